@@ -1,0 +1,6 @@
+# Every folder here with a CMakeLists.txt is built: a new program is a new folder.
+file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(list ${lists})
+  get_filename_component(folder ${list} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+
+# edgedsm_test(NAME SOURCES file... [LIBRARIES target...] [DEPENDS target...])
+# A GoogleTest executable. It is one CTest test, labelled with its top-level folder.
+function(edgedsm_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES;DEPENDS" ${ARGN})
+  add_executable(${name} ${ARG_SOURCES})
+  target_link_libraries(${name} PRIVATE GTest::gtest_main fmt::fmt ${ARG_LIBRARIES})
+  target_compile_options(${name} PRIVATE -O1)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  if(ARG_DEPENDS)
+    add_dependencies(${name} ${ARG_DEPENDS})
+  endif()
+  add_test(NAME ${name} COMMAND ${name})
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  string(REGEX REPLACE "/.*" "" part ${folder})
+  set_tests_properties(${name} PROPERTIES LABELS ${part} TIMEOUT 600)
+endfunction()

@@ -1,0 +1,35 @@
+// Who the peers are, and the line to whatever started them.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "multiedge/types.hpp"
+
+namespace multiedge {
+
+/// A node's view of its job. It carries start-up addresses and reports, never a program's data.
+class Job {
+ public:
+  virtual ~Job() = default;
+
+  /// The job that this process was started in. Without a launcher, a job of one node.
+  static std::unique_ptr<Job> join();
+
+  virtual NodeId self() const = 0;
+  virtual std::size_t nodes() const = 0;
+  /// How many nodes share this host's cores, and which of them this is.
+  virtual std::size_t nodes_on_host() const = 0;
+  virtual std::size_t index_on_host() const = 0;
+
+  /// Collective: gives `mine` to every node, and returns what each gave, in node order.
+  virtual std::vector<std::string> exchange(std::string_view mine) = 0;
+  /// Hands over this node's statistics, a JSON object, and so says that it ends in good order.
+  virtual void report(std::string_view json) = 0;
+  /// Ends the whole job, naming this node and `cause`. Safe in a signal handler.
+  [[noreturn]] virtual void fail(std::string_view cause) = 0;
+};
+
+}  // namespace multiedge
