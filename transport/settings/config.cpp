@@ -1,0 +1,93 @@
+#include "multiedge/config.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <stdexcept>
+
+#include "multiedge/types.hpp"
+#include "settings/lists.hpp"
+
+namespace multiedge {
+namespace {
+
+constexpr std::int64_t kibi = 1024;
+
+std::vector<std::string> split_by_link(std::string_view list) {
+  std::vector<std::string> items;
+  if (list.empty()) return items;
+  for (std::size_t start = 0; start <= list.size();) {
+    const std::size_t end = std::min(list.find(',', start), list.size());
+    if (end == start) throw std::invalid_argument("expected an item between every two commas");
+    items.emplace_back(list.substr(start, end - start));
+    start = end + 1;
+  }
+  if (items.size() > max_links) {
+    throw std::invalid_argument(fmt::format("expected at most {} links", max_links));
+  }
+  return items;
+}
+
+}  // namespace
+
+std::vector<std::string> parse_nics(std::string_view list) { return split_by_link(list); }
+
+std::vector<double> parse_weights(std::string_view list) {
+  std::vector<double> weights;
+  for (const std::string& item : split_by_link(list)) {
+    double weight = 0;
+    const auto [end, error] = std::from_chars(item.data(), item.data() + item.size(), weight);
+    if (error != std::errc() || end != item.data() + item.size() ||
+        !(weight >= 1e-3 && weight <= 1e9)) {
+      throw std::invalid_argument("expected numbers from 0.001 to 1e9, separated by commas");
+    }
+    weights.push_back(weight);
+  }
+  return weights;
+}
+
+std::vector<Setting> Config::settings() {
+  return {
+      Setting::choice("link-type", link_type, {"packet", "pcap", "udp"},
+                      "how frames reach a NIC: PACKET_MMAP rings, libpcap or UDP"),
+      Setting::text("nics", nics, "the interfaces to use, a link each, separated by commas",
+                    [](std::string_view list) { parse_nics(list); }),
+      Setting::choice("ordering", ordering, {"relaxed", "strict"},
+                      "strict treats every operation as fenced both ways"),
+      Setting::choice("scheduler", scheduler, {"srr", "wsrr", "wd", "sampled"},
+                      "how frames are spread over links: round robin, weighted round robin, "
+                      "least queued bytes over weight, or by times measured at start"),
+      Setting::text("weights", weights,
+                    "the links' relative speeds, separated by commas; default: the NICs' own",
+                    [](std::string_view list) { parse_weights(list); }),
+      Setting::integer("threads", threads, 1, 1024, "threads that compute on each node"),
+      Setting::choice("progress", progress, {"adaptive", "interrupt", "poll"},
+                      "how threads wait for frames: spin briefly and then sleep, always sleep, "
+                      "or never sleep"),
+      Setting::integer("spin-us", spin_us, 0, 1000000,
+                       "microseconds without a frame after which adaptive progress sleeps"),
+      Setting::integer("receive-threads", receive_threads, 1, 32,
+                       "service threads that take frames from the links"),
+      Setting::integer("send-threads", send_threads, 0, 32,
+                       "threads that help to send large operations"),
+      Setting::toggle("bind-threads", bind_threads,
+                      "bind threads to cores near the NICs, if the host has a core for each"),
+      Setting::choice("copy-mode", copy_mode, {"cp", "gather", "map", "nocp"},
+                      "cp copies on both sides, gather not on send, map also remaps pages on "
+                      "receive; nocp DROPS the payload of large writes, as a bound for netbench"),
+      Setting::toggle("any-address", any_address,
+                      "let peers read and write addresses outside every registered region"),
+      Setting::integer("window-frames", window_frames, 4, 1024,
+                       "the most frames in flight to one peer"),
+      Setting::integer("rx-ring-bytes", rx_ring_bytes, 256 * kibi, kibi * kibi * kibi,
+                       "size of each link's receive ring"),
+      Setting::integer("tx-ring-frames", tx_ring_frames, 2, 16 * kibi,
+                       "slots in each link's transmit ring, which --copy-mode cp uses"),
+      Setting::integer("queue-bytes", queue_bytes, 4 * kibi * kibi, kibi * kibi * kibi * kibi,
+                       "the most memory that queued operations may take on a node"),
+      Setting::real("peer-timeout", peer_timeout_s, 0.1, 86400,
+                    "seconds without an answer after which a peer is lost"),
+  };
+}
+
+}  // namespace multiedge
