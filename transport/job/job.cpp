@@ -1,0 +1,114 @@
+// Finds the job that this process was started in.
+#include "multiedge/job.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+#include <cstdlib>
+#include <stdexcept>
+
+#include "control.hpp"
+
+namespace multiedge {
+namespace {
+
+/// A process that nobody launched.
+class LoneJob final : public Job {
+ public:
+  NodeId self() const override { return node_id(0); }
+  std::size_t nodes() const override { return 1; }
+  std::size_t nodes_on_host() const override { return 1; }
+  std::size_t index_on_host() const override { return 0; }
+  std::vector<std::string> exchange(std::string_view mine) override { return {std::string(mine)}; }
+  void report(std::string_view /*json*/) override {}
+
+  [[noreturn]] void fail(std::string_view cause) override {
+    const auto piece = [](std::string_view text) {
+      return iovec{const_cast<char*>(text.data()), text.size()};
+    };
+    const std::array line{piece("edgedsm: node 0: "), piece(cause), piece("\n")};
+    [[maybe_unused]] const ssize_t written = ::writev(STDERR_FILENO, line.data(), line.size());
+    ::_exit(EXIT_FAILURE);
+  }
+};
+
+std::size_t number_from(const char* variable, std::size_t least, std::size_t most) {
+  const char* value = std::getenv(variable);
+  const std::string_view text = value != nullptr ? value : "";
+  std::size_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || number < least || number > most) {
+    throw std::runtime_error(
+        fmt::format("{} is '{}', not a number from {} to {}; start the program with `edgedsm run`",
+                    variable, text, least, most));
+  }
+  return number;
+}
+
+/// Takes the inherited socket, so that programs which this one starts are no part of the job.
+int claim_socket() {
+  const auto socket = static_cast<int>(number_from(control::socket_variable, 0, INT32_MAX));
+  int type = 0;
+  socklen_t size = sizeof type;
+  if (::getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &size) != 0 || type != SOCK_SEQPACKET) {
+    throw std::runtime_error(
+        fmt::format("descriptor {} ({}) is not the launcher's socket; a wrapper must leave it open",
+                    socket, control::socket_variable));
+  }
+  ::fcntl(socket, F_SETFD, FD_CLOEXEC);
+  ::unsetenv(control::socket_variable);
+  return socket;
+}
+
+/// A process that `edgedsm run` started.
+class LaunchedJob final : public Job {
+ public:
+  LaunchedJob()
+      : nodes_(number_from(control::nodes_variable, 1, max_nodes)),
+        self_(number_from(control::node_variable, 0, nodes_ - 1)),
+        nodes_on_host_(number_from(control::nodes_on_host_variable, 1, nodes_)),
+        index_on_host_(number_from(control::index_on_host_variable, 0, nodes_on_host_ - 1)),
+        channel_(claim_socket()) {
+    channel_.send(control::Kind::joined, {});
+  }
+
+  NodeId self() const override { return node_id(self_); }
+  std::size_t nodes() const override { return nodes_; }
+  std::size_t nodes_on_host() const override { return nodes_on_host_; }
+  std::size_t index_on_host() const override { return index_on_host_; }
+
+  std::vector<std::string> exchange(std::string_view mine) override {
+    channel_.send(control::Kind::exchange, mine);
+    const auto answer = channel_.receive();
+    if (!answer) throw std::runtime_error("the launcher has gone");
+    return control::unpack(answer->body);
+  }
+
+  void report(std::string_view json) override { channel_.send(control::Kind::report, json); }
+
+  [[noreturn]] void fail(std::string_view cause) override {
+    channel_.send_failure(cause);
+    ::_exit(EXIT_FAILURE);
+  }
+
+ private:
+  std::size_t nodes_;
+  std::size_t self_;
+  std::size_t nodes_on_host_;
+  std::size_t index_on_host_;
+  control::Channel channel_;
+};
+
+}  // namespace
+
+std::unique_ptr<Job> Job::join() {
+  if (std::getenv(control::socket_variable) != nullptr) return std::make_unique<LaunchedJob>();
+  return std::make_unique<LoneJob>();
+}
+
+}  // namespace multiedge
