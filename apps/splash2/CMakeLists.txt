@@ -1,3 +1,5 @@
+include(common/fuzzer.cmake)
+
 # Every folder here with a CMakeLists.txt is built: a new program is a new folder.
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list ${lists})

@@ -3,20 +3,19 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "edgedsm/edgedsm.hpp"
+#include "input_error.hpp"
 
 namespace splash {
 
-/// Bad options or input. `run_main` prints it and exits with 2.
-struct InputError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
+inline constexpr std::size_t page_bytes = 4096;
+inline constexpr int max_workers = 1024;
 
 /// `--size`; `original` when it is not given, and the original's defaults and input apply.
 enum class Size { original, test, bench, paper };
@@ -28,6 +27,8 @@ class Options {
   /// Takes out `--size` at once, so that it can choose the defaults which flags then override.
   Options(int argc, char** argv, std::string_view summary);
   ~Options();
+  Options(const Options&) = delete;
+  Options& operator=(const Options&) = delete;
 
   Size size() const;
   void integer(std::string_view flag, std::int64_t& value, std::int64_t least, std::int64_t most,
@@ -40,7 +41,7 @@ class Options {
 
   /// `-p`, else `from_input` where the program's input names a count, else all of the job's slots.
   int workers(int from_input = 0) const;
-  /// Whether `--verify` was given.
+  /// Whether `--verify` was given, or `--corrupt`, which implies it.
   bool verify() const;
   /// With `--corrupt N`, makes one page's worth of `result` stale: the N-th (modulo their number)
   /// of those that differ from `earlier`, which is what the bytes held before (zeros if empty).
@@ -50,8 +51,11 @@ class Options {
 
  private:
   struct State;
-  State* state_;
+  std::unique_ptr<State> state_;
 };
+
+/// Refuses a problem whose data, of `bytes` bytes, exceeds the memory of the job's nodes.
+void require_memory(double bytes);
 
 /// Microseconds since the epoch, as the originals' CLOCK gives.
 std::int64_t clock_us();

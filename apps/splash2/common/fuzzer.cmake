@@ -1,0 +1,22 @@
+option(EDGEDSM_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+if(EDGEDSM_FUZZ AND NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  message(FATAL_ERROR "EDGEDSM_FUZZ needs clang: configure with -DCMAKE_CXX_COMPILER=clang++")
+endif()
+
+# splash_fuzzer(NAME [SOURCES] file...)
+# With EDGEDSM_FUZZ, builds fuzz/NAME from a parser and its LLVMFuzzerTestOneInput. The text reader
+# is compiled in, so that it is instrumented too.
+function(splash_fuzzer name)
+  if(NOT EDGEDSM_FUZZ)
+    return()
+  endif()
+  cmake_parse_arguments(ARG "" "" SOURCES ${ARGN})
+  set(common ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+  add_executable(${name} ${ARG_SOURCES} ${ARG_UNPARSED_ARGUMENTS} ${common}/input.cpp)
+  target_include_directories(${name} PRIVATE ${common} ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE edgedsm_headers fmt::fmt)
+  target_compile_options(${name} PRIVATE -O1 -g ${sanitizers})
+  target_link_options(${name} PRIVATE ${sanitizers})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
+endfunction()
