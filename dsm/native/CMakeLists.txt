@@ -1,6 +1,7 @@
 # edgedsm.h in one process: the baseline that `edgedsm run --native` measures.
 add_library(edgedsm_native STATIC atomics.cpp job.cpp memory.cpp sync.cpp workers.cpp)
-target_link_libraries(edgedsm_native PUBLIC edgedsm_headers PRIVATE fmt::fmt Threads::Threads)
+target_link_libraries(edgedsm_native PUBLIC edgedsm_headers
+                      PRIVATE multiedge fmt::fmt Threads::Threads)
 
 # Clang's OpenMP is a package of its own, which the fuzzers do without.
 if(EDGEDSM_FUZZ)

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "edgedsm/edgedsm.h"
+#include "multiedge/job.hpp"
 #include "native.hpp"
 
 namespace edgedsm::native {
@@ -22,13 +23,29 @@ struct Outcome {
 };
 
 constinit Outcome outcome;
+/// Never destroyed: a worker may fail while `main` exits.
+constinit multiedge::Job* job = nullptr;
+
+void report() {
+  std::fflush(nullptr);
+  const char* verified = !outcome.verified ? "null" : *outcome.verified ? "true" : "false";
+  job->report(
+      fmt::format(R"({{"roi_seconds": {:.9f}, "verified": {}}})", outcome.roi_seconds, verified));
+}
+
+/// Runs before the program's static constructors, so the report follows their destructors.
+[[gnu::constructor(101)]] void join_job() {
+  job = multiedge::Job::join().release();
+  if (job->nodes() != 1) fail("a native program runs on one node only");
+  std::atexit(report);
+}
 
 }  // namespace
 
 void fail(std::string_view cause) {
   std::fflush(nullptr);
-  fmt::print(stderr, "edgedsm: {}\n", cause);
-  std::_Exit(1);
+  job->fail(cause);
+  std::abort();
 }
 
 }  // namespace edgedsm::native
