@@ -1,5 +1,6 @@
 # edgedsm.h in one process: the baseline that `edgedsm run --native` measures.
-add_library(edgedsm_native STATIC atomics.cpp job.cpp memory.cpp sync.cpp workers.cpp)
+# An object library, so that its place among a program's libraries does not matter.
+add_library(edgedsm_native OBJECT atomics.cpp job.cpp memory.cpp sync.cpp workers.cpp)
 target_link_libraries(edgedsm_native PUBLIC edgedsm_headers
                       PRIVATE multiedge fmt::fmt Threads::Threads)
 

@@ -1,3 +1,3 @@
-add_library(splash_common STATIC harness.cpp input.cpp options.cpp)
+add_library(splash_common STATIC dense.cpp harness.cpp input.cpp options.cpp process_statistics.cpp)
 target_include_directories(splash_common PUBLIC .)
 target_link_libraries(splash_common PUBLIC edgedsm_headers fmt::fmt)

@@ -3,11 +3,22 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <bit>
 #include <chrono>
 #include <cstdio>
 #include <exception>
 
 namespace splash {
+
+void require_power_of_two_workers(int workers, std::int64_t most) {
+  if (std::has_single_bit(static_cast<unsigned>(workers)) && workers <= most) return;
+  std::string counts = "1";
+  for (int count = 2; count <= most && count <= max_workers; count *= 2) {
+    counts += fmt::format(", {}", count);
+  }
+  throw InputError(fmt::format("cannot share this problem among {} workers; these counts work: {}",
+                               workers, counts));
+}
 
 void require_memory(double bytes) {
   const double available = static_cast<double>(sysconf(_SC_PHYS_PAGES)) *

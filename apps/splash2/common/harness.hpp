@@ -31,6 +31,12 @@ class Options {
   Options& operator=(const Options&) = delete;
 
   Size size() const;
+  /// The one of these values that `--size` selects.
+  template <class T>
+  T by_size(T original, T test, T bench, T paper) const {
+    const T values[] = {original, test, bench, paper};
+    return values[static_cast<int>(size())];
+  }
   void integer(std::string_view flag, std::int64_t& value, std::int64_t least, std::int64_t most,
                std::string_view help);
   void real(std::string_view flag, double& value, double least, double most, std::string_view help);
@@ -53,6 +59,9 @@ class Options {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+/// Refuses a count of workers that is not a power of two up to `most`, and lists those that are.
+void require_power_of_two_workers(int workers, std::int64_t most);
 
 /// Refuses a problem whose data, of `bytes` bytes, exceeds the memory of the job's nodes.
 void require_memory(double bytes);
