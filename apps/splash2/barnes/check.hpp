@@ -1,0 +1,12 @@
+// `--verify`.
+#pragma once
+
+#include "harness.hpp"
+#include "simulation.hpp"
+
+namespace barnes {
+
+/// Compares every body with a sequential run, and some with direct sums. Returns the exit status.
+int check(const Simulation& simulation, const splash::Options& options);
+
+}  // namespace barnes

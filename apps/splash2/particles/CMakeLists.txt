@@ -1,0 +1,4 @@
+# What Barnes, FMM and Water have in common.
+add_library(splash_particles INTERFACE)
+target_include_directories(splash_particles INTERFACE .)
+target_link_libraries(splash_particles INTERFACE splash_common)
