@@ -6,4 +6,53 @@ add_library(edgedsm_settings STATIC settings/settings.cpp)
 target_include_directories(edgedsm_settings PUBLIC settings)
 target_link_libraries(edgedsm_settings PUBLIC multiedge)
 
+# A shared library, so that its own data is not among the program's shared statics.
+add_library(edgedsm_runtime SHARED
+  memory/address_space.cpp
+  memory/allocator.cpp
+  memory/compare.cpp
+  memory/diff_sender.cpp
+  memory/directory.cpp
+  memory/mprotect.cpp
+  memory/pool.cpp
+  memory/program_image.cpp
+  memory/reservation.cpp
+  memory/uffd.cpp
+  protocol/lrc/fetcher.cpp
+  protocol/lrc/intervals.cpp
+  protocol/lrc/invalidation.cpp
+  protocol/lrc/lrc.cpp
+  protocol/lrc/migration.cpp
+  protocol/lrc/notice_log.cpp
+  protocol/lrc/read_ahead.cpp
+  protocol/lrc/stamps.cpp
+  protocol/lrc/versions.cpp
+  protocol/registry.cpp
+  runtime/api.cpp
+  runtime/entry.cpp
+  runtime/failure.cpp
+  runtime/memory_watch.cpp
+  runtime/messenger.cpp
+  runtime/runtime.cpp
+  runtime/signal_wrappers.cpp
+  runtime/signals.cpp
+  runtime/supervisor.cpp
+  runtime/workers.cpp
+  stats/recorder.cpp
+  stats/time_account.cpp
+  sync/barriers.cpp
+  sync/conditions.cpp
+  sync/engine_queue.cpp
+  sync/handler_queue.cpp
+  sync/locks.cpp)
+set_target_properties(edgedsm_runtime PROPERTIES OUTPUT_NAME edgedsm)
+target_include_directories(edgedsm_runtime PRIVATE .)
+target_link_libraries(edgedsm_runtime PUBLIC edgedsm_headers
+  PRIVATE edgedsm_settings fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+# Eager binding: the dynamic linker must not run in the fault handler, nor write to shared statics.
+# A program also needs fixed addresses, and no library's variables copied among its own.
+target_link_options(edgedsm_runtime PUBLIC -Wl,-z,relro,-z,now PRIVATE -Wl,-Bsymbolic-functions
+  INTERFACE $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie -rdynamic>)
+target_compile_options(edgedsm_runtime INTERFACE -fPIC)
+
 add_subdirectory(native)

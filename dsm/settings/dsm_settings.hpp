@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "multiedge/setting.hpp"
@@ -11,10 +12,26 @@
 namespace edgedsm {
 
 inline constexpr std::size_t max_nodes = 128;
+inline constexpr int max_workers = 1024;
+inline constexpr std::int64_t max_read_ahead = 512;
 
 struct Settings {
   std::string protocol = "genima";
+  std::string stages = "auto";
   std::string vm = "auto";
+  std::int64_t block = 4096;
+  std::string homes = "first-touch";
+  bool migrate = true;
+  std::int64_t read_ahead = 256;
+  bool history = true;
+  std::int64_t keep_open = 2;
+  std::int64_t notice_log = 32 * 1024;
+  std::int64_t eager_limit = 4;
+  std::int64_t heap = std::int64_t{256} << 30;
+  std::int64_t memory = 0;
+
+  /// Whether one of GeNIMA's stages (`dw`, `rf`, `dd`, `nil`) is on in a job of `nodes`.
+  bool stage(std::string_view name, std::size_t nodes) const;
 
   /// The definitions, bound to this object's fields.
   std::vector<multiedge::Setting> settings();

@@ -1,0 +1,25 @@
+// What the runtime needs to know of the executable that it is loaded with.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "edgedsm/protocol.hpp"
+
+namespace edgedsm {
+
+struct ProgramImage {
+  /// The program's writable statics, in whole system pages.
+  Bytes statics;
+  /// How much of them comes from the file; the rest starts as zeros.
+  std::size_t initialised_bytes = 0;
+  std::uintptr_t load_address = 0;
+  std::size_t file_hash = 0;
+  /// Of the addresses of all loaded libraries.
+  std::size_t libraries_hash = 0;
+
+  /// Throws if the program is linked so that its statics hold data which must stay private.
+  static ProgramImage inspect();
+};
+
+}  // namespace edgedsm

@@ -1,0 +1,22 @@
+// The coherence protocols that `--protocol` can name.
+#pragma once
+
+#include <memory>
+
+#include "dsm_settings.hpp"
+#include "edgedsm/protocol.hpp"
+#include "runtime/messenger.hpp"
+
+namespace edgedsm {
+
+/// The built-in protocols also use the runtime's messages and settings.
+struct BuiltInServices : Services {
+  Messenger& messenger;
+  const Settings& settings;
+};
+
+std::unique_ptr<Protocol> make_protocol(const BuiltInServices& services);
+
+std::unique_ptr<Protocol> make_lrc(const BuiltInServices& services);
+
+}  // namespace edgedsm

@@ -1,0 +1,149 @@
+// How a node starts and ends. The runtime takes control between the libraries' constructors and
+// the program's, so that the program's constructors, `main` and destructors run on node 0 only.
+#include <sys/personality.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <sstream>
+#include <stdexcept>
+#include <thread>
+
+#include "runtime/next_symbol.hpp"
+#include "runtime/process.hpp"
+#include "runtime/runtime.hpp"
+
+namespace edgedsm {
+namespace {
+
+using MainFunction = int (*)(int, char**, char**);
+
+/// What must be equal on every node for addresses and messages to mean the same.
+struct Identity {
+  std::size_t file_hash;
+  std::uintptr_t load_address;
+  std::size_t libraries_hash;
+  std::size_t settings_hash;
+};
+
+void check_identities(multiedge::Job& job, const ProgramImage& image, std::string_view settings) {
+  const Identity own{image.file_hash, image.load_address, image.libraries_hash,
+                     std::hash<std::string_view>()(settings)};
+  const std::vector<std::string> all = job.exchange(fmt::format(
+      "{} {} {} {}", own.file_hash, own.load_address, own.libraries_hash, own.settings_hash));
+  if (job.self() != NodeId{0}) return;
+  // Containers may forbid it, and then only the program's own addresses can be made equal.
+  const bool fixed_addresses = (personality(0xffffffff) & ADDR_NO_RANDOMIZE) != 0;
+  bool warned = false;
+  for (std::size_t node = 1; node < all.size(); ++node) {
+    Identity other{};
+    std::istringstream(all[node]) >> other.file_hash >> other.load_address >>
+        other.libraries_hash >> other.settings_hash;
+    if (other.file_hash != own.file_hash) fail_with("node {} runs a different binary", node);
+    if (other.settings_hash != own.settings_hash) fail_with("node {} has different settings", node);
+    if (other.load_address != own.load_address) {
+      fail_with("node {} has the program at a different load address: link it with -no-pie", node);
+    }
+    if (other.libraries_hash == own.libraries_hash) continue;
+    if (fixed_addresses) {
+      fail_with(
+          "node {} has its libraries at different load addresses: each node needs the same "
+          "libraries, the same stack limit, and address randomisation off",
+          node);
+    }
+    if (!std::exchange(warned, true)) {
+      say("address randomisation is on, so pointers into libraries, such as stdout, must stay out "
+          "of shared memory");
+    }
+  }
+}
+
+Runtime& set_up() {
+  process.job = multiedge::Job::join().release();
+  multiedge::Job& job = *process.job;
+  if (job.nodes() > max_nodes)
+    fail_with("{} nodes asked for; the limit is {}", job.nodes(), max_nodes);
+  multiedge::Config config;
+  Settings settings;
+  read_environment(config.settings());
+  read_environment(settings.settings());
+  std::string agreed = std::to_string(config.threads) + " ";
+  for (const multiedge::Setting& setting : settings.settings()) {
+    if (setting.name() != "vm" && setting.name() != "memory") agreed += setting.written() + " ";
+  }
+  const ProgramImage image = ProgramImage::inspect();
+  check_identities(job, image, agreed);
+
+  Runtime& runtime = *new Runtime(job, config, settings, image);
+  runtime.signals.install(runtime.memory.protection().signal());
+  process.runtime = &runtime;
+  signal(SIGQUIT, [](int) { process.runtime->supervisor.ask_for_waits(); });
+  // Whole lines, and at once, so that the nodes' output interleaves as threads' would.
+  if (job.nodes() > 1) std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  runtime.endpoint.connect();
+  return runtime;
+}
+
+[[noreturn]] void serve_as_other_node(Runtime& runtime) {
+  on_exit([](int status, void*) { process.runtime->supervisor.forward_exit(status); }, nullptr);
+  // This thread takes SIGQUIT while the node has no worker.
+  runtime.workers.count_own_threads();
+  runtime.supervisor.serve();
+}
+
+void prepare_main(Runtime& runtime) {
+  new SignalStack;  // for as long as the process lives
+  std::thread([&runtime] {
+    block_program_signals();
+    runtime.supervisor.serve();
+  }).detach();
+  runtime.workers.count_own_threads();
+  runtime.workers.adopt_main_thread();
+  runtime.recorder.begin(true);
+}
+
+// The loader calls this after the program's destructors, which may still use shared memory, and
+// before those of the libraries that the runtime needs.
+[[gnu::destructor]] void stop_job() {
+  if (process.runtime != nullptr && process.job->self() == NodeId{0}) {
+    process.runtime->supervisor.stop_job();
+  }
+}
+
+int run_main(int argc, char** argv, char** environment) {
+  std::exit(process.main(argc, argv, environment));
+}
+
+}  // namespace
+}  // namespace edgedsm
+
+extern "C" {
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+int __libc_start_main(edgedsm::MainFunction main, int argc, char** argv, void (*init)(),
+                      void (*fini)(), void (*loader_fini)(), void* stack_end) {
+  using namespace edgedsm;
+  try {
+    Runtime& runtime = set_up();
+    if (runtime.job.self() != NodeId{0}) serve_as_other_node(runtime);
+    prepare_main(runtime);
+  } catch (const std::exception& error) {
+    fail(error.what());
+  }
+  process.main = main;
+  return EDGEDSM_NEXT(__libc_start_main)(run_main, argc, argv, init, fini, loader_fini, stack_end);
+}
+
+// Workers often call this together, on the same error. Only the first goes on, since a second
+// would run off the end of the exit handlers and end the process under it.
+void exit(int status) noexcept {
+  const pid_t self = gettid();
+  pid_t first = 0;
+  if (!edgedsm::process.exiting_thread.compare_exchange_strong(first, self) && first != self) {
+    edgedsm::park();
+  }
+  EDGEDSM_NEXT(exit)(status);
+  __builtin_unreachable();
+}
+
+}  // extern "C"

@@ -1,0 +1,164 @@
+// The runtime's own messages: plain structs, with calls and replies, and with or without a stamp.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <functional>
+#include <type_traits>
+
+#include "edgedsm/protocol.hpp"
+
+namespace edgedsm {
+
+/// Each message struct names one of these as its `kind`.
+enum class Kind : std::uint8_t {
+  reply,
+  find_homes,
+  homes_found,
+  place,
+  packed_diffs,
+  lock_request,
+  lock_forward,
+  lock_grant,
+  barrier_round,
+  barrier_arrival,
+  cond_wait,
+  cond_signal,
+  start_request,
+  start,
+  finished,
+  join,
+  mark,
+  verdict,
+  signal_action,
+  exit,
+  stop,
+  inquiry,
+  notices_request,
+  notices,
+  fetch_request,
+  fetch_answer,
+  moves,
+  count,
+};
+static_assert(static_cast<std::uint8_t>(Kind::count) <= first_protocol_id);
+
+template <class T>
+ConstBytes bytes_of(const T& value) {
+  static_assert(std::is_trivially_copyable_v<T>);
+  return std::as_bytes(std::span(&value, 1));
+}
+
+/// Takes a value off the front of `bytes`, which need not be aligned.
+template <class T>
+T take(ConstBytes& bytes) {
+  if (bytes.size() < sizeof(T)) fail("a message between nodes is cut short");
+  T value;
+  std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof(T));
+  bytes = bytes.subspan(sizeof(T));
+  return value;
+}
+
+/// Lives on the stack of a thread that waits for replies. Its address travels with the request.
+struct Call {
+  std::atomic<std::size_t> pending{1};
+  /// The sum of the replies' values.
+  std::atomic<std::uint64_t> value{0};
+
+  bool done() const { return pending.load(std::memory_order_acquire) == 0; }
+};
+
+/// Whom to answer.
+struct Caller {
+  NodeId node;
+  Call* call;
+};
+
+/// A message to the node itself runs its handler at once, so do not send one while holding a mutex
+/// that the handler takes. Replies take none.
+class Messenger {
+ public:
+  explicit Messenger(multiedge::Endpoint& endpoint);
+  /// The protocol that writes and reads the stamps.
+  void use(Protocol& protocol) { protocol_ = &protocol; }
+
+  multiedge::Endpoint& endpoint() const { return endpoint_; }
+  Protocol& protocol() const { return *protocol_; }
+  NodeId self() const { return self_; }
+  std::size_t nodes() const { return nodes_; }
+  Caller caller(Call& call) const { return {self_, &call}; }
+  /// The node that keeps the queue of the lock, barrier or condition at `address`.
+  NodeId manager_of(std::uintptr_t address) const {
+    return node_id((address * 0x9e3779b97f4a7c15 >> 32) % nodes_);
+  }
+
+  /// `handler(from, message, body)`
+  template <class Message, class Handler>
+  void on(Handler handler) {
+    listen(
+        Message::kind,
+        [handler](NodeId from, ConstBytes head, ConstBytes body) {
+          handler(from, take<Message>(head), body);
+        },
+        sizeof(Message));
+  }
+  /// `handler(from, message)`, once the message's stamp has been read.
+  template <class Message, class Handler>
+  void on_stamped(Handler handler) {
+    on<Message>([this, handler](NodeId from, const Message& message, ConstBytes stamp) {
+      read_stamp(from, stamp);
+      handler(from, message);
+    });
+  }
+
+  template <class Message>
+  multiedge::Handle send(NodeId to, const Message& message, ConstBytes body = {},
+                         multiedge::Flags flags = multiedge::Flags::none) {
+    return deliver(to, Message::kind, bytes_of(message), body, flags);
+  }
+  /// Carries all that this node has released or heard of, and flushes the release before it.
+  template <class Message>
+  void send_stamped(NodeId to, const Message& message) {
+    deliver_stamped(to, Message::kind, bytes_of(message));
+  }
+  /// Sends `message`, whose `caller` this fills in, and waits for the reply.
+  template <class Message>
+  std::uint64_t ask(NodeId to, Message message, ConstBytes body = {}) {
+    return ask_nodes(index(to), index(to) + 1, message, body);
+  }
+  /// The same for nodes `first` to `end` - 1, at once.
+  template <class Message>
+  std::uint64_t ask_nodes(std::size_t first, std::size_t end, Message message,
+                          ConstBytes body = {}) {
+    Call call{.pending = end - first};
+    message.caller = caller(call);
+    for (std::size_t node = first; node < end; ++node) send(node_id(node), message, body);
+    return wait(call);
+  }
+
+  void reply(Caller caller, std::uint64_t value = 0);
+  void reply_stamped(Caller caller, std::uint64_t value = 0);
+  /// Counts one reply to a call of this node's.
+  void complete(Call& call, std::uint64_t value = 0);
+  std::uint64_t wait(const Call& call);
+  /// Waits for an operation that must not fail.
+  void wait(multiedge::Handle handle);
+  void read_stamp(NodeId from, ConstBytes stamp);
+
+ private:
+  using Listener = std::function<void(NodeId, ConstBytes head, ConstBytes body)>;
+
+  void listen(Kind kind, Listener listener, std::size_t head_bytes);
+  multiedge::Handle deliver(NodeId to, Kind kind, ConstBytes head, ConstBytes body,
+                            multiedge::Flags flags);
+  void deliver_stamped(NodeId to, Kind kind, ConstBytes head);
+
+  multiedge::Endpoint& endpoint_;
+  NodeId self_;
+  std::size_t nodes_;
+  Protocol* protocol_ = nullptr;
+  std::array<Listener, static_cast<std::size_t>(Kind::count)> listeners_;
+};
+
+}  // namespace edgedsm

@@ -1,0 +1,33 @@
+#include "runtime/runtime.hpp"
+
+#include "protocol/registry.hpp"
+
+namespace edgedsm {
+
+Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Settings own_settings,
+                 const ProgramImage& image)
+    : job(own_job),
+      settings(std::move(own_settings)),
+      memory(settings, image, Allocator::address_bytes(settings.heap), job.self() == NodeId{0}),
+      endpoint(job, config),
+      protocol(make_protocol(
+          {{endpoint, memory, directory, diffs, counters, mutex}, messenger, settings})),
+      workers(messenger, static_cast<int>(config.threads),
+              {.before_remote_start = [this] { share_memory(); },
+               .need_threads = [this] { supervisor.need_threads(); }}) {
+  messenger.use(*protocol);
+  endpoint.add_region(AddressSpace::region, memory.runtime_view(),
+                      [this](std::uint64_t offset, std::uint64_t bytes) {
+                        protocol->before_read(memory.pages_at(offset, bytes));
+                      });
+  if (job.self() != NodeId{0}) memory.protect();
+}
+
+void Runtime::share_memory() {
+  const std::scoped_lock lock(mutex);
+  if (memory.is_protected()) return;
+  memory.protect();
+  directory.take_seeds();
+}
+
+}  // namespace edgedsm

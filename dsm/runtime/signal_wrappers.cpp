@@ -1,0 +1,69 @@
+// The C library's signal functions, as the program sees them: it can neither replace nor block
+// the DSM's fault handler.
+#include <cerrno>
+#include <csignal>
+
+#include "runtime/next_symbol.hpp"
+#include "runtime/process.hpp"
+#include "runtime/runtime.hpp"
+
+namespace {
+
+using edgedsm::process;
+using edgedsm::Signals;
+
+sighandler_t set_handler(int number, sighandler_t handler, unsigned flags) {
+  struct sigaction action{};
+  struct sigaction old{};
+  action.sa_handler = handler;
+  action.sa_flags = static_cast<int>(flags);
+  return sigaction(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+}
+
+}  // namespace
+
+extern "C" {
+
+int sigaction(int number, const struct sigaction* action, struct sigaction* old) noexcept {
+  if (process.runtime == nullptr) return EDGEDSM_NEXT(sigaction)(number, action, old);
+  if (Signals::owns(number)) {
+    process.runtime->signals.exchange_action(number, action, old);
+    return 0;
+  }
+  if (action == nullptr) return EDGEDSM_NEXT(sigaction)(number, action, old);
+  struct sigaction allowed = *action;
+  process.runtime->signals.keep_deliverable(allowed.sa_mask);
+  return EDGEDSM_NEXT(sigaction)(number, &allowed, old);
+}
+
+sighandler_t signal(int number, sighandler_t handler) noexcept {
+  return set_handler(number, handler, SA_RESTART);
+}
+
+// What `signal` means under -std=c11 and the like.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
+  return set_handler(number, handler, SA_RESETHAND | SA_NODEFER);
+}
+
+int pthread_sigmask(int how, const sigset_t* set, sigset_t* old) noexcept {
+  // The kernel gets copies, since the caller's sets may be in shared memory.
+  sigset_t allowed;
+  sigset_t earlier{};
+  if (set != nullptr) allowed = *set;
+  if (set != nullptr && how != SIG_UNBLOCK && process.runtime != nullptr) {
+    process.runtime->signals.keep_deliverable(allowed);
+  }
+  const int error =
+      EDGEDSM_NEXT(pthread_sigmask)(how, set != nullptr ? &allowed : nullptr, &earlier);
+  if (old != nullptr && error == 0) *old = earlier;
+  return error;
+}
+
+int sigprocmask(int how, const sigset_t* set, sigset_t* old) noexcept {
+  const int error = pthread_sigmask(how, set, old);
+  if (error != 0) errno = error;
+  return error != 0 ? -1 : 0;
+}
+
+}  // extern "C"

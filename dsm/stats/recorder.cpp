@@ -1,0 +1,149 @@
+#include "stats/recorder.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include <nlohmann/json.hpp>
+
+namespace edgedsm {
+
+struct Recorder::Mark {
+  static constexpr Kind kind = Kind::mark;
+  Caller caller;
+  Edge edge;
+};
+
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+struct Verdict {
+  static constexpr Kind kind = Kind::verdict;
+  Caller caller;
+  bool passed;
+};
+
+Json counts(const multiedge::Statistics& network, const std::vector<std::string>& names,
+            const CounterTable::Values& values) {
+  Json json = Json::parse(network.json());
+  for (std::size_t at = 0; at < names.size(); ++at) json["dsm"][names[at]] = values[at];
+  return json;
+}
+
+}  // namespace
+
+Recorder::Recorder(Messenger& messenger, const CounterTable& counters, const Workers& workers)
+    : messenger_(messenger), counters_(counters), workers_(workers) {
+  timed_.times.resize(max_workers);
+  scratch_.times.resize(max_workers);
+  messenger.on<Mark>([this](NodeId, const Mark& request, ConstBytes) {
+    mark(request.edge);
+    messenger_.reply(request.caller);
+  });
+  messenger.on<Verdict>([this](NodeId, const Verdict& verdict, ConstBytes) {
+    {
+      const std::scoped_lock lock(mutex_);
+      verified_ = verified_.value_or(true) && verdict.passed;
+    }
+    messenger_.reply(verdict.caller);
+  });
+}
+
+// Node 0 begins first and ends last, so that its clock covers what every node counts.
+
+void Recorder::begin(bool provisional) {
+  const TimeAs marking(Activity::protocol);
+  const Mark request{.edge = provisional ? Edge::provisional_begin : Edge::begin};
+  messenger_.ask(NodeId{0}, request);
+  messenger_.ask_nodes(1, messenger_.nodes(), request);
+}
+
+void Recorder::end() {
+  const TimeAs marking(Activity::protocol);
+  const Mark request{.edge = Edge::end};
+  messenger_.ask_nodes(1, messenger_.nodes(), request);
+  messenger_.ask(NodeId{0}, request);
+}
+
+void Recorder::end_if_open() {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!open_) return;
+  }
+  const Mark request{.edge = Edge::exit};
+  messenger_.ask_nodes(1, messenger_.nodes(), request);
+  mark(Edge::exit);
+}
+
+void Recorder::set_verified(bool passed) { messenger_.ask(NodeId{0}, Verdict{.passed = passed}); }
+
+void Recorder::mark(Edge edge) {
+  const std::scoped_lock lock(mutex_);
+  if (edge == Edge::exit && !open_) return;
+  if (edge == Edge::end && (!open_ || provisional_)) fail("edsm_roi_end without edsm_roi_begin");
+  if (edge == Edge::begin && open_ && !provisional_) fail("edsm_roi_begin within the timed part");
+  if (edge == Edge::begin && provisional_) {
+    take(timed_);
+  } else {
+    take(scratch_);
+    timed_.subtract_from(scratch_);
+  }
+  open_ = edge == Edge::begin || edge == Edge::provisional_begin;
+  provisional_ = edge == Edge::provisional_begin;
+}
+
+void Recorder::take(Snapshot& snapshot) const {
+  snapshot.instant_ns = now_ns();
+  workers_.for_each([&](const Worker& worker) {
+    snapshot.times[worker.id] = worker.time.totals(snapshot.instant_ns);
+  });
+  snapshot.network = messenger_.endpoint().statistics();
+  snapshot.counters = counters_.values();
+}
+
+void Recorder::Snapshot::subtract_from(const Snapshot& later) {
+  const auto subtract = [](auto& earlier, const auto& from) {
+    std::ranges::transform(from, earlier, earlier.begin(), std::minus());
+  };
+  instant_ns = later.instant_ns - instant_ns;
+  network = later.network - network;
+  subtract(counters, later.counters);
+  for (std::size_t worker = 0; worker < times.size(); ++worker) {
+    subtract(times[worker], later.times[worker]);
+  }
+}
+
+std::string Recorder::report(std::int64_t timed_ns, std::string_view vm) const {
+  const std::scoped_lock lock(mutex_);
+  std::array<double, activity_count> seconds{};
+  int workers = 0;
+  for (const Times& times : timed_.times) {
+    if (std::reduce(times.begin(), times.end()) == 0) continue;
+    ++workers;
+    for (std::size_t at = 0; at < activity_count; ++at) seconds[at] += times[at] / 1e9;
+  }
+  for (double& sum : seconds) sum /= std::max(workers, 1);
+  const auto of = [&](Activity activity) -> double& {
+    return seconds[static_cast<std::size_t>(activity)];
+  };
+  // A worker that has not started, or has finished, is waiting for the others. And while the marks
+  // of the timed part travel, the job is doing the runtime's work.
+  of(Activity::barrier) +=
+      std::max(0.0, timed_.instant_ns / 1e9 - std::reduce(seconds.begin(), seconds.end()));
+  of(Activity::protocol) += std::max<std::int64_t>(0, timed_ns - timed_.instant_ns) / 1e9;
+
+  Json json = counts(messenger_.endpoint().statistics(), counters_.names(), counters_.values());
+  json["roi"] = counts(timed_.network, counters_.names(), timed_.counters);
+  json["time"] = {{"compute", of(Activity::compute)},
+                  {"data", of(Activity::data)},
+                  {"lock", of(Activity::lock)},
+                  {"barrier", of(Activity::barrier)},
+                  {"protocol", of(Activity::protocol)}};
+  json["workers"] = workers;
+  json["vm"] = vm;
+  json["roi_seconds"] = timed_ns / 1e9;
+  json["verified"] = verified_ ? Json(*verified_) : Json();
+  return json.dump();
+}
+
+}  // namespace edgedsm

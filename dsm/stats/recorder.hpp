@@ -1,0 +1,61 @@
+// The timed part, and the report that a node hands over at the end.
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/messenger.hpp"
+#include "runtime/workers.hpp"
+#include "stats/counter_table.hpp"
+
+namespace edgedsm {
+
+class Recorder {
+ public:
+  Recorder(Messenger& messenger, const CounterTable& counters, const Workers& workers);
+
+  /// From any worker, for the whole job. Several parts add up. Until the program marks one, the
+  /// runtime's own `begin(true)` makes all of `main` the timed part.
+  void begin(bool provisional = false);
+  void end();
+  void set_verified(bool passed);
+
+  /// On node 0, when the program ends.
+  void end_if_open();
+  /// Node 0's measure of the timed part, which spans every other node's.
+  std::int64_t timed_ns() const { return timed_.instant_ns; }
+  /// The report, a JSON object. `timed_ns` is node 0's.
+  std::string report(std::int64_t timed_ns, std::string_view vm) const;
+
+ private:
+  struct Snapshot {
+    std::int64_t instant_ns = 0;
+    multiedge::Statistics network{};
+    CounterTable::Values counters{};
+    /// For each worker that this node may run.
+    std::vector<Times> times;
+
+    /// Makes this `later` less this.
+    void subtract_from(const Snapshot& later);
+  };
+  enum class Edge : std::uint8_t { provisional_begin, begin, end, exit };
+  struct Mark;
+
+  void mark(Edge edge);
+  void take(Snapshot& snapshot) const;
+
+  Messenger& messenger_;
+  const CounterTable& counters_;
+  const Workers& workers_;
+  mutable std::mutex mutex_;
+  bool open_ = false;
+  bool provisional_ = false;
+  /// Between parts, their sum. During one, what must be taken from the next snapshot to give it.
+  Snapshot timed_;
+  Snapshot scratch_;
+  std::optional<bool> verified_;
+};
+
+}  // namespace edgedsm

@@ -1,0 +1,37 @@
+// Where one worker's time goes.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <mutex>
+
+#include "edgedsm/protocol.hpp"
+
+namespace edgedsm {
+
+inline constexpr std::size_t activity_count = 5;
+/// Nanoseconds for each activity.
+using Times = std::array<std::int64_t, activity_count>;
+
+std::int64_t now_ns();
+
+/// Every instant belongs to exactly one activity. Time without a worker is booked to none.
+class TimeAccount {
+ public:
+  /// Makes this the calling thread's account, which `TimeAs` then books to, starting with compute.
+  void attach();
+  void detach();
+  /// Returns the activity that this one replaces.
+  Activity switch_to(Activity activity);
+  /// The totals up to `instant_ns`. Any thread may ask.
+  Times totals(std::int64_t instant_ns) const;
+
+ private:
+  mutable std::mutex mutex_;
+  bool running_ = false;
+  Activity activity_ = Activity::compute;
+  std::int64_t since_ns_ = 0;
+  Times totals_{};
+};
+
+}  // namespace edgedsm

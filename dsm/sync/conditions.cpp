@@ -1,0 +1,59 @@
+#include "sync/conditions.hpp"
+
+#include "runtime/worker.hpp"
+
+namespace edgedsm {
+namespace {
+
+/// `caller` is answered once `sleeper` is in the queue.
+struct Enqueue {
+  static constexpr Kind kind = Kind::cond_wait;
+  Caller caller;
+  Caller sleeper;
+  std::uintptr_t condition;
+};
+
+struct Signal {
+  static constexpr Kind kind = Kind::cond_signal;
+  std::uintptr_t condition;
+  bool all;
+};
+
+}  // namespace
+
+Conditions::Conditions(Messenger& messenger, Locks& locks, Counters& counters)
+    : messenger_(messenger), locks_(locks), waits_(counters.named("cond_waits")) {
+  messenger.on<Enqueue>([this](NodeId, const Enqueue& request, ConstBytes) {
+    const std::scoped_lock guard(mutex_);
+    waiters_.push(request.condition, request.sleeper);
+    messenger_.reply(request.caller);
+  });
+  messenger.on_stamped<Signal>([this](NodeId, const Signal& signal) {
+    const std::scoped_lock guard(mutex_);
+    while (const std::optional<Caller> sleeper = waiters_.pop(signal.condition)) {
+      messenger_.reply_stamped(*sleeper);
+      if (!signal.all) break;
+    }
+  });
+}
+
+void Conditions::wait(std::uintptr_t condition, std::uintptr_t lock) {
+  const TimeAs waiting(Activity::lock);
+  locks_.check_held(lock, "wait on a condition with the release");
+  waits_.add();
+  // The lock is kept until the manager has the waiter, so no later signal can miss it.
+  Call woken;
+  messenger_.ask(messenger_.manager_of(condition),
+                 Enqueue{.sleeper = messenger_.caller(woken), .condition = condition});
+  locks_.unlock(lock);
+  block(messenger_.endpoint(), "condition", condition, [&] { return woken.done(); });
+  locks_.lock(lock);
+  messenger_.protocol().acquire();
+}
+
+void Conditions::signal(std::uintptr_t condition, bool all) {
+  if (messenger_.nodes() > 1) messenger_.protocol().release();
+  messenger_.send_stamped(messenger_.manager_of(condition), Signal{condition, all});
+}
+
+}  // namespace edgedsm

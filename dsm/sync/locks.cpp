@@ -1,0 +1,130 @@
+#include "sync/locks.hpp"
+
+#include "runtime/worker.hpp"
+
+namespace edgedsm {
+namespace {
+
+/// Different in each thread.
+const void* this_thread() { return static_cast<const void*>(&this_worker); }
+
+}  // namespace
+
+Locks::Locks(Messenger& messenger, Counters& counters, bool in_engine)
+    : messenger_(messenger),
+      transfers_(counters.named("lock_transfers")),
+      waits_(counters.named("lock_waits")) {
+  TokenQueue::Events events{.granted =
+                                [this](std::uintptr_t address) {
+                                  Record& record = records_[address];
+                                  update(record, address, [&] {
+                                    record.bits |= has_token;
+                                    record.requested = false;
+                                    record.fresh = true;
+                                  });
+                                },
+                            .wanted =
+                                [this](std::uintptr_t address, NodeId by) {
+                                  Record& record = records_[address];
+                                  update(record, address, [&] {
+                                    record.wanted = true;
+                                    record.wanted_by = by;
+                                    record.quota = record.tickets;
+                                  });
+                                }};
+  queue_ = (in_engine ? make_engine_queue : make_handler_queue)(messenger, std::move(events));
+}
+
+void Locks::lock(std::uintptr_t address) {
+  Record& record = records_[address];
+  std::uint32_t free = has_token;
+  if (!record.bits.compare_exchange_strong(free, has_token | held, std::memory_order_acquire)) {
+    wait_in_line(record, address);
+  }
+  record.holder.store(this_thread(), std::memory_order_relaxed);
+  record.holding_worker.store(this_worker != nullptr ? this_worker->id : -1,
+                              std::memory_order_relaxed);
+}
+
+void Locks::wait_in_line(Record& record, std::uintptr_t address) {
+  if (record.holder.load(std::memory_order_relaxed) == this_thread()) {
+    fail_with("deadlock: lock {:#x} is locked again by the worker that holds it", address);
+  }
+  const TimeAs waiting(Activity::lock);
+  waits_.add();
+  std::uint32_t ticket = 0;
+  update(record, address, [&] {
+    ticket = record.tickets++;
+    if (messenger_.nodes() == 1) record.bits |= has_token;
+  });
+  block(messenger_.endpoint(), "lock", address,
+        [&] { return record.served.load(std::memory_order_acquire) == ticket + 1; });
+  if (record.fresh.exchange(false)) messenger_.protocol().acquire();
+}
+
+void Locks::unlock(std::uintptr_t address) {
+  Record& record = records_[address];
+  check_held(record, address, "unlock");
+  record.holder.store(nullptr, std::memory_order_relaxed);
+  std::uint32_t undisturbed = has_token | held;
+  if (record.bits.compare_exchange_strong(undisturbed, has_token, std::memory_order_release))
+    return;
+  const TimeAs handing_over(Activity::lock);
+  update(record, address, [&] { record.bits &= ~held; });
+}
+
+void Locks::check_held(std::uintptr_t address, std::string_view action) {
+  check_held(records_[address], address, action);
+}
+
+void Locks::check_held(const Record& record, std::uintptr_t address,
+                       std::string_view action) const {
+  if (record.holder.load(std::memory_order_relaxed) != this_thread()) {
+    fail_with("{} of lock {:#x}, which is not held by the caller", action, address);
+  }
+}
+
+/// Shuts the fast paths, makes the change, and then does whatever it has made possible.
+template <class Change>
+void Locks::update(Record& record, std::uintptr_t address, Change change) {
+  bool handed_over = false;
+  {
+    const std::scoped_lock guard(mutex_);
+    record.bits |= queued;
+    change();
+    if ((record.bits & held) == 0 && record.wanted && record.served == record.quota) {
+      pass_token(record, address);
+    }
+    if ((record.bits & held) == 0 && record.served != record.tickets) {
+      if ((record.bits & has_token) != 0) {
+        record.bits |= held;
+        ++record.served;
+        handed_over = true;
+      } else if (!std::exchange(record.requested, true)) {
+        queue_->request(address);
+      }
+    }
+    if (record.served == record.tickets && !record.wanted) record.bits &= ~queued;
+  }
+  if (handed_over) messenger_.endpoint().wake();
+  if (messenger_.nodes() > 1) messenger_.endpoint().flush();
+}
+
+void Locks::pass_token(Record& record, std::uintptr_t address) {
+  Protocol& protocol = messenger_.protocol();
+  protocol.release();
+  std::array<std::byte, max_stamp_bytes> stamp;
+  const std::size_t size = protocol.write_stamp(record.wanted_by, stamp);
+  queue_->pass(address, record.wanted_by, std::span(stamp).first(size));
+  record.bits &= ~has_token;
+  record.wanted = false;
+  transfers_.add();
+}
+
+void Locks::for_each_held(const std::function<void(std::uintptr_t, int)>& visit) const {
+  for (const auto& entry : records_.entries()) {
+    if (entry.record.holder != nullptr) visit(entry.address, entry.record.holding_worker);
+  }
+}
+
+}  // namespace edgedsm

@@ -1,0 +1,52 @@
+// At a manager: for each barrier or condition, the callers that wait on it, oldest first.
+#pragma once
+
+#include <optional>
+
+#include "runtime/messenger.hpp"
+#include "sync/address_table.hpp"
+
+namespace edgedsm {
+
+/// Not thread-safe.
+class WaitQueues {
+ public:
+  /// Returns the queue's new length.
+  std::size_t push(std::uintptr_t address, Caller caller) {
+    if (spare_ == 0 && used_ + 1 == links_.size()) fail("too many threads are waiting at once");
+    const std::uint32_t at = spare_ != 0 ? std::exchange(spare_, links_[spare_].next) : ++used_;
+    links_[at] = {caller, 0};
+    Queue& queue = queues_[address];
+    (queue.length == 0 ? queue.first : links_[queue.last].next) = at;
+    queue.last = at;
+    return ++queue.length;
+  }
+
+  std::optional<Caller> pop(std::uintptr_t address) {
+    Queue& queue = queues_[address];
+    if (queue.length == 0) return std::nullopt;
+    --queue.length;
+    const std::uint32_t at = std::exchange(queue.first, links_[queue.first].next);
+    links_[at].next = std::exchange(spare_, at);
+    return links_[at].caller;
+  }
+
+ private:
+  struct Queue {
+    std::uint32_t first;
+    std::uint32_t last;
+    std::uint32_t length;
+  };
+  struct Link {
+    Caller caller;
+    std::uint32_t next;
+  };
+
+  AddressTable<Queue> queues_;
+  /// Link zero stands for none.
+  LazyArray<Link> links_{std::size_t{1} << 20};
+  std::uint32_t used_ = 0;
+  std::uint32_t spare_ = 0;
+};
+
+}  // namespace edgedsm
