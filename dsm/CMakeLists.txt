@@ -56,3 +56,4 @@ target_link_options(edgedsm_runtime PUBLIC -Wl,-z,relro,-z,now PRIVATE -Wl,-Bsym
 target_compile_options(edgedsm_runtime INTERFACE -fPIC)
 
 add_subdirectory(native)
+add_subdirectory(conformance)

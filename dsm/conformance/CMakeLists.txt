@@ -1,0 +1,1 @@
+edgedsm_program(conformance SOURCES main.cpp random_program.cpp script.cpp)
