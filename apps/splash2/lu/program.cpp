@@ -18,8 +18,8 @@ struct Parameters {
 
 Parameters read_parameters(Options& options, Layout layout) {
   // The test's order leaves short blocks on the edges.
-  Parameters given{.order = layout == Layout::contiguous ? options.by_size(512, 250, 3072, 8192)
-                                                         : options.by_size(128, 250, 2560, 8192)};
+  Parameters given{.order = layout == Layout::contiguous ? options.by_size(512, 250, 4096, 8192)
+                                                         : options.by_size(128, 250, 3072, 8192)};
   options.integer("-n", given.order, 1, 1 << 17, "rows and columns in the matrix");
   options.integer("-b", given.block_side, 1, 1 << 17, "rows and columns in a block");
   options.toggle("-s", given.every_worker, "print every worker's times");

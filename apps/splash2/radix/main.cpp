@@ -12,14 +12,15 @@ namespace {
 struct Parameters {
   std::int64_t keys = 0;
   std::int64_t radix = 1024;
-  std::int64_t key_limit = 524288;
+  std::int64_t key_limit = 0;
   bool every_worker = false;
   bool self_test = false;
   bool dump = false;
 };
 
 Parameters read_parameters(Options& options) {
-  Parameters given{.keys = options.by_size(1 << 18, 1 << 18, 1 << 26, 1 << 25)};
+  Parameters given{.keys = options.by_size(1 << 18, 1 << 18, 1 << 26, 1 << 25),
+                   .key_limit = options.by_size(1 << 19, 1 << 19, 1 << 26, 1 << 19)};
   options.integer("-n", given.keys, 1, std::int64_t{1} << 31, "keys");
   options.integer("-r", given.radix, 2, 4096, "radix; a power of two");
   options.integer("-m", given.key_limit, 1, UINT32_MAX, "every key is below this");
