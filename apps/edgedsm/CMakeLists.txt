@@ -1,0 +1,18 @@
+find_package(CLI11 REQUIRED)
+pkg_check_modules(lab_libraries REQUIRED IMPORTED_TARGET libmnl libnftables)
+
+add_executable(edgedsm
+  cluster.cpp flags.cpp main.cpp output_file.cpp
+  lab/dropper.cpp lab/lab.cpp lab/namespaces.cpp lab/netlink.cpp lab/plan.cpp
+  run/node.cpp run/options.cpp run/processes.cpp run/program.cpp run/run.cpp run/statistics.cpp
+  run/summary.cpp run/supervisor.cpp run/ticker.cpp)
+target_include_directories(edgedsm PRIVATE .)
+target_compile_definitions(edgedsm PRIVATE EDGEDSM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(edgedsm PRIVATE edgedsm_settings multiedge_control
+  CLI11::CLI11 PkgConfig::lab_libraries fmt::fmt nlohmann_json::nlohmann_json)
+# The command is on no data path, and optimising CLI11 and JSON would triple its build time.
+target_compile_options(edgedsm PRIVATE -O0)
+
+if(EDGEDSM_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,83 @@
+// The `edgedsm` command: picks the subcommand, and turns its errors into a message and a status.
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "run/run.hpp"
+#include "system.hpp"
+
+namespace edgedsm::command {
+namespace {
+
+struct Subcommand {
+  std::string_view name;
+  std::string_view summary;
+  int (*main)(std::span<const std::string> arguments);
+};
+
+constexpr std::array subcommands{
+    Subcommand{"run", "run a program on every node of a cluster", run},
+};
+
+void print_usage(std::FILE* stream) {
+  fmt::print(stream, "Usage: edgedsm COMMAND [ARGS...]\n\nCommands:\n");
+  for (const Subcommand& subcommand : subcommands) {
+    fmt::print(stream, "  {:<10}{}\n", subcommand.name, subcommand.summary);
+  }
+  fmt::print(stream, "\n`edgedsm COMMAND --help` lists a command's options.\n");
+}
+
+int dispatch(std::span<const std::string> arguments) {
+  if (arguments.empty()) {
+    print_usage(stderr);
+    return status::usage;
+  }
+  const std::string& name = arguments.front();
+  if (name == "--help" || name == "-h" || name == "help") {
+    print_usage(stdout);
+    return 0;
+  }
+  if (name == "--version") {
+    fmt::print("edgedsm {}\n", EDGEDSM_VERSION);
+    return 0;
+  }
+  for (const Subcommand& subcommand : subcommands) {
+    if (subcommand.name == name) return subcommand.main(arguments.subspan(1));
+  }
+  throw std::invalid_argument(
+      fmt::format("there is no command '{}'; `edgedsm --help` lists them", name));
+}
+
+/// Otherwise a socket could take a closed stream's number, and receive a program's output.
+void open_standard_streams() {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (::fcntl(stream, F_GETFD) < 0) checked(::open("/dev/null", O_RDWR), "cannot open /dev/null");
+  }
+}
+
+int complain(const std::exception& error, int status) {
+  std::fprintf(stderr, "edgedsm: %s\n", error.what());
+  return status;
+}
+
+}  // namespace
+}  // namespace edgedsm::command
+
+int main(int argc, char** argv) {
+  using namespace edgedsm::command;
+  try {
+    open_standard_streams();
+    return dispatch(std::vector<std::string>(argv + 1, argv + argc));
+  } catch (const Error& error) {
+    return complain(error, error.status());
+  } catch (const std::invalid_argument& error) {
+    return complain(error, status::usage);
+  } catch (const std::exception& error) {
+    return complain(error, status::failure);
+  }
+}

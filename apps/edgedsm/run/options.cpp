@@ -1,0 +1,83 @@
+#include "run/options.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <stdexcept>
+
+#include "system.hpp"
+
+namespace edgedsm::command {
+namespace {
+
+using multiedge::Setting;
+
+void resolve_native(RunOptions& options) {
+  if (options.given.contains("nodes") && options.nodes != 1) {
+    throw std::invalid_argument(
+        fmt::format("--native runs one process, not {} nodes; -t sets its threads", options.nodes));
+  }
+  options.nodes = 1;
+  for (const Setting& setting : options.lab.settings()) {
+    if (!options.given.contains(setting.name())) continue;
+    throw std::invalid_argument(
+        fmt::format("--native uses no network, so --{} does not apply", setting.name()));
+  }
+}
+
+}  // namespace
+
+std::optional<RunOptions> RunOptions::parse(std::span<const std::string> arguments) {
+  RunOptions options;
+  auto line = parse_flags(
+      {.command = "edgedsm run",
+       .operands = "PROGRAM [ARGS...]",
+       .description = "Runs PROGRAM, a path or a bundled program's name, on a private cluster.",
+       .groups = options.groups(),
+       .letters = {{"nodes", 'n'}, {"threads", 't'}, {"quiet", 'q'}}},
+      arguments);
+  if (!line) return std::nullopt;
+  options.command = std::move(line->operands);
+  options.given = std::move(line->given);
+
+  if (options.command.empty()) {
+    throw std::invalid_argument("name a program to run, as in `edgedsm run -n 4 fft --verify`");
+  }
+  if (!options.transport.nics.empty()) {
+    throw std::invalid_argument("--nics: the lab makes its own interfaces; --links says how many");
+  }
+  if (options.native) {
+    resolve_native(options);
+  } else {
+    options.lab.resolve(options.nodes, options.given, options.transport);
+  }
+  return options;
+}
+
+std::vector<SettingGroup> RunOptions::groups() {
+  return {
+      {"Job",
+       {
+           Setting::integer("nodes", nodes, 1, max_nodes, "nodes in the job"),
+           Setting::toggle("native", native, "no DSM: the same source on -t OpenMP threads"),
+           Setting::text("stats", stats, "file for the statistics, in JSON"),
+           Setting::real("timeout", timeout, 0, 1e9,
+                         "seconds after which the job is ended; 0 is never"),
+           Setting::toggle("quiet", quiet, "print no summary and no sign of life"),
+       }},
+      {"Lab", lab.settings()},
+      {"Transport", transport.settings()},
+      {"DSM", dsm.settings()},
+  };
+}
+
+void RunOptions::export_to_nodes() {
+  for (const auto& settings : {transport.settings(), dsm.settings()}) {
+    for (const Setting& setting : settings) {
+      checked(::setenv(setting.variable().c_str(), setting.written().c_str(), 1),
+              "cannot set a variable");
+    }
+  }
+}
+
+}  // namespace edgedsm::command

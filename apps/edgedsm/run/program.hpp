@@ -1,0 +1,12 @@
+// Finds the file that a program's name stands for.
+#pragma once
+
+#include <string>
+
+namespace edgedsm::command {
+
+/// A name with a slash is a path. Any other is a bundled program, or else is looked up in PATH.
+/// Throws `Error` if there is nothing to execute.
+std::string find_program(const std::string& name, bool native);
+
+}  // namespace edgedsm::command

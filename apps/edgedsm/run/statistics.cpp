@@ -1,0 +1,160 @@
+#include "run/statistics.hpp"
+
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "run/summary.hpp"
+#include "system.hpp"
+
+namespace edgedsm::command {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Null where `object` is no object or lacks the key.
+const Json& member(const Json& object, const char* key) {
+  static const Json null;
+  const auto found = object.find(key);
+  return found == object.end() ? null : *found;
+}
+
+Json describe_config(RunOptions& options) {
+  Json config;
+  for (const SettingGroup& group : options.groups()) {
+    for (const multiedge::Setting& setting : group.settings) {
+      std::string key = setting.name();
+      std::ranges::replace(key, '-', '_');
+      std::visit([&](const auto& value) { config[key] = value; }, setting.value());
+    }
+  }
+  utsname system{};
+  ::uname(&system);
+  cpu_set_t cpus{};
+  ::sched_getaffinity(0, sizeof cpus, &cpus);
+  config["program"] = options.command.front();
+  config["arguments"] = std::vector(options.command.begin() + 1, options.command.end());
+  config["version"] = EDGEDSM_VERSION;
+  config["hosts"] = std::vector<std::string>(options.nodes, system.nodename);
+  config["kernel"] = fmt::format("{} {} {}", system.sysname, system.release, system.machine);
+  config["cpus"] = CPU_COUNT(&cpus);
+  return config;
+}
+
+bool is_list_of_objects(const Json& value) {
+  return value.is_array() &&
+         std::all_of(value.begin(), value.end(), [](const Json& item) { return item.is_object(); });
+}
+
+Json describe_node(std::size_t number, Outcome& outcome) {
+  Json node{{"node", number}};
+  if (const std::string& text = outcome.reports[number]; !text.empty()) {
+    const Json report = Json::parse(text, nullptr, false);
+    if (report.is_object() && (!report.contains("links") || is_list_of_objects(report["links"]))) {
+      node.update(report);
+    } else {
+      outcome.fail(status::failure,
+                   fmt::format("node {} sent a report that cannot be read", number));
+    }
+  }
+  if (number >= outcome.kernel.size()) return node;
+  for (std::size_t link = 0; link < outcome.kernel[number].size(); ++link) {
+    const KernelCounters& counted = outcome.kernel[number][link];
+    Json& kernel = node["links"][link]["kernel"];
+    kernel["tx_frames"] = counted.tx_frames;
+    kernel["rx_frames"] = counted.rx_frames;
+    kernel["tx_bytes"] = counted.tx_bytes;
+    kernel["rx_bytes"] = counted.rx_bytes;
+    kernel["queue_drops"] = counted.queue_drops;
+    kernel["switch_drops"] = counted.switch_drops;
+  }
+  return node;
+}
+
+/// Adds each number in `counters` to the one of the same name in `totals`.
+void accumulate(Json& totals, const Json& counters) {
+  if (!counters.is_object()) return;
+  for (const auto& [name, value] : counters.items()) {
+    if (!value.is_number()) continue;
+    Json& total = totals[name];
+    if (total.is_null()) {
+      total = value;
+    } else if (total.is_number_unsigned() && value.is_number_unsigned()) {
+      total = total.get<std::uint64_t>() + value.get<std::uint64_t>();
+    } else {
+      total = total.get<double>() + value.get<double>();
+    }
+  }
+}
+
+/// The sum of one group of counters over all nodes, for the whole run or for its timed part.
+Json total(const Json& nodes, const char* group, bool timed_part = false) {
+  Json totals = Json::object();
+  for (const Json& node : nodes) {
+    accumulate(totals, member(timed_part ? member(node, "roi") : node, group));
+  }
+  return totals;
+}
+
+void add_to(Summary::Sums& sums, const Json& counters) {
+  if (!counters.is_object()) return;
+  for (const auto& [name, value] : counters.items()) {
+    if (value.is_number()) sums[name] += value.get<double>();
+  }
+}
+
+Summary summarize(const Json& nodes) {
+  Summary summary;
+  if (const Json& seconds = member(nodes[0], "roi_seconds"); seconds.is_number()) {
+    summary.roi_seconds = seconds.get<double>();
+  }
+  if (const Json& verified = member(nodes[0], "verified"); verified.is_boolean()) {
+    summary.verified = verified.get<bool>();
+  }
+  for (const Json& node : nodes) {
+    add_to(summary.time, member(node, "time"));
+    add_to(summary.network, member(node, "network"));
+    const Json& links = member(node, "links");
+    summary.links.resize(std::max(summary.links.size(), links.size()));
+    for (std::size_t link = 0; link < links.size(); ++link)
+      add_to(summary.links[link], links[link]);
+  }
+  return summary;
+}
+
+}  // namespace
+
+RunStatistics gather_statistics(RunOptions& options, Outcome& outcome) {
+  outcome.reports.resize(options.nodes);
+  Json nodes;
+  for (std::size_t node = 0; node < outcome.reports.size(); ++node) {
+    nodes.push_back(describe_node(node, outcome));
+  }
+  const Summary summary = summarize(nodes);
+  if (summary.verified == false)
+    outcome.fail(status::failure, "node 0: the program's check failed");
+
+  Json run;
+  run["schema"] = 1;
+  run["config"] = describe_config(options);
+  run["failed"] = outcome.status != 0;
+  run["failure"] = outcome.status != 0 ? Json(outcome.failure) : Json();
+  run["exit_status"] = outcome.status;
+  run["verified"] = member(nodes[0], "verified");
+  run["roi_seconds"] = member(nodes[0], "roi_seconds");
+  run["run_seconds"] = outcome.seconds;
+  run["totals"] = total(nodes, "network");
+  run["dsm"] = total(nodes, "dsm");
+  run["roi"]["totals"] = total(nodes, "network", true);
+  run["roi"]["dsm"] = total(nodes, "dsm", true);
+  run["nodes"] = std::move(nodes);
+
+  const bool all_reported = std::ranges::none_of(outcome.reports, &std::string::empty);
+  return {run.dump(1, ' ', false, Json::error_handler_t::replace) + '\n',
+          all_reported ? summary.table(options) : std::string()};
+}
+
+}  // namespace edgedsm::command

@@ -1,0 +1,20 @@
+// Joins the nodes' reports into the statistics of a run, as docs/statistics.md describes them.
+#pragma once
+
+#include <string>
+
+#include "run/options.hpp"
+#include "run/outcome.hpp"
+
+namespace edgedsm::command {
+
+struct RunStatistics {
+  std::string json;
+  /// The closing table. Empty unless every node reported.
+  std::string summary;
+};
+
+/// A report that cannot be read fails the `outcome`.
+RunStatistics gather_statistics(RunOptions& options, Outcome& outcome);
+
+}  // namespace edgedsm::command

@@ -1,0 +1,82 @@
+#include "run/summary.hpp"
+
+#include <fmt/core.h>
+
+#include "run/units.hpp"
+
+namespace edgedsm::command {
+namespace {
+
+double sum_of(const Summary::Sums& sums, const std::string& name) {
+  const auto found = sums.find(name);
+  return found == sums.end() ? 0 : found->second;
+}
+
+std::string percent(double part, double whole) {
+  return fmt::format("{:.1f}%", whole > 0 ? 100 * part / whole : 0);
+}
+
+std::string counted(std::int64_t count, const char* noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string headline(const Summary& summary, const RunOptions& options) {
+  const std::string& program = options.command.front();
+  std::string line = fmt::format("edgedsm: {} on ", program.substr(program.rfind('/') + 1));
+  line += options.native ? counted(options.transport.threads, "native thread")
+                         : fmt::format("{} x {}", counted(options.nodes, "node"),
+                                       counted(options.transport.threads, "worker"));
+  if (summary.roi_seconds) line += fmt::format(", timed part {:.3f} s", *summary.roi_seconds);
+  if (summary.verified) line += *summary.verified ? ", verified" : ", FAILED its check";
+  return line + '\n';
+}
+
+std::string time_rows(const Summary::Sums& time, double nodes) {
+  const auto accounts = {"compute", "data", "lock", "barrier", "protocol"};
+  double whole = 0;
+  for (const char* account : accounts) whole += sum_of(time, account);
+  if (whole == 0) return {};
+  std::string names = fmt::format("  {:<14}", "time");
+  std::string seconds = fmt::format("  {:<14}", "s a worker");
+  std::string shares = fmt::format("  {:<14}", "share");
+  for (const char* account : accounts) {
+    names += fmt::format("{:>11}", account);
+    seconds += fmt::format("{:>11.3f}", sum_of(time, account) / nodes);
+    shares += fmt::format("{:>11}", percent(sum_of(time, account), whole));
+  }
+  return fmt::format("{}\n{}\n{}\n", names, seconds, shares);
+}
+
+std::string rate_name(std::uint64_t rate) {
+  if (rate == LabPlan::unshaped) return "max";
+  const double megabits = static_cast<double>(rate) / 1e6;
+  return megabits >= 1000 ? fmt::format("{}G", megabits / 1000) : fmt::format("{}M", megabits);
+}
+
+std::string network_rows(const Summary& summary, const RunOptions& options) {
+  const double data = sum_of(summary.network, "data_frames");
+  if (data == 0) return {};
+  std::string rows = fmt::format("  {:<14}{:>11}{:>11}{:>11}\n",
+                                 options.transport.link_type + " link", "rate", "frames", "bytes");
+  const std::vector<std::uint64_t> rates = options.lab.rates();
+  for (std::size_t link = 0; link < summary.links.size() && link < rates.size(); ++link) {
+    rows += fmt::format("  {:<14}{:>11}{:>11.0f}{:>11}\n", link, rate_name(rates[link]),
+                        sum_of(summary.links[link], "tx_frames"),
+                        in_bytes(sum_of(summary.links[link], "tx_bytes")));
+  }
+  const double resent = sum_of(summary.network, "retransmitted_frames");
+  const double extra =
+      sum_of(summary.network, "ack_frames") + sum_of(summary.network, "nack_frames") + resent;
+  return rows + fmt::format("  extra frames {} (resent {}), out of order {}\n",
+                            percent(extra, data), percent(resent, data),
+                            percent(sum_of(summary.network, "out_of_order_frames"), data));
+}
+
+}  // namespace
+
+std::string Summary::table(const RunOptions& options) const {
+  return headline(*this, options) + time_rows(time, static_cast<double>(options.nodes)) +
+         network_rows(*this, options);
+}
+
+}  // namespace edgedsm::command

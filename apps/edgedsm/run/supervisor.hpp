@@ -1,0 +1,19 @@
+// Runs a job's nodes from start to end, and judges how each of them ends.
+#pragma once
+
+#include "run/node.hpp"
+#include "run/outcome.hpp"
+#include "run/processes.hpp"
+
+namespace edgedsm::command {
+
+struct Supervision {
+  /// In seconds.
+  double timeout = never;
+  bool shows_life = true;
+};
+
+/// When it returns, no process of the job is left.
+Outcome supervise(const Launch& launch, const Watch& watch, const Supervision& supervision);
+
+}  // namespace edgedsm::command
