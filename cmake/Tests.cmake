@@ -16,3 +16,16 @@ function(edgedsm_test name)
   string(REGEX REPLACE "/.*" "" part ${folder})
   set_tests_properties(${name} PROPERTIES LABELS ${part} TIMEOUT 600)
 endfunction()
+
+# The system's interpreter comes first: it is the one that has the distribution's pytest.
+find_program(EDGEDSM_PYTEST NAMES pytest-3 pytest HINTS /usr/bin REQUIRED)
+
+# edgedsm_pytest(NAME FILE)
+# A pytest file as one CTest test. It may import `jobs` (apps/edgedsm/tests/jobs.py).
+function(edgedsm_pytest name file)
+  add_test(NAME ${name} COMMAND ${EDGEDSM_PYTEST} -q -rs ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  string(REGEX REPLACE "/.*" "" part ${folder})
+  set_tests_properties(${name} PROPERTIES LABELS ${part} TIMEOUT 900
+    ENVIRONMENT "EDGEDSM_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endfunction()
