@@ -11,3 +11,7 @@ else()
   find_package(OpenMP REQUIRED COMPONENTS CXX)
   target_link_libraries(edgedsm_native PRIVATE OpenMP::OpenMP_CXX)
 endif()
+
+if(EDGEDSM_TESTS AND NOT EDGEDSM_FUZZ)
+  edgedsm_test(native_test SOURCES tests/native_test.cpp LIBRARIES edgedsm_native)
+endif()
