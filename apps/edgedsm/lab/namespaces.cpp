@@ -37,12 +37,15 @@ std::string identity_map(const char* name) {
 
 /// Root maps all ids, or it would lose its access to other users' files. Others may map their own.
 bool map_ids(pid_t process) {
-  const auto map = [&](const char* name, unsigned own) {
-    return write_process_file(process, name, identity_map(name)) ||
-           (write_process_file(process, "setgroups", "deny") &&
-            write_process_file(process, name, fmt::format("{0} {0} 1\n", own)));
+  const auto map_all = [&](const char* name) {
+    return write_process_file(process, name, identity_map(name));
   };
-  return map("gid_map", ::getegid()) && map("uid_map", ::geteuid());
+  const auto map_own = [&](const char* name, unsigned own) {
+    return write_process_file(process, name, fmt::format("{0} {0} 1\n", own));
+  };
+  return (map_all("uid_map") || map_own("uid_map", ::geteuid())) &&
+         (map_all("gid_map") ||
+          (write_process_file(process, "setgroups", "deny") && map_own("gid_map", ::getegid())));
 }
 
 bool raise_loopback() {

@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
@@ -17,8 +18,10 @@ import pytest
 
 BUILD = Path(os.environ.get("EDGEDSM_BUILD_DIR", Path(__file__).parents[3] / "build"))
 EDGEDSM = BUILD / "bin" / "edgedsm"
+ACTOR = BUILD / "tests" / "actor"
 # Only a hang reaches this, even on a loaded machine.
 PATIENCE_S = 120
+os.environ["PATH"] += ":/usr/sbin:/sbin"
 
 
 @dataclass
@@ -103,7 +106,9 @@ class Job:
         """The process id of a node, once it has started."""
 
         def find():
-            own = {p for p, env in self.processes().items() if env.get("EDGEDSM_NODE") == str(number)}
+            own = {
+                p for p, env in self.processes().items() if env.get("EDGEDSM_NODE") == str(number)
+            }
             return next((p for p in own if parent_of(p) not in own | {None}), None)
 
         return self.wait_until(find, f"node {number} had started")
@@ -111,6 +116,19 @@ class Job:
     def launcher(self):
         """The process that started the nodes. It lives in the namespace of the lab's switches."""
         return parent_of(self.node(0))
+
+    def inside(self, process, *command, stdin=None):
+        """Runs a command in the network namespace of one of the job's processes."""
+        assert os.readlink(f"/proc/{process}/ns/net") != os.readlink("/proc/self/ns/net")
+        enter = [sys.executable, "-S", Path(__file__).with_name("enter.py"), process]
+        done = subprocess.run(
+            [str(word) for word in (*enter, *command)],
+            input=stdin,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
 
     def stats(self):
         path = self._folder / "stats.json"
@@ -157,7 +175,10 @@ def assert_counts_equal_the_kernels(stats):
     for node in stats["nodes"]:
         for link in node["links"]:
             kernel = link["kernel"]
-            assert (link["tx_frames"], link["tx_bytes"]) == (kernel["tx_frames"], kernel["tx_bytes"])
+            assert (link["tx_frames"], link["tx_bytes"]) == (
+                kernel["tx_frames"],
+                kernel["tx_bytes"],
+            )
             assert link["rx_frames"] + link["kernel_drops"] == kernel["rx_frames"]
 
 

@@ -1,0 +1,86 @@
+// A node that joins its job and then does what its arguments say, in order. Each is
+// `[NODE:]STEP[=TEXT]`; with NODE, only that node takes the step.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+#include "multiedge/job.hpp"
+
+namespace {
+
+using multiedge::Job;
+
+std::string share_of(std::size_t node, std::size_t bytes) {
+  std::string share(bytes * node, '\0');
+  for (std::size_t at = 0; at < share.size(); ++at) share[at] = static_cast<char>(at % 251 + node);
+  return share;
+}
+
+void exchange(Job& job, std::size_t bytes) {
+  const auto shares = job.exchange(share_of(index(job.self()), bytes));
+  if (shares.size() != job.nodes()) job.fail("the exchange lacks a node");
+  for (std::size_t node = 0; node < shares.size(); ++node) {
+    if (shares[node] != share_of(node, bytes)) job.fail("the exchange changed a share");
+  }
+}
+
+void answer_quit(int /*signal*/) {
+  constexpr std::string_view line = "asked to quit\n";
+  if (::write(STDERR_FILENO, line.data(), line.size()) < 0) ::_exit(EXIT_FAILURE);
+}
+
+[[noreturn]] void hang() {
+  std::signal(SIGQUIT, answer_quit);
+  std::signal(SIGINT, SIG_IGN);
+  std::signal(SIGTERM, SIG_IGN);
+  std::puts("hanging");
+  std::fflush(stdout);
+  for (int seconds = 0; seconds < 300; ++seconds) ::sleep(1);
+  ::_exit(EXIT_FAILURE);
+}
+
+void take(Job& job, const std::string& step, const std::string& text) {
+  if (step == "exchange") {
+    exchange(job, std::stoul(text));
+  } else if (step == "report") {
+    job.report(text);
+  } else if (step == "fail") {
+    job.fail(text);
+  } else if (step == "exit") {
+    std::exit(std::stoi(text));
+  } else if (step == "raise") {
+    std::signal(std::stoi(text), SIG_DFL);
+    std::raise(std::stoi(text));
+  } else if (step == "hang") {
+    hang();
+  } else if (step == "place") {
+    fmt::print("{} of {}, {} of {} here\n", index(job.self()), job.nodes(), job.index_on_host(),
+               job.nodes_on_host());
+  } else if (step == "address") {
+    fmt::print("{}\n", reinterpret_cast<std::uintptr_t>(&take));
+  } else if (step == "become") {
+    ::execl("/bin/sh", "sh", "-c", text.c_str(), nullptr);
+  } else {
+    job.fail("there is no step " + step);
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const auto job = Job::join();
+  for (int argument = 1; argument < argc; ++argument) {
+    const std::string word = argv[argument];
+    const std::size_t equals = word.find('=');
+    std::string step = word.substr(0, equals);
+    if (const std::size_t colon = step.find(':'); colon != std::string::npos) {
+      if (std::stoul(step) != index(job->self())) continue;
+      step.erase(0, colon + 1);
+    }
+    take(*job, step, equals == std::string::npos ? "" : word.substr(equals + 1));
+  }
+}
