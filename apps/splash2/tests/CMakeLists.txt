@@ -1,0 +1,6 @@
+if(EDGEDSM_TESTS)
+  edgedsm_pytest(splash_suite test_suite.py)
+  edgedsm_pytest(splash_kernel_clusters test_kernel_clusters.py)
+  edgedsm_pytest(splash_kernels test_kernels.py)
+  edgedsm_pytest(splash_cholesky test_cholesky.py)
+endif()
