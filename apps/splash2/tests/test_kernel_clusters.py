@@ -52,7 +52,9 @@ def test_verifies(program, nodes, workers, ordering, loss, vm):
     if vm == "uffd" and not userfaultfd_is_usable():
         pytest.skip("userfaultfd is forbidden here, or the kernel is older than 6.4")
     shape = ["-n", nodes, "-t", workers]
-    stats = verified(program, *shape, "--ordering", ordering, "--vm", vm, "--loss", loss, "--seed", 1)
+    stats = verified(
+        program, *shape, "--ordering", ordering, "--vm", vm, "--loss", loss, "--seed", 1
+    )
     assert len(stats["nodes"]) == nodes
     if nodes == 1:
         return

@@ -23,7 +23,9 @@ def test_fft_prints_the_discrete_fourier_transform():
     signal = [complex(*parts[index : index + 2]) for index in range(0, 128, 2)]
     expected = []
     for frequency in range(64):
-        total = sum(x * cmath.exp(-2j * cmath.pi * frequency * t / 64) for t, x in enumerate(signal))
+        total = sum(
+            x * cmath.exp(-2j * cmath.pi * frequency * t / 64) for t, x in enumerate(signal)
+        )
         expected += [total.real, total.imag]
     output = native("fft", "-m6", "-p4", "-o")
     assert numbers_after("Data values after FFT:", output) == pytest.approx(expected, abs=0.0051)
