@@ -108,9 +108,8 @@ class Planner {
   void deal_domains() {
     std::vector<Index> order(domains_.size());
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](Index one, Index other) {
-      return domain_work_[one] > domain_work_[other];
-    });
+    std::sort(order.begin(), order.end(),
+              [&](Index one, Index other) { return domain_work_[one] > domain_work_[other]; });
     std::vector<double> load(workers_);
     panel_owner_.resize(panels_.size(), nobody);
     for (const Index index : order) {

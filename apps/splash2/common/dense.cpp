@@ -3,6 +3,7 @@
 #include "dense.hpp"
 
 #include <cstring>
+#include <type_traits>
 
 #include "vectorised.hpp"
 
@@ -22,7 +23,7 @@ struct Factor {
 template <class Vector, int height, int width>
 void subtract_tile(const Dense& target, const Dense& left, const Factor& right, std::int64_t row,
                    std::int64_t column) {
-  constexpr int lanes = sizeof(Vector) / sizeof(double);
+  constexpr int lanes = std::is_same_v<Vector, double> ? 1 : 4;
   Vector sums[width][height] = {};
   for (std::int64_t inner = 0; inner < left.columns; ++inner) {
     const double* factors = right.data + inner * right.inner_step + column * right.column_step;

@@ -7,3 +7,10 @@
 #else
 #define SPLASH_VECTORISED
 #endif
+
+// Promises that no pass of the loop that follows reads what another pass writes.
+#if defined(__clang__)
+#define SPLASH_INDEPENDENT_PASSES
+#else
+#define SPLASH_INDEPENDENT_PASSES _Pragma("GCC ivdep")
+#endif

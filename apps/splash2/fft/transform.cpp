@@ -26,7 +26,7 @@ SPLASH_VECTORISED void butterflies(Complex* row, std::int64_t length, const Comp
   }
   for (std::int64_t half = 2; half < length; half *= 2) {
     for (Complex* group = row; group != row + length; group += 2 * half) {
-#pragma GCC ivdep
+      SPLASH_INDEPENDENT_PASSES
       for (std::int64_t index = 0; index < half; ++index) {
         const Complex even = group[index];
         const Complex odd = group[half + index] * roots[half + index];

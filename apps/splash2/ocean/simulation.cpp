@@ -19,7 +19,7 @@ SPLASH_VECTORISED void laplacian(Patch result, Patch field, Box box, double scal
 SPLASH_VECTORISED void add_jacobian(Patch result, Patch first, Patch second, Box box,
                                     double scale) {
   for (std::int64_t row = box.rows.begin; row < box.rows.end; ++row) {
-#pragma GCC ivdep
+    SPLASH_INDEPENDENT_PASSES
     for (std::int64_t column = box.columns.begin; column < box.columns.end; ++column) {
       const auto other = [&](int down, int across) { return second(row + down, column + across); };
       const auto one = [&](int down, int across) { return first(row + down, column + across); };

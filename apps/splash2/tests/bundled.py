@@ -24,7 +24,7 @@ def native(program, *arguments, status=0, stdin=b""):
 
 
 def verified(program, *options):
-    """Asserts that the test size verifies under `edgedsm run OPTIONS...`. Returns the statistics."""
+    """Asserts that the test size verifies under `edgedsm run OPTIONS...`; gives the statistics."""
     result = run(*options, program, "--size", "test", "--verify")
     assert "VERIFIED" in result.stdout.splitlines()
     assert result.stats["verified"] is True

@@ -1,7 +1,10 @@
 """What each of the sixteen programs must do."""
 
+import re
+from pathlib import Path
+
 import pytest
-from bundled import NATIVE, verified
+from bundled import verified
 
 from jobs import assert_every_link_carried_frames, needs_lab, run
 
@@ -32,7 +35,8 @@ def keep_output_files_out_of_the_tree(tmp_path, monkeypatch):
 
 
 def test_the_table_lists_every_program():
-    assert sorted(path.name for path in NATIVE.iterdir()) == PROGRAMS
+    lists = "".join(path.read_text() for path in Path(__file__).parents[1].glob("*/CMakeLists.txt"))
+    assert sorted(re.findall(r"edgedsm_program\(([\w-]+)", lists)) == PROGRAMS
 
 
 @each_program
