@@ -44,7 +44,9 @@ class Checker {
       interactions_made_ += report.interactions_made;
     }
     constexpr std::int64_t affordable_interaction_surface_pairs = 20'000'000;
-    stride_ = 1 + interactions_made_ * std::ssize(surfaces) / affordable_interaction_surface_pairs;
+    constexpr std::int64_t interactions_a_page = splash::page_bytes / sizeof(Interaction);
+    const std::int64_t pairs = interactions_made_ * std::ssize(surfaces);
+    stride_ = std::min(1 + pairs / affordable_interaction_surface_pairs, interactions_a_page / 2);
   }
 
   int run() {

@@ -20,6 +20,10 @@ class EnvReader {
 
   Environment read() {
     while (const auto word = text_.token()) {
+      if (word->starts_with('#')) {
+        text_.line();
+        continue;
+      }
       keyword_ = *word;
       for (char& letter : keyword_) letter = std::tolower(static_cast<unsigned char>(letter));
       if (!read_files() && !read_view() && !read_lighting() && !read_method()) {

@@ -210,7 +210,7 @@ def test_every_stale_page_is_caught():
 
 def test_ordinary_variants_read_the_same():
     clean = render(BALL)
-    for name, opening in (("scene.env", ""), ("scene.geo", "#A comment,\nwith 2 lines#")):
+    for name, opening in (("scene.env", "# é 1\n#\n"), ("scene.geo", "#A comment,\n2 lines#")):
         text = Path(name).read_text().upper().replace("SCENE.GEO", "scene.geo")
         untidy = "\ufeff" + opening + text.replace("\n", " \r\n\r\n").replace(" ", " \t")
         Path(name).write_bytes(untidy.encode())
