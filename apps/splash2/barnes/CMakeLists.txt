@@ -5,3 +5,10 @@ target_link_libraries(barnes_hut PUBLIC splash_particles)
 
 edgedsm_program(barnes SOURCES locked_build.cpp LIBRARIES barnes_hut)
 edgedsm_program(barnes-spatial SOURCES spatial_build.cpp LIBRARIES barnes_hut)
+
+splash_fuzzer(fuzz_barnes SOURCES tests/fuzz.cpp parameters.cpp)
+if(EDGEDSM_TESTS)
+  edgedsm_test(barnes_figures_test SOURCES tests/figures_test.cpp
+    LIBRARIES barnes_hut edgedsm_native)
+  edgedsm_pytest(barnes_test tests/test_barnes.py)
+endif()

@@ -75,9 +75,8 @@ void TreePart::pour(Box* leaf, Box* into) {
   leaf->discarded = true;
 }
 
-/// Merges `mine`, which no other worker can reach, into `slot` of the shared tree. A leaf there
-/// changes only under its parent's lock. Once it has children it stays, and its own lock takes
-/// over.
+/// Merges `mine`, which no other worker can reach, into `slot` of the shared tree. A leaf there is
+/// replaced under its parent's lock. A box with children stays, and its own lock takes over.
 void TreePart::merge(Box* mine, Box* parent, Box*& slot) {
   Box* theirs = nullptr;
   {

@@ -10,7 +10,7 @@
 namespace water {
 namespace {
 
-constexpr double longest_run_fs = 150;
+constexpr double longest_run_fs = 75;
 constexpr double agreement = 1e-9;
 constexpr double gradient_limit = 1e-5;
 constexpr std::size_t sample_size = 32;

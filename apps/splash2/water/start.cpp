@@ -1,18 +1,19 @@
 #include "start.hpp"
 
 #include <cmath>
-#include <cstdlib>
 #include <numbers>
+
+#include "random.hpp"
 
 namespace water {
 
 std::vector<double> generate_momenta(int molecules) {
-  std::array<unsigned short, 3> state{0x330e, 0xabcd, 0x1234};
+  splash::Rand48 random(0x1234abcd);
   std::vector<double> momenta(9 * static_cast<std::size_t>(molecules));
   for (double& momentum : momenta) {
     // Box and Muller's transform.
-    const double radius = std::sqrt(-2 * std::log(1 - erand48(state.data())));
-    momentum = radius * std::cos(2 * std::numbers::pi * erand48(state.data()));
+    const double radius = std::sqrt(-2 * std::log(1 - random.uniform()));
+    momentum = radius * std::cos(2 * std::numbers::pi * random.uniform());
   }
   return momenta;
 }
