@@ -1,7 +1,28 @@
-add_library(multiedge SHARED settings/setting.cpp settings/config.cpp)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
+pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
+pkg_check_modules(LIBPCAP REQUIRED IMPORTED_TARGET libpcap)
+
+add_library(multiedge SHARED
+  core/completions.cpp core/connection.cpp core/feedback.cpp core/outbox.cpp core/packer.cpp
+  core/path.cpp core/pool.cpp core/receive_window.cpp core/receiver.cpp core/send_queue.cpp
+  core/transmit.cpp
+  engine/endpoint.cpp engine/engine.cpp engine/handshake.cpp engine/hardware.cpp engine/node.cpp
+  engine/operations.cpp engine/page_mover.cpp engine/peers.cpp engine/performer.cpp
+  engine/placement.cpp engine/port.cpp engine/progress.cpp engine/pump.cpp engine/queue_locks.cpp
+  engine/regions.cpp engine/sleep.cpp engine/statistics.cpp engine/stores.cpp
+  link/batches.cpp link/interface.cpp link/link.cpp link/packet.cpp link/pcap.cpp link/udp.cpp
+  schedule/round_robin.cpp schedule/sampled.cpp schedule/scheduler.cpp
+  schedule/weighted_dynamic.cpp schedule/weighted_round_robin.cpp
+  settings/config.cpp settings/setting.cpp
+  wire/format.cpp)
 target_include_directories(multiedge PUBLIC include PRIVATE .)
-target_link_libraries(multiedge PRIVATE fmt::fmt Threads::Threads)
-# Lazy binding would run the dynamic linker inside a fault handler.
-target_link_options(multiedge PRIVATE -Wl,-z,now)
+target_link_libraries(multiedge PRIVATE
+  fmt::fmt Threads::Threads PkgConfig::HWLOC PkgConfig::ISAL PkgConfig::LIBPCAP)
+# Lazy binding would run the dynamic linker inside a fault handler. The second option makes calls
+# between the library's own files direct.
+target_link_options(multiedge PRIVATE -Wl,-z,now -Wl,-Bsymbolic-functions)
 
 add_subdirectory(job)
+if(EDGEDSM_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -45,10 +45,12 @@ class Endpoint {
 
   /// Lets peers reach `memory`. `before_read` is called with the range of a peer's read before any
   /// of its bytes are taken. An aligned 8-byte write is stored whole, and a read of up to 4 KiB
-  /// that is aligned to 8 bytes loads each word whole.
+  /// that is aligned to 8 bytes loads each word whole. A read of over 1 MiB comes in parts of 1
+  /// MiB.
   void add_region(RegionId id, Bytes memory,
                   std::function<void(std::uint64_t offset, std::uint64_t bytes)> before_read = {});
-  /// A message is performed when its handler returns. Its bytes last as long as the call.
+  /// A message is performed when its handler returns. Its bytes last as long as the call, and may
+  /// have any alignment.
   void on_message(HandlerId id, std::function<void(NodeId from, ConstBytes message)> handler);
   void on_notification(
       std::function<void(NodeId from, RemoteAddress target, std::uint64_t bytes)> handler);

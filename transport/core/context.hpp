@@ -1,0 +1,55 @@
+// What a node's connections share, and what is agreed for each.
+#pragma once
+
+#include <atomic>
+#include <span>
+
+#include "core/outbox.hpp"
+#include "core/pool.hpp"
+#include "core/units.hpp"
+#include "schedule/scheduler.hpp"
+
+namespace multiedge {
+
+/// The same on every node of a job.
+struct Tuning {
+  std::size_t frame_bytes = 1500;  ///< the largest frame, from the start of its header
+  std::size_t window_frames = wire::max_window_frames;
+  bool strict = false;
+  bool cut_at_pages = false;  ///< whether long writes travel as whole pages of the target
+  /// Stretches the timers for hosts with more threads than cores, where answers are slow.
+  int crowding = 1;
+  Time peer_timeout = 8s;
+
+  /// An acknowledgement waits for this long a pause in the data, and at most the second time.
+  Time ack_delay() const { return 1ms * crowding; }
+  Time longest_ack_delay() const { return 8ms * crowding; }
+  /// The time between two findings against a silent link.
+  Time strike_interval() const { return 5ms * crowding; }
+};
+
+/// A link, as the core sees it.
+struct Rail {
+  Outbox outbox;
+  /// Every frame that had arrived by this time has been handed to its connection.
+  std::atomic<Time> drained_at{};
+};
+
+struct Context {
+  Pool& pool;
+  Tuning tuning;
+  std::span<Rail> rails;
+  std::atomic<const Scheduler*> scheduler;
+};
+
+struct Terms {
+  NodeId self{};
+  NodeId peer{};
+  /// Each direction has a token, which is also its first sequence number.
+  std::uint32_t token_out = 0;
+  std::uint32_t token_in = 0;
+  /// This node's share of the peer's receive rings, for each link.
+  std::uint32_t link_window_frames = 1;
+};
+
+}  // namespace multiedge

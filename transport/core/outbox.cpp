@@ -1,0 +1,39 @@
+#include "core/outbox.hpp"
+
+namespace multiedge {
+
+static_assert(sizeof(Outgoing) + wire::max_frame_bytes <= Pool::block_bytes[3]);
+
+Outgoing& Outgoing::make(Pool& pool, std::size_t owned_bytes) {
+  auto* frame = new (pool.allocate(sizeof(Outgoing) + owned_bytes)) Outgoing;
+  frame->owned_bytes = static_cast<std::uint16_t>(owned_bytes);
+  frame->body = {frame->owned(), owned_bytes};
+  return *frame;
+}
+
+Outbox::Ticket Outbox::push(Outgoing& frame) {
+  const std::lock_guard lock(mutex_);
+  (oldest_ == nullptr ? oldest_ : newest_->next) = &frame;
+  newest_ = &frame;
+  return ++pushed_;
+}
+
+std::size_t Outbox::peek(std::span<Outgoing*> oldest) {
+  const std::lock_guard lock(mutex_);
+  std::size_t count = 0;
+  for (Outgoing* frame = oldest_; frame != nullptr && count < oldest.size(); frame = frame->next) {
+    oldest[count++] = frame;
+  }
+  return count;
+}
+
+void Outbox::pop(Pool& pool, std::size_t count) {
+  const std::lock_guard lock(mutex_);
+  for (std::size_t i = 0; i < count; ++i) {
+    Outgoing* frame = std::exchange(oldest_, oldest_->next);
+    pool.release(frame, sizeof(Outgoing) + frame->owned_bytes);
+  }
+  departed_ += count;
+}
+
+}  // namespace multiedge

@@ -1,0 +1,55 @@
+// The frames that wait for one link, from all connections.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <span>
+
+#include "core/pool.hpp"
+#include "wire/format.hpp"
+
+namespace multiedge {
+
+/// A frame on its way to a link, not yet sealed.
+///
+/// A data frame's first transmission borrows its bytes. That is safe because it can neither be
+/// acknowledged nor be found lost before it has left the outbox. Any other frame owns its bytes.
+struct Outgoing {
+  Outgoing* next = nullptr;
+  NodeId to{};
+  std::uint16_t owned_bytes = 0;
+  wire::Header header;
+  ConstBytes body;
+  ConstBytes tail;
+
+  static Outgoing& make(Pool& pool, std::size_t owned_bytes);
+  std::byte* owned() { return reinterpret_cast<std::byte*>(this + 1); }
+  std::size_t bytes() const { return sizeof header + body.size() + tail.size(); }
+};
+
+/// First in, first out, which is what lets a gap in a link's numbers mean loss. Any thread may
+/// push; one at a time may peek and pop.
+class Outbox {
+ public:
+  /// A place in the queue.
+  using Ticket = std::uint64_t;
+
+  Ticket push(Outgoing& frame);
+  std::size_t peek(std::span<Outgoing*> oldest);
+  void pop(Pool& pool, std::size_t count);
+
+  std::size_t size() const {
+    const Ticket departed = departed_.load();
+    return pushed_.load() - departed;
+  }
+  bool has_departed(Ticket ticket) const { return ticket <= departed_.load(); }
+
+ private:
+  std::mutex mutex_;
+  Outgoing* oldest_ = nullptr;
+  Outgoing* newest_ = nullptr;
+  std::atomic<Ticket> pushed_ = 0;
+  std::atomic<Ticket> departed_ = 0;
+};
+
+}  // namespace multiedge

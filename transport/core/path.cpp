@@ -1,0 +1,120 @@
+#include "core/path.hpp"
+
+#include <algorithm>
+
+namespace multiedge {
+namespace {
+
+// A noisy wire loses a few frames in a hundred however slowly they are sent, and a full switch
+// port loses many. Only the second is a reason to slow down.
+constexpr float loss_memory_frames = 64;
+constexpr float congested_loss_rate = 0.08F;
+constexpr float calm_loss_rate = 0.03F;
+constexpr std::uint32_t calm_growth_frames = 8;
+
+constexpr std::uint8_t fatal_strikes = 4;
+constexpr std::uint8_t fatal_black_rounds = 8;
+constexpr std::uint8_t most_misjudgements = 6;
+
+}  // namespace
+
+Sequence Path::send(Outbox& outbox, Outgoing& frame) {
+  const Sequence number = next_;
+  ++next_;
+  frame.header.link_sequence = number.low();
+  last_ticket_ = outbox.push(frame);
+  return number;
+}
+
+void Path::on_sent(const QueuedFrame& frame) {
+  unasked_frames_ = unasked_frames() + 1;
+  ++frames_in_flight_;
+  bytes_in_flight_ += frame.bytes();
+  last_data_ticket_ = last_ticket_;
+}
+
+void Path::leave_flight(const QueuedFrame& frame) {
+  --frames_in_flight_;
+  bytes_in_flight_ -= frame.bytes();
+}
+
+void Path::on_arrived(const QueuedFrame& frame) {
+  leave_flight(frame);
+  strikes_ = 0;
+  if (frame.bytes() >= black_bytes_) black_rounds_ = 0;
+  // The cut-off keeps the rate from decaying into subnormal numbers, which are slow.
+  loss_rate_ = loss_rate_ > 1e-6F ? loss_rate_ - loss_rate_ / loss_memory_frames : 0;
+  if (window_ == limit_ || loss_rate_ > congested_loss_rate) return;
+  const bool calm = loss_rate_ < calm_loss_rate;
+  if (++growth_ >= (calm ? std::min(window_, calm_growth_frames) : window_)) {
+    growth_ = 0;
+    ++window_;
+  }
+}
+
+void Path::on_lost(const QueuedFrame& frame) {
+  leave_flight(frame);
+  if (dead_ || frame.link_sequence < died_at_) return;
+  loss_rate_ += (1 - loss_rate_) / loss_memory_frames;
+  if (loss_rate_ > congested_loss_rate && frame.link_sequence >= next_cut_) {
+    window_ = std::max(window_ / 2, 1U);
+    next_cut_ = next_;
+  }
+  if (frame.link_sequence >= next_black_round_) {
+    black_bytes_ = black_rounds_ == 0 ? frame.bytes() : std::min(black_bytes_, frame.bytes());
+    ++black_rounds_;
+    next_black_round_ = next_;
+  }
+}
+
+void Path::on_probe_sent(Sequence probe, Time now) {
+  if (probe_sent_at_ != never) return;
+  probe_ = probe;
+  probe_sent_at_ = now;
+}
+
+Path::News Path::on_report(wire::Report::Link report) {
+  const Sequence seen = next_.nearest(report.seen);
+  const Sequence settled = next_.nearest(report.settled);
+  if (seen > next_ || settled > seen) return {};
+  settled_ = std::max(settled_, settled);
+  if (seen <= seen_) return {};
+  seen_ = seen;
+  strikes_ = 0;
+  News news{.advanced = true};
+  if (probe_sent_at_ != never && seen > probe_) {
+    news.probe_sent_at = std::exchange(probe_sent_at_, never);
+  }
+  if (dead_ && seen > died_at_) {
+    // Only frames of full size are sent on a dead path, so this one carries all sizes again.
+    dead_ = false;
+    black_rounds_ = 0;
+    news.readmitted = true;
+  } else if (dead_ && misjudgements_ < most_misjudgements) {
+    ++misjudgements_;  // it was only slow
+  }
+  return news;
+}
+
+Path::Verdict Path::judge(const Evidence& evidence) {
+  if (dead_) return Verdict::none;
+  Verdict verdict = Verdict::none;
+  if (!evidence.stalled || frames_in_flight_ == 0 || seen_ == next_) {
+    strikes_ = 0;
+  } else if (strikes_ == 0) {
+    strikes_ = 1;
+    last_strike_at_ = evidence.now;
+  } else if (evidence.heard_through >=
+             last_strike_at_ + evidence.interval * (1 << misjudgements_)) {
+    ++strikes_;
+    last_strike_at_ = evidence.heard_through;
+    verdict = Verdict::probe;
+  }
+  if (strikes_ < fatal_strikes && black_rounds_ < fatal_black_rounds) return verdict;
+  dead_ = true;
+  died_at_ = next_;
+  strikes_ = 0;
+  return Verdict::dead;
+}
+
+}  // namespace multiedge

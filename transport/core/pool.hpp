@@ -1,0 +1,69 @@
+// Memory for everything that queues, so that the data path never calls malloc.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <functional>
+#include <mutex>
+#include <new>
+#include <utility>
+
+namespace multiedge {
+
+/// Blocks of a few sizes, cut from slabs that are mapped on demand and kept until the end.
+class Pool {
+ public:
+  static constexpr std::array<std::size_t, 5> block_bytes{64, 256, 2048, 9216, 81 * 1024};
+
+  /// `exhausted` is called, and must not return, if the system has no memory left.
+  Pool(std::size_t limit_bytes, std::function<void()> exhausted);
+  ~Pool();
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+
+  /// Whether new work of that size may be taken on. Work under way is never refused memory: the
+  /// windows bound it.
+  bool admits(std::size_t bytes) const {
+    return bytes <= limit_bytes_ && used_bytes() <= limit_bytes_ - bytes;
+  }
+  std::size_t used_bytes() const { return used_bytes_.load(std::memory_order_relaxed); }
+  /// The memory that a request for `bytes` takes.
+  static std::size_t rounded(std::size_t bytes) { return block_bytes[size_class(bytes)]; }
+
+  void* allocate(std::size_t bytes);
+  void release(void* block, std::size_t bytes);
+
+  template <class T, class... Arguments>
+  T* make(Arguments&&... arguments) {
+    static_assert(sizeof(T) <= block_bytes.back());
+    return new (allocate(sizeof(T))) T{std::forward<Arguments>(arguments)...};
+  }
+  template <class T>
+  void destroy(T* object) {
+    object->~T();
+    release(object, sizeof(T));
+  }
+
+ private:
+  struct Chained {
+    Chained* next;
+  };
+  static std::size_t size_class(std::size_t bytes) {
+    std::size_t found = 0;
+    while (block_bytes[found] < bytes) ++found;
+    return found;
+  }
+  void add_slab();
+
+  const std::size_t limit_bytes_;
+  const std::function<void()> exhausted_;
+  std::atomic<std::size_t> used_bytes_ = 0;
+  std::mutex mutex_;
+  std::array<Chained*, block_bytes.size()> free_{};
+  Chained* slabs_ = nullptr;
+  std::byte* uncut_ = nullptr;
+  std::size_t uncut_bytes_ = 0;
+};
+
+}  // namespace multiedge

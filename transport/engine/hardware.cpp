@@ -1,0 +1,145 @@
+#include "engine/hardware.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "link/interface.hpp"
+#include "settings/lists.hpp"
+
+namespace multiedge {
+namespace {
+
+/// Setting up or closing a ring waits for an RCU grace period, so the links do it side by side.
+void for_each_at_once(std::size_t count, const std::function<void(std::size_t)>& step) {
+  std::vector<std::exception_ptr> errors(count);
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      threads.emplace_back([&, i] {
+        try {
+          step(i);
+        } catch (...) {
+          errors[i] = std::current_exception();
+        }
+      });
+    }
+  }
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
+}
+
+void check_links(const Job& job, const Config& config, const std::vector<std::string>& nics) {
+  if (job.nodes() > max_nodes) {
+    throw std::invalid_argument(
+        fmt::format("a job has at most {} nodes, not {}", max_nodes, job.nodes()));
+  }
+  if (nics.empty()) {
+    if (job.nodes() == 1) return;
+    throw std::invalid_argument("no interface is named: give --nics, or set EDGEDSM_NICS");
+  }
+  for (const std::string& nic : nics) {
+    if (config.link_type != "udp" && std::ranges::count(nics, nic) > 1) {
+      throw std::invalid_argument("--nics names " + nic + " twice, which only UDP links allow");
+    }
+  }
+  if (std::max(config.receive_threads, config.send_threads) > std::ssize(nics)) {
+    throw std::invalid_argument(
+        fmt::format("--receive-threads and --send-threads may each be at most the number of "
+                    "links, which is {}",
+                    nics.size()));
+  }
+  if (config.copy_mode == "map" && config.link_type == "pcap") {
+    throw std::invalid_argument("--copy-mode map needs a packet or udp link");
+  }
+}
+
+}  // namespace
+
+Hardware::Hardware(const Job& job, const Config& config) {
+  const std::vector<std::string> nics = parse_nics(config.nics);
+  check_links(job, config, nics);
+  weigh_links(config, nics);
+  plan_threads(job, config, nics);
+  open_links(config, nics);
+}
+
+Hardware::~Hardware() {
+  try {
+    for_each_at_once(links_.size(), [&](std::size_t link) { links_[link].reset(); });
+  } catch (const std::system_error&) {
+    links_.clear();  // with no thread to be had, they close in turn
+  }
+}
+
+std::vector<Link*> Hardware::links() const {
+  std::vector<Link*> links;
+  links.reserve(links_.size());
+  for (const auto& link : links_) links.push_back(link.get());
+  return links;
+}
+
+void Hardware::weigh_links(const Config& config, const std::vector<std::string>& nics) {
+  std::vector<double> weights = parse_weights(config.weights);
+  if (weights.empty()) {
+    for (const std::string& nic : nics) {
+      weights.push_back(Interface(nic).megabits_per_second().value_or(0));
+    }
+    if (std::ranges::count(weights, 0) != 0) std::ranges::fill(weights, 1);
+  } else if (weights.size() != nics.size()) {
+    throw std::invalid_argument(
+        fmt::format("--weights has {} items for {} links", weights.size(), nics.size()));
+  }
+  for (const double weight : weights) speeds_.push_back({weight});
+}
+
+void Hardware::plan_threads(const Job& job, const Config& config,
+                            const std::vector<std::string>& nics) {
+  ProgressPlan& plan = progress_plan_;
+  plan.receive_threads = static_cast<std::size_t>(config.receive_threads);
+  plan.send_threads = static_cast<std::size_t>(config.send_threads);
+  PlacementRequest request{job.nodes_on_host(), job.index_on_host(),
+                           static_cast<std::size_t>(config.threads)};
+  placement_.links.resize(nics.size());
+  if (config.bind_threads && job.nodes() > 1) {
+    for (const std::string& nic : nics) request.links.push_back(Interface(nic).numa_node());
+    for (const std::size_t threads : {plan.receive_threads, plan.send_threads}) {
+      for (std::size_t i = 0; i < threads; ++i) request.services.push_back(request.links[i]);
+    }
+    placement_ = plan_placement(request);
+  }
+  plan.cpus = placement_.services;
+  plan.dedicated = !placement_.services.empty();
+
+  const std::size_t cpus = usable_cpus();
+  const std::size_t workers = request.nodes_on_host * request.workers;
+  constexpr std::size_t most_crowding = 16;
+  crowding_ = static_cast<int>(std::clamp<std::size_t>(workers / cpus / 2, 1, most_crowding));
+  if (config.progress == "poll") {
+    plan.waiter_spin = plan.service_spin = never;
+  } else if (config.progress == "adaptive") {
+    const Time spin = std::chrono::microseconds(config.spin_us);
+    plan.waiter_spin = workers <= cpus ? spin : Time::zero();
+    plan.service_spin = plan.dedicated ? spin : Time::zero();
+  }
+}
+
+void Hardware::open_links(const Config& config, const std::vector<std::string>& nics) {
+  constexpr std::size_t first_payload_byte = sizeof(wire::Header) + sizeof(wire::Record);
+  links_.resize(nics.size());
+  for_each_at_once(nics.size(), [&](std::size_t link) {
+    bind_this_thread(placement_.links[link]);
+    links_[link] =
+        open_link(config.link_type,
+                  {.nic = nics[link],
+                   .rx_ring_bytes = static_cast<std::size_t>(config.rx_ring_bytes),
+                   .tx_ring_frames = static_cast<std::size_t>(config.tx_ring_frames),
+                   .copy_on_send = config.copy_mode == "cp",
+                   .page_aligned_byte = config.copy_mode == "map" ? first_payload_byte : 0});
+  });
+}
+
+}  // namespace multiedge

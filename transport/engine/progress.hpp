@@ -1,0 +1,93 @@
+// Who drives the engine, and when they sleep.
+//
+// A thread that waits drives it itself, in the place of the first receive thread, whose
+// descriptors it mutes meanwhile. So no frame wakes that thread while a worker polls, and the first
+// frame after the worker has left does.
+#pragma once
+
+#include <thread>
+#include <vector>
+
+#include "engine/placement.hpp"
+#include "engine/pump.hpp"
+#include "engine/sleep.hpp"
+
+namespace multiedge {
+
+struct ProgressPlan {
+  /// How long a thread with nothing to do polls before it sleeps. `never`: for good.
+  Time waiter_spin{};
+  Time service_spin{};
+  /// Whether every thread has a core to itself, so that spinning holds up nobody.
+  bool dedicated = false;
+  std::size_t receive_threads = 1;
+  std::size_t send_threads = 0;
+  /// The receive threads' CPUs and then the send threads', or none.
+  std::vector<Cpus> cpus;
+};
+
+class Progress {
+ public:
+  Progress(Node& node, Pump& pump, ProgressPlan plan);
+  ~Progress() { stop(); }
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
+  /// Starts the service threads.
+  void start();
+  /// Sends what may go. In a callback that is left to the end of the pass.
+  void after_issue() {
+    if ((node_.has_frames() || node_.peers().has_local_work) && !node_.is_calling_back()) push();
+  }
+  void flush();
+  void drive_once();
+  void wait_until(Predicate done);
+  void wake();
+  /// Ends the service threads. After that, waiting threads only wait.
+  void stop();
+  void count(NetworkCounters& counters) const;
+
+ private:
+  /// A receive thread's links.
+  struct Station {
+    LinkMask links = 0;
+    WatchSet sources;  ///< the links and, in the first station, the alarm
+    WatchSet bed;      ///< `sources`, which can be muted here, and the bell that ends the thread
+  };
+  class Spinner;
+
+  void push();
+  bool send();
+  Pump::Outcome drive(const Station& station, Time now, bool patient);
+  void note_wakeup(const Station& station, Pump::Outcome outcome);
+  void relieve(int waiters);
+  bool sleep_as_waiter(std::uint32_t seen);
+  void start_thread(const char* name, std::size_t place, std::function<void()> body);
+  void receive_loop(const Station& station);
+  void send_loop(std::size_t thread);
+
+  Node& node_;
+  Pump& pump_;
+  const ProgressPlan plan_;
+  std::vector<Station> stations_;
+  Alarm alarm_;
+  Bell stop_bell_;
+  std::atomic<bool> stopped_ = false;
+
+  std::mutex relief_mutex_;
+  std::atomic<int> driving_waiters_ = 0;
+  /// One sleeping waiter, the watcher, sleeps on the links. The others sleep on `changes_`.
+  enum class Watcher : std::uint8_t { none, asleep, called };
+  std::atomic<Watcher> watcher_ = Watcher::none;
+  Bell watcher_bell_;
+  Epoch changes_;
+  std::atomic<Time> host_busy_until_{};
+
+  std::vector<Epoch> send_calls_;  ///< one for each send thread
+  std::vector<std::thread> threads_;
+  std::atomic<std::uint64_t> receive_wakeups_ = 0;
+  std::atomic<std::uint64_t> send_wakeups_ = 0;
+  std::atomic<std::uint64_t> other_wakeups_ = 0;
+};
+
+}  // namespace multiedge

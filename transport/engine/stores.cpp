@@ -1,0 +1,68 @@
+#include "engine/stores.hpp"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+namespace multiedge {
+namespace {
+
+constexpr std::size_t block_bytes = wire::mask_block_bytes;
+
+#ifdef __x86_64__
+[[gnu::target("avx512f,avx512bw")]] void store_masked_avx512(std::byte* target,
+                                                             ConstBytes payload) {
+  const std::byte* from = payload.data();
+  for (const std::byte* end = from + payload.size(); from < end; target += block_bytes) {
+    const auto mask = wire::load<std::uint64_t>(from);
+    from += sizeof mask;
+    if (mask == 0) continue;
+    _mm512_mask_storeu_epi8(target, mask, _mm512_loadu_si512(from));
+    from += block_bytes;
+  }
+}
+#endif
+
+void store_block(std::byte* target, const std::byte* from, std::uint64_t mask) {
+  for (std::size_t word = 0; mask != 0; word += 8, mask >>= 8) {
+    unsigned bits = mask & 0xFF;
+    if (bits == 0xFF) {
+      std::memcpy(target + word, from + word, 8);
+      continue;
+    }
+    for (; bits != 0; bits &= bits - 1) {
+      const std::size_t byte = word + std::countr_zero(bits);
+      target[byte] = from[byte];
+    }
+  }
+}
+
+}  // namespace
+
+void store_scatter(std::byte* target, ConstBytes payload) {
+  while (!payload.empty()) {
+    const auto piece = wire::load<Piece>(payload.data());
+    store(target + piece.offset, payload.subspan(sizeof piece, piece.bytes));
+    payload = payload.subspan(sizeof piece + piece.bytes);
+  }
+}
+
+void store_masked_portable(std::byte* target, ConstBytes payload) {
+  const std::byte* from = payload.data();
+  for (const std::byte* end = from + payload.size(); from < end; target += block_bytes) {
+    const auto mask = wire::load<std::uint64_t>(from);
+    from += sizeof mask;
+    if (mask == 0) continue;
+    store_block(target, from, mask);
+    from += block_bytes;
+  }
+}
+
+void store_masked(std::byte* target, ConstBytes payload) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512bw")) return store_masked_avx512(target, payload);
+#endif
+  store_masked_portable(target, payload);
+}
+
+}  // namespace multiedge

@@ -1,0 +1,58 @@
+// A network interface, by name.
+#pragma once
+
+#include <net/if.h>
+
+#include <atomic>
+#include <optional>
+
+#include "link/link.hpp"
+#include "link/system.hpp"
+
+namespace multiedge {
+
+/// Set-up calls throw with the cause and the cure.
+class Interface {
+ public:
+  /// The interface must exist and be up.
+  explicit Interface(const std::string& name);
+
+  const std::string& name() const { return name_; }
+  /// Its index now, or nothing while it is missing or down. This one neither throws nor allocates.
+  std::optional<int> index() const;
+  std::size_t mtu() const;
+  LinkAddress mac_address() const;
+  /// In network byte order.
+  std::uint32_t ipv4_address() const;
+  /// As the driver reports it.
+  std::optional<double> megabits_per_second() const;
+  /// The operating system's number of the NUMA node that the device is attached to.
+  std::optional<unsigned> numa_node() const;
+
+ private:
+  bool ask(unsigned long question, ifreq& answer) const;
+
+  std::string name_;
+  Descriptor socket_;
+};
+
+/// What the links that send raw Ethernet frames through a packet socket share.
+class EthernetLink : public Link {
+ public:
+  void connect(std::span<const LinkAddress> nodes) override;
+
+ protected:
+  using EthernetHeader = std::array<std::byte, 14>;
+
+  EthernetLink(std::string_view type, const std::string& nic);
+  ConstBytes header_to(NodeId node) const { return headers_[index(node)]; }
+  /// Clears the socket's error and keeps it bound to the interface, with `protocol`.
+  bool attach(std::uint16_t protocol);
+
+  Interface interface_;
+
+ private:
+  std::vector<EthernetHeader> headers_;
+};
+
+}  // namespace multiedge

@@ -1,0 +1,21 @@
+#include "link/link.hpp"
+
+#include <poll.h>
+
+#include <stdexcept>
+
+namespace multiedge {
+
+bool Link::has_frames() {
+  pollfd link{facts_.descriptor, POLLIN, 0};
+  return poll(&link, 1, 0) < 0 || (link.revents & POLLIN) != 0;
+}
+
+std::unique_ptr<Link> open_link(std::string_view type, const LinkOptions& options) {
+  if (type == "packet") return open_packet_link(options);
+  if (type == "pcap") return open_pcap_link(options);
+  if (type == "udp") return open_udp_link(options);
+  throw std::invalid_argument("there is no link type named " + std::string(type));
+}
+
+}  // namespace multiedge

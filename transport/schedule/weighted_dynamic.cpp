@@ -1,0 +1,30 @@
+// Weighted dynamic (WD): the link with the least queued bytes over weight.
+#include "schedule/scheduler.hpp"
+
+namespace multiedge {
+namespace {
+
+class WeightedDynamic final : public Scheduler {
+ public:
+  explicit WeightedDynamic(std::span<const LinkSpeed> links) {
+    for (const LinkSpeed& link : links) cost_per_byte_.push_back(1 / link.weight);
+  }
+
+  Turn next(const Load& load, Turn last) const override {
+    // The frame itself counts, so that among idle links the fastest wins.
+    return cheapest(load, last, [&](std::size_t link) {
+      return static_cast<double>(load.queued_bytes[link] + load.frame_bytes) * cost_per_byte_[link];
+    });
+  }
+
+ private:
+  std::vector<double> cost_per_byte_;
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> make_weighted_dynamic(std::span<const LinkSpeed> links) {
+  return std::make_unique<WeightedDynamic>(links);
+}
+
+}  // namespace multiedge

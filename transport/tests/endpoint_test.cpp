@@ -1,0 +1,240 @@
+// The promises of endpoint.hpp, on real threads and UDP links over loopback.
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <cstring>
+#include <mutex>
+#include <thread>
+
+#include "cluster.hpp"
+
+namespace multiedge::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr HandlerId handler{3};
+constexpr auto sizes = std::to_array<std::size_t>({0, 1, 8, 300, 4096, 8948, 8949, 70001, 3000000});
+
+void write_and_read_back(Member& node) {
+  Endpoint& endpoint = node.endpoint;
+  endpoint.connect();
+  for (const NodeId peer : {node.next(), endpoint.self()}) {
+    const RemoteAddress target = in_heap(peer == endpoint.self() ? 4000003 : 5);
+    for (const std::size_t bytes : sizes) {
+      const auto source = pattern(bytes, bytes + node.rank());
+      std::vector<std::byte> back(bytes);
+      endpoint.write(peer, target, source);
+      EXPECT_EQ(endpoint.wait(endpoint.read(peer, target, back, Flags::backward_fence)),
+                Status::ok);
+      EXPECT_TRUE(same(back, source)) << bytes << " bytes";
+    }
+  }
+  node.barrier();
+  const std::size_t writer = (node.rank() + endpoint.nodes() - 1) % endpoint.nodes();
+  EXPECT_TRUE(
+      same(node.memory.subspan(5, sizes.back()), pattern(sizes.back(), sizes.back() + writer)));
+}
+
+TEST(Endpoint, WritesAndReadsOfEverySizeUnderEverySetting) {
+  const std::vector<std::vector<std::pair<std::string, std::string>>> variants{
+      {},
+      {{"ordering", "strict"}},
+      {{"scheduler", "srr"}, {"progress", "interrupt"}},
+      {{"scheduler", "wsrr"}, {"weights", "3,1"}, {"copy-mode", "cp"}},
+      {{"scheduler", "sampled"}},
+      {{"progress", "poll"}},
+      {{"receive-threads", "2"}, {"send-threads", "2"}},
+      {{"window-frames", "4"}, {"nics", "lo"}}};
+  for (const auto& variant : variants) {
+    Cluster cluster{.nodes = 3};
+    for (const Setting& setting : cluster.config.settings()) {
+      for (const auto& [name, value] : variant) {
+        if (name == setting.name()) setting.set(value);
+      }
+    }
+    SCOPED_TRACE(variant.empty() ? "defaults" : variant[0].first + " " + variant[0].second);
+    std::uint64_t sent = 0;
+    std::uint64_t received = 0;
+    for (const Statistics& node : cluster.run(write_and_read_back)) {
+      const NetworkCounters& network = node.network;
+      std::uint64_t frames = 0;
+      for (const LinkCounters& link : std::span(node.links).first(node.link_count)) {
+        EXPECT_GT(link.tx_frames, 0U);
+        frames += link.tx_frames + link.tx_drops;
+        sent += link.tx_bytes;
+        received += link.rx_bytes;
+      }
+      EXPECT_EQ(frames, network.data_frames + network.ack_frames + network.nack_frames +
+                            network.probe_frames);
+      EXPECT_EQ(network.retransmitted_frames + network.corrupt_frames + network.link_failures, 0U);
+    }
+    EXPECT_EQ(sent, received);
+  }
+}
+
+TEST(Endpoint, OneNodeNeedsNoLink) {
+  const auto statistics = Cluster{.nodes = 1, .config = {}}.run([](Member& node) {
+    node.endpoint.connect();
+    // Nobody waits for it, so the service thread must notice.
+    node.endpoint.write(node_id(0), in_heap(0), bytes_of(std::uint64_t{7}));
+    while (node.word(0) != 7) std::this_thread::yield();
+  });
+  EXPECT_EQ(statistics[0].network.unfenced_ops, 0U);
+}
+
+TEST(Endpoint, AtomicsFromManyThreadsAreExact) {
+  constexpr std::uint64_t each = 200;
+  std::vector<std::atomic<int>> times_seen(4 * 3 * each);
+  Cluster{.nodes = 4}.run([&](Member& node) {
+    Endpoint& endpoint = node.endpoint;
+    endpoint.connect();
+    const auto add = [&] {
+      for (std::uint64_t i = 0; i < each; ++i) {
+        std::uint64_t old = ~0ULL;
+        ASSERT_EQ(endpoint.wait(endpoint.fetch_add(node_id(0), in_heap(8), 1, &old)), Status::ok);
+        ++times_seen.at(old);
+      }
+    };
+    std::array{std::jthread(add), std::jthread(add), std::jthread(add)};
+    std::array<std::uint64_t, 3> old{};
+    endpoint.swap(node.next(), in_heap(16), 5, nullptr, Flags::both_fences);
+    endpoint.compare_swap(node.next(), in_heap(16), 4, 9, old.data(), Flags::both_fences);
+    endpoint.compare_swap(node.next(), in_heap(16), 5, 6, &old[1], Flags::both_fences);
+    endpoint.swap(node.next(), in_heap(16), 0, &old[2], Flags::both_fences);
+    EXPECT_EQ(endpoint.drain(), Status::ok);
+    EXPECT_EQ(old, (std::array<std::uint64_t, 3>{5, 5, 6}));
+  });
+  for (const auto& times : times_seen) ASSERT_EQ(times, 1);
+}
+
+TEST(Endpoint, LongMessagesArriveWholeAndHandlersMayAnswer) {
+  Cluster{}.run([](Member& node) {
+    Endpoint& endpoint = node.endpoint;
+    const auto message = pattern(max_message_bytes, 1);
+    std::atomic<std::size_t> echoed = 0;
+    endpoint.on_message(handler, [&](NodeId from, ConstBytes bytes) {
+      endpoint.send(from, HandlerId{4}, {}, bytes);
+    });
+    endpoint.on_message(HandlerId{4}, [&](NodeId, ConstBytes bytes) {
+      EXPECT_TRUE(same(bytes, ConstBytes(message).first(bytes.size())));
+      echoed += bytes.size() + 1;
+    });
+    endpoint.connect();
+    for (const NodeId peer : {node.next(), endpoint.self()}) {
+      endpoint.send(peer, handler, {});
+      endpoint.send(peer, handler, ConstBytes(message).first(9), ConstBytes(message).subspan(9));
+    }
+    endpoint.wait_until([&] { return echoed == 2 * (max_message_bytes + 2); });
+    EXPECT_EQ(endpoint.send(node.next(), handler, message, bytes_of('x')).refusal,
+              Status::bad_argument);
+    endpoint.close();
+  });
+}
+
+TEST(Endpoint, ALockGuardsACounterThatTravelsWithItsToken) {
+  constexpr std::size_t nodes = 16;
+  constexpr std::uint64_t rounds = 20;
+  std::vector<std::atomic<int>> times_seen(nodes * rounds);
+  const auto statistics = Cluster{.nodes = nodes}.run([&](Member& node) {
+    Endpoint& endpoint = node.endpoint;
+    std::mutex mutex;
+    bool has_token = false;
+    bool in_use = false;
+    bool wanted = false;
+    std::uint64_t counter = 0;
+    const LockId lock{node_id(1), 42};
+    const auto pass_if_free = [&] {
+      if (in_use || !wanted) return;
+      has_token = wanted = false;
+      EXPECT_EQ(endpoint.pass_lock(lock, bytes_of(counter)).refusal, Status::ok);
+    };
+    endpoint.on_lock({[&](LockId, NodeId, ConstBytes payload) {
+                        const std::lock_guard guard(mutex);
+                        if (!payload.empty()) std::memcpy(&counter, payload.data(), sizeof counter);
+                        has_token = true;
+                      },
+                      [&](LockId, NodeId) {
+                        const std::lock_guard guard(mutex);
+                        EXPECT_TRUE(has_token && !wanted);
+                        wanted = true;
+                        pass_if_free();
+                      }});
+    endpoint.connect();
+    EXPECT_EQ(endpoint.pass_lock(lock, {}).refusal, Status::bad_argument);
+    for (std::uint64_t round = 0; round < rounds; ++round) {
+      std::unique_lock guard(mutex);
+      in_use = true;
+      EXPECT_EQ(endpoint.request_lock(lock).refusal, has_token ? Status::bad_argument : Status::ok);
+      guard.unlock();
+      endpoint.wait_until([&] {
+        const std::lock_guard inner(mutex);
+        return has_token;
+      });
+      endpoint.wait(endpoint.write(node.next(), in_heap(0), bytes_of(round)));
+      guard.lock();
+      ++times_seen.at(counter++);
+      in_use = false;
+      pass_if_free();
+    }
+    endpoint.close();
+  });
+  for (const auto& times : times_seen) ASSERT_EQ(times, 1);
+  for (const Statistics& node : statistics) EXPECT_EQ(node.network.retransmitted_frames, 0U);
+}
+
+TEST(Endpoint, FailuresReachTheHandleTheHandlerAndDrain) {
+  Cluster{}.run([](Member& node) {
+    Endpoint& endpoint = node.endpoint;
+    std::atomic<int> errors = 0;
+    endpoint.on_error([&](NodeId, Status) { ++errors; });
+    endpoint.connect();
+    const auto source = pattern(50000, 1);
+    std::vector<std::byte> back(3000000);
+    const RemoteAddress near_end = in_heap(node.memory.size() - 100);
+    std::vector<std::pair<Handle, Status>> expected;
+    for (const NodeId peer : {node.next(), endpoint.self()}) {
+      expected.insert(
+          expected.end(),
+          {{endpoint.write(peer, in_heap(0), source), Status::ok},
+           {endpoint.write(peer, near_end, source), Status::bad_address},
+           {endpoint.read(peer, near_end, back), Status::bad_address},
+           {endpoint.write(peer, {RegionId{9}, 0}, bytes_of(1)), Status::bad_address},
+           {endpoint.write(peer, RemoteAddress::at(4096), bytes_of(1)), Status::bad_address},
+           {endpoint.fetch_add(peer, in_heap(4), 1, nullptr), Status::bad_address},
+           {endpoint.send(peer, handler, source), Status::no_handler},
+           {endpoint.write(peer, in_heap(90000), bytes_of(1)), Status::ok}});
+    }
+    EXPECT_EQ(endpoint.drain(), Status::bad_address);
+    for (const auto& [handle, status] : expected) EXPECT_EQ(endpoint.test(handle), status);
+    EXPECT_EQ(errors, 12);
+    EXPECT_EQ(endpoint.wait(endpoint.write(node_id(2), in_heap(0), source)), Status::bad_argument);
+    EXPECT_EQ(endpoint.test({}), Status::ok);
+    endpoint.close();
+    EXPECT_EQ(endpoint.wait(endpoint.write(node.next(), in_heap(0), source)), Status::closed);
+    EXPECT_EQ(errors, 12);
+  });
+}
+
+TEST(Endpoint, EveryWaiterNoticesAPlainWriteAndAWake) {
+  Cluster{}.run([](Member& node) {
+    Endpoint& endpoint = node.endpoint;
+    endpoint.connect();
+    constexpr std::uint64_t rounds = 500;
+    std::atomic<bool> finished = false;
+    const auto sleeper = [&] { endpoint.wait_until([&] { return finished.load(); }); };
+    const std::array sleepers{std::jthread(sleeper), std::jthread(sleeper)};
+    for (std::uint64_t round = 1; round <= rounds; ++round) {
+      if (node.rank() == 1) endpoint.wait_until([&] { return node.word(0) == round; });
+      endpoint.write(node.next(), in_heap(0), bytes_of(round), Flags::copy);
+      if (node.rank() == 0) endpoint.wait_until([&] { return node.word(0) == round; });
+    }
+    EXPECT_EQ(node.word(0), rounds);
+    std::this_thread::sleep_for(30ms);
+    finished = true;
+    endpoint.wake();
+  });
+}
+
+}  // namespace
+}  // namespace multiedge::test
