@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "partition.hpp"
 #include "shared_array.hpp"
 
 namespace radiosity {
@@ -10,8 +11,7 @@ TaskPool make_task_pool(int workers, int tasks_a_queue) {
   const TaskPool pool{graphics::shared_array<TaskQueue>(workers, "task queues"),
                       edgedsm::make_shared_object<IdleWorkers>()};
   // Whole pages, so that no two rings share one.
-  constexpr std::size_t tasks_a_page = splash::page_bytes / sizeof(Task);
-  const std::size_t room = (tasks_a_queue + tasks_a_page - 1) / tasks_a_page * tasks_a_page;
+  const std::size_t room = splash::fill_pages<Task>(tasks_a_queue);
   for (TaskQueue& queue : pool.queues) {
     queue.ring = graphics::shared_array<Task>(room, "tasks").first(tasks_a_queue);
   }

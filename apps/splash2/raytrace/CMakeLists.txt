@@ -3,10 +3,7 @@ edgedsm_program(raytrace
           verify.cpp
   LIBRARIES splash_graphics)
 
-splash_fuzzer(raytrace_fuzz tests/fuzz.cpp env_file.cpp geo_file.cpp grid.cpp)
-if(TARGET raytrace_fuzz)
-  target_include_directories(raytrace_fuzz PRIVATE ../graphics)
-endif()
+graphics_fuzzer(raytrace_fuzz env_file.cpp geo_file.cpp grid.cpp)
 
 if(EDGEDSM_TESTS)
   edgedsm_pytest(raytrace_test tests/test_raytrace.py)

@@ -1,23 +1,19 @@
 #include "tiles.hpp"
 
+#include "partition.hpp"
+
 namespace volrend {
 
 void TileQueue::refill(int image_side, int worker, int workers) {
-  // The workers form a grid that is as nearly square as their number allows.
-  int grid_rows = 1;
-  for (int rows = 2; rows * rows <= workers; ++rows) {
-    if (workers % rows == 0) grid_rows = rows;
-  }
-  const int grid_columns = workers / grid_rows;
+  const splash::WorkerGrid grid(workers);
   const int tiles_a_side = (image_side + tile_side - 1) / tile_side;
-  const auto edge = [&](int part, int parts) { return part * tiles_a_side / parts; };
-  const int column = worker % grid_columns;
-  const int row = worker / grid_columns;
+  const splash::Range columns = splash::slice(tiles_a_side, grid.column_of(worker), grid.columns);
+  const splash::Range rows = splash::slice(tiles_a_side, grid.row_of(worker), grid.rows);
 
   const edgedsm::Guard guard(lock_);
-  first_ = {edge(column, grid_columns) * tile_side, edge(row, grid_rows) * tile_side};
-  columns_ = edge(column + 1, grid_columns) - edge(column, grid_columns);
-  tiles_ = columns_ * (edge(row + 1, grid_rows) - edge(row, grid_rows));
+  first_ = {static_cast<int>(columns.begin) * tile_side, static_cast<int>(rows.begin) * tile_side};
+  columns_ = static_cast<int>(columns.size());
+  tiles_ = static_cast<int>(columns.size() * rows.size());
   taken_ = 0;
 }
 
