@@ -79,7 +79,7 @@ Parameters read_parameters(splash::TextReader& input) {
 
 Parameters ready_made(splash::Size size) {
   if (size == splash::Size::test) return {.bodies = 1024};
-  if (size == splash::Size::bench) return {.bodies = 65536, .stop_time = 0.125};
+  if (size == splash::Size::bench) return {.bodies = 65536, .stop_time = 0.175};
   return {.bodies = 131072};
 }
 

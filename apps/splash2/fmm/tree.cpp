@@ -1,13 +1,15 @@
 #include "tree.hpp"
 
-#include <algorithm>
-
 namespace fmm {
 
 void sort_children_first(std::vector<Box*>& boxes) {
-  std::stable_sort(boxes.begin(), boxes.end(), [](const Box* left, const Box* right) {
-    return left->square.level > right->square.level;
-  });
+  // Within a level the order is kept, so that neighbours stay together.
+  std::array<std::vector<Box*>, particles::deepest_level + 1> by_height;
+  for (Box* box : boxes) by_height[particles::deepest_level - box->square.level].push_back(box);
+  boxes.clear();
+  for (const std::vector<Box*>& level : by_height) {
+    boxes.insert(boxes.end(), level.begin(), level.end());
+  }
 }
 
 void Tree::announce(Box& box, Stage stage) {

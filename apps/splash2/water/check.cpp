@@ -65,7 +65,7 @@ double force_error(std::span<const Molecule> found, std::span<const Molecule> so
 }  // namespace
 
 void require_checkable(const Parameters& parameters) {
-  const auto most_steps = static_cast<int>(longest_run_fs / parameters.time_step + 0.5);
+  const auto most_steps = std::lround(longest_run_fs / parameters.time_step);
   if (parameters.steps <= most_steps) return;
   throw splash::InputError(
       fmt::format("--verify can follow at most {} fs of chaotic motion: use {} steps or fewer",
