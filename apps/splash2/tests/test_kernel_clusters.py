@@ -60,7 +60,8 @@ def test_verifies(program, nodes, workers, ordering, loss, vm):
         return
     assert all(node["dsm"]["pages_fetched"] > 0 for node in stats["nodes"])
     assert_every_link_carried_frames(stats)
-    if loss:
-        assert stats["totals"]["retransmitted_frames"] > 0
-    else:
+    if not loss:
         assert_counts_equal_the_kernels(stats)
+    # A short run may lose none of its data frames, by chance.
+    elif stats["totals"]["data_frames"] * loss > 20:
+        assert stats["totals"]["retransmitted_frames"] > 0
