@@ -27,7 +27,11 @@ add_library(edgedsm_runtime SHARED
   protocol/lrc/read_ahead.cpp
   protocol/lrc/stamps.cpp
   protocol/lrc/versions.cpp
+  protocol/options.cpp
   protocol/registry.cpp
+  protocol/sc/holds.cpp
+  protocol/sc/manager.cpp
+  protocol/sc/sc.cpp
   runtime/api.cpp
   runtime/entry.cpp
   runtime/failure.cpp

@@ -5,6 +5,7 @@
 
 #include "dsm_settings.hpp"
 #include "edgedsm/protocol.hpp"
+#include "protocol/options.hpp"
 #include "runtime/messenger.hpp"
 
 namespace edgedsm {
@@ -15,8 +16,11 @@ struct BuiltInServices : Services {
   const Settings& settings;
 };
 
-std::unique_ptr<Protocol> make_protocol(const BuiltInServices& services);
+/// The built-in protocol or the library that the settings name. `options` is that of `services`.
+std::unique_ptr<Protocol> make_protocol(const BuiltInServices& services,
+                                        const ProtocolOptions& options);
 
 std::unique_ptr<Protocol> make_lrc(const BuiltInServices& services);
+std::unique_ptr<Protocol> make_sc(const Services& services);
 
 }  // namespace edgedsm

@@ -10,8 +10,11 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
       settings(std::move(own_settings)),
       memory(settings, image, Allocator::address_bytes(settings.heap), job.self() == NodeId{0}),
       endpoint(job, config),
-      protocol(make_protocol(
-          {{endpoint, memory, directory, diffs, counters, mutex}, messenger, settings})),
+      protocol(
+          make_protocol({{endpoint, memory, directory, diffs, counters, protocol_options, mutex},
+                         messenger,
+                         settings},
+                        protocol_options)),
       workers(messenger, static_cast<int>(config.threads),
               {.before_remote_start = [this] { share_memory(); },
                .need_threads = [this] { supervisor.need_threads(); }}) {

@@ -3,6 +3,7 @@
 
 #include "memory/allocator.hpp"
 #include "memory/diff_sender.hpp"
+#include "protocol/options.hpp"
 #include "runtime/signals.hpp"
 #include "runtime/supervisor.hpp"
 #include "stats/recorder.hpp"
@@ -31,6 +32,7 @@ struct Runtime {
   Messenger messenger{endpoint};
   Directory directory{messenger, memory, counters, settings};
   DiffSender diffs{messenger, memory, counters, settings.stage("dd", job.nodes())};
+  ProtocolOptions protocol_options{settings};
   std::unique_ptr<Protocol> protocol;
   Locks locks{messenger, counters, settings.stage("nil", job.nodes())};
   Conditions conditions{messenger, locks, counters};
@@ -38,7 +40,7 @@ struct Runtime {
   Workers workers;
   Barriers barriers{messenger, workers, counters};
   Allocator allocator{memory, directory, locks, messenger, static_cast<std::size_t>(settings.heap)};
-  Recorder recorder{messenger, counters, workers};
+  Recorder recorder{messenger, counters, protocol_options, workers};
   Signals signals{messenger};
 };
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "multiedge/setting.hpp"
@@ -17,6 +18,7 @@ inline constexpr std::int64_t max_read_ahead = 512;
 
 struct Settings {
   std::string protocol = "genima";
+  std::string protocol_options;
   std::string stages = "auto";
   std::string vm = "auto";
   std::int64_t block = 4096;
@@ -32,6 +34,11 @@ struct Settings {
 
   /// Whether one of GeNIMA's stages (`dw`, `rf`, `dd`, `nil`) is on in a job of `nodes`.
   bool stage(std::string_view name, std::size_t nodes) const;
+
+  /// Whether `protocol` is the path of a library, and not a built-in protocol's name.
+  bool protocol_is_library() const { return protocol.ends_with(".so"); }
+  /// The names and values in `protocol_options`. Throws `std::invalid_argument`.
+  std::vector<std::pair<std::string, std::string>> given_protocol_options() const;
 
   /// The definitions, bound to this object's fields.
   std::vector<multiedge::Setting> settings();

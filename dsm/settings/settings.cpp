@@ -1,6 +1,10 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cerrno>
+#include <cstring>
 #include <stdexcept>
 
 #include "dsm_settings.hpp"
@@ -30,6 +34,15 @@ void check_stages(std::string_view list) {
   }
 }
 
+void check_protocol(const Settings& settings) {
+  const std::string& name = settings.protocol;
+  if (name == "genima" || name == "hlrc" || name == "sc") return;
+  if (!settings.protocol_is_library()) {
+    throw std::invalid_argument("expected one of genima, hlrc, sc, or a path that ends in .so");
+  }
+  if (access(name.c_str(), R_OK) != 0) throw std::invalid_argument(std::strerror(errno));
+}
+
 Setting power_of_two(std::string name, std::int64_t& field, std::int64_t least, std::int64_t most,
                      std::string help) {
   return Setting::integer(std::move(name), field, least, most, std::move(help))
@@ -47,11 +60,32 @@ bool Settings::stage(std::string_view name, std::size_t nodes) const {
   return protocol != "hlrc" && (name != "dw" || nodes <= static_cast<std::size_t>(eager_limit));
 }
 
+std::vector<std::pair<std::string, std::string>> Settings::given_protocol_options() const {
+  std::vector<std::pair<std::string, std::string>> given;
+  if (protocol_options.empty()) return given;
+  for (const std::string_view item : items(protocol_options)) {
+    const std::size_t equals = item.find('=');
+    if (equals == 0 || equals == std::string_view::npos) {
+      throw std::invalid_argument("expected NAME=VALUE, or several with commas between");
+    }
+    const std::string name(item.substr(0, equals));
+    if (std::ranges::any_of(given, [&](const auto& earlier) { return earlier.first == name; })) {
+      throw std::invalid_argument(name + " is given more than once");
+    }
+    given.emplace_back(name, item.substr(equals + 1));
+  }
+  return given;
+}
+
 std::vector<Setting> Settings::settings() {
   constexpr std::int64_t kibi = 1024;
   constexpr std::int64_t tebi = kibi * kibi * kibi * kibi;
   return {
-      Setting::choice("protocol", protocol, {"genima", "hlrc"}, "coherence protocol"),
+      Setting::text("protocol", protocol, "coherence protocol: genima, hlrc, sc or PATH.so")
+          .also([this](std::string_view) { check_protocol(*this); }),
+      Setting::text("protocol-options", protocol_options,
+                    "the protocol's own settings, as NAME=VALUE,...")
+          .also([this](std::string_view) { given_protocol_options(); }),
       Setting::text("stages", stages,
                     "GeNIMA's stages to switch on, out of dw,rf,dd,nil; auto follows --protocol",
                     check_stages),

@@ -32,8 +32,9 @@ Json counts(const multiedge::Statistics& network, const std::vector<std::string>
 
 }  // namespace
 
-Recorder::Recorder(Messenger& messenger, const CounterTable& counters, const Workers& workers)
-    : messenger_(messenger), counters_(counters), workers_(workers) {
+Recorder::Recorder(Messenger& messenger, const CounterTable& counters,
+                   const ProtocolOptions& options, const Workers& workers)
+    : messenger_(messenger), counters_(counters), options_(options), workers_(workers) {
   timed_.times.resize(max_workers);
   scratch_.times.resize(max_workers);
   messenger.on<Mark>([this](NodeId, const Mark& request, ConstBytes) {
@@ -141,6 +142,10 @@ std::string Recorder::report(std::int64_t timed_ns, std::string_view vm) const {
                   {"protocol", of(Activity::protocol)}};
   json["workers"] = workers;
   json["vm"] = vm;
+  Json& options = json["protocol_settings"] = Json::object();
+  for (const ProtocolOptions::Added& option : options_.added()) {
+    std::visit([&](const auto& value) { options[option.name] = value; }, option.value);
+  }
   json["roi_seconds"] = timed_ns / 1e9;
   json["verified"] = verified_ ? Json(*verified_) : Json();
   return json.dump();

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "protocol/options.hpp"
 #include "runtime/messenger.hpp"
 #include "runtime/workers.hpp"
 #include "stats/counter_table.hpp"
@@ -14,7 +15,8 @@ namespace edgedsm {
 
 class Recorder {
  public:
-  Recorder(Messenger& messenger, const CounterTable& counters, const Workers& workers);
+  Recorder(Messenger& messenger, const CounterTable& counters, const ProtocolOptions& options,
+           const Workers& workers);
 
   /// From any worker, for the whole job. Several parts add up. Until the program marks one, the
   /// runtime's own `begin(true)` makes all of `main` the timed part.
@@ -48,6 +50,7 @@ class Recorder {
 
   Messenger& messenger_;
   const CounterTable& counters_;
+  const ProtocolOptions& options_;
   const Workers& workers_;
   mutable std::mutex mutex_;
   bool open_ = false;

@@ -140,6 +140,7 @@ RunStatistics gather_statistics(RunOptions& options, Outcome& outcome) {
   Json run;
   run["schema"] = 1;
   run["config"] = describe_config(options);
+  run["config"]["protocol_settings"] = member(nodes[0], "protocol_settings");
   run["failed"] = outcome.status != 0;
   run["failure"] = outcome.status != 0 ? Json(outcome.failure) : Json();
   run["exit_status"] = outcome.status;

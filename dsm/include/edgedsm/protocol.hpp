@@ -13,6 +13,7 @@
 
 #include "edgedsm/pages.hpp"
 #include "multiedge/endpoint.hpp"
+#include "multiedge/setting.hpp"
 
 namespace edgedsm {
 
@@ -86,6 +87,15 @@ class Counters {
   virtual Counter& named(std::string_view name) = 0;
 };
 
+/// A protocol's own settings, which `--protocol-options NAME=VALUE,...` gives.
+class Options {
+ public:
+  virtual ~Options() = default;
+  /// Sets the field now if the user gave a value, and records it for the statistics. For set-up
+  /// only. Throws if the value is bad.
+  virtual void add(const multiedge::Setting& setting) = 0;
+};
+
 enum class Activity : std::uint8_t { compute, data, lock, barrier, protocol };
 
 /// Books the calling worker's time to `activity` while it lives.
@@ -113,6 +123,7 @@ struct Services {
   Homes& homes;
   Diffs& diffs;
   Counters& counters;
+  Options& options;
   std::mutex& mutex;
 };
 
@@ -160,4 +171,21 @@ class Protocol {
   virtual void prefetch(PageRun /*run*/) {}
 };
 
+/// Changes whenever a protocol's library must be rebuilt.
+inline constexpr std::uint32_t protocol_interface = 1;
+
+/// What `--protocol PATH.so` looks for in the library.
+struct ProtocolEntry {
+  std::uint32_t interface;
+  Protocol* (*make)(const Services&);
+};
+
 }  // namespace edgedsm
+
+/// Makes `Class`, which is constructed from `const Services&`, the library's protocol.
+#define EDGEDSM_PROTOCOL(Class)                                                                \
+  extern "C" [[gnu::visibility("default")]] const edgedsm::ProtocolEntry edgedsm_protocol {    \
+    edgedsm::protocol_interface, [](const edgedsm::Services& services) -> edgedsm::Protocol* { \
+      return new Class(services);                                                              \
+    }                                                                                          \
+  }
