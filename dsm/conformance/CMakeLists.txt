@@ -1,1 +1,2 @@
-edgedsm_program(conformance SOURCES main.cpp random_program.cpp script.cpp)
+edgedsm_program(conformance SOURCES main.cpp litmus.cpp cost_cases.cpp ordering_cases.cpp
+  racy_cases.cpp sharing_cases.cpp random_program.cpp script.cpp)

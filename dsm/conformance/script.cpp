@@ -16,13 +16,13 @@ enum Draw : std::uint8_t {
   worker_action
 };
 
+}  // namespace
+
 std::uint64_t mix(std::uint64_t word) {
   word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9;
   word = (word ^ word >> 27) * 0x94d049bb133111eb;
   return word ^ word >> 31;
 }
-
-}  // namespace
 
 std::uint64_t Script::random(std::uint64_t a, std::uint64_t b, std::uint64_t c,
                              std::uint64_t d) const {

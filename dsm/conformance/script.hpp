@@ -7,6 +7,9 @@
 
 namespace conformance {
 
+/// Scrambles a word, as SplitMix64 does.
+std::uint64_t mix(std::uint64_t word);
+
 /// Memory is cut into cells of any size and alignment, so neighbours falsely share words and pages.
 struct Cell {
   std::uint32_t offset;
