@@ -130,8 +130,9 @@ void busy_page(Trial trial) {
     } else if (role >= first_writer) {
       volatile std::uint32_t& own = data.word(0, 1 + role - first_writer);
       for (std::uint32_t count = 0; finished->load() != 2; pause_us(1)) {
-        for (int burst = 0; burst < 5000; ++burst, own = ++count) {
+        for (int burst = 0; burst < 5000; ++burst) {
           expect(own, count, "its own count, during releases", 0);
+          own = ++count;
         }
       }
     }
