@@ -182,7 +182,8 @@ void Invalidation::invalidate_everything(NodeId writer, Position position, Const
     if (!held_groups_[group]) continue;
     const std::size_t end = std::min(node_.memory.pages(), (group + 1) * group_pages);
     for (Page page = page_at(group * group_pages); page != page_at(end); ++page) {
-      if (!node_.is_home(page)) away.add(page);
+      // A page whose home is unknown here has no copy here, and may be this node's own.
+      if (node_.homes.known(page).value_or(node_.self) != node_.self) away.add(page);
     }
   }
   away.finish();
