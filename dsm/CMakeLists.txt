@@ -61,3 +61,6 @@ target_compile_options(edgedsm_runtime INTERFACE -fPIC)
 
 add_subdirectory(native)
 add_subdirectory(conformance)
+if(EDGEDSM_TESTS)
+  add_subdirectory(tests)
+endif()

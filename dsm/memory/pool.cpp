@@ -6,6 +6,12 @@
 #include "edgedsm/edgedsm.h"
 
 namespace edgedsm {
+namespace {
+
+/// Block and cyclic homes depend on where a block starts and ends.
+bool needs_exact_fit(int placement) { return placement == EDSM_BLOCK || placement == EDSM_CYCLIC; }
+
+}  // namespace
 
 Pool::Pool(Bytes books, Bytes range)
     : unused_books_(books.subspan(sizeof(Pool))),
@@ -29,6 +35,10 @@ void* Pool::take_node() {
 
 void Pool::give_node(void* node) { *static_cast<void**>(node) = std::exchange(spare_nodes_, node); }
 
+bool Pool::is_hole(Blocks::iterator block, int placement) const {
+  return block != blocks_.end() && block->second.free && block->second.placement == placement;
+}
+
 void Pool::add_hole(std::uintptr_t address, std::size_t bytes, int placement) {
   blocks_[address] = {bytes, placement, true};
   holes_.insert({placement, bytes, address});
@@ -40,8 +50,7 @@ void Pool::remove_hole(Blocks::iterator block) {
 }
 
 std::uintptr_t Pool::allocate(std::size_t bytes, int placement, std::string_view name) {
-  // Block and cyclic homes depend on where a block starts and ends, so only an exact fit will do.
-  const bool exact = placement == EDSM_BLOCK || placement == EDSM_CYCLIC;
+  const bool exact = needs_exact_fit(placement);
   std::uintptr_t address = top_;
   const auto hole = holes_.lower_bound(Hole{placement, bytes, 0});
   if (hole != holes_.end() && std::get<0>(*hole) == placement &&
@@ -50,10 +59,14 @@ std::uintptr_t Pool::allocate(std::size_t bytes, int placement, std::string_view
     address = std::get<2>(*hole);
     holes_.erase(hole);
     if (left_over != 0) add_hole(address + bytes, left_over, placement);
-  } else if (bytes <= end_ - top_) {
-    top_ += bytes;
   } else {
-    return 0;
+    // A hole at the top grows into the untouched space.
+    const auto last = blocks_.empty() ? blocks_.end() : std::prev(blocks_.end());
+    const bool grows = !exact && is_hole(last, placement);
+    if (grows) address = last->first;
+    if (bytes > end_ - address) return 0;
+    if (grows) remove_hole(last);
+    top_ = address + bytes;
   }
   Block& block = blocks_[address] = {bytes, placement, false};
   name.copy(block.name.data(), block.name.size() - 1);
@@ -69,8 +82,7 @@ std::size_t Pool::free(std::uintptr_t address) {
   bytes_in_use_ -= freed;
 
   const auto joins = [&](Blocks::iterator other) {
-    return other != blocks_.end() && other->second.free && other->second.placement == placement &&
-           placement != EDSM_BLOCK && placement != EDSM_CYCLIC;
+    return is_hole(other, placement) && !needs_exact_fit(placement);
   };
   std::size_t bytes = freed;
   if (const auto after = std::next(block); joins(after)) {

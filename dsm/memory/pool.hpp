@@ -60,6 +60,7 @@ class Pool {
   Pool(Bytes books, Bytes range);
   void* take_node();
   void give_node(void* node);
+  bool is_hole(Blocks::iterator block, int placement) const;
   void add_hole(std::uintptr_t address, std::size_t bytes, int placement);
   void remove_hole(Blocks::iterator block);
 

@@ -1,0 +1,5 @@
+add_executable(dsmbench dsmbench.cpp)
+target_link_libraries(dsmbench PRIVATE edgedsm_runtime fmt::fmt)
+add_executable(vmprobe vmprobe.cpp)
+target_link_libraries(vmprobe PRIVATE fmt::fmt)
+set_target_properties(dsmbench vmprobe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${EDGEDSM_PROGRAM_DIR})

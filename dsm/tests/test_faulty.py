@@ -1,0 +1,117 @@
+"""When a program is wrong, the job ends and says why."""
+
+import re
+import signal
+
+import pytest
+from jobs import BUILD, Job, run
+
+FAULTY = BUILD / "tests" / "dsm-faulty"
+BOTH_VMS = pytest.mark.parametrize("vm", ["auto", "mprotect"])
+
+
+def failing(name, *options):
+    result = run(*options, FAULTY, name, check=False)
+    assert result.status != 0
+    assert "done" not in result.stdout
+    return result
+
+
+@BOTH_VMS
+def test_a_null_dereference_names_node_signal_and_function(vm):
+    message = failing("null", "-n", 3, "--vm", vm).stderr
+    assert re.search(r"node 2: SIGSEGV .* at address 0x0 in worker 2", message)
+    assert "dereference_null" in message
+
+
+@BOTH_VMS
+def test_the_handler_that_main_installed_runs_on_any_node(vm):
+    result = failing("null-with-handler", "--vm", vm)
+    assert (result.status, result.stdout) == (7, "handler on node 1 sees 5\n")
+    assert "node 1: SIGSEGV" in result.stderr
+
+
+@BOTH_VMS
+def test_the_programs_own_handlers_and_masks_do_not_break_the_dsm(vm):
+    assert run("-n", 3, "-t", 2, "--vm", vm, FAULTY, "own-handlers").stdout == "done\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("stack-overflow", r"node 1: SIGSEGV"),
+        ("abort", r"node 1: SIGABRT"),
+        ("lock-twice", r"locked again by the worker that holds it"),
+        ("unlock-of-anothers", r"node 1.*unlock of lock 0x\w+, which is not held"),
+        ("double-free", r"node 1.*double free"),
+        ("free-of-private", r"not in the shared heap"),
+        ("join-nobody", r"worker 5 was not started"),
+        ("too-many-workers", r"from 1 to 1024"),
+        ("occupied", r"shared range .* is already occupied"),
+    ],
+)
+def test_misuse_is_named(name, cause):
+    assert re.search(cause, failing(name).stderr)
+
+
+def test_a_full_heap_is_named():
+    message = failing("touch-two-gib", "--heap", "1G").stderr
+    assert re.search(r"node 1.*out of shared memory: 2147483648 bytes asked for as too much", message)
+
+
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_touching_too_much_memory_is_named(nodes):
+    message = failing("touch-two-gib", "-n", nodes, "--memory", "64M").stderr
+    assert re.search(rf"node {nodes - 1}.*out of memory: the program has touched \d+ MiB", message)
+
+
+def test_a_deadlock_says_who_waits_for_what_and_who_holds_it():
+    message = failing("lock-cycle", "-n", 3).stderr
+    first = re.search(r"(0x\w+) is `first_lock`", message)[1]
+    second = re.search(r"(0x\w+) is `second_lock`", message)[1]
+    for line in [
+        f"node 0: worker 0 holds lock {first}",
+        f"node 0: worker 0 waits for lock {second}",
+        f"node 1: worker 1 holds lock {second}",
+        f"node 1: worker 1 waits for lock {first}",
+        "node 2: worker 2 waits for barrier",
+        "deadlock",
+    ]:
+        assert line in message
+
+
+def test_sigquit_says_who_waits_for_what():
+    with Job(FAULTY, "never-ends") as job:
+        job.wait_until(lambda: "asleep" in job.output(), "the lock was taken")
+        job.process.send_signal(signal.SIGQUIT)
+        result = job.finish(check=False)
+    assert result.status != 0
+    assert "node 1: worker 1 is running" in result.stderr
+    assert "node 1: worker 1 holds lock" in result.stderr
+    assert "node 0: worker 0 " in result.stderr
+
+
+def test_exit_in_any_worker_ends_the_job_with_its_status():
+    result = failing("exit-in-a-worker", "-n", 3, "-t", 2)
+    assert result.status == 42
+    assert result.stdout == "unfinished line exit handler on node 0 sees 9\n"
+
+
+def test_exit_in_every_worker_at_once():
+    result = failing("exit-in-every-worker", "-n", 3, "-t", 3)
+    assert result.status == 3
+    assert len(result.stats["nodes"]) == 3 and all("dsm" in node for node in result.stats["nodes"])
+
+
+@pytest.mark.parametrize(
+    ("on_node_1", "cause"),
+    [
+        (f'exec "{BUILD}/tests/dsm-working" statics', "node 1 runs a different binary"),
+        ("export LD_PRELOAD=libresolv.so.2", "node 1 has its libraries at different load addresses"),
+        ("export EDGEDSM_BLOCK=8K", "node 1 has different settings"),
+    ],
+)
+def test_nodes_that_differ_are_named(on_node_1, cause):
+    script = f'if [ "$EDGEDSM_NODE" = 1 ]; then {on_node_1}; fi; exec "$0" nothing'
+    result = run("sh", "-c", script, FAULTY, check=False)
+    assert result.status != 0 and cause in result.stderr
