@@ -3,18 +3,37 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
+#include <cstddef>
+
 namespace edgedsm {
 
-template <class Function>
-Function* next_symbol(const char* name) {
-  return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
-}
+template <std::size_t size>
+struct SymbolName {
+  constexpr SymbolName(const char (&name)[size]) {
+    for (std::size_t at = 0; at < size; ++at) text[at] = name[at];
+  }
+  char text[size]{};
+};
+
+/// Looked up when the runtime is loaded, since a signal handler must not call dlsym; or at its
+/// first use, if another library's constructor comes before that.
+template <SymbolName name>
+class [[gnu::visibility("hidden")]] NextSymbol {
+ public:
+  static void* get() {
+    static_cast<void>(at_load_);  // a template's variable exists only if it is used
+    void* const known = address_.load(std::memory_order_relaxed);
+    return known != nullptr ? known : look_up();
+  }
+
+ private:
+  static void* look_up() { return address_ = dlsym(RTLD_NEXT, name.text); }
+
+  static inline constinit std::atomic<void*> address_{nullptr};
+  static inline void* const at_load_ = look_up();
+};
 
 }  // namespace edgedsm
 
-/// Looked up once for each place that uses it.
-#define EDGEDSM_NEXT(name)                                                   \
-  ([] {                                                                      \
-    static auto* const next = edgedsm::next_symbol<decltype(::name)>(#name); \
-    return next;                                                             \
-  }())
+#define EDGEDSM_NEXT(name) (reinterpret_cast<decltype(&::name)>(edgedsm::NextSymbol<#name>::get()))
