@@ -33,6 +33,7 @@ add_library(edgedsm_runtime SHARED
   protocol/sc/manager.cpp
   protocol/sc/sc.cpp
   runtime/api.cpp
+  runtime/bounce.cpp
   runtime/entry.cpp
   runtime/failure.cpp
   runtime/memory_watch.cpp
@@ -49,6 +50,11 @@ add_library(edgedsm_runtime SHARED
   sync/engine_queue.cpp
   sync/handler_queue.cpp
   sync/locks.cpp)
+set(wrappers runtime/file_wrappers.cpp runtime/io_wrappers.cpp runtime/process_wrappers.cpp
+  runtime/stdio_wrappers.cpp)
+target_sources(edgedsm_runtime PRIVATE ${wrappers})
+# They define the very functions that fortified headers would define inline.
+set_source_files_properties(${wrappers} PROPERTIES COMPILE_OPTIONS -U_FORTIFY_SOURCE)
 set_target_properties(edgedsm_runtime PROPERTIES OUTPUT_NAME edgedsm)
 target_include_directories(edgedsm_runtime PRIVATE .)
 target_link_libraries(edgedsm_runtime PUBLIC edgedsm_headers
@@ -60,6 +66,10 @@ target_link_options(edgedsm_runtime PUBLIC -Wl,-z,relro,-z,now PRIVATE -Wl,-Bsym
 target_compile_options(edgedsm_runtime INTERFACE -fPIC)
 
 add_subdirectory(native)
+add_subdirectory(parmacs)
+if(EDGEDSM_TESTS)
+  add_subdirectory(runtime/tests)
+endif()
 add_subdirectory(conformance)
 if(EDGEDSM_TESTS)
   add_subdirectory(tests)
