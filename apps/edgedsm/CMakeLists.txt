@@ -13,6 +13,8 @@ target_link_libraries(edgedsm PRIVATE edgedsm_settings multiedge_control
 # The command is on no data path, and optimising CLI11 and JSON would triple its build time.
 target_compile_options(edgedsm PRIVATE -O0)
 
+add_subdirectory(cc)
+
 if(EDGEDSM_TESTS)
   add_subdirectory(tests)
 endif()

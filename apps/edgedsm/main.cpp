@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cc/cc.hpp"
 #include "run/run.hpp"
 #include "system.hpp"
 
@@ -22,6 +23,8 @@ struct Subcommand {
 
 constexpr std::array subcommands{
     Subcommand{"run", "run a program on every node of a cluster", run},
+    Subcommand{"cc", "build a C or PARMACS program for the DSM", cc},
+    Subcommand{"c++", "build a C++ program for the DSM", cxx},
 };
 
 void print_usage(std::FILE* stream) {
