@@ -59,7 +59,7 @@ std::optional<CommandLine> parse_flags(const Syntax& syntax,
   CLI::App app(syntax.description, syntax.command);
   app.formatter(std::make_shared<HelpFormat>(syntax));
   app.footer(
-      "Each option is also read from a variable: EDGEDSM_LINK_TYPE for --link-type.\n"
+      "Each option is also read from a variable: EDGEDSM_SOME_NAME for --some-name.\n"
       "An option that takes no value is turned off by --NAME=off.");
   app.prefix_command();
   std::vector<std::pair<const Setting*, const CLI::Option*>> flags;

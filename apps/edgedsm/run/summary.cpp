@@ -65,8 +65,9 @@ std::string network_rows(const Summary& summary, const RunOptions& options) {
                         in_bytes(sum_of(summary.links[link], "tx_bytes")));
   }
   const double resent = sum_of(summary.network, "retransmitted_frames");
-  const double extra =
-      sum_of(summary.network, "ack_frames") + sum_of(summary.network, "nack_frames") + resent;
+  const double extra = sum_of(summary.network, "ack_frames") +
+                       sum_of(summary.network, "nack_frames") +
+                       sum_of(summary.network, "probe_frames") + resent;
   return rows + fmt::format("  extra frames {} (resent {}), out of order {}\n",
                             percent(extra, data), percent(resent, data),
                             percent(sum_of(summary.network, "out_of_order_frames"), data));

@@ -119,10 +119,8 @@ class Job:
 
     def inside(self, process, *command, stdin=None):
         """Runs a command in the network namespace of one of the job's processes."""
-        assert os.readlink(f"/proc/{process}/ns/net") != os.readlink("/proc/self/ns/net")
-        enter = [sys.executable, "-S", Path(__file__).with_name("enter.py"), process]
         done = subprocess.run(
-            [str(word) for word in (*enter, *command)],
+            [str(word) for word in (*entering(process), *command)],
             input=stdin,
             capture_output=True,
             text=True,
@@ -146,6 +144,12 @@ class Job:
         assert not self.processes(), "the job left processes behind"
         assert status == 0 or not check, f"status {status}:\n{result.stdout}\n{result.stderr}"
         return result
+
+
+def entering(process):
+    """A wrapper that runs a command in the namespaces of a lab's process, and never the host's."""
+    assert os.readlink(f"/proc/{process}/ns/net") != os.readlink("/proc/self/ns/net")
+    return [sys.executable, "-S", Path(__file__).with_name("enter.py"), str(process)]
 
 
 def parent_of(process):

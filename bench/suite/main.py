@@ -1,0 +1,100 @@
+"""Measures MultiEdge beside bare frames and Open MPI, on the same lab links in one run."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+from statistics import median
+
+from probes import Figures, Probe, ProbeError, Setup
+from rows import ROWS, UNITS, Results, Row
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = [row.name for row in ROWS]
+    parser = argparse.ArgumentParser("./dev bench", description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help="default: all of " + " ".join(names))
+    parser.add_argument("--repeats", type=int, default=3, help="runs of each job [3]")
+    parser.add_argument("--seconds", type=float, default=0.4, help="length of each run [0.4]")
+    parser.add_argument("--build", type=Path, default=Path("build"), help="the build tree")
+    arguments = parser.parse_args()
+    for name in arguments.rows:
+        if name not in names:
+            parser.error(f"there is no row '{name}'; the rows are {' '.join(names)}")
+    if not (1 <= arguments.repeats <= 1000 and 0.01 <= arguments.seconds <= 600):
+        parser.error("--repeats is from 1 to 1000, and --seconds from 0.01 to 600")
+    return arguments
+
+
+def measure(rows: list[Row], setup: Setup, repeats: int) -> tuple[Results, dict[Probe, str]]:
+    """Each pass runs every probe once, so that a slow spell of the machine hits all alike."""
+    results: dict[Probe, list[Figures]] = {probe: [] for row in rows for probe in row.probes()}
+    failures: dict[Probe, str] = {}
+    queue = list(results) * repeats
+    for number, probe in enumerate(queue, 1):
+        if sys.stderr.isatty():
+            print(f"job {number} of {len(queue)}\r", end="", file=sys.stderr)
+        try:
+            if probe not in failures:
+                results[probe].append(probe.measure(setup))
+        except ProbeError as error:
+            failures[probe] = str(error)
+            print(error, file=sys.stderr)
+    return results, failures
+
+
+def written(value: float, unit: str) -> str:
+    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+
+
+def describe(row: Row, results: Results) -> list[str]:
+    unit = UNITS[row.figure]
+    ours = row.values(results, row.probe)
+    sign = ">=" if row.more_is_better() else "<="
+    spread = f"{written(min(ours), 'to')} {written(max(ours), '')}".strip()
+    target = "" if row.limit is None else f"{sign} {written(row.limit, unit)}"
+    verdict = {True: "met", False: "MISSED", None: ""}[row.is_met(results)]
+    measured = f"{row.name:<16}{row.title:<32}{written(median(ours), unit):>17}"
+    lines = [f"{measured}{'':9}{target:<13}{verdict:<8}{spread}"]
+    for reference in row.references:
+        theirs = row.value_of(results, reference)
+        target = "" if reference.factor is None else f"{sign} {reference.factor:.2f} x"
+        ratio = f"{median(ours) / theirs:.2f} x"
+        lines.append(f"{'':18}{reference.name:<30}{written(theirs, unit):>17}{ratio:>8} {target}")
+    return [line.rstrip() for line in lines]
+
+
+def fault_of(row: Row, results: Results, failures: dict[Probe, str]) -> str | None:
+    if any(probe in failures for probe in row.probes()):
+        return "a job failed, as shown above"
+    if row.witness and not all(figures[row.witness] for figures in results[row.probe]):
+        return f"a run counted no {row.witness}, so it met no fault"
+    return None
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    rows = [row for row in ROWS if not arguments.rows or row.name in arguments.rows]
+    load = os.getloadavg()[0]
+    setup = Setup(arguments.build.resolve(), arguments.seconds)
+    results, failures = measure(rows, setup, arguments.repeats)
+
+    cpus = len(os.sched_getaffinity(0))
+    print(f"Lab links (veth, no real NIC) on Linux {os.uname().release} with {cpus} CPUs.")
+    print(f"Medians of {arguments.repeats} runs of {arguments.seconds} s; load {load:.1f} before.")
+    for name, value in sorted(os.environ.items()):
+        if name.startswith("EDGEDSM_"):
+            print(f"Not a default: {name}={value}")
+    print(f"\n{'row':<16}{'':32}{'measured':>17}{'ratio':>8} {'target':<21}range")
+    status = 0
+    for row in rows:
+        if fault := fault_of(row, results, failures):
+            print(f"{row.name:<16}{row.title:<32}FAILED: {fault}")
+            status = 1
+        else:
+            print(*describe(row, results), sep="\n")
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

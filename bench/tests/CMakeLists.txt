@@ -1,0 +1,5 @@
+edgedsm_test(bench_units SOURCES units_test.cpp LIBRARIES bench_common)
+edgedsm_pytest(netbench test_netbench.py)
+edgedsm_pytest(link_faults test_link_faults.py)
+edgedsm_pytest(shared_network test_shared_network.py)
+edgedsm_pytest(bench_suite test_suite.py)
