@@ -88,7 +88,9 @@ def test_every_byte_arrives_under_each_setting(setting, operation):
     assert [(line["operations"], line["checked"]) for line in lines] == [(200, True)] * 2
     assert_every_link_carried_frames(stats, stats["config"]["link_type"])
     if "--loss" in setting:
-        assert stats["totals"]["retransmitted_frames"] > 0
+        links = [link for node in stats["nodes"] for link in node["links"]]
+        lost = sum(link["tx_frames"] - link["rx_frames"] for link in links)
+        assert lost > 10 and stats["totals"]["retransmitted_frames"] > 0
     elif stats["config"]["link_type"] != "udp":
         assert_counts_equal_the_kernels(stats)
 

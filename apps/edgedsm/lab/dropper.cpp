@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <nftables/libnftables.h>
 
+#include <algorithm>
 #include <cmath>
 #include <stdexcept>
 #include <string_view>
@@ -24,8 +25,8 @@ Dropper::Dropper(std::span<const Entrance> entrances, double loss)
     // The kernel's random numbers take no seed, so each frame is numbered and its number hashed.
     commands += fmt::format(
         "add rule netdev lab {} meta mark set numgen inc mod {} "
-        "jhash meta mark mod {} seed {} < {} drop\n",
-        interface, UINT32_MAX, scale, seed, std::lround(loss * scale));
+        "jhash meta mark mod {} seed {} <= {} drop\n",
+        interface, UINT32_MAX, scale, seed, std::max(std::lround(loss * scale) - 1, 0L));
   }
   apply(commands);
 }

@@ -1,4 +1,4 @@
-"""A lab node's program: `frames.py FOLDER COUNT [PAUSE_S]`, with no protocol at all.
+"""A lab node's program: `frames.py FOLDER COUNT`, with no protocol at all.
 
 Node 0 sends COUNT numbered frames to node 1 on each link. Node 1 prints, as JSON, the numbers that
 arrived on each. The nodes keep in step through files in FOLDER.
@@ -29,12 +29,11 @@ def open_link(name):
     return link
 
 
-def send(links, count, pause_s):
+def send(links, count):
     for number in range(count):
         for rail, link in enumerate(links):
             target = (f"lab{rail}", ETHER_TYPE, 0, 0, bytes([2, 0xED, 0, rail, 0, 2]))
             link.sendto(number.to_bytes(4, "big").ljust(FRAME_BYTES - 14), target)
-        time.sleep(pause_s)
 
 
 def drain(link):
@@ -45,12 +44,12 @@ def drain(link):
         return
 
 
-def main(folder, count, pause_s="0"):
+def main(folder, count):
     ready, sent = Path(folder, "ready"), Path(folder, "sent")
     links = [open_link(name) for name in os.environ["EDGEDSM_NICS"].split(",")]
     if os.environ["EDGEDSM_NODE"] == "0":
         await_file(ready)
-        send(links, int(count), float(pause_s))
+        send(links, int(count))
         time.sleep(0.2)
         sent.touch()
     elif os.environ["EDGEDSM_NODE"] == "1":

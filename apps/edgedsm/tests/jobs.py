@@ -50,6 +50,7 @@ class Job:
     def __init__(self, *arguments, stdin="", env=None, wrapper=(), command=EDGEDSM, stats=True):
         self._temporary = tempfile.TemporaryDirectory()
         self._folder = Path(self._temporary.name)
+        self._nodes = {}
         self._mark = uuid.uuid4().hex
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("EDGEDSM_")}
         options = ["--stats", self._folder / "stats.json"] if stats else []
@@ -111,7 +112,9 @@ class Job:
             }
             return next((p for p in own if parent_of(p) not in own | {None}), None)
 
-        return self.wait_until(find, f"node {number} had started")
+        if number not in self._nodes:
+            self._nodes[number] = self.wait_until(find, f"node {number} had started")
+        return self._nodes[number]
 
     def launcher(self):
         """The process that started the nodes. It lives in the namespace of the lab's switches."""

@@ -16,10 +16,10 @@ pytestmark = needs_lab
 FRAMES = Path(__file__).with_name("frames.py")
 
 
-def send_frames(*options, count=50, pause_s=0, **more):
+def send_frames(*options, count=50, **more):
     """Which frames from node 0 reached node 1, and the kernel's counters by node and link."""
     with tempfile.TemporaryDirectory() as folder:
-        result = run(*options, sys.executable, FRAMES, folder, count, pause_s, **more)
+        result = run(*options, sys.executable, FRAMES, folder, count, **more)
     counters = [[link["kernel"] for link in node["links"]] for node in result.stats["nodes"]]
     return json.loads(result.stdout), counters
 
@@ -78,6 +78,12 @@ def test_a_cut_link_carries_nothing(options):
     arrived, counters = send_frames(*options, "--cut", "1@0,0@1000")
     assert [len(numbers) for numbers in arrived] == [50, 0]
     assert counters[0][1]["tx_frames"] == 50
+
+
+@pytest.mark.parametrize(("loss", "expected"), [(1, 0), (1e-12, 50)])
+def test_the_extremes_of_loss(loss, expected):
+    arrived, _ = send_frames("--loss", loss)
+    assert [len(numbers) for numbers in arrived] == [expected] * 2
 
 
 def test_a_cut_begins_and_ends():

@@ -18,6 +18,7 @@ def node_report(scale, **more):
             "data_frames": 100 * scale,
             "ack_frames": 3 * scale,
             "nack_frames": scale,
+            "probe_frames": 2 * scale,
             "retransmitted_frames": scale,
             "out_of_order_frames": 40 * scale,
             "wire_bytes": 2**60 + scale,
@@ -52,7 +53,7 @@ def test_the_table_shows_time_links_and_percentages():
     assert "s a worker 1.500 0.500 0.000 0.000 0.000" in rows
     assert "share 75.0% 25.0% 0.0% 0.0% 0.0%" in rows
     assert "0 max 210 1.5 MB" in rows
-    assert "extra frames 5.0% (resent 1.0%), out of order 40.0%" in rows
+    assert "extra frames 7.0% (resent 1.0%), out of order 40.0%" in rows
     assert "timed part" not in run("--quiet", *TWO_NODES).stderr
 
 
