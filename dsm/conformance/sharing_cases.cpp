@@ -186,6 +186,24 @@ void lagging_home(Trial trial) {
   });
 }
 
+/// Role 1 loses role 0's notices at every barrier, while a page that it has never touched moves
+/// from it to role 0. The page is far from any that role 1 has fetched.
+void lagging_move(Trial trial) {
+  const Pages scattered(64, node_of_role(0));
+  const Pages wide(4096, node_of_role(1));
+  const std::size_t page = wide.count() / 2;
+  in_rounds(trial, [=](int worker, int round, auto wait) {
+    if (worker == worker_of_role(node_of_role(1))) scattered.prefetch();
+    wait();
+    if (worker == 0) wide.word(page) = round;
+    for (std::size_t at = 0; worker == 0 && at < scattered.count(); at += 2) {
+      scattered.word(at) = round;
+    }
+    wait();
+    if (round == trial.rounds) expect(wide.word(page), round, "a word whose home moved", round);
+  });
+}
+
 constexpr std::array cases{
     Case{"bytes", 6, "workers write interleaved bytes of one page", interleaved_bytes},
     Case{"same-value", 8, "several workers write the same value to one word", same_value},
@@ -196,6 +214,7 @@ constexpr std::array cases{
     Case{"busy-page", 30, "a worker writes a page during its node's releases", busy_page},
     Case{"fair-lock", 10, "local hand-offs do not keep a lock from another node", fair_lock},
     Case{"lagging-home", 4, "a node that has lost notices writes a page of its own", lagging_home},
+    Case{"lagging-move", 4, "a page moves from a home that has lost its notices", lagging_move},
 };
 
 }  // namespace

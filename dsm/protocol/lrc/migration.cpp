@@ -93,7 +93,9 @@ void Migration::record(NodeId home, ConstBytes runs) {
   while (!runs.empty()) {
     const auto run = take<PageRun>(runs);
     for (const Page page : run) {
-      if (node_.is_home(page)) on_home_lost(page);
+      // A home that has lost its notices may not know that it is one, but a peer has read the page.
+      const bool unaware = !node_.homes.known(page) && node_.pages[page].state == State::clean;
+      if (unaware || node_.is_home(page)) on_home_lost(page);
     }
     node_.homes.move(run, home);
   }
