@@ -222,7 +222,21 @@ void start_and_join(Trial trial) {
   }
 }
 
+/// What `main` wrote before any other node had a worker is sent to each page's first toucher. So
+/// this case tells most when it is the job's first.
+void initial_contents(Trial trial) {
+  const Pages data(3 * static_cast<std::size_t>(trial.rounds), EDSM_FIRST_TOUCH);
+  data.fill(kibi4, 9);
+  play(2, [=](int role) {
+    for (int round = 0; role == 1 && round < trial.rounds; ++round) {
+      const volatile std::uint8_t* page = data[3 * round + trial.draw(2, round)];
+      for (std::size_t at = kibi4; at-- != 0;) expect(page[at], 9, "a byte that main set", round);
+    }
+  });
+}
+
 constexpr std::array cases{
+    Case{"initial-contents", 12, "a first touch finds what main wrote", initial_contents},
     Case{"late-notice", 12, "a lock goes A, B, C ahead of A's notices", late_notice},
     Case{"late-diff", 12, "a reader fetches while a third node's diffs are on their way",
          [](Trial trial) { late_diff(trial, 1); }},

@@ -57,7 +57,7 @@ def quick_jobs(racy: bool) -> list[Job]:
     more = " racy" if racy else ""
     return [
         Job(f"-n 3 {SLOW_LINK}", "ordering"),
-        Job(f"-n 3 {SLOW_LINK} --notice-log 16", "log-wraps lagging-home"),
+        Job(f"-n 3 {SLOW_LINK} --notice-log 16", "log-wraps lagging-home lagging-move"),
         Job("-n 3 -t 2 --loss 0.03 --mtu 1500 --vm mprotect", f"sharing{more}"),
         Job("-n 2 -t 2 --block 64K --homes cyclic --notice-log 16", f"sharing{more}"),
         Job("-n 5 --loss 0.01 --block 16K --notice-log 16 --homes node0", "--rounds 2 random"),

@@ -1,0 +1,11 @@
+foreach(library incoherent other_interface)
+  add_library(${library} MODULE faulty.cpp)
+  target_include_directories(${library} PRIVATE
+    ${PROJECT_SOURCE_DIR}/dsm/include ${PROJECT_SOURCE_DIR}/transport/include)
+  set_target_properties(${library} PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endforeach()
+target_compile_definitions(other_interface PRIVATE OTHER_INTERFACE)
+
+edgedsm_pytest(conformance_test test_conformance.py)
+edgedsm_pytest(protocols_test test_protocols.py)
