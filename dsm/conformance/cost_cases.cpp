@@ -86,39 +86,43 @@ std::uint64_t private_kibibytes() {
   return found;
 }
 
-/// Two nodes pass a lock back and forth, with no barrier. Other nodes hear of it only at the end.
-/// Each prints how much its memory grew after the first tenth.
+/// Two nodes go hand over hand round three locks, with no barrier, so each lock that one takes was
+/// the other's. Further nodes hear of it only at the end. Each prints how much its memory grew
+/// after the first tenth.
 void hand_overs(Trial trial) {
   const Pages data(1, 0);
-  const Baton warm(0);
-  const Baton finished(0);
-  auto* lock = edgedsm::make_shared_object<edgedsm::Lock>();
-  data.fill(8, 0);
-  const auto total = static_cast<std::uint32_t>(trial.rounds);
+  const Baton holding(0);
+  const Baton behind(1);
+  const Baton progress(1);
+  auto* locks = edgedsm::make_shared_object<std::array<edgedsm::Lock, 3>>();
+  data.fill(4, 0);
   play(edsm_nodes() > 1 ? edsm_nodes() : 2, [=](int role) {
-    const auto take_turns = [&](std::uint32_t until) {
-      for (std::uint32_t count = 0; count < until;) {
-        const edgedsm::Guard guard(*lock);
-        count = data.word(0);
-        expect(data.word(0, 1), 3 * count, "the word beside the count", static_cast<int>(count));
-        if (count >= until || count % 2 != static_cast<std::uint32_t>(role)) continue;
-        data.word(0) = ++count;
-        data.word(0, 1) = 3 * count;
+    int turn = 1 - role;
+    int held = role;
+    // Only one of the two can hold two locks, and it has the count to itself meanwhile.
+    const auto go_until = [&](int end, int stage) {
+      for (; role < 2 && turn < end; turn += 2) {
+        (*locks)[(held + 1) % 3].lock();
+        expect(data.word(0), turn, "the count of hand-overs", turn);
+        data.word(0) = turn + 1;
+        (*locks)[std::exchange(held, (held + 1) % 3)].unlock();
       }
+      if (role == 1) progress.raise(stage);
+      while (role >= 2 && !progress.reached(stage)) pause_us(20'000);
     };
-    const auto sleep_until = [](const Baton& baton) {
-      while (!baton.reached(1)) pause_us(20'000);
-    };
-    role < 2 ? take_turns(total / 10) : sleep_until(warm);
-    if (role == 0) warm.raise(1);
+    if (role < 2) {
+      (*locks)[held].lock();
+      (role == 0 ? holding : behind).raise(1);
+      (role == 0 ? behind : holding).await(1);
+    }
+    go_until(trial.rounds / 10, 1);
     const std::uint64_t before = private_kibibytes();
-    role < 2 ? take_turns(total) : sleep_until(finished);
-    if (role == 0) finished.raise(1);
-    const edgedsm::Guard guard(*lock);
-    expect(data.word(0), total, "the count of hand-overs", trial.rounds);
+    go_until(trial.rounds, 2);
+    if (role < 2) (*locks)[held].unlock();
     std::printf("node %d grew by %d KiB\n", edsm_node(),
                 static_cast<int>(private_kibibytes() - before));
   });
+  expect(data.word(0), trial.rounds, "the count of hand-overs", trial.rounds);
 }
 
 constexpr std::array cases{
