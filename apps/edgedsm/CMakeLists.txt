@@ -8,6 +8,8 @@ target_link_libraries(edgedsm_flags PUBLIC multiedge PRIVATE CLI11::CLI11 fmt::f
 
 add_executable(edgedsm
   cluster.cpp main.cpp output_file.cpp
+  hosts/agent.cpp hosts/host_file.cpp hosts/line.cpp hosts/plan.cpp hosts/remote_nodes.cpp
+  hosts/session.cpp hosts/streams.cpp run/local_nodes.cpp run/nodes.cpp
   lab/dropper.cpp lab/lab.cpp lab/namespaces.cpp lab/netlink.cpp lab/plan.cpp
   run/node.cpp run/options.cpp run/processes.cpp run/program.cpp run/run.cpp run/statistics.cpp
   run/summary.cpp run/supervisor.cpp run/ticker.cpp)

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cc/cc.hpp"
+#include "hosts/agent.hpp"
 #include "run/run.hpp"
 #include "system.hpp"
 
@@ -49,6 +50,7 @@ int dispatch(std::span<const std::string> arguments) {
     fmt::print("edgedsm {}\n", EDGEDSM_VERSION);
     return 0;
   }
+  if (name == "agent") return serve_as_agent();
   for (const Subcommand& subcommand : subcommands) {
     if (subcommand.name == name) return subcommand.main(arguments.subspan(1));
   }

@@ -146,11 +146,16 @@ ProgramImage ProgramImage::inspect() {
   ProgramImage image{.load_address = objects.front().dlpi_addr, .file_hash = hash_own_file()};
   find_statics(objects.front(), image);
   check_linking(objects.front(), image.statics);
-  for (const dl_phdr_info& object : objects) {
-    if (object.dlpi_addr == getauxval(AT_SYSINFO_EHDR)) continue;  // the kernel's vDSO
-    image.libraries_hash = image.libraries_hash * 1000003 + object.dlpi_addr;
-  }
   return image;
+}
+
+std::size_t hash_library_addresses() {
+  std::size_t hash = 0;
+  for (const dl_phdr_info& object : loaded_objects()) {
+    if (object.dlpi_addr == getauxval(AT_SYSINFO_EHDR)) continue;  // the kernel's vDSO
+    hash = hash * 1000003 + object.dlpi_addr;
+  }
+  return hash;
 }
 
 }  // namespace edgedsm

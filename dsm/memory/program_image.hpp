@@ -15,11 +15,12 @@ struct ProgramImage {
   std::size_t initialised_bytes = 0;
   std::uintptr_t load_address = 0;
   std::size_t file_hash = 0;
-  /// Of the addresses of all loaded libraries.
-  std::size_t libraries_hash = 0;
 
   /// Throws if the program is linked so that its statics hold data which must stay private.
   static ProgramImage inspect();
 };
+
+/// Of where the libraries that are loaded now lie.
+std::size_t hash_library_addresses();
 
 }  // namespace edgedsm

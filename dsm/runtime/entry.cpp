@@ -1,8 +1,10 @@
 // How a node starts and ends. The runtime takes control between the libraries' constructors and
 // the program's, so that the program's constructors, `main` and destructors run on node 0 only.
+#include <sys/auxv.h>
 #include <sys/personality.h>
 #include <unistd.h>
 
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <sstream>
@@ -26,8 +28,9 @@ struct Identity {
   std::size_t settings_hash;
 };
 
-void check_identities(multiedge::Job& job, const ProgramImage& image, std::string_view settings) {
-  const Identity own{image.file_hash, image.load_address, image.libraries_hash,
+void check_identities(multiedge::Job& job, const ProgramImage& image, std::size_t libraries_hash,
+                      std::string_view settings) {
+  const Identity own{image.file_hash, image.load_address, libraries_hash,
                      std::hash<std::string_view>()(settings)};
   const std::vector<std::string> all = job.exchange(fmt::format(
       "{} {} {} {}", own.file_hash, own.load_address, own.libraries_hash, own.settings_hash));
@@ -58,7 +61,21 @@ void check_identities(multiedge::Job& job, const ProgramImage& image, std::strin
   }
 }
 
+/// `edgedsm run` turns address randomisation off before it starts a node. A scheduler does not.
+void restart_at_fixed_addresses(char** argv) {
+  if (!multiedge::Job::is_scheduled()) return;
+  const int current = personality(0xffffffff);
+  // The kernel clears the flag for a privileged program, which would then restart for ever.
+  if (current < 0 || (current & ADDR_NO_RANDOMIZE) != 0 || getauxval(AT_SECURE) != 0) return;
+  if (personality(current | ADDR_NO_RANDOMIZE) < 0) return;
+  std::string path(PATH_MAX, '\0');
+  if (readlink("/proc/self/exe", path.data(), path.size() - 1) > 0) execv(path.c_str(), argv);
+  throw_errno("cannot restart with address randomisation off");
+}
+
 Runtime& set_up() {
+  // Joining may load a scheduler's libraries, which no shared pointer leads into.
+  const std::size_t libraries_hash = hash_library_addresses();
   process.job = multiedge::Job::join().release();
   multiedge::Job& job = *process.job;
   if (job.nodes() > max_nodes)
@@ -72,7 +89,7 @@ Runtime& set_up() {
     if (setting.name() != "vm" && setting.name() != "memory") agreed += setting.written() + " ";
   }
   const ProgramImage image = ProgramImage::inspect();
-  check_identities(job, image, agreed);
+  check_identities(job, image, libraries_hash, agreed);
 
   Runtime& runtime = *new Runtime(job, config, settings, image);
   runtime.signals.install(runtime.memory.protection().signal());
@@ -124,6 +141,7 @@ int __libc_start_main(edgedsm::MainFunction main, int argc, char** argv, void (*
                       void (*fini)(), void (*loader_fini)(), void* stack_end) {
   using namespace edgedsm;
   try {
+    restart_at_fixed_addresses(argv);
     Runtime& runtime = set_up();
     if (runtime.job.self() != NodeId{0}) serve_as_other_node(runtime);
     prepare_main(runtime);

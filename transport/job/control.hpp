@@ -18,6 +18,8 @@ inline constexpr const char* node_variable = "EDGEDSM_NODE";
 inline constexpr const char* nodes_variable = "EDGEDSM_NODES";
 inline constexpr const char* nodes_on_host_variable = "EDGEDSM_NODES_ON_HOST";
 inline constexpr const char* index_on_host_variable = "EDGEDSM_INDEX_ON_HOST";
+/// Only on a real cluster: the name of the host.
+inline constexpr const char* host_variable = "EDGEDSM_HOST";
 
 inline constexpr std::size_t max_packet_body = std::size_t{32} << 10;
 inline constexpr std::size_t max_message_body = std::size_t{64} << 20;

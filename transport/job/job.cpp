@@ -4,15 +4,15 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/socket.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
-#include <array>
 #include <charconv>
 #include <cstdlib>
 #include <stdexcept>
 
-#include "control.hpp"
+#include "job/control.hpp"
+#include "job/last_words.hpp"
+#include "job/pmix.hpp"
 
 namespace multiedge {
 namespace {
@@ -27,14 +27,7 @@ class LoneJob final : public Job {
   std::vector<std::string> exchange(std::string_view mine) override { return {std::string(mine)}; }
   void report(std::string_view /*json*/) override {}
 
-  [[noreturn]] void fail(std::string_view cause) override {
-    const auto piece = [](std::string_view text) {
-      return iovec{const_cast<char*>(text.data()), text.size()};
-    };
-    const std::array line{piece("edgedsm: node 0: "), piece(cause), piece("\n")};
-    [[maybe_unused]] const ssize_t written = ::writev(STDERR_FILENO, line.data(), line.size());
-    ::_exit(EXIT_FAILURE);
-  }
+  [[noreturn]] void fail(std::string_view cause) override { exit_saying("node 0", cause); }
 };
 
 std::size_t number_from(const char* variable, std::size_t least, std::size_t most) {
@@ -104,10 +97,29 @@ class LaunchedJob final : public Job {
   control::Channel channel_;
 };
 
+/// Each of several tasks would otherwise run the whole program alone.
+void refuse_tasks_without_pmix() {
+  for (const auto& [variable, cure] :
+       {std::pair{"SLURM_STEP_NUM_TASKS", "use `srun --mpi=pmix`"},
+        {"PMI_SIZE", "use Open MPI's mpirun, `srun --mpi=pmix` or `edgedsm run --hosts`"}}) {
+    const char* tasks = std::getenv(variable);
+    if (tasks == nullptr || std::string_view(tasks) == "1") continue;
+    throw std::runtime_error(fmt::format(
+        "{} is {}, but the tasks have no PMIx to find each other by: {}", variable, tasks, cure));
+  }
+}
+
 }  // namespace
+
+bool Job::is_scheduled() {
+  return std::getenv(pmix_rank_variable) != nullptr &&
+         std::getenv(control::socket_variable) == nullptr;
+}
 
 std::unique_ptr<Job> Job::join() {
   if (std::getenv(control::socket_variable) != nullptr) return std::make_unique<LaunchedJob>();
+  if (is_scheduled()) return join_pmix_job();
+  refuse_tasks_without_pmix();
   return std::make_unique<LoneJob>();
 }
 

@@ -27,8 +27,8 @@ void prepare_process(const Launch& launch, std::size_t node, int socket, pid_t l
   set_variable(control::socket_variable, socket);
   set_variable(control::node_variable, node);
   set_variable(control::nodes_variable, launch.nodes);
-  set_variable(control::nodes_on_host_variable, launch.nodes);
-  set_variable(control::index_on_host_variable, node);
+  set_variable(control::nodes_on_host_variable, launch.nodes_here);
+  set_variable(control::index_on_host_variable, node - launch.first_node);
   if (node != 0) {
     const Descriptor nothing(
         checked(::open("/dev/null", O_RDONLY | O_CLOEXEC), "cannot open /dev/null"));

@@ -17,6 +17,9 @@ namespace edgedsm::command {
 struct Launch {
   Cluster& cluster;
   std::size_t nodes;
+  /// The run of nodes that this host has.
+  std::size_t first_node;
+  std::size_t nodes_here;
   std::string program;
   /// The program's name, then its arguments.
   std::vector<std::string> arguments;

@@ -25,6 +25,21 @@ void resolve_native(RunOptions& options) {
   }
 }
 
+void resolve_hosts(RunOptions& options) {
+  if (options.native) {
+    throw std::invalid_argument("--native runs one process here, so --hosts does not apply");
+  }
+  for (const Setting& setting : options.lab.settings()) {
+    if (!options.given.contains(setting.name())) continue;
+    throw std::invalid_argument(
+        fmt::format("--{} sets up the lab, so it does not apply with --hosts", setting.name()));
+  }
+  options.hosts.resolve(options.given.contains("nodes") ? options.nodes : 0,
+                        options.transport.nics);
+  options.nodes = static_cast<std::int64_t>(options.hosts.host_of_each_node().size());
+  if (options.nodes > 1) options.hosts.require_nics();
+}
+
 }  // namespace
 
 std::optional<RunOptions> RunOptions::parse(std::span<const std::string> arguments) {
@@ -32,7 +47,8 @@ std::optional<RunOptions> RunOptions::parse(std::span<const std::string> argumen
   auto line = parse_flags(
       {.command = "edgedsm run",
        .operands = "PROGRAM [ARGS...]",
-       .description = "Runs PROGRAM, a path or a bundled program's name, on a private cluster.",
+       .description =
+           "Runs PROGRAM, a path or a bundled program's name, on a private cluster or on --hosts.",
        .groups = options.groups(),
        .letters = {{"nodes", 'n'}, {"threads", 't'}, {"quiet", 'q'}}},
       arguments);
@@ -43,6 +59,11 @@ std::optional<RunOptions> RunOptions::parse(std::span<const std::string> argumen
   if (options.command.empty()) {
     throw std::invalid_argument("name a program to run, as in `edgedsm run -n 4 fft --verify`");
   }
+  if (!options.hosts.file.empty()) {
+    resolve_hosts(options);
+    return options;
+  }
+  options.hosts.refuse_without_file(options.given);
   if (!options.transport.nics.empty()) {
     throw std::invalid_argument("--nics: the lab makes its own interfaces; --links says how many");
   }
@@ -66,6 +87,7 @@ std::vector<SettingGroup> RunOptions::groups() {
            Setting::toggle("quiet", quiet, "print no summary and no sign of life"),
        }},
       {"Lab", lab.settings()},
+      {"Real cluster", hosts.settings()},
       {"Transport", transport.settings()},
       {"DSM", dsm.settings()},
   };

@@ -10,6 +10,7 @@
 
 #include "dsm_settings.hpp"
 #include "flags.hpp"
+#include "hosts/plan.hpp"
 #include "lab/plan.hpp"
 #include "multiedge/config.hpp"
 
@@ -22,6 +23,7 @@ struct RunOptions {
   double timeout = 0;
   bool quiet = false;
   LabPlan lab;
+  HostPlan hosts;
   multiedge::Config transport;
   Settings dsm;
 

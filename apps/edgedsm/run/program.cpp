@@ -25,9 +25,7 @@ int obstacle(const std::string& path) {
 }
 
 std::string bundle_folder() {
-  std::string path(PATH_MAX, '\0');
-  path.resize(checked(::readlink("/proc/self/exe", path.data(), path.size()),
-                      "cannot find the command's own folder"));
+  std::string path = own_path();
   for (int level = 0; level < 2; ++level) path.resize(std::min(path.size(), path.rfind('/')));
   return path + "/libexec/edgedsm/";
 }
@@ -57,6 +55,13 @@ std::string search_path(const std::string& name) {
 }
 
 }  // namespace
+
+std::string own_path() {
+  std::string path(PATH_MAX, '\0');
+  path.resize(checked(::readlink("/proc/self/exe", path.data(), path.size()),
+                      "cannot find the command's own folder"));
+  return path;
+}
 
 std::string find_program(const std::string& name, bool native) {
   if (name.find('/') != std::string::npos) {

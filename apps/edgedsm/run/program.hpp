@@ -9,4 +9,7 @@ namespace edgedsm::command {
 /// Throws `Error` if there is nothing to execute.
 std::string find_program(const std::string& name, bool native);
 
+/// The file that this process was started from.
+std::string own_path();
+
 }  // namespace edgedsm::command

@@ -4,8 +4,10 @@
 #include <memory>
 #include <optional>
 
+#include "hosts/remote_nodes.hpp"
 #include "lab/lab.hpp"
 #include "output_file.hpp"
+#include "run/local_nodes.hpp"
 #include "run/options.hpp"
 #include "run/processes.hpp"
 #include "run/program.hpp"
@@ -20,17 +22,29 @@ std::unique_ptr<Cluster> build_cluster(RunOptions& options) {
   return build_lab(options.lab, options.nodes, options.given, options.transport);
 }
 
-Outcome run_job(RunOptions& options, const std::string& program, const Watch& watch) {
+Supervision supervision_of(const RunOptions& options) {
+  return {.timeout = options.timeout > 0 ? options.timeout : never, .shows_life = !options.quiet};
+}
+
+Outcome run_on_hosts(RunOptions& options, const Watch& watch) {
+  options.export_to_nodes();
+  RemoteNodes nodes(options.hosts, options.command, watch.inherited_mask);
+  Cluster unchanged;
+  return supervise(nodes, unchanged, watch, supervision_of(options));
+}
+
+Outcome run_here(RunOptions& options, const std::string& program, const Watch& watch) {
   const std::unique_ptr<Cluster> cluster = build_cluster(options);
   options.export_to_nodes();
-  Outcome outcome = supervise(
-      {.cluster = *cluster,
-       .nodes = static_cast<std::size_t>(options.nodes),
-       .program = program,
-       .arguments = options.command,
-       .signal_mask = watch.inherited_mask},
-      watch,
-      {.timeout = options.timeout > 0 ? options.timeout : never, .shows_life = !options.quiet});
+  const auto count = static_cast<std::size_t>(options.nodes);
+  LocalNodes nodes({.cluster = *cluster,
+                    .nodes = count,
+                    .first_node = 0,
+                    .nodes_here = count,
+                    .program = program,
+                    .arguments = options.command,
+                    .signal_mask = watch.inherited_mask});
+  Outcome outcome = supervise(nodes, *cluster, watch, supervision_of(options));
   outcome.kernel = cluster->counters();
   return outcome;
 }
@@ -40,11 +54,14 @@ Outcome run_job(RunOptions& options, const std::string& program, const Watch& wa
 int run(std::span<const std::string> arguments) {
   std::optional<RunOptions> options = RunOptions::parse(arguments);
   if (!options) return 0;
-  const std::string program = find_program(options->command.front(), options->native);
+  // Each host of a real cluster finds the program for itself.
+  const bool here = options->hosts.file.empty();
+  const std::string program = here ? find_program(options->command.front(), options->native) : "";
   std::optional<OutputFile> stats_file;
   if (!options->stats.empty()) stats_file.emplace("--stats", options->stats);
 
-  Outcome outcome = run_job(*options, program, fork_launcher());
+  const Watch watch = fork_launcher();
+  Outcome outcome = here ? run_here(*options, program, watch) : run_on_hosts(*options, watch);
 
   const RunStatistics statistics = gather_statistics(*options, outcome);
   if (!options->quiet) std::fputs(statistics.summary.c_str(), stderr);

@@ -59,10 +59,12 @@ std::string network_rows(const Summary& summary, const RunOptions& options) {
   std::string rows = fmt::format("  {:<14}{:>11}{:>11}{:>11}\n",
                                  options.transport.link_type + " link", "rate", "frames", "bytes");
   const std::vector<std::uint64_t> rates = options.lab.rates();
-  for (std::size_t link = 0; link < summary.links.size() && link < rates.size(); ++link) {
-    rows += fmt::format("  {:<14}{:>11}{:>11.0f}{:>11}\n", link, rate_name(rates[link]),
-                        sum_of(summary.links[link], "tx_frames"),
-                        in_bytes(sum_of(summary.links[link], "tx_bytes")));
+  for (std::size_t link = 0; link < summary.links.size(); ++link) {
+    const bool in_lab = options.hosts.file.empty() && link < rates.size();
+    rows +=
+        fmt::format("  {:<14}{:>11}{:>11.0f}{:>11}\n", link, in_lab ? rate_name(rates[link]) : "-",
+                    sum_of(summary.links[link], "tx_frames"),
+                    in_bytes(sum_of(summary.links[link], "tx_bytes")));
   }
   const double resent = sum_of(summary.network, "retransmitted_frames");
   const double extra = sum_of(summary.network, "ack_frames") +

@@ -6,8 +6,6 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <chrono>
-#include <cmath>
 #include <optional>
 
 #include "run/ticker.hpp"
@@ -16,13 +14,11 @@ namespace edgedsm::command {
 namespace {
 
 namespace control = multiedge::control;
-using Clock = std::chrono::steady_clock;
 
 /// How long nodes get, after SIGQUIT, to print what they wait for.
 constexpr double quit_seconds = 0.5;
 
 struct Node {
-  NodeProcess process;
   bool running = true;
   /// It has joined the job, and has not reported since.
   bool owes_report = false;
@@ -31,26 +27,25 @@ struct Node {
   int status = 0;
 };
 
-class Supervisor {
+class Supervisor final : NodeListener {
  public:
-  Supervisor(const Launch& launch, const Watch& watch, const Supervision& supervision)
-      : launch_(launch),
+  Supervisor(Nodes& nodes, Cluster& cluster, const Watch& watch, const Supervision& supervision)
+      : processes_(nodes),
+        cluster_(cluster),
         watch_(watch),
         timeout_(supervision.timeout),
-        ticker_(launch.cluster, supervision.shows_life) {
-    outcome_.reports.resize(launch.nodes);
+        ticker_(cluster, supervision.shows_life),
+        nodes_(nodes.count()) {
+    outcome_.reports.resize(nodes.count());
   }
 
   Outcome run() {
-    try {
-      while (nodes_.size() < launch_.nodes) nodes_.push_back({start_node(launch_, nodes_.size())});
+    attempt([&] {
+      processes_.start();
       while (!over()) step();
-    } catch (const std::exception& error) {
-      outcome_.fail(status::failure, error.what());
-    }
+    });
     outcome_.seconds = seconds();
-    signal_nodes(SIGKILL);
-    end_descendants();
+    attempt([&] { processes_.end(); });
     for (std::size_t node = 0; node < nodes_.size(); ++node) {
       if (nodes_[node].status != 0) fail_by_status(node);
     }
@@ -58,7 +53,17 @@ class Supervisor {
   }
 
  private:
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+  double seconds() const { return clock_seconds() - start_; }
+
+  void attempt(const auto& work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      outcome_.fail(error.status(), error.what());
+    } catch (const std::exception& error) {
+      outcome_.fail(status::failure, error.what());
+    }
+  }
 
   bool over() const {
     if (std::ranges::none_of(nodes_, &Node::running)) return true;
@@ -67,38 +72,22 @@ class Supervisor {
 
   void step() {
     const double now = seconds();
-    wait(std::min({launch_.cluster.advance(now), ticker_.advance(now), timeout_, quit_ends_}) -
-         now);
+    std::vector<pollfd> polled{{.fd = watch_.lifeline.get(), .events = POLLIN},
+                               {.fd = watch_.signals.get(), .events = POLLIN}};
+    const double due =
+        std::min({cluster_.advance(now), ticker_.advance(now), timeout_, quit_ends_});
+    wait_for(polled, std::min(processes_.prepare_wait(polled), due - now));
     read_signals();
-    for (std::size_t node = 0; node < nodes_.size(); ++node) {
-      if (polled_[node].revents != 0) serve(node);
-    }
-    reap();
+    processes_.collect(*this);
     settle_exchange();
-    if (polled_.back().revents != 0) {
+    if (polled.front().revents != 0) {
       outcome_.fail(status::of_signal(SIGKILL), "the command was killed");
       quit_ends_ = never;
     }
     if (seconds() >= timeout_) {
       quit(status::timeout,
            fmt::format("the job was still running after --timeout {} s", timeout_));
-      signal_nodes(SIGQUIT);
-    }
-  }
-
-  void wait(double longest_seconds) {
-    polled_.clear();
-    for (const Node& node : nodes_) {
-      const control::Channel& channel = *node.process.channel;
-      polled_.push_back(
-          {.fd = channel.open() ? channel.socket() : -1,
-           .events = static_cast<short>(POLLIN | (channel.backlogged() ? POLLOUT : 0))});
-    }
-    polled_.push_back({.fd = watch_.signals.get(), .events = POLLIN});
-    polled_.push_back({.fd = watch_.lifeline.get(), .events = POLLIN});
-    const auto ms = static_cast<int>(std::ceil(std::clamp(longest_seconds, 0.0, 3600.0) * 1000));
-    if (::poll(polled_.data(), polled_.size(), ms) < 0 && errno != EINTR) {
-      checked(-1, "cannot wait for the nodes");
+      processes_.signal(SIGQUIT, false);
     }
   }
 
@@ -112,8 +101,7 @@ class Supervisor {
         continue;
       }
       quit(status::of_signal(number), cause);
-      // A terminal has signalled the nodes already.
-      if (signal.ssi_code != SI_KERNEL) signal_nodes(SIGQUIT);
+      processes_.signal(SIGQUIT, signal.ssi_code == SI_KERNEL);
     }
   }
 
@@ -123,35 +111,26 @@ class Supervisor {
     timeout_ = never;
   }
 
-  void signal_nodes(int signal) const {
-    for (const Node& node : nodes_) {
-      if (node.running) ::kill(node.process.id, signal);
-    }
-  }
-
-  void serve(std::size_t number) {
+  void on_message(std::size_t number, control::Message message) override {
     Node& node = nodes_[number];
-    node.process.channel->flush();
-    while (auto message = node.process.channel->receive()) {
-      switch (message->kind) {
-        case control::Kind::joined:
-          node.owes_report = true;
-          break;
-        case control::Kind::exchange:
-          node.share = std::move(message->body);
-          break;
-        case control::Kind::report:
-          node.owes_report = false;
-          outcome_.reports[number] = std::move(message->body);
-          break;
-        case control::Kind::failure:
-          outcome_.fail(status::failure, fmt::format("node {}: {}", number, message->body));
-          break;
-        default:
-          outcome_.fail(status::failure,
-                        fmt::format("node {} wrote something else to its control channel, {}",
-                                    number, control::socket_variable));
-      }
+    switch (message.kind) {
+      case control::Kind::joined:
+        node.owes_report = true;
+        break;
+      case control::Kind::exchange:
+        node.share = std::move(message.body);
+        break;
+      case control::Kind::report:
+        node.owes_report = false;
+        outcome_.reports[number] = std::move(message.body);
+        break;
+      case control::Kind::failure:
+        outcome_.fail(status::failure, fmt::format("{}: {}", name(number), message.body));
+        break;
+      default:
+        outcome_.fail(status::failure,
+                      fmt::format("{} wrote something else to its control channel, {}",
+                                  name(number), control::socket_variable));
     }
   }
 
@@ -161,41 +140,33 @@ class Supervisor {
     for (std::size_t number = 0; number < nodes_.size(); ++number) {
       if (nodes_[number].running) continue;
       outcome_.fail(status::failure,
-                    fmt::format("node {} ended while other nodes waited for it", number));
+                    fmt::format("{} ended while other nodes waited for it", name(number)));
     }
     if (!std::ranges::all_of(nodes_, waits)) return;
     std::vector<std::string> shares;
     shares.reserve(nodes_.size());
     for (Node& node : nodes_) shares.push_back(*std::exchange(node.share, std::nullopt));
     const std::string packed = control::pack(shares);
-    for (const Node& node : nodes_) node.process.channel->send(control::Kind::exchange, packed);
-  }
-
-  void reap() {
-    int ending = 0;
-    for (pid_t child = 0; (child = ::waitpid(-1, &ending, WNOHANG)) > 0;) {
-      for (std::size_t node = 0; node < nodes_.size(); ++node) {
-        if (nodes_[node].running && nodes_[node].process.id == child) judge(node, ending);
-      }
+    for (std::size_t number = 0; number < nodes_.size(); ++number) {
+      processes_.send(number, control::Kind::exchange, packed);
     }
   }
 
-  void judge(std::size_t number, int ending) {
+  void on_ending(std::size_t number, int ending) override {
     Node& node = nodes_[number];
     node.running = false;
-    // What it said last, or a signal to the whole process group, is the better explanation.
-    serve(number);
+    // A signal to the whole process group is the better explanation.
     read_signals();
     if (WIFSIGNALED(ending)) {
       outcome_.fail(
           status::of_signal(WTERMSIG(ending)),
-          fmt::format("node {} was killed by {}", number, describe_signal(WTERMSIG(ending))));
+          fmt::format("{} was killed by {}", name(number), describe_signal(WTERMSIG(ending))));
       return;
     }
     node.status = WEXITSTATUS(ending);
     if (node.owes_report) {
       outcome_.fail(node.status != 0 ? node.status : status::failure,
-                    fmt::format("node {} exited with status {} in the middle of the job", number,
+                    fmt::format("{} exited with status {} in the middle of the job", name(number),
                                 node.status));
     } else if (node.status != 0 && outcome_.reports[number].empty()) {
       fail_by_status(number);
@@ -204,25 +175,27 @@ class Supervisor {
 
   void fail_by_status(std::size_t node) {
     outcome_.fail(nodes_[node].status,
-                  fmt::format("node {} exited with status {}", node, nodes_[node].status));
+                  fmt::format("{} exited with status {}", name(node), nodes_[node].status));
   }
 
-  const Launch& launch_;
+  std::string name(std::size_t node) const { return processes_.name(node); }
+
+  Nodes& processes_;
+  Cluster& cluster_;
   const Watch& watch_;
-  Clock::time_point start_ = Clock::now();
+  double start_ = clock_seconds();
   double timeout_;
   double quit_ends_ = never;
   Ticker ticker_;
   std::vector<Node> nodes_;
-  /// Each node's channel, then the signals, then the lifeline.
-  std::vector<pollfd> polled_;
   Outcome outcome_;
 };
 
 }  // namespace
 
-Outcome supervise(const Launch& launch, const Watch& watch, const Supervision& supervision) {
-  return Supervisor(launch, watch, supervision).run();
+Outcome supervise(Nodes& nodes, Cluster& cluster, const Watch& watch,
+                  const Supervision& supervision) {
+  return Supervisor(nodes, cluster, watch, supervision).run();
 }
 
 }  // namespace edgedsm::command

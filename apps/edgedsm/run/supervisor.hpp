@@ -1,7 +1,7 @@
 // Runs a job's nodes from start to end, and judges how each of them ends.
 #pragma once
 
-#include "run/node.hpp"
+#include "run/nodes.hpp"
 #include "run/outcome.hpp"
 #include "run/processes.hpp"
 
@@ -14,6 +14,7 @@ struct Supervision {
 };
 
 /// When it returns, no process of the job is left.
-Outcome supervise(const Launch& launch, const Watch& watch, const Supervision& supervision);
+Outcome supervise(Nodes& nodes, Cluster& cluster, const Watch& watch,
+                  const Supervision& supervision);
 
 }  // namespace edgedsm::command

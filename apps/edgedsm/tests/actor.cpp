@@ -62,6 +62,10 @@ void take(Job& job, const std::string& step, const std::string& text) {
                job.nodes_on_host());
   } else if (step == "address") {
     fmt::print("{}\n", reinterpret_cast<std::uintptr_t>(&take));
+  } else if (step == "key") {
+    std::string digits;
+    for (const unsigned byte : job.share_key()) digits += fmt::format("{:02x}", byte);
+    fmt::print("{}\n", digits);
   } else if (step == "become") {
     ::execl("/bin/sh", "sh", "-c", text.c_str(), nullptr);
   } else {

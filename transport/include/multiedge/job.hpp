@@ -1,6 +1,8 @@
 // Who the peers are, and the line to whatever started them.
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -13,10 +15,14 @@ namespace multiedge {
 /// A node's view of its job. It carries start-up addresses and reports, never a program's data.
 class Job {
  public:
+  using Key = std::array<std::uint8_t, 32>;
+
   virtual ~Job() = default;
 
   /// The job that this process was started in. Without a launcher, a job of one node.
   static std::unique_ptr<Job> join();
+  /// Whether srun, mpirun or the like started this process. Ask before joining.
+  static bool is_scheduled();
 
   virtual NodeId self() const = 0;
   virtual std::size_t nodes() const = 0;
@@ -26,6 +32,9 @@ class Job {
 
   /// Collective: gives `mine` to every node, and returns what each gave, in node order.
   virtual std::vector<std::string> exchange(std::string_view mine) = 0;
+  /// Collective: a new random key that only the job's nodes know. As it stands, this relies on
+  /// nobody else being able to read an exchange.
+  virtual Key share_key();
   /// Hands over this node's statistics, a JSON object, and so says that it ends in good order.
   virtual void report(std::string_view json) = 0;
   /// Ends the whole job, naming this node and `cause`. Safe in a signal handler.
