@@ -163,7 +163,10 @@ class Bare {
       for (std::size_t round = 0; round < window_frames / frames_per_credit; ++round) take_frames();
       frames = 0;
       const double start = now();
-      for (seconds = 0; seconds < length; seconds = now() - start) spin_until(take_frames);
+      do {
+        spin_until(take_frames);
+        seconds = now() - start;
+      } while (seconds < length);
     }
     send_one(links_[0], stop_for(0));
   }

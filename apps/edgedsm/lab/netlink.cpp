@@ -44,8 +44,8 @@ Value attribute_of(const nlmsghdr& message, std::uint16_t type) {
 class Netlink::Request {
  public:
   template <class Header>
-  Request(std::uint16_t type, std::uint16_t flags, const Header& header)
-      : message_(mnl_nlmsg_put_header(buffer_.data())) {
+  Request(std::uint16_t type, std::uint16_t flags, const Header& header) {
+    message_ = mnl_nlmsg_put_header(buffer_.data());
     message_->nlmsg_type = type;
     message_->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | flags;
     put_header(header);

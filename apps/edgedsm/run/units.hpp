@@ -11,7 +11,7 @@ namespace edgedsm::command {
 inline std::string in_bytes(double bytes) {
   if (bytes < 1000) return fmt::format("{} B", bytes);
   const char* prefix = "kMGTPE";
-  for (bytes /= 1000; bytes >= 999.95; bytes /= 1000) ++prefix;
+  while ((bytes /= 1000) >= 999.95) ++prefix;
   return fmt::format("{:.1f} {}B", bytes, *prefix);
 }
 

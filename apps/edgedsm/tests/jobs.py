@@ -3,6 +3,7 @@
 CTest names the build tree in EDGEDSM_BUILD_DIR; without it, `build/` is used.
 """
 
+import contextlib
 import json
 import os
 import signal
@@ -74,7 +75,9 @@ class Job:
     def __exit__(self, *_):
         self.process.kill()
         self.process.wait()
-        wait_until(lambda: not self.processes(), "the job's processes had ended")
+        for process in self.processes():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(process, signal.SIGKILL)
         self._temporary.cleanup()
 
     def output(self, stream="stdout"):
