@@ -6,6 +6,7 @@ add_library(multiedge SHARED
   core/completions.cpp core/connection.cpp core/feedback.cpp core/outbox.cpp core/packer.cpp
   core/path.cpp core/pool.cpp core/receive_window.cpp core/receiver.cpp core/send_queue.cpp
   core/transmit.cpp
+  engine/c_api.cpp
   engine/endpoint.cpp engine/engine.cpp engine/handshake.cpp engine/hardware.cpp engine/node.cpp
   engine/operations.cpp engine/page_mover.cpp engine/peers.cpp engine/performer.cpp
   engine/placement.cpp engine/port.cpp engine/progress.cpp engine/pump.cpp engine/queue_locks.cpp

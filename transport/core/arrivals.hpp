@@ -32,10 +32,10 @@ class Arrivals {
   /// The time at which the open gap becomes a loss.
   Time deadline() const { return deadline_; }
   /// Whether the gap is a loss. The missing frame might be waiting unread behind the others, so
-  /// time alone does not tell.
-  bool is_overdue(Time now, Time drained_at) const {
+  /// time alone does not tell. On a link known to be `lossy`, many later frames are proof enough.
+  bool is_overdue(Time now, Time drained_at, bool lossy) const {
     constexpr std::uint64_t far_behind = 32;
-    return now >= deadline_ && (drained_at >= deadline_ || after_mark_ >= far_behind);
+    return now >= deadline_ && (drained_at >= deadline_ || (lossy && after_mark_ >= far_behind));
   }
   void give_up(Time gap_deadline) {
     given_up_from_ = settled_;

@@ -63,11 +63,8 @@ bool Connection::on_failure(const wire::Record& record) {
 }
 
 bool Connection::is_outstanding() const {
-  const auto has_sent = [](const SendQueue& queue) {
-    return queue.first_unperformed() < queue.next_to_send();
-  };
-  return has_sent(lanes_[0].queue) || has_sent(lanes_[1].queue) || blocked_ ||
-         (results_in_flight_bytes_ != 0 && completions_.expects_results());
+  return lanes_[0].queue.unperformed_frames() + lanes_[1].queue.unperformed_frames() != 0 ||
+         blocked_ || (results_in_flight_bytes_ != 0 && completions_.expects_results());
 }
 
 Time Connection::probe_deadline() const {

@@ -32,9 +32,7 @@ class Connection {
   }
   /// Lets everything issued so far go without waiting for more.
   void release() { requests().release(); }
-  std::uint64_t unsent_frames() const {
-    return lanes_[0].queue.next() - lanes_[0].queue.next_to_send();
-  }
+  std::uint64_t unsent_frames() const { return lanes_[0].queue.unsent_frames(); }
   /// Someone waits for `operation`, so its acknowledgement must not be delayed.
   void await(std::uint64_t operation);
   /// Sends data over `links` only, while one of them is alive.
@@ -145,7 +143,7 @@ class Connection {
   std::uint64_t asked_operation_ = 0;    ///< the last whose acknowledgement will not be delayed
   bool expects_wait_ = false;            ///< the last burst was waited for, so the next may be
   bool blocked_ = false;                 ///< frames wait for a window to open
-  std::uint32_t unasked_frames_ = 0;
+  std::uint64_t unasked_frames_ = 0;
   std::uint64_t results_in_flight_bytes_ = 0;
   Sequence failures_end_;  ///< reply frames from this one on report no failure
 

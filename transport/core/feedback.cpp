@@ -15,8 +15,7 @@ std::optional<Sequence> Connection::on_frame(const wire::Frame& frame, Time now)
       return std::nullopt;
     }
     on_report(report, now);
-  } else if (frame.header.kind == wire::Kind::reply &&
-             requests().first_unperformed() == requests().next_to_send() &&
+  } else if (frame.header.kind == wire::Kind::reply && requests().unperformed_frames() == 0 &&
              replies().oldest() == nullptr) {
     probe_timer_.restart(now);  // only results are outstanding, and they are coming
   }
@@ -36,6 +35,8 @@ void Connection::on_acknowledgement(const wire::Header& header, Time now) {
     }
   }
   if (!advanced[0] && !advanced[1]) return;
+  unasked_frames_ = std::min(
+      unasked_frames_, lanes_[0].queue.unperformed_frames() + lanes_[1].queue.unperformed_frames());
   probe_timer_.on_answer();
   // Progress in one lane must not put off the probe that a stuck frame of the other needs.
   const auto is_moving = [&](std::size_t i) {

@@ -117,10 +117,10 @@ bool Receiver::on_timer(Time now) {
   bool lost = false;
   for (std::size_t link = 0; link < arrivals_.size(); ++link) {
     Arrivals& arrivals = arrivals_[link];
-    if (arrivals.is_overdue(now, context_.rails[link].drained_at.load())) {
+    if (arrivals.is_overdue(now, context_.rails[link].drained_at.load(), has_lost_)) {
       patience_ = std::max(patience_ / 4, least_patience_);
       arrivals.give_up(now + patience_);
-      lost = report_due_ = nack_due_ = true;
+      lost = has_lost_ = report_due_ = nack_due_ = true;
     }
     const Time next = arrivals.deadline();
     gap_deadline_ = std::min(gap_deadline_, next > now ? next : now + shortest_patience);

@@ -60,6 +60,7 @@ class Receiver {
   Time patience_;  ///< how long a gap on a link may stay open
   Time least_patience_;
   Time gap_deadline_ = never;
+  bool has_lost_ = false;
 
   Sequence acknowledged_;  ///< of the requests
   bool frozen_ = false;

@@ -94,6 +94,9 @@ class SendQueue {
   Sequence next() const { return next_; }
   Sequence next_to_send() const { return next_to_send_; }
   Sequence first_unperformed() const { return oldest_ != nullptr ? oldest_->sequence : next_; }
+  std::uint64_t unsent_frames() const { return next_ - next_to_send_; }
+  /// Sent, and not known to have been performed.
+  std::uint64_t unperformed_frames() const { return next_to_send_ - first_unperformed(); }
   std::size_t queued_bytes() const { return queued_bytes_; }
 
  private:

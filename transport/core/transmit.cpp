@@ -209,7 +209,7 @@ std::optional<ConstBytes> Connection::next_local_body() {
   // Replies go first, so that a request is only retired once its failure, if any, is known.
   for (const Kind kind : {Kind::reply, Kind::request}) {
     Lane& from = lane(kind);
-    while (from.queue.first_unperformed() < from.queue.next_to_send()) retire_oldest(from);
+    while (from.queue.unperformed_frames() != 0) retire_oldest(from);
     if (const QueuedFrame* frame = from.queue.sendable()) {
       mark_sent(from, *frame);
       return frame->body();

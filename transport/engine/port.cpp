@@ -48,8 +48,13 @@ bool Port::receive(Time before, bool patient) {
     link_.release(taken);
     left_frames_ = taken < batch.frames.size();
   }
-  if (batch.drained && taken == batch.frames.size()) {
-    rail_.drained_at.store(before, std::memory_order_release);
+  // A busy ring is never found empty, but after a whole lap it holds nothing from before the lap.
+  lap_frames_ += taken;
+  const bool empty = batch.drained && taken == batch.frames.size();
+  if (empty || lap_frames_ >= link_.facts().capacity_frames + Link::batch_frames) {
+    rail_.drained_at.store(empty ? before : lap_began_at_, std::memory_order_release);
+    lap_began_at_ = before;
+    lap_frames_ = 0;
   }
   return taken != 0;
 }

@@ -67,6 +67,8 @@ class Port {
 
   std::mutex receiving_;
   std::atomic<bool> left_frames_ = false;  ///< taken from the kernel, but not yet by the node
+  Time lap_began_at_{};
+  std::size_t lap_frames_ = 0;
   Counter rx_frames_;
   Counter rx_bytes_;
 

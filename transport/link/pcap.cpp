@@ -76,7 +76,13 @@ class PcapLink final : public EthernetLink {
   }
 
   void set_filter() {
-    const std::string filter = fmt::format("ether proto {:#x} and inbound", wire::ether_type);
+    // Not "inbound": libpcap filters the first frame itself, and then drops it for lack of that
+    // bit.
+    std::string filter = fmt::format("ether proto {:#x} and not ether src ", wire::ether_type);
+    for (const std::byte octet : wire::bytes_of(facts_.address).first(6)) {
+      filter += fmt::format("{:02x}:", static_cast<unsigned>(octet));
+    }
+    filter.pop_back();
     bpf_program program{};
     if (pcap_compile(capture_.get(), &program, filter.c_str(), 1, PCAP_NETMASK_UNKNOWN) < 0) {
       fail(pcap_geterr(capture_.get()));

@@ -1,2 +1,44 @@
-edgedsm_test(endpoint_test SOURCES cluster.cpp endpoint_test.cpp LIBRARIES multiedge)
-target_include_directories(endpoint_test PRIVATE ..)
+# The tests reach the transport's own headers, and share these helpers.
+add_library(multiedge_testing STATIC cluster.cpp simulation.cpp ../link/simulated.cpp)
+target_include_directories(multiedge_testing PUBLIC ..)
+target_link_libraries(multiedge_testing PUBLIC multiedge fmt::fmt)
+target_compile_options(multiedge_testing PRIVATE -O2)
+
+edgedsm_test(transport_test SOURCES endpoint_test.cpp parts_test.cpp protocol_test.cpp
+             LIBRARIES multiedge_testing)
+
+# Apart, because it moves its whole process into a network namespace.
+edgedsm_test(link_test SOURCES link_test.cpp LIBRARIES multiedge_testing)
+
+add_executable(simulate simulate.cpp workload.cpp)
+target_link_libraries(simulate PRIVATE multiedge_testing)
+target_compile_options(simulate PRIVATE -O2)
+add_test(NAME simulate COMMAND simulate)
+
+add_executable(c_api_test c_api_test.c)
+target_link_libraries(c_api_test PRIVATE multiedge)
+add_test(NAME c_api_test COMMAND c_api_test)
+
+set_target_properties(simulate c_api_test PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+set_tests_properties(simulate c_api_test PROPERTIES LABELS transport TIMEOUT 600)
+
+option(EDGEDSM_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+if(EDGEDSM_FUZZ)
+  # The transport is compiled again, so that it is instrumented too.
+  get_target_property(sources multiedge SOURCES)
+  list(FILTER sources INCLUDE REGEX "^(core|engine|link|schedule|wire)/")
+  list(FILTER sources EXCLUDE REGEX "c_api|endpoint|engine.cpp|hardware|placement|progress")
+  list(TRANSFORM sources PREPEND ../)
+  set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+  add_library(multiedge_fuzzed STATIC ${sources} simulation.cpp ../link/simulated.cpp)
+  target_include_directories(multiedge_fuzzed PUBLIC .. ../include)
+  target_compile_options(multiedge_fuzzed PUBLIC -O1 -g ${sanitizers})
+  target_link_options(multiedge_fuzzed PUBLIC ${sanitizers})
+  target_link_libraries(multiedge_fuzzed PUBLIC fmt::fmt PkgConfig::ISAL PkgConfig::LIBPCAP)
+  foreach(name decode_fuzz receive_fuzz)
+    add_executable(${name} ${name}.cpp)
+    target_link_libraries(${name} PRIVATE multiedge_fuzzed)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
+  endforeach()
+endif()

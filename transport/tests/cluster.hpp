@@ -6,16 +6,14 @@
 #include <vector>
 
 #include "multiedge/endpoint.hpp"
+#include "wire/format.hpp"
 
 namespace multiedge::test {
 
 inline constexpr RegionId heap{0};
 constexpr RemoteAddress in_heap(std::uint64_t offset) { return {heap, offset}; }
 
-template <class T>
-ConstBytes bytes_of(const T& value) {
-  return std::as_bytes(std::span(&value, 1));
-}
+using wire::bytes_of;
 std::vector<std::byte> pattern(std::size_t bytes, std::uint64_t seed);
 bool same(ConstBytes a, ConstBytes b);
 

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "cluster.hpp"
+#include "link/system.hpp"
 
 namespace multiedge::test {
 namespace {
@@ -96,7 +97,7 @@ TEST(Endpoint, AtomicsFromManyThreadsAreExact) {
         ++times_seen.at(old);
       }
     };
-    std::array{std::jthread(add), std::jthread(add), std::jthread(add)};
+    const std::array adders{std::jthread(add), std::jthread(add), std::jthread(add)};
     std::array<std::uint64_t, 3> old{};
     endpoint.swap(node.next(), in_heap(16), 5, nullptr, Flags::both_fences);
     endpoint.compare_swap(node.next(), in_heap(16), 4, 9, old.data(), Flags::both_fences);
@@ -234,6 +235,138 @@ TEST(Endpoint, EveryWaiterNoticesAPlainWriteAndAWake) {
     finished = true;
     endpoint.wake();
   });
+}
+
+TEST(Endpoint, SparseWritesNotifyAndReadsAreAnnounced) {
+  Cluster{}.run([](Member& node) {
+    Endpoint& endpoint = node.endpoint;
+    std::array<std::uint64_t, 4> watched{};
+    std::atomic<std::uint64_t> notified = 0;
+    endpoint.add_region(
+        RegionId{1}, std::as_writable_bytes(std::span(watched)),
+        [&](std::uint64_t offset, std::uint64_t bytes) { watched[offset / 8] = bytes; });
+    endpoint.on_notification(
+        [&](NodeId, RemoteAddress at, std::uint64_t bytes) { notified += at.offset + bytes; });
+    endpoint.connect();
+    const auto source = pattern(64000, 1);
+    const std::vector<std::uint64_t> even_bytes(1000, 0x5555555555555555);
+    const std::array<Piece, 2> pieces{{{1, 2}, {10, 30000}}};
+    endpoint.write_masked(node.next(), in_heap(0), source, even_bytes, Flags::notify | Flags::more);
+    endpoint.write_scatter(node.next(), in_heap(100000), source, pieces, Flags::notify);
+    EXPECT_EQ(endpoint.write_scatter(node.next(), in_heap(0), bytes_of(1), pieces).refusal,
+              Status::bad_argument);
+    endpoint.wait_until([&] { return notified == 100000 + 2 * source.size(); });
+    for (std::size_t i = 0; i < source.size(); ++i) {
+      const bool in_piece = (i >= 1 && i < 3) || (i >= 10 && i < 30010);
+      EXPECT_EQ(node.memory[i], i % 2 == 0 ? source[i] : std::byte{0});
+      EXPECT_EQ(node.memory[100000 + i], in_piece ? source[i] : std::byte{0});
+    }
+    std::array<std::uint64_t, 2> seen{};
+    endpoint.wait(
+        endpoint.read(node.next(), {RegionId{1}, 16}, std::as_writable_bytes(std::span(seen))));
+    EXPECT_EQ(seen[0], 16U);
+    endpoint.close();
+  });
+}
+
+TEST(Endpoint, AnyAddressIsOptInAndABadOneIsAnError) {
+  for (const bool opted_in : {false, true}) {
+    // The nodes share this process, so each can name the other's memory.
+    const Mapping pages(3 * 4096, "cannot map pages");
+    mprotect(pages.data() + 4096, 4096, PROT_READ);
+    mprotect(pages.data() + 8192, 4096, PROT_NONE);
+    const auto start = RemoteAddress::at(reinterpret_cast<std::uintptr_t>(pages.data()));
+    Cluster cluster;
+    cluster.config.any_address = opted_in;
+    cluster.run([&](Member& node) {
+      Endpoint& endpoint = node.endpoint;
+      endpoint.connect();
+      if (node.rank() != 0) return;
+      std::array<std::byte, 8> word{std::byte{9}};
+      const Status reached = opted_in ? Status::ok : Status::bad_address;
+      EXPECT_EQ(endpoint.wait(endpoint.write(node.next(), start, word)), reached);
+      EXPECT_EQ(endpoint.wait(endpoint.read(node.next(), start + 4096, word)), reached);
+      for (const Handle handle : {endpoint.write(node.next(), start + 4092, word),
+                                  endpoint.read(node.next(), start + 8188, word),
+                                  endpoint.swap(node.next(), start + 4096, 1, nullptr),
+                                  endpoint.write(node.next(), RemoteAddress::at(0), word),
+                                  endpoint.write(node.next(), RemoteAddress::at(~15ULL), word)}) {
+        EXPECT_EQ(endpoint.wait(handle), Status::bad_address);
+      }
+    });
+    EXPECT_EQ(pages.data()[0], std::byte(opted_in ? 9 : 0));
+  }
+}
+
+TEST(Endpoint, NocpCountsWhatItDoesNotDeliver) {
+  Cluster cluster;
+  cluster.config.copy_mode = "nocp";
+  const auto source = pattern(4096, 1);
+  const auto statistics = cluster.run([&](Member& node) {
+    node.endpoint.connect();
+    node.endpoint.write(node.next(), in_heap(0), source);
+    node.endpoint.close();
+    EXPECT_EQ(node.word(0), 0U);
+  });
+  EXPECT_EQ(statistics[0].network.discarded_bytes, source.size());
+}
+
+TEST(Endpoint, ThrottleBoundsWhatIsIncomplete) {
+  Cluster cluster;
+  cluster.config.queue_bytes = 16 << 20;
+  cluster.run([](Member& node) {
+    node.endpoint.connect();
+    const auto source = pattern(1 << 20, 1);
+    for (int i = 0; i < 64; ++i) {
+      EXPECT_EQ(node.endpoint.write(node.next(), in_heap(0), source, Flags::copy).refusal,
+                Status::ok);
+      node.endpoint.throttle();
+    }
+  });
+}
+
+TEST(Endpoint, ASilentPeerIsLost) {
+  Cluster cluster;
+  cluster.config.peer_timeout_s = 0.1;
+  std::atomic<bool> lost = false;
+  cluster.run([&](Member& node) {
+    Endpoint& endpoint = node.endpoint;
+    endpoint.on_error([&](NodeId, Status status) { lost = status == Status::peer_lost; });
+    // While this handler runs, node 1 has no thread left to answer with.
+    endpoint.on_message(handler, [&](NodeId, ConstBytes) {
+      while (!lost) std::this_thread::sleep_for(1ms);
+    });
+    endpoint.connect();
+    if (node.rank() == 0) {
+      EXPECT_EQ(endpoint.wait(endpoint.send(node.next(), handler, {})), Status::peer_lost);
+      EXPECT_EQ(endpoint.drain(), Status::peer_lost);
+    }
+    node.barrier();
+  });
+  EXPECT_TRUE(lost);
+}
+
+TEST(Endpoint, BadSetUpNamesItsCause) {
+  const auto failure = [](const std::function<void(std::size_t, Config&)>& prepare) -> std::string {
+    try {
+      Cluster{.prepare = prepare}.run([](Member& node) { node.endpoint.connect(); });
+    } catch (const std::exception& error) {
+      return error.what();
+    }
+    return "nothing";
+  };
+  const std::vector<std::pair<std::function<void(std::size_t, Config&)>, const char*>> cases{
+      {[](std::size_t, Config& config) { config.nics = ""; }, "give --nics"},
+      {[](std::size_t, Config& config) { config.nics = "no-such-nic"; }, "no interface named"},
+      {[](std::size_t, Config& config) { config.weights = "1"; }, "1 items for 2 links"},
+      {[](std::size_t, Config& config) { config.scheduler = "best"; }, "expected one of"},
+      {[](std::size_t, Config& config) { config.receive_threads = 3; }, "number of links"},
+      {[](std::size_t, Config& config) { config.link_type = "packet"; }, "names lo twice"},
+      {[](std::size_t rank, Config& config) { config.nics = rank == 0 ? "lo" : "lo,lo"; },
+       "2 UDP links"}};
+  for (const auto& [prepare, cause] : cases) {
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, cause, failure(prepare));
+  }
 }
 
 }  // namespace
