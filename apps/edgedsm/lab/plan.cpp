@@ -165,6 +165,9 @@ void LabPlan::resolve(std::size_t nodes, const std::set<std::string>& given,
                       given.contains("direct") ? "--direct" : "--net " + net, nodes));
   require(!direct || !given.contains("switch-buffer"),
           "--switch-buffer: nodes that are back to back have no switch");
+  require(!direct || transport.link_type != "pcap" || (loss == 0 && cut.empty()),
+          "--link-type pcap sees frames before a node can drop them, so --loss and --cut need a "
+          "switch: --direct=off");
 
   const std::size_t count = rates().size();
   for (const Cut& one : cuts()) {

@@ -30,6 +30,7 @@ def node_variables(*options, **more):
         ("--net 8x1 -n 4", "--net 8x1 joins 2 nodes"),
         ("--net 1L-1G --links 1G", "give one of them"),
         ("--direct -n 3", "--direct joins 2 nodes"),
+        ("--direct --link-type pcap --loss 0.1", "need a switch"),
         ("--direct=maybe", "expected on or off"),
         ("--links 1G,fast", "'fast' is no rate"),
         ("--links 1G,", "'' is no rate"),
@@ -80,7 +81,7 @@ def test_a_program_that_cannot_run_is_named(tmp_path):
 
 def test_help_lists_every_recorded_setting():
     text = subprocess.run([EDGEDSM, "run", "--help"], capture_output=True, text=True).stdout
-    facts = {"program", "arguments", "version", "hosts", "kernel", "cpus"}
+    facts = {"program", "arguments", "version", "hosts", "kernel", "cpus", "protocol_settings"}
     settings = run("true").stats["config"].keys() - facts
     assert {"nodes", "links", "link_type", "protocol"} <= settings
     assert [name for name in settings if "--" + name.replace("_", "-") not in text] == []
