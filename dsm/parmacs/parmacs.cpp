@@ -21,6 +21,11 @@ int worker_count(long workers, const char* macro) {
   return static_cast<int>(workers);
 }
 
+// The runtime never touches the bytes of these, so a variable's address can name its own.
+edsm_lock_t* lock_of(long* variable) { return reinterpret_cast<edsm_lock_t*>(variable); }
+edsm_cond_t* condition_of(long* variable) { return reinterpret_cast<edsm_cond_t*>(variable); }
+edsm_barrier_t* barrier_of(long* variable) { return reinterpret_cast<edsm_barrier_t*>(variable); }
+
 }  // namespace
 
 void edsm_parmacs_start(void (*body)()) {
@@ -49,31 +54,33 @@ unsigned long edsm_parmacs_clock() {
   return std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
 }
 
-void edsm_pause_set(edsm_pause_t* flag) {
-  edsm_lock(&flag->lock);
-  flag->is_set = 1;
-  edsm_cond_broadcast(&flag->changed);
-  edsm_unlock(&flag->lock);
+void edsm_pause_set(long* flag) {
+  edsm_lock(lock_of(flag));
+  *flag = 1;
+  edsm_cond_broadcast(condition_of(flag));
+  edsm_unlock(lock_of(flag));
 }
 
-void edsm_pause_clear(edsm_pause_t* flag) {
-  edsm_lock(&flag->lock);
-  flag->is_set = 0;
-  edsm_unlock(&flag->lock);
+void edsm_pause_clear(long* flag) {
+  edsm_lock(lock_of(flag));
+  *flag = 0;
+  edsm_unlock(lock_of(flag));
 }
 
-void edsm_pause_wait(edsm_pause_t* flag) {
-  edsm_lock(&flag->lock);
-  while (flag->is_set == 0) edsm_cond_wait(&flag->changed, &flag->lock);
-  edsm_unlock(&flag->lock);
+void edsm_pause_wait(long* flag) {
+  edsm_lock(lock_of(flag));
+  while (*flag == 0) edsm_cond_wait(condition_of(flag), lock_of(flag));
+  edsm_unlock(lock_of(flag));
 }
 
-long edsm_next_subscript(edsm_subscripts_t* loop, long last, long workers) {
+long edsm_next_subscript(long loop[2], long last, long workers) {
+  long& next = loop[0];
+  long& finished = loop[1];
   const int count = worker_count(workers, "GETSUB");
-  edsm_lock(&loop->lock);
-  const long subscript = loop->next <= last ? loop->next++ : -1;
-  if (subscript < 0 && ++loop->finished == count) loop->next = loop->finished = 0;
-  edsm_unlock(&loop->lock);
-  if (subscript < 0) edsm_barrier(&loop->end, count);
+  edsm_lock(lock_of(loop));
+  const long subscript = next <= last ? next++ : -1;
+  if (subscript < 0 && ++finished == count) next = finished = 0;
+  edsm_unlock(lock_of(loop));
+  if (subscript < 0) edsm_barrier(barrier_of(loop), count);
   return subscript;
 }

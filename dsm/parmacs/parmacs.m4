@@ -10,6 +10,7 @@ undefine(`edsm_prefix', `len', `index')
 
 # Callers often leave out the semicolon. So a statement is a block, and a declaration, an allocation
 # and a FETCH end in a semicolon of their own. The C side is <edgedsm/parmacs.h>.
+# Declarations use built-in types only, since they may come before EXTERN_ENV.
 
 # Defines a macro that needs arguments. Its bare name, in a comment or a string, stays as it is.
 m4_define(`edsm_macro', `m4_define(`$1', `m4_ifelse($'`#, 0, ``$1'', `$2')')')
@@ -39,40 +40,40 @@ edsm_macro(`G_FREE', `{ edsm_free($1); }')
 # Initialising one therefore writes nothing, which saves a fault and a diff.
 m4_define(`edsm_ready', `{ (void)&($1); }')
 
-edsm_macro(`LOCKDEC', `edsm_lock_t $1;')
+edsm_macro(`LOCKDEC', `long $1;')
 edsm_macro(`LOCKINIT', `edsm_ready(`$1')')
 edsm_macro(`LOCK', `{ edsm_lock((edsm_lock_t*)&($1)); }')
 edsm_macro(`UNLOCK', `{ edsm_unlock((edsm_lock_t*)&($1)); }')
 
-edsm_macro(`ALOCKDEC', `edsm_lock_t $1[$2];')
+edsm_macro(`ALOCKDEC', `long $1[$2];')
 edsm_macro(`ALOCKINIT', `{ (void)($1); (void)($2); }')
 edsm_macro(`AGETL', `(($1)[$2])')
 edsm_macro(`ALOCK', `{ edsm_lock((edsm_lock_t*)&($1)[$2]); }')
 edsm_macro(`AULOCK', `{ edsm_unlock((edsm_lock_t*)&($1)[$2]); }')
 
-edsm_macro(`BARDEC', `edsm_barrier_t $1;')
+edsm_macro(`BARDEC', `long $1;')
 edsm_macro(`BARINIT', `edsm_ready(`$1')')
 edsm_macro(`BARRIER', `{ edsm_barrier((edsm_barrier_t*)&($1), (int)($2)); }')
 edsm_macro(`BARINCLUDE', `{}')
 edsm_macro(`BAREXCLUDE', `{}')
 
-edsm_macro(`CONDVARDEC', `edsm_cond_t $1;')
+edsm_macro(`CONDVARDEC', `long $1;')
 edsm_macro(`CONDVARINIT', `edsm_ready(`$1')')
 edsm_macro(`CONDVARWAIT', `{ edsm_cond_wait((edsm_cond_t*)&($1), (edsm_lock_t*)&($2)); }')
 edsm_macro(`CONDVARSIGNAL', `{ edsm_cond_signal((edsm_cond_t*)&($1)); }')
 edsm_macro(`CONDVARBCAST', `{ edsm_cond_broadcast((edsm_cond_t*)&($1)); }')
 
 # Pause flags
-edsm_macro(`PAUSEDEC', `edsm_pause_t $1;')
-edsm_macro(`PAUSEINIT', `{ ($1).is_set = 0; }')
-edsm_macro(`SETPAUSE', `{ edsm_pause_set((edsm_pause_t*)&($1)); }')
-edsm_macro(`CLEARPAUSE', `{ edsm_pause_clear((edsm_pause_t*)&($1)); }')
-edsm_macro(`WAITPAUSE', `{ edsm_pause_wait((edsm_pause_t*)&($1)); }')
+edsm_macro(`PAUSEDEC', `long $1;')
+edsm_macro(`PAUSEINIT', `{ ($1) = 0; }')
+edsm_macro(`SETPAUSE', `{ edsm_pause_set((long*)&($1)); }')
+edsm_macro(`CLEARPAUSE', `{ edsm_pause_clear((long*)&($1)); }')
+edsm_macro(`WAITPAUSE', `{ edsm_pause_wait((long*)&($1)); }')
 
 # Self-scheduled loops
-edsm_macro(`GSDEC', `edsm_subscripts_t $1;')
-edsm_macro(`GSINIT', `{ ($1).next = ($1).finished = 0; }')
-edsm_macro(`GETSUB', `{ ($2) = edsm_next_subscript((edsm_subscripts_t*)&($1), ($3), ($4)); }')
+edsm_macro(`GSDEC', `long $1[2];')
+edsm_macro(`GSINIT', `{ ($1)[0] = ($1)[1] = 0; }')
+edsm_macro(`GETSUB', `{ ($2) = edsm_next_subscript((long*)($1), ($3), ($4)); }')
 
 # Fences and atomics
 m4_define(`FULL_FENCE', `{ edsm_lock(&edsm_parmacs_fence); edsm_unlock(&edsm_parmacs_fence); }')

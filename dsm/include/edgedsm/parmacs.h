@@ -28,23 +28,12 @@ void edsm_parmacs_join(long workers);
 /* Microseconds since 1970. */
 unsigned long edsm_parmacs_clock(void);
 
-typedef struct {
-  edsm_lock_t lock;
-  edsm_cond_t changed;
-  long is_set;
-} edsm_pause_t;
-void edsm_pause_set(edsm_pause_t* flag);
-void edsm_pause_clear(edsm_pause_t* flag);
-void edsm_pause_wait(edsm_pause_t* flag);
+void edsm_pause_set(long* flag);
+void edsm_pause_clear(long* flag);
+void edsm_pause_wait(long* flag);
 
-typedef struct {
-  edsm_lock_t lock;
-  edsm_barrier_t end;
-  long next;
-  long finished;
-} edsm_subscripts_t;
 /* 0 to `last`, each once; then -1, when all the workers have come for it. */
-long edsm_next_subscript(edsm_subscripts_t* loop, long last, long workers);
+long edsm_next_subscript(long loop[2], long last, long workers);
 
 /* Every fence passes through this lock. Weak, so that the program has one, among its statics. */
 __attribute__((weak)) edsm_lock_t edsm_parmacs_fence;
