@@ -36,6 +36,7 @@ add_library(edgedsm_runtime SHARED
   runtime/bounce.cpp
   runtime/entry.cpp
   runtime/failure.cpp
+  runtime/forked_child.cpp
   runtime/memory_watch.cpp
   runtime/messenger.cpp
   runtime/runtime.cpp

@@ -20,6 +20,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -273,6 +274,26 @@ void streams() {
   });
 }
 
+template <class Body>
+int status_of_child(Body body) {
+  const pid_t child = fork();
+  if (child == 0) std::exit(body());
+  int status = 0;
+  CHECK(waitpid(child, &status, 0) == child);
+  return status;
+}
+
+/// Neither a child's exit nor its crash disturbs the job.
+void children() {
+  static volatile int shared = 1;
+  edgedsm::run(2, [](int) {
+    CHECK(status_of_child([] { return 5; }) == 5 << 8);
+    CHECK(status_of_child([] { return execl("/bin/sh", "sh", "-c", "exit 6", nullptr); }) ==
+          6 << 8);
+    CHECK(WTERMSIG(status_of_child([] { return shared; })) == SIGSEGV);
+  });
+}
+
 cpu_set_t own_processors() {
   cpu_set_t set;
   CHECK(sched_getaffinity(0, sizeof set, &set) == 0);
@@ -304,7 +325,8 @@ int main(int argc, char** argv) {
       {"paths", paths},
       {"process", process},
       {"streams", streams},
-      {"threads", threads}};
+      {"threads", threads},
+      {"children", children}};
   for (const auto& [name, group] : groups) {
     if (argc != 2 || name != argv[1]) continue;
     group();

@@ -17,7 +17,7 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
 def play(group, program="library_calls", vm="auto"):
     result = run("--vm", vm, BUILD / "tests" / program, group)
     assert result.stats["verified"] is True
-    return result.stdout
+    return result
 
 
 @pytest.mark.parametrize("group", GROUPS)
@@ -31,7 +31,7 @@ def test_fortified_and_large_file_calls(group):
 
 
 def test_cxx_streams_on_every_node():
-    numbers, last = play("streams").splitlines()
+    numbers, last = play("streams").stdout.splitlines()
     assert len(numbers) >= 300_000 and numbers.startswith("0 2 4 6 8 10 13 ")
     assert last == "node 1"
 
@@ -40,4 +40,9 @@ def test_a_bound_workers_threads_are_not_bound():
     processors = len(os.sched_getaffinity(0))
     if processors == 1:
         pytest.skip("there is only one processor")
-    assert int(play("threads")) == processors
+    assert int(play("threads").stdout) == processors
+
+
+@pytest.mark.parametrize("vm", ["auto", "mprotect"])
+def test_forked_children_stay_out_of_the_job(vm):
+    assert play("children", vm=vm).stderr.count("a forked child has touched a static") == 2
