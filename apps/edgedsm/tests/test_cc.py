@@ -95,7 +95,7 @@ def test_preprocessing_and_dependencies():
 
 def test_headers_in_other_folders_and_through_m4():
     files = {
-        "a/one.c.in": 'include(near.h)\n#include <far.h>\n'
+        "a/one.c.in": "include(near.h)\n#include <far.h>\n"
         '#include "../b/plain.h"\n#include "own.h"\n',
         "a/near.h.in": "EXTERN_ENV\nLOCKDEC(near)\n",
         "a/own.h": "void* all[] = {&near, &far, &deep};\n",
