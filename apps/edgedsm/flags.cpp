@@ -52,6 +52,23 @@ std::vector<std::string> operands_of(const CLI::App& app, const Syntax& syntax) 
   return operands;
 }
 
+/// `--NAME off` means `--NAME=off`, though such an option needs no value.
+std::vector<std::string> join_toggles(const CLI::App& app, std::span<const std::string> arguments) {
+  std::vector<std::string> joined(arguments.begin(), arguments.end());
+  for (std::size_t at = 0; at + 1 < joined.size() && joined[at].starts_with('-'); ++at) {
+    const CLI::Option* option = app.get_option_no_throw(joined[at]);
+    if (option == nullptr) continue;
+    if (option->get_expected_max() != 0) {
+      ++at;
+    } else if (joined[at + 1] == "on" || joined[at + 1] == "off") {
+      joined[at] += '=';
+      joined[at] += joined[at + 1];
+      joined.erase(joined.begin() + static_cast<std::ptrdiff_t>(at) + 1);
+    }
+  }
+  return joined;
+}
+
 }  // namespace
 
 std::optional<CommandLine> parse_flags(const Syntax& syntax,
@@ -60,7 +77,7 @@ std::optional<CommandLine> parse_flags(const Syntax& syntax,
   app.formatter(std::make_shared<HelpFormat>(syntax));
   app.footer(
       "Each option is also read from a variable: EDGEDSM_SOME_NAME for --some-name.\n"
-      "An option that takes no value is turned off by --NAME=off.");
+      "An option that takes no value is turned off by --NAME off.");
   app.prefix_command();
   std::vector<std::pair<const Setting*, const CLI::Option*>> flags;
   for (const SettingGroup& group : syntax.groups) {
@@ -70,7 +87,8 @@ std::optional<CommandLine> parse_flags(const Syntax& syntax,
   }
 
   try {
-    app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+    const std::vector<std::string> words = join_toggles(app, arguments);
+    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
   } catch (const CLI::CallForHelp&) {
     fmt::print("{}", app.help());
     return std::nullopt;

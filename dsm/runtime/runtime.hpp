@@ -34,7 +34,8 @@ struct Runtime {
   DiffSender diffs{messenger, memory, counters, settings.stage("dd", job.nodes())};
   ProtocolOptions protocol_options{settings};
   std::unique_ptr<Protocol> protocol;
-  Locks locks{messenger, counters, settings.stage("nil", job.nodes())};
+  Locks locks{messenger, counters, settings.stage("nil", job.nodes()),
+              static_cast<std::size_t>(settings.lock_ahead)};
   Conditions conditions{messenger, locks, counters};
   Supervisor supervisor{*this};
   Workers workers;

@@ -26,6 +26,7 @@ struct Settings {
   bool migrate = true;
   std::int64_t read_ahead = 256;
   bool history = true;
+  std::int64_t lock_ahead = 128;
   std::int64_t keep_open = 2;
   std::int64_t notice_log = 32 * 1024;
   std::int64_t eager_limit = 4;

@@ -97,6 +97,8 @@ std::vector<Setting> Settings::settings() {
       Setting::integer("read-ahead", read_ahead, 0, max_read_ahead,
                        "most 4 KiB pages that a sequential or strided fault opens; 0 for none"),
       Setting::toggle("history", history, "a fault also opens neighbours that were used before"),
+      Setting::integer("lock-ahead", lock_ahead, 0, 1024,
+                       "most locks asked for early when a worker takes them at a constant stride"),
       Setting::integer("keep-open", keep_open, 0, 100,
                        "releases that a rewritten page may stay writable without a change"),
       power_of_two("notice-log", notice_log, 16, kibi * kibi, "write notices kept for each writer"),

@@ -44,7 +44,7 @@ class HandlerQueue final : public TokenQueue {
   }
 
   void request(std::uintptr_t lock) override {
-    post(messenger_.manager_of(lock), Request{lock}, {}, request_fence);
+    post(messenger_.manager_of(lock), Request{lock}, {}, request_fence | Flags::more);
   }
   void pass(std::uintptr_t lock, NodeId to, ConstBytes stamp) override {
     post(to, Grant{lock}, stamp, pass_fence);

@@ -1,5 +1,7 @@
 #include "sync/locks.hpp"
 
+#include <algorithm>
+
 #include "runtime/worker.hpp"
 
 namespace edgedsm {
@@ -8,10 +10,21 @@ namespace {
 /// Different in each thread.
 const void* this_thread() { return static_cast<const void*>(&this_worker); }
 
+/// Locks that one thread has had to wait for, at a constant stride.
+struct Sweep {
+  std::uintptr_t last;
+  std::uintptr_t stride;
+  std::size_t length;
+  /// How many of the next ones have been asked for.
+  std::size_t ahead;
+};
+[[gnu::tls_model("initial-exec")]] constinit thread_local Sweep sweep{};
+
 }  // namespace
 
-Locks::Locks(Messenger& messenger, Counters& counters, bool in_engine)
+Locks::Locks(Messenger& messenger, Counters& counters, bool in_engine, std::size_t ahead_limit)
     : messenger_(messenger),
+      ahead_limit_(ahead_limit),
       transfers_(counters.named("lock_transfers")),
       waits_(counters.named("lock_waits")) {
   TokenQueue::Events events{.granted =
@@ -57,9 +70,32 @@ void Locks::wait_in_line(Record& record, std::uintptr_t address) {
     ticket = record.tickets++;
     if (messenger_.nodes() == 1) record.bits |= has_token;
   });
+  if (messenger_.nodes() > 1) ask_ahead(address);
   block(messenger_.endpoint(), "lock", address,
         [&] { return record.served.load(std::memory_order_acquire) == ticket + 1; });
   if (record.fresh.exchange(false)) messenger_.protocol().acquire();
+}
+
+// A token that comes early is not held, and leaves again as soon as another node asks for it.
+void Locks::ask_ahead(std::uintptr_t address) {
+  const std::uintptr_t stride = address - std::exchange(sweep.last, address);
+  if (stride == 0 || stride != sweep.stride) {
+    sweep = {address, stride};
+    return;
+  }
+  const std::size_t window = std::min(2 * sweep.length++, ahead_limit_);
+  sweep.ahead -= std::min<std::size_t>(sweep.ahead, 1);
+  if (sweep.ahead >= window || sweep.ahead > window / 2) return;
+  {
+    const std::scoped_lock guard(mutex_);
+    while (sweep.ahead < window) {
+      const std::uintptr_t next = address + ++sweep.ahead * stride;
+      Record& record = records_[next];
+      if ((record.bits & has_token) == 0 && !std::exchange(record.requested, true))
+        queue_->request(next);
+    }
+  }
+  messenger_.endpoint().flush();
 }
 
 void Locks::unlock(std::uintptr_t address) {
@@ -88,12 +124,14 @@ void Locks::check_held(const Record& record, std::uintptr_t address,
 template <class Change>
 void Locks::update(Record& record, std::uintptr_t address, Change change) {
   bool handed_over = false;
+  bool sent = false;
   {
     const std::scoped_lock guard(mutex_);
     record.bits |= queued;
     change();
     if ((record.bits & held) == 0 && record.wanted && record.served == record.quota) {
       pass_token(record, address);
+      sent = true;
     }
     if ((record.bits & held) == 0 && record.served != record.tickets) {
       if ((record.bits & has_token) != 0) {
@@ -102,12 +140,13 @@ void Locks::update(Record& record, std::uintptr_t address, Change change) {
         handed_over = true;
       } else if (!std::exchange(record.requested, true)) {
         queue_->request(address);
+        sent = true;
       }
     }
-    if (record.served == record.tickets && !record.wanted) record.bits &= ~queued;
+    if (record.served == record.tickets && !record.wanted && !record.fresh) record.bits &= ~queued;
   }
   if (handed_over) messenger_.endpoint().wake();
-  if (messenger_.nodes() > 1) messenger_.endpoint().flush();
+  if (sent) messenger_.endpoint().flush();
 }
 
 void Locks::pass_token(Record& record, std::uintptr_t address) {

@@ -15,7 +15,7 @@ namespace edgedsm {
 /// were waiting by then.
 class Locks {
  public:
-  Locks(Messenger& messenger, Counters& counters, bool in_engine);
+  Locks(Messenger& messenger, Counters& counters, bool in_engine, std::size_t ahead_limit);
 
   void lock(std::uintptr_t address);
   void unlock(std::uintptr_t address);
@@ -49,11 +49,13 @@ class Locks {
 
   void check_held(const Record& record, std::uintptr_t address, std::string_view action) const;
   void wait_in_line(Record& record, std::uintptr_t address);
+  void ask_ahead(std::uintptr_t address);
   template <class Change>
   void update(Record& record, std::uintptr_t address, Change change);
   void pass_token(Record& record, std::uintptr_t address);
 
   Messenger& messenger_;
+  std::size_t ahead_limit_;
   Counter& transfers_;
   Counter& waits_;
   std::mutex mutex_;

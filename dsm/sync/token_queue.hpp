@@ -9,6 +9,7 @@
 namespace edgedsm {
 
 /// A token carries a stamp. None of these calls waits, or raises an event before it returns.
+/// Flush the endpoint after them.
 class TokenQueue {
  public:
   struct Events {

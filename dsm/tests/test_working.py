@@ -37,6 +37,16 @@ def test_a_node_takes_its_own_lock_again_without_messages():
 
 
 @pytest.mark.parametrize("stages", ["auto", "none"])
+def test_locks_that_are_asked_for_early_share_frames_and_stay_right(stages):
+    case("sweep-of-locks", "-n", 3, "-t", 2, "--stages", stages)
+    early, singly = (
+        case("sweep-of-locks", "--stages", stages, "--lock-ahead", ahead).stats["totals"]
+        for ahead in [128, 0]
+    )
+    assert early["data_frames"] * 2 < singly["data_frames"]
+
+
+@pytest.mark.parametrize("stages", ["auto", "none"])
 def test_locks_are_fair_to_nodes_and_to_workers(stages):
     case("polling-under-a-lock", "-n", 3, "-t", 2, "--stages", stages)
 

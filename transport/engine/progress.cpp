@@ -158,7 +158,8 @@ bool Progress::send() {
 
 void Progress::flush() {
   node_.release();
-  push();
+  // What callbacks issue leaves together, when the frames that caused them have been dealt with.
+  if (!node_.is_calling_back()) push();
 }
 
 Pump::Outcome Progress::drive(const Station& station, Time now, bool patient) {

@@ -20,6 +20,7 @@ struct Notices {
   std::uint64_t gone;
 };
 
+constexpr std::int64_t widest_gap = 128;
 constexpr std::size_t notices_at_a_time = 2048;
 /// In a request: the asker's own copy of the log has wrapped past what it has applied.
 constexpr Position lost = ~Position{0};
@@ -67,7 +68,7 @@ void Invalidation::acquire(bool at_barrier) {
         lacks[writer] = apply_notices(node_id(writer), goal[writer]);
       }
     }
-    flush_condemned();
+    finish_invalidating();
     const auto* awaited = std::ranges::find(lacks, Lack::deposit);
     if (std::ranges::count(lacks, Lack::request) != 0) {
       request(lacks, lock);
@@ -128,15 +129,37 @@ void Invalidation::invalidate(PageRun run) {
     ++invalidated;
   }
   if (invalidated == 0) return;
-  node_.memory.set_access(run, Access::none);
+  if (closing_count_ == closing_.size()) close_pages();
+  closing_[closing_count_++] = run;
   invalidations_.add(invalidated);
   read_ahead_.age_streams();
 }
 
+// Runs with only closed pages between them take one system call.
+void Invalidation::close_pages() {
+  const std::span runs = std::span(closing_).first(std::exchange(closing_count_, 0));
+  std::ranges::sort(runs, {}, &PageRun::first);
+  for (auto run = runs.begin(); run != runs.end();) {
+    const Page first = run->first;
+    Page end = run->end();
+    for (++run; run != runs.end(); ++run) {
+      Page reach = end;
+      while (reach < run->first && reach - end < widest_gap &&
+             node_.memory.access(reach) == Access::none)
+        ++reach;
+      if (reach < run->first) break;
+      end = std::max(end, run->end());
+    }
+    node_.memory.set_access({first, static_cast<std::uint32_t>(end - first)}, Access::none);
+  }
+}
+
 // A dirty page's own changes go home before it is dropped, and come back with the next fetch.
-void Invalidation::flush_condemned() {
+void Invalidation::finish_invalidating() {
+  if (closing_count_ == 0) return;
+  const TimeAs closing(Activity::protocol);
+  close_pages();
   if (condemned_count_ == 0) return;
-  const TimeAs diffing(Activity::protocol);
   intervals_.flush_condemned({condemned_.data(), condemned_count_});
   condemned_count_ = 0;
   node_.endpoint.flush();
@@ -187,7 +210,7 @@ void Invalidation::invalidate_everything(NodeId writer, Position position, Const
     }
   }
   away.finish();
-  flush_condemned();
+  finish_invalidating();
   log_.skip_to(writer, position);
   applied_[index(writer)] = position;
 }

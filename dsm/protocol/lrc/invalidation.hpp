@@ -28,7 +28,9 @@ class Invalidation {
   void apply(NodeId writer, Position position, Notice notice);
   void invalidate(PageRun run);
   void invalidate_everything(NodeId writer, Position position, ConstBytes published);
-  void flush_condemned();
+  void close_pages();
+  /// Before the mutex is let go, after any `invalidate`.
+  void finish_invalidating();
   void request(const std::array<Lack, max_nodes>& lacks, std::unique_lock<std::mutex>& lock);
   void answer(NodeId to, Call* call, Position from);
 
@@ -43,6 +45,9 @@ class Invalidation {
   Counter& notice_overflows_;
   Timestamp applied_{};
   bool at_barrier_ = false;
+  /// Invalid, and still to be closed to the program.
+  std::array<PageRun, 4096> closing_{};
+  std::size_t closing_count_ = 0;
   LazyArray<Page> condemned_;
   std::size_t condemned_count_ = 0;
   LazyArray<bool> held_groups_;

@@ -92,7 +92,7 @@ void unlock_of_anothers() {
 }
 
 void double_free() {
-  void* block = edsm_malloc(100);
+  void* block = edsm_malloc(10000);
   edsm_free(block);
   on_last_worker([block] { edsm_free(block); });
 }

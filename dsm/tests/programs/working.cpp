@@ -3,6 +3,7 @@
 #include <array>
 #include <chrono>
 #include <cstring>
+#include <memory>
 #include <thread>
 
 #include "cases.hpp"
@@ -48,6 +49,25 @@ void own_lock_again() {
   expect(counter, 1000000, "the counter");
 }
 
+/// Each worker takes 5000 locks in a row, starting at a different one.
+void sweep_of_locks() {
+  constexpr std::size_t count = 5000;
+  struct Guarded {
+    edgedsm::Lock lock;
+    long value;
+  };
+  auto* all = edgedsm::allocate<Guarded>(count);
+  std::uninitialized_value_construct_n(all, count);
+  edgedsm::run(edsm_slots(), [all](int worker) {
+    for (std::size_t at = 0; at < count; ++at) {
+      Guarded& one = all[(at + worker * 1000) % count];
+      const edgedsm::Guard guard(one.lock);
+      ++one.value;
+    }
+  });
+  for (std::size_t at = 0; at < count; ++at) expect(all[at].value, edsm_slots(), "a value");
+}
+
 /// All but one worker poll under the lock; an unfair lock would starve the one.
 void polling_under_a_lock() {
   edgedsm::run(edsm_slots(), [](int worker) {
@@ -81,10 +101,11 @@ void first_touch() {
 /// Node 1 reads 10 scattered pages of node 0's, and changes 3 bytes in each of 4 of them.
 void known_counts() {
   char* data = edgedsm::allocate<char>(1000 * page_bytes, "data", 0);
-  edgedsm::run(2, [data](int worker) {
+  edgedsm::run(2, [shared_data = data](int worker) {
+    char* volatile own = shared_data;  // the closure is shared memory too
     timed(worker, [&] {
       for (std::size_t at = 0; worker == 1 && at < 10; ++at) {
-        volatile char* page = data + at * at * 10 * page_bytes;
+        volatile char* page = own + at * at * 10 * page_bytes;
         expect(page[0], 0, "a fresh byte");
         if (at >= 4) continue;
         for (const int byte : {1, 2, 100}) page[byte] = 1;
@@ -241,6 +262,7 @@ int main(int argc, char** argv) {
   return run_case(argc, argv,
                   {{"locked-counter", locked_counter},
                    {"own-lock-again", own_lock_again},
+                   {"sweep-of-locks", sweep_of_locks},
                    {"polling-under-a-lock", polling_under_a_lock},
                    {"first-touch", first_touch},
                    {"known-counts", known_counts},
