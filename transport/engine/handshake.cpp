@@ -73,9 +73,9 @@ std::vector<Numbers> exchange_cards(Job& job, const Config& config, const Number
 
 std::uint32_t link_window(std::size_t capacity_frames, std::size_t senders,
                           std::size_t frame_bytes) {
-  // A quarter of the ring is left for reports. More than a MiB or so would only queue, and make a
-  // dead link slower to find.
-  const std::size_t share = capacity_frames * 3 / 4 / std::max<std::size_t>(senders, 1);
+  // Half of the ring is left for reports and probes. More than a MiB or so would only queue, and
+  // make a dead link slower to find.
+  const std::size_t share = capacity_frames / 2 / std::max<std::size_t>(senders, 1);
   const std::size_t most = frame_bytes > wire::max_frame_bytes / 2 ? 128 : 256;
   return static_cast<std::uint32_t>(std::clamp<std::size_t>(share, 2, most));
 }
