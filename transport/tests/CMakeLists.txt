@@ -17,7 +17,9 @@ add_test(NAME simulate COMMAND simulate)
 
 add_executable(c_api_test c_api_test.c)
 target_link_libraries(c_api_test PRIVATE multiedge)
-add_test(NAME c_api_test COMMAND edgedsm run -n 3 $<TARGET_FILE:c_api_test>)
+add_test(NAME c_api_test COMMAND c_api_test)
+add_test(NAME c_api_job COMMAND edgedsm run -n 3 $<TARGET_FILE:c_api_test>)
+set_tests_properties(c_api_job PROPERTIES LABELS apps TIMEOUT 600)
 
 set_target_properties(simulate c_api_test PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
