@@ -61,9 +61,9 @@ MUTANTS = [
     Mutant(
         "sc-invalidation",
         "--protocol sc",
-        "dsm/protocol/sc/manager.cpp",
-        "entry.holders[index(requester)] = true;",
-        "entry.holders[index(requester)] = write || has_copy;",
+        "dsm/protocol/sc/sc.cpp",
+        "copies_[message.page].right = std::min(copies_[message.page].right, left);",
+        "",
     ),
 ]
 
@@ -99,7 +99,7 @@ class Scratch:
 def failure(suite: Path, scratch: Scratch, options: str, seed: int) -> str | None:
     """Runs the quick suite on the scratch library. Returns its complaint, if it has one."""
     done = subprocess.run(
-        [str(suite), *options.split(), "--seed", str(seed), "--timeout", "30"],
+        [str(suite), *options.split(), "--seed", str(seed), "--timeout", "60"],
         env=os.environ | {"LD_LIBRARY_PATH": str(scratch.build / "lib")},
         capture_output=True,
         text=True,

@@ -1,6 +1,7 @@
 // Cases in which a message that overtakes another would leave a stale value. Each makes one path
 // long, so that loss or a slow link has something to delay.
 #include <array>
+#include <memory>
 
 #include "litmus.hpp"
 
@@ -9,159 +10,223 @@ namespace {
 
 constexpr std::size_t kibi4 = 4096;
 
-/// In each round, role 0 writes and role 2 then reads. Word goes by way of role 1, so no message
-/// from the writer to the reader orders the two.
-template <class Write, class Read>
-void relay(Trial trial, Write write, Read read) {
-  const Baton written(0);
-  const Baton relayed(1);
-  const Baton done(2);
+/// A lock for each round, which one role takes at the start and opens for another. Unlike a flag it
+/// needs no fetch, so word of a write is a single frame, and can outrun the write.
+class Gate {
+ public:
+  explicit Gate(Trial trial)
+      : rounds_(trial.rounds), locks_(edgedsm::allocate<edgedsm::Lock>(rounds_)) {
+    std::uninitialized_value_construct_n(locks_, rounds_);
+  }
+  void shut() const {
+    for (int round = 0; round < rounds_; ++round) locks_[round].lock();
+  }
+  void open(int round) const { locks_[round - 1].unlock(); }
+  void pass(int round) const { const edgedsm::Guard guard(locks_[round - 1]); }
+
+ private:
+  int rounds_;
+  edgedsm::Lock* locks_;
+};
+
+/// How word of the writer's round gets to the reader. By way of role 1, no message from the writer
+/// to the reader orders anything.
+enum class Route : std::uint8_t { direct, by_role_1 };
+
+struct Nothing {
+  void operator()(int /*round*/) const {}
+};
+
+/// In each round role 0 does `write`, tells role 2, and does `go_on`. Role 2 then does `read`. On
+/// the way, role 1 does `delay`.
+template <class Write, class Read, class GoOn = Nothing, class Delay = Nothing>
+void relay(Trial trial, Route route, Write write, Read read, GoOn go_on = {}, Delay delay = {}) {
+  const std::array gates{Gate(trial), Gate(trial), Gate(trial)};
+  auto* barrier = edgedsm::make_shared_object<edgedsm::Barrier>();
   play(3, [=](int role) {
+    gates[role].shut();
+    barrier->wait(3);
     for (int round = 1; round <= trial.rounds; ++round) {
       if (role == 0) {
         write(round);
-        written.raise(round);
-        done.await(round);
+        gates[0].open(round);
+        go_on(round);
+        gates[2].pass(round);
+        // Round robin would otherwise give the same frames to the slow link in every round.
+        pause_us(trial.draw(500, round));
+        for (std::size_t more = trial.draw(2, round, 1); more != 0; --more) release_now();
       } else if (role == 1) {
-        written.await(round);
-        relayed.raise(round);
+        if (route == Route::by_role_1) gates[0].pass(round);
+        delay(round);
+        gates[1].open(round);
       } else {
-        relayed.await(round);
+        gates[route == Route::direct ? 0 : 1].pass(round);
         read(round);
-        done.raise(round);
+        gates[2].open(round);
       }
     }
   });
 }
 
+/// Writes that nobody reads. Their diffs, of a different length each round, fill a slow link.
+class Ballast {
+ public:
+  Ballast(Trial trial, std::size_t pages, int role)
+      : trial_(trial), pages_(pages, node_of_role(role)) {}
+  void write(int round) const {
+    pages_.fill(kibi4 - trial_.draw(512, round, pages_.count()), round);
+  }
+
+ private:
+  Trial trial_;
+  Pages pages_;
+};
+
 void late_notice(Trial trial) {
-  const Pages ballast(8, node_of_role(2));
+  const Ballast ballast(trial, 10, 2);
   const Pages data(1, node_of_role(0));
   relay(
-      trial,
+      trial, Route::by_role_1,
       [=](int round) {
-        ballast.fill(kibi4, round);
+        ballast.write(round);
         data.word(0) = round;
       },
       [=](int round) { expect(data.word(0), round, "a word whose notice is late", round); });
 }
 
-void late_diff(Trial trial, int home) {
-  const Pages data(8, node_of_role(home));
+void late_diff(Trial trial, int home, Route route) {
+  const Ballast ballast(trial, 10, home);
+  const Pages data(1, node_of_role(home));
+  const auto bytes = [=](int round) { return kibi4 - trial.draw(2048, round); };
   relay(
-      trial, [=](int round) { data.fill(kibi4, round); },
-      [=](int round) { data.check(kibi4, round, "a byte whose diff is late", round); });
+      trial, route,
+      [=](int round) {
+        ballast.write(round);
+        data.fill(bytes(round), round);
+      },
+      [=](int round) { data.check(bytes(round), round, "a byte whose diff is late", round); });
 }
 
-/// The notices fill several frames, and the reader holds a few of the pages that they name.
+/// Every other page, so that each needs a notice of its own: together, several small frames.
+class Scattered {
+ public:
+  static constexpr std::size_t count = 140;
+
+  Scattered() : pages_(2 * count, node_of_role(1)) {}
+  void write(std::uint32_t value) const {
+    for (std::size_t at = 0; at < count; ++at) (*this)[at] = value;
+  }
+  volatile std::uint32_t& operator[](std::size_t at) const { return pages_.word(2 * at); }
+
+ private:
+  Pages pages_;
+};
+
 void many_notices(Trial trial) {
-  constexpr std::size_t written = 200;
-  const Pages data(2 * written, node_of_role(1));
+  const Scattered data;
   relay(
-      trial,
+      trial, Route::by_role_1, [=](int round) { data.write(round); },
       [=](int round) {
-        for (std::size_t page = 0; page < written; ++page) data.word(2 * page) = round;
-      },
-      [=](int round) {
-        for (const std::size_t page : {3, 47, 71, 113, 139, 191}) {
-          expect(data.word(2 * page), round, "a word with one of many notices", round);
+        for (const std::size_t at : {23, 101}) {
+          expect(data[at], round, "a word with one of many notices", round);
         }
       });
 }
 
-/// The reader's first miss comes with so many reads, of pages that it used before, that they fill
-/// several frames. Only a few of those pages have a diff on its way.
+/// The reader acquires while the writer's later notices, more than a log of 512 holds, are landing.
+void log_wraps(Trial trial) {
+  const Pages data(1, node_of_role(0));
+  const Ballast ballast(trial, 16, 1);
+  const Scattered later;
+  relay(
+      trial, Route::by_role_1, [=](int round) { data.word(0) = round; },
+      [=](int round) { expect(data.word(0), round, "a word whose notice is overwritten", round); },
+      [=](int round) {
+        if (round % 2 == 1) return;  // the reader catches up
+        ballast.write(round);
+        for (int release = 0; release < 4; ++release) {
+          later.write(4 * round + release);
+          release_now();
+        }
+      },
+      [=](int round) { pause_us(round % 2 == 1 ? 0 : 4000 + trial.draw(8000, round)); });
+}
+
+/// The reader's miss asks for so much that it takes two frames. Its own diffs hold up the first for
+/// longer than the writer's take.
 void wide_miss(Trial trial) {
-  constexpr std::size_t used = 60;
-  const Pages data(2 * used, node_of_role(1));
-  auto* barrier = edgedsm::make_shared_object<edgedsm::Barrier>();
-  const int team = worker_of_role(2) >= edsm_slots() ? 3 * edsm_slots() : edsm_slots();
-  edgedsm::run(team, [=](int worker) {
-    const int role = role_of_worker(worker);
-    for (int round = 1; round <= trial.rounds; ++round) {
-      for (std::size_t page = 0; page < used; ++page) {
-        if (role == 1) data.word(2 * page, 0) = round;
-        if (role == 0) data.word(2 * page, 1) = round;
-      }
-      barrier->wait(team);
-      for (std::size_t step = 0; role == 2 && step < used; ++step) {
-        const std::size_t page = (used / 2 + step) % used;
-        expect(data.word(2 * page, 1), round, "a word that came with a wide miss", round);
-      }
-      barrier->wait(team);
-    }
-  });
+  const Ballast writers(trial, 8, 1);
+  const Pages data(2 * 22, node_of_role(1));
+  const Ballast readers(trial, 16, 0);
+  relay(
+      trial, Route::direct,
+      [=](int round) {
+        writers.write(round);
+        for (std::size_t page = 0; page < data.count(); page += 2) data.word(page) = round;
+      },
+      [=](int round) {
+        readers.write(round);
+        release_now();
+        data.prefetch();
+        for (std::size_t page = 0; page < data.count(); page += 2) {
+          expect(data.word(page), round, "a word that came with a wide miss", round);
+        }
+      });
 }
 
 void rewrite(Trial trial) {
-  const Pages data(4, node_of_role(1));
+  const Pages data(3, node_of_role(1));
   relay(
-      trial,
+      trial, Route::direct,
       [=](int round) {
-        data.fill(kibi4, round + 100);
+        data.fill(kibi4 - trial.draw(512, round), round + 100);
         release_now();
-        data.fill(64, round);
+        data.fill(kibi4, round);
       },
-      [=](int round) { data.check(64, round, "a byte written in two intervals", round); });
+      [=](int round) { data.check(kibi4, round, "a byte written in two intervals", round); });
 }
 
-/// Role 0's pages are dirty when role 2's notices for them come.
+/// Role 0's page is dirty when the home's notice for it comes, so it refetches with no version to
+/// read.
 void own_writes(Trial trial) {
-  constexpr std::size_t theirs = 1023;
-  const Pages data(4, node_of_role(1));
-  const Baton ready(0);
-  const Baton written(2);
-  play(3, [=](int role) {
+  constexpr std::size_t theirs = kibi4 / 4 - 1;
+  const Pages data(1, node_of_role(1));
+  const Gate written(trial);
+  const Gate checked(trial);
+  auto* barrier = edgedsm::make_shared_object<edgedsm::Barrier>();
+  play(2, [=](int role) {
+    (role == 0 ? checked : written).shut();
+    barrier->wait(2);
     for (int round = 1; round <= trial.rounds; ++round) {
       if (role == 0) {
-        data.fill(4 * theirs, round);
-        written.await(round);
-        data.check(4 * theirs, round, "its own byte, after a refetch", round);
+        const std::size_t bytes = 4 * theirs - trial.draw(512, round);
+        data.fill(bytes, round);
+        written.pass(round);
+        data.check(bytes, round, "its own byte, after a refetch", round);
         expect(data.word(0, theirs), round, "the other writer's word", round);
-        ready.raise(round);
-      } else if (role == 2) {
-        for (std::size_t page = 0; page < data.count(); ++page) data.word(page, theirs) = round;
-        written.raise(round);
-        ready.await(round);
+        checked.open(round);
+      } else {
+        data.word(0, theirs) = round;
+        written.open(round);
+        checked.pass(round);
       }
     }
   });
 }
 
-/// The reader acquires while the writer's later notices, more than a small log holds, are landing.
-void log_wraps(Trial trial) {
-  const Pages data(1, node_of_role(0));
-  const Pages ballast(4, node_of_role(2));
-  const Pages later(48, node_of_role(1));
-  const Baton written(0);
-  const Baton relayed(1);
-  const Baton done(2);
-  const Baton settled(0);
-  const Baton ready(2);
-  play(3, [=](int role) {
+/// At every barrier one node alone has a page to take over, so the nodes meet again at once.
+void barrier_votes(Trial trial) {
+  const Pages data(2 * (static_cast<std::size_t>(trial.rounds) + 2), node_of_role(1));
+  auto* barrier = edgedsm::make_shared_object<edgedsm::Barrier>();
+  edgedsm::run(edsm_slots(), [=](int worker) {
     for (int round = 1; round <= trial.rounds; ++round) {
-      if (role == 0) {
-        settled.raise(round);
-        ready.await(round);
-        data.word(0) = round;
-        written.raise(round);
-        relayed.await(round);
-        ballast.fill(kibi4, round);
-        for (std::size_t page = 0; page < later.count(); page += 2) later.word(page) = round;
+      if (worker == 0) {
+        data.word(2 * round, 0) = round;
+        data.word(2 * round + 2, 1) = round;
         release_now();
-        done.await(round);
-      } else if (role == 1) {
-        written.await(round);
-        relayed.raise(round);
-      } else {
-        settled.await(round);
-        if (round > 1) expect(data.word(0), round - 1, "a word of the last round", round);
-        ready.raise(round);
-        pause_us(trial.draw(8000, round));
-        relayed.await(round);
-        expect(data.word(0), round, "a word whose notice is being overwritten", round);
-        done.raise(round);
       }
+      barrier->wait(edsm_slots());
+      expect(data.word(2 * round), round, "a word whose home has moved", round);
     }
   });
 }
@@ -237,16 +302,17 @@ void initial_contents(Trial trial) {
 
 constexpr std::array cases{
     Case{"initial-contents", 12, "a first touch finds what main wrote", initial_contents},
-    Case{"late-notice", 12, "a lock goes A, B, C ahead of A's notices", late_notice},
-    Case{"late-diff", 12, "a reader fetches while a third node's diffs are on their way",
-         [](Trial trial) { late_diff(trial, 1); }},
+    Case{"late-notice", 16, "a lock goes A, B, C ahead of A's notices", late_notice},
+    Case{"late-diff", 16, "a reader fetches while a third node's diffs are on their way",
+         [](Trial trial) { late_diff(trial, 1, Route::direct); }},
     Case{"home-waits", 12, "the home reads diffs that it has notice of",
-         [](Trial trial) { late_diff(trial, 2); }},
-    Case{"many-notices", 12, "one release's notices fill several frames", many_notices},
-    Case{"wide-miss", 6, "one miss's reads fill several frames", wide_miss},
+         [](Trial trial) { late_diff(trial, 2, Route::by_role_1); }},
+    Case{"many-notices", 4, "one release's notices fill several frames", many_notices},
+    Case{"wide-miss", 16, "one miss's reads fill several frames", wide_miss},
     Case{"rewrite", 12, "two intervals of one writer change the same bytes", rewrite},
     Case{"own-writes", 12, "a dirty page is invalidated and fetched again", own_writes},
-    Case{"log-wraps", 8, "a writer's notices wrap around while a reader acquires", log_wraps},
+    Case{"log-wraps", 4, "a writer's notices wrap around while a reader acquires", log_wraps},
+    Case{"barrier-votes", 20, "a barrier's message overtakes the one before", barrier_votes},
     Case{"overtaken-fetch", 100, "a notice is applied while the page is being fetched",
          overtaken_fetch},
     Case{"start-and-join", 3, "starting and joining a worker carry its writes", start_and_join},

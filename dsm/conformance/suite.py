@@ -20,7 +20,8 @@ from pathlib import Path
 # The timed part's counters and the program's output in; what is wrong with them, if anything, out.
 Check = Callable[[dict[str, int], str], str | None]
 
-SLOW_LINK = "--links max,20M --scheduler srr --mtu 1500"
+# Round robin gives the slow link every other frame, and small frames split what one step sends.
+SLOW_LINK = "--links max,20M --scheduler srr --mtu 576"
 GROWTH_LIMIT_KIB = 512
 
 
@@ -57,7 +58,10 @@ def quick_jobs(racy: bool) -> list[Job]:
     more = " racy" if racy else ""
     return [
         Job(f"-n 3 {SLOW_LINK}", "ordering"),
-        Job(f"-n 3 {SLOW_LINK} --notice-log 16", "log-wraps lagging-home lagging-move"),
+        Job(f"-n 3 {SLOW_LINK} --notice-log 512", "--rounds 24 log-wraps"),
+        Job("-n 3 --loss 0.1 --mtu 576", "--rounds 30 many-notices own-writes"),
+        Job("-n 2 --loss 0.1 --mtu 1500", "--rounds 100 initial-contents barrier-votes"),
+        Job("-n 3 --notice-log 16", "lagging-home lagging-move"),
         Job("-n 3 -t 2 --loss 0.03 --mtu 1500 --vm mprotect", f"sharing{more}"),
         Job("-n 2 -t 2 --block 64K --homes cyclic --notice-log 16", f"sharing{more}"),
         Job("-n 5 --loss 0.01 --block 16K --notice-log 16 --homes node0", "--rounds 2 random"),
@@ -89,7 +93,7 @@ def drawn_jobs(draw: random.Random, racy: bool) -> Iterator[Job]:
             f"--loss {draw.choice([0, 0, 0.005, 0.03])}",
             f"--block {'4K' if slow else draw.choice(['4K', '4K', '8K', '16K', '32K', '64K'])}",
             f"--vm {draw.choice(['auto', 'mprotect'])}",
-            f"--notice-log {draw.choice(['16', '64', '32K'])}",
+            f"--notice-log {draw.choice(['16', '64', '512', '32K'])}",
             f"--homes {draw.choice(['first-touch', 'first-touch', 'cyclic', 'node0'])}",
             f"--migrate={draw.choice(['on', 'on', 'off'])}",
             f"--read-ahead {draw.choice([0, 8, 256])}",

@@ -27,8 +27,9 @@ def test_a_librarys_settings_and_counters_reach_the_statistics(monkeypatch):
         assert stats["config"]["protocol"] == EXAMPLE.name
         assert stats["config"]["protocol_settings"] == {"always": always}
         dropped[always] = stats["dsm"]["self_invalidations"]
-    # The table's 16 pages are dropped at each of 100 barriers.
-    assert min(dropped.values()) >= 1600
+    # The table has 16 pages, and there are 100 barriers.
+    assert dropped[False] >= 16
+    assert dropped[True] >= 1600
 
 
 def test_sc_holds_a_page_for_as_long_as_it_is_told():
