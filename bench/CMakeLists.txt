@@ -5,17 +5,12 @@ target_link_libraries(bench_common
   PUBLIC edgedsm_flags fmt::fmt PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(common/printer.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-# Everything that `./dev bench` runs.
-add_custom_target(benchmarks)
-add_dependencies(benchmarks edgedsm)
-
 # benchmark(NAME FOLDER SOURCES file... LIBRARIES target...)
 function(benchmark name folder)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})
   target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${folder})
-  add_dependencies(benchmarks ${name})
 endfunction()
 
 benchmark(netbench ${EDGEDSM_PROGRAM_DIR} LIBRARIES bench_common

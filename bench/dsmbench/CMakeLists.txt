@@ -1,5 +1,3 @@
-add_executable(dsmbench dsmbench.cpp)
-target_link_libraries(dsmbench PRIVATE edgedsm_runtime fmt::fmt)
-add_executable(vmprobe vmprobe.cpp)
-target_link_libraries(vmprobe PRIVATE fmt::fmt)
-set_target_properties(dsmbench vmprobe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${EDGEDSM_PROGRAM_DIR})
+benchmark(dsmbench ${EDGEDSM_PROGRAM_DIR} SOURCES dsmbench.cpp LIBRARIES edgedsm_runtime fmt::fmt)
+benchmark(growth ${unbundled} SOURCES growth.cpp LIBRARIES edgedsm_runtime fmt::fmt)
+benchmark(vmprobe ${unbundled} SOURCES vmprobe.cpp LIBRARIES fmt::fmt)

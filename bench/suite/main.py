@@ -1,25 +1,34 @@
-"""Measures MultiEdge beside bare frames and Open MPI, on the same lab links in one run."""
+"""Measures MultiEdge beside bare frames and Open MPI, and the DSM beside threads, in one run."""
 
 import argparse
 import os
 import sys
+from fnmatch import fnmatch
 from pathlib import Path
 from statistics import median
 
+from dsm_rows import DSM_ROWS
 from probes import Figures, Probe, ProbeError, Setup
-from rows import ROWS, UNITS, Results, Row
+from rows import TRANSPORT_ROWS, Results, Row
+
+ROWS = [*TRANSPORT_ROWS, *DSM_ROWS]
 
 
 def parse_arguments() -> argparse.Namespace:
     names = [row.name for row in ROWS]
     parser = argparse.ArgumentParser("./dev bench", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help="default: all of " + " ".join(names))
+    parser.add_argument(
+        "rows",
+        nargs="*",
+        metavar="ROW",
+        help="a name or a pattern such as 'step-*'; default: all of " + " ".join(names),
+    )
     parser.add_argument("--repeats", type=int, default=3, help="runs of each job [3]")
     parser.add_argument("--seconds", type=float, default=0.4, help="length of each run [0.4]")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build tree")
     arguments = parser.parse_args()
     for name in arguments.rows:
-        if name not in names:
+        if not any(fnmatch(known, name) for known in names):
             parser.error(f"there is no row '{name}'; the rows are {' '.join(names)}")
     if not (1 <= arguments.repeats <= 1000 and 0.01 <= arguments.seconds <= 600):
         parser.error("--repeats is from 1 to 1000, and --seconds from 0.01 to 600")
@@ -48,19 +57,19 @@ def written(value: float, unit: str) -> str:
 
 
 def describe(row: Row, results: Results) -> list[str]:
-    unit = UNITS[row.figure]
+    unit = row.unit()
     ours = row.values(results, row.probe)
     sign = ">=" if row.more_is_better() else "<="
     spread = f"{written(min(ours), 'to')} {written(max(ours), '')}".strip()
     target = "" if row.limit is None else f"{sign} {written(row.limit, unit)}"
     verdict = {True: "met", False: "MISSED", None: ""}[row.is_met(results)]
-    measured = f"{row.name:<16}{row.title:<32}{written(median(ours), unit):>17}"
+    measured = f"{row.name:<28}{row.title:<32}{written(median(ours), unit):>17}"
     lines = [f"{measured}{'':9}{target:<13}{verdict:<8}{spread}"]
     for reference in row.references:
         theirs = row.value_of(results, reference)
         target = "" if reference.factor is None else f"{sign} {reference.factor:.2f} x"
         ratio = f"{median(ours) / theirs:.2f} x"
-        lines.append(f"{'':18}{reference.name:<30}{written(theirs, unit):>17}{ratio:>8} {target}")
+        lines.append(f"{'':30}{reference.name:<30}{written(theirs, unit):>17}{ratio:>8} {target}")
     return [line.rstrip() for line in lines]
 
 
@@ -74,7 +83,7 @@ def fault_of(row: Row, results: Results, failures: dict[Probe, str]) -> str | No
 
 def main() -> int:
     arguments = parse_arguments()
-    rows = [row for row in ROWS if not arguments.rows or row.name in arguments.rows]
+    rows = [row for row in ROWS if any(fnmatch(row.name, name) for name in arguments.rows or ["*"])]
     load = os.getloadavg()[0]
     setup = Setup(arguments.build.resolve(), arguments.seconds)
     results, failures = measure(rows, setup, arguments.repeats)
@@ -85,11 +94,11 @@ def main() -> int:
     for name, value in sorted(os.environ.items()):
         if name.startswith("EDGEDSM_"):
             print(f"Not a default: {name}={value}")
-    print(f"\n{'row':<16}{'':32}{'measured':>17}{'ratio':>8} {'target':<21}range")
+    print(f"\n{'row':<28}{'':32}{'measured':>17}{'ratio':>8} {'target':<21}range")
     status = 0
     for row in rows:
         if fault := fault_of(row, results, failures):
-            print(f"{row.name:<16}{row.title:<32}FAILED: {fault}")
+            print(f"{row.name:<28}{row.title:<32}FAILED: {fault}")
             status = 1
         else:
             print(*describe(row, results), sep="\n")

@@ -11,7 +11,6 @@ Results = Mapping[Probe, list[Figures]]
 UNITS = {
     "mb_per_s": "MB/s",
     "ops_per_s": "ops/s",
-    "latency_us": "us",
     "stall_ms": "ms",
     "seconds": "s",
     "resident_mib": "MiB",
@@ -47,6 +46,9 @@ class Row:
 
     def probes(self) -> list[Probe]:
         return [self.probe, *(probe for each in self.references for probe in each.probes)]
+
+    def unit(self) -> str:
+        return "us" if self.figure.endswith("_us") else UNITS[self.figure]
 
     def more_is_better(self) -> bool:
         return self.figure.endswith("_per_s")
@@ -218,4 +220,10 @@ def job_rows() -> list[Row]:
     ]
 
 
-ROWS = [*latency_rows(), *unshaped_rows(), *shaped_rows(), *reliability_rows(), *job_rows()]
+TRANSPORT_ROWS = [
+    *latency_rows(),
+    *unshaped_rows(),
+    *shaped_rows(),
+    *reliability_rows(),
+    *job_rows(),
+]

@@ -11,8 +11,8 @@ from jobs import BUILD, needs_lab
 SUITE = Path(__file__).parents[1] / "suite"
 sys.path.insert(0, str(SUITE))
 
+from main import ROWS  # noqa: E402
 from probes import Setup, Transfer  # noqa: E402
-from rows import ROWS  # noqa: E402
 
 needs_mpi = pytest.mark.skipif(not (BUILD / "bench/mpi").exists(), reason="Open MPI is missing")
 
@@ -52,7 +52,7 @@ def test_verdicts_use_medians_and_each_peers_best_way():
 @needs_lab
 def test_the_suite_prints_the_rows_asked_for():
     options = ["--build", BUILD, "--repeats", "1", "--seconds", "0.05"]
-    command = [sys.executable, SUITE / "main.py", *options, "1L-1G", "start-2", "idle-memory"]
+    command = [sys.executable, SUITE / "main.py", *options, "1L-1G", "start-2", "idle-m*"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     judged = [
         line.split()[0] for line in output.splitlines() if " met " in line or "MISSED" in line

@@ -4,6 +4,7 @@ import re
 import signal
 
 import pytest
+
 from jobs import BUILD, Job, run
 
 FAULTY = BUILD / "tests" / "dsm-faulty"
@@ -56,7 +57,9 @@ def test_misuse_is_named(name, cause):
 
 def test_a_full_heap_is_named():
     message = failing("touch-two-gib", "--heap", "1G").stderr
-    assert re.search(r"node 1.*out of shared memory: 2147483648 bytes asked for as too much", message)
+    assert re.search(
+        r"node 1.*out of shared memory: 2147483648 bytes asked for as too much", message
+    )
 
 
 @pytest.mark.parametrize("nodes", [1, 2])
@@ -107,7 +110,10 @@ def test_exit_in_every_worker_at_once():
     ("on_node_1", "cause"),
     [
         (f'exec "{BUILD}/tests/dsm-working" statics', "node 1 runs a different binary"),
-        ("export LD_PRELOAD=libresolv.so.2", "node 1 has its libraries at different load addresses"),
+        (
+            "export LD_PRELOAD=libresolv.so.2",
+            "node 1 has its libraries at different load addresses",
+        ),
         ("export EDGEDSM_BLOCK=8K", "node 1 has different settings"),
     ],
 )

@@ -1,6 +1,7 @@
 """Correct programs give the right result, at the cost in faults and messages that is promised."""
 
 import pytest
+
 from jobs import BUILD, run
 
 BOTH_VMS = pytest.mark.parametrize("vm", ["auto", "mprotect"])
@@ -132,4 +133,12 @@ def test_constructors_and_destructors_run_on_node_0_only():
 
 
 def test_the_back_end_in_use_is_recorded():
-    assert [node["vm"] for node in case("statics", "--vm", "mprotect").stats["nodes"]] == ["mprotect"] * 2
+    assert [node["vm"] for node in case("statics", "--vm", "mprotect").stats["nodes"]] == [
+        "mprotect"
+    ] * 2
+
+
+@pytest.mark.parametrize(("nodes", "rounds"), [(2, 1), (5, 3), (16, 4), (64, 6)])
+def test_a_barrier_takes_log_n_rounds(nodes, rounds):
+    stats = case("ten-barriers", "-n", nodes, "--links", "max").stats
+    assert [node["dsm"]["barrier_rounds"] for node in stats["nodes"]] == [10 * rounds] * nodes

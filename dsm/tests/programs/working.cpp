@@ -39,6 +39,12 @@ void locked_counter() {
   expect(counter, 10L * edsm_slots(), "the counter");
 }
 
+void ten_barriers() {
+  edgedsm::run(edsm_slots(), [](int) {
+    for (int round = 0; round < 10; ++round) meet();
+  });
+}
+
 void own_lock_again() {
   on_last_worker([] {
     for (int round = 0; round < 1000000; ++round) {
@@ -261,6 +267,7 @@ void statics() {
 int main(int argc, char** argv) {
   return run_case(argc, argv,
                   {{"locked-counter", locked_counter},
+                   {"ten-barriers", ten_barriers},
                    {"own-lock-again", own_lock_again},
                    {"sweep-of-locks", sweep_of_locks},
                    {"polling-under-a-lock", polling_under_a_lock},
