@@ -162,7 +162,9 @@ int __fprintf_chk(FILE* stream, int checks, const char* format, ...) {
 }
 int __dprintf_chk(int file, int checks, const char* format, ...) { PRINT_ARGUMENTS(file, checks); }
 
-int vprintf(const char* format, va_list rest) { return print_to(stdout, 0, format, rest); }
+// <stdio.h> defines vprintf inline, and Clang allows no second definition under that name.
+int own_vprintf(const char* format, va_list rest) __asm__("vprintf");
+int own_vprintf(const char* format, va_list rest) { return print_to(stdout, 0, format, rest); }
 int vfprintf(FILE* stream, const char* format, va_list rest) {
   return print_to(stream, 0, format, rest);
 }

@@ -61,11 +61,13 @@ T edsm_parmacs_value(const volatile T& object);
   _Pragma("GCC error \"EdgeDSM has no PARMACS monitors: use a lock and a condition variable\"")
 
 /* Declares `name`, which holds a value of the type of `x` and gives its bits. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EDSM_PARMACS_WORD(x, name) \
   union {                          \
     uint64_t bits;                 \
     EDSM_PARMACS_TYPE(x) value;    \
   } name = {0}
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define EDSM_PARMACS_LOAD(x)                              \
   __extension__({                                         \

@@ -131,7 +131,7 @@ void fortified() {
   FILE* stream = std::fopen("data", "r");
   CHECK(std::fread(fixed.data(), length, 1, stream) == 1 && fixed.back() == text.back());
   chill();
-  std::rewind(stream);
+  CHECK(std::fseek(stream, 0, SEEK_SET) == 0);
   CHECK(fread_unlocked(fixed.data(), length, 1, stream) == 1 && fixed.back() == text.back());
 }
 
@@ -190,7 +190,7 @@ void stdio() {
   CHECK(contents("data") == text + text + text + text + "7" + text + text + "!" + text + ".");
 
   stream = std::freopen(cold("data"), "r", stream);
-  std::setbuf(stream, room(BUFSIZ));
+  std::setbuf(stream, room(BUFSIZ));  // NOLINT(bugprone-unsafe-functions)
   char* got = room(size);
   CHECK(std::fread(got, size, 1, stream) == 1 && got == text);
   CHECK(std::fgetc(stream) == '0' && std::fseek(stream, -5, SEEK_END) == 0);
