@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -67,6 +68,23 @@ std::vector<Include> includes_in(std::string_view text) {
   return found;
 }
 
+/// Of the kinds that autoconf and CMake fill in.
+bool has_placeholders(std::string_view text) {
+  return std::ranges::any_of(std::array{"undef ", "cmakedefine", "@"},
+                             [&](const char* mark) { return text.find(mark) != text.npos; });
+}
+
+/// The macro file quotes each name that it defines.
+bool names_a_macro(std::string_view text, std::string_view macro_file) {
+  constexpr std::string_view capitals = "ABCDEFGHIJKLMNOPQRSTUVWXYZ_";
+  for (std::size_t at = 0; (at = text.find_first_of(capitals, at)) != text.npos;) {
+    const std::size_t end = text.find_first_not_of(capitals, at);
+    if (macro_file.find(fmt::format("`{}'", text.substr(at, end - at))) != text.npos) return true;
+    at = end;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string read_file(const std::string& path) {
@@ -124,7 +142,7 @@ std::string Expander::expand(const std::string& source) {
   follow_includes(source, text);
 
   const fs::path full = full_path(source);
-  std::string expanded = replace_all(run_m4(source, true), byte_order_mark, "");
+  std::string expanded = replace_all(run_m4(source), byte_order_mark, "");
   expanded = replace_all(std::move(expanded), '"' + full.string() + '"', c_string(source));
   // The result has left its folder, where the compiler would have found these first.
   for (const Include& include : includes_in(text)) {
@@ -138,14 +156,13 @@ std::string Expander::expand(const std::string& source) {
   return result;
 }
 
-std::string Expander::run_m4(const std::string& source, bool number_lines) {
+std::string Expander::run_m4(const std::string& source) {
   // m4 looks in its working folder first, where it must find no header from an earlier build.
-  Tool m4{.words = {"m4", "--fatal-warnings"},
+  Tool m4{.words = {"m4", "--fatal-warnings", "--synclines"},
           .advice = "install GNU m4, which `.in` files need",
           .folder = fs::path(mirror_of(source)).parent_path(),
           .output = scratch_file()};
   fs::create_directories(m4.folder);
-  if (number_lines) m4.words.emplace_back("--synclines");
   m4.words.push_back("-I" + full_path(source).parent_path().string());
   for (const std::string& folder : include_folders_) {
     m4.words.push_back("-I" + mirror_of(folder + "/"));
@@ -163,26 +180,25 @@ std::string Expander::run_m4(const std::string& source, bool number_lines) {
 }
 
 void Expander::follow_includes(const std::string& file, std::string_view text) {
+  const bool may_replace = file.ends_with(suffix);
   for (const Include& include : includes_in(text)) {
     const fs::path beside = fs::path(file).parent_path() / include.name;
-    if (include.local && follow_include(beside, file.ends_with(suffix))) continue;
+    if (include.local && follow_include(beside, may_replace)) continue;
     for (const std::string& folder : include_folders_) {
-      if (follow_include(fs::path(folder) / include.name, true)) break;
+      if (follow_include(fs::path(folder) / include.name, may_replace)) break;
     }
   }
 }
 
-/// False if there is no such header. Where both `a.h` and `a.h.in` exist, `a.h` may be left from a
-/// build with other macros, or be the work of a configure script: the `.in` file wins if the macros
-/// change it.
+/// False if there is no such header. Where both `a.h` and `a.h.in` exist, `a.h` is probably left
+/// from another build, unless a configure script has made it.
 bool Expander::follow_include(const std::string& header, bool may_replace) {
   const std::string source = header + std::string(suffix);
-  const auto uses_macros = [&] {
+  const auto is_configured = [&] {
     const std::string text = read_file(source);
-    // An m4 include cannot be tried out before its header is made.
-    return text.find("include(") != std::string::npos || !run_m4(source, false).ends_with(text);
+    return has_placeholders(text) && !names_a_macro(text, read_file(macros_));
   };
-  if (is_file(source) && (!is_file(header) || (may_replace && uses_macros()))) {
+  if (is_file(source) && (!is_file(header) || (may_replace && !is_configured()))) {
     expand(source);
     return true;
   }

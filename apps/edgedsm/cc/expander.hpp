@@ -31,7 +31,7 @@ class Expander {
  private:
   std::string mirror_of(const std::string& path);
   std::string expand(const std::string& source);
-  std::string run_m4(const std::string& source, bool number_lines);
+  std::string run_m4(const std::string& source);
   void follow_includes(const std::string& file, std::string_view text);
   bool follow_include(const std::string& header, bool may_replace);
 

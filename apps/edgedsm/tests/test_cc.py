@@ -112,8 +112,14 @@ def test_headers_in_other_folders_and_through_m4():
 
 
 def test_a_stale_header_is_ignored_but_a_configured_one_is_used():
-    stale = {"state.h": "#error stale\n", "step.h.in": "#undef STEP\n"}
-    write(".", stale)
+    files = {
+        "state.h": "#error stale\n",
+        "state.h.in": HEADER + '#undef OTHER\n#include "edited.h"\n',
+        "edited.h": "#error stale\n",
+        "edited.h.in": "#define NO_MACROS 1\n",
+        "step.h.in": "/* Define to `1' or more. */\n#undef STEP\n",
+    }
+    write(".", files)
     cc("main.c.in", "work.c.in")
     assert count() == 42
 
