@@ -21,6 +21,7 @@ target_compile_options(edgedsm PRIVATE -O0)
 target_compile_options(edgedsm_flags PRIVATE -O0)
 
 add_subdirectory(cc)
+add_subdirectory(evaluate)
 
 if(EDGEDSM_TESTS)
   add_subdirectory(tests)

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cc/cc.hpp"
+#include "evaluate/evaluate.hpp"
 #include "hosts/agent.hpp"
 #include "run/run.hpp"
 #include "system.hpp"
@@ -26,6 +27,10 @@ constexpr std::array subcommands{
     Subcommand{"run", "run a program on every node of a cluster", run},
     Subcommand{"cc", "build a C or PARMACS program for the DSM", cc},
     Subcommand{"c++", "build a C++ program for the DSM", cxx},
+    Subcommand{"settings", "check a run's options, and print every setting", settings},
+    Subcommand{"sweep", "run every combination in a TOML file", sweep},
+    Subcommand{"report", "draw sweeps and runs as one HTML page, with SVG and PDF figures", report},
+    Subcommand{"compare", "give the ratios between two runs or sweeps", compare},
 };
 
 void print_usage(std::FILE* stream) {

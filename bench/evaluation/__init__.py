@@ -1,0 +1,4 @@
+"""From runs to results: `edgedsm sweep`, `edgedsm report` and `edgedsm compare`.
+
+sweep_file -> plan -> runner writes a folder; results reads one; tidy, report and compare show it.
+"""

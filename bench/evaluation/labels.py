@@ -1,0 +1,66 @@
+"""Names for samples, with the marks that must stay with their numbers."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from .common import printable
+from .results import Sample
+
+OVERSUBSCRIBED = "*"
+UNCHECKED = "†"
+INCOMPLETE = "‡"
+MEANINGS = {
+    OVERSUBSCRIBED: "more workers than cores",
+    UNCHECKED: "result not checked",
+    INCOMPLETE: "failed, unverified or missing runs left out",
+}
+# The lab derives these from the links.
+DERIVED = ("nics",)
+
+
+def varying(samples: Sequence[Sample]) -> list[str]:
+    """The settings in which the samples differ."""
+    names = dict.fromkeys(name for sample in samples for name in sample.settings)
+    differing = [name for name in names if len({s.settings.get(name) for s in samples}) > 1]
+    return [name for name in differing if name not in DERIVED or "links" not in differing]
+
+
+def settings_label(sample: Sample, names: Iterable[str]) -> str:
+    return printable(", ".join(f"{k}={sample.settings.get(k) or 'default'}" for k in names))
+
+
+def command_label(sample: Sample, among: Sequence[Sample]) -> str:
+    """The command, less the arguments at its end that all the samples share."""
+    commands = [other.command for other in among]
+    shared = 0
+    while all(len(c) > shared + 1 and c[-shared - 1] == commands[0][-shared - 1] for c in commands):
+        shared += 1
+    return printable(" ".join(sample.command[: len(sample.command) - shared]))
+
+
+def row_labels(samples: Sequence[Sample]) -> list[str]:
+    names = varying(samples)
+    several = len({sample.command_text for sample in samples}) > 1
+    labels = []
+    for sample in samples:
+        command = command_label(sample, samples) if several or not names else ""
+        labels.append(", ".join(filter(None, [command, settings_label(sample, names)])))
+    return labels
+
+
+def marks(*samples: Sample | None) -> str:
+    present = [sample for sample in samples if sample]
+    return (
+        OVERSUBSCRIBED * any(sample.oversubscribed for sample in present)
+        + UNCHECKED * any(sample.unchecked for sample in present)
+        + INCOMPLETE * any(sample.incomplete for sample in present)
+    )
+
+
+def legend(used: Collection[str]) -> str:
+    return "   ".join(f"{mark} {meaning}" for mark, meaning in MEANINGS.items() if mark in used)
+
+
+def machines(samples: Iterable[Sample]) -> list[str]:
+    found = dict.fromkeys(run.machine for sample in samples for run in sample.good)
+    # A native run's description is that of a run in the lab, less the links.
+    return [m for m in found if all(m == o or m != o.replace(", virtual links", "") for o in found)]

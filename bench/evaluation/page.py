@@ -1,0 +1,131 @@
+"""The report's HTML. Every piece of text passes through `_text`."""
+
+import base64
+import html
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from . import labels
+from .common import counted, in_bytes, printable, rounded
+from .plan import describe
+from .results import Results, Sample, settings_of
+
+POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+
+def _text(text: object) -> str:
+    return html.escape(printable(str(text)))
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[object]], style: str = "") -> str:
+    head = "".join(f"<th>{_text(heading)}</th>" for heading in headings)
+    body = "\n".join(f"<tr>{''.join(f'<td>{_text(c)}</td>' for c in row)}</tr>" for row in rows)
+    return f'<div class="scroll"><table class="{style}"><tr>{head}</tr>\n{body}</table></div>'
+
+
+def document(title: str, summaries: Sequence[str], sections: Sequence[tuple[str, str]]) -> str:
+    links = [f'<a href="#s{at}">{_text(name)}</a>' for at, (name, _) in enumerate(sections)]
+    return "\n".join(
+        [
+            '<!doctype html><html lang="en"><head><meta charset="utf-8">',
+            f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>{_text(title)}</title>",
+            f"<style>{Path(__file__).with_name('page.css').read_text()}</style></head><body>",
+            f"<h1>{_text(title)}</h1>",
+            *summaries,
+            f"<nav>{' '.join(links)}</nav>" if len(links) > 1 else "",
+            *(
+                f'<section id="s{at}"><h2>{_text(name)}</h2>\n{body}</section>'
+                for at, (name, body) in enumerate(sections)
+            ),
+            "</body></html>\n",
+        ]
+    )
+
+
+def summary(results: Results) -> str:
+    runs = [run for sample in results.samples for run in sample.runs]
+    verified = sum(run.status == "verified" for run in runs)
+    where = "".join(f" Measured on {machine}." for machine in labels.machines(results.samples))
+    lead = f"{results.origin}: {counted(len(runs), 'run')}, {verified} verified.{where}"
+    warnings = [f"<p>{_text(warning)}</p>" for warning in results.cautions()]
+    left_out = [
+        (run.name, sample.command_text, _settings_text(sample, results), run.status, run.reason)
+        for sample, run in results.left_out()
+        if run.status != "missing"
+    ]
+    if left_out:
+        warnings.append(_table(["run", "command", "settings", "status", "cause"], left_out))
+    box = f'<div class="warning">{"".join(warnings)}</div>' if warnings else ""
+    return f"<p>{_text(lead)}</p>{box}"
+
+
+def _settings_text(sample: Sample, results: Results) -> str:
+    names = [name for name in labels.varying(results.samples) if name in sample.settings]
+    return labels.settings_label(sample, names)
+
+
+def figure(title: str, caption: str, svg: bytes, stem: str) -> str:
+    """The SVG is an image, not inline, so its names cannot clash and it can run nothing."""
+    links = " ".join(f'<a href="{quote(stem)}.{x}">{x.upper()}</a>' for x in ("svg", "pdf"))
+    source = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+    return (
+        f"<figure><figcaption><b>{_text(title)}.</b> <span>{_text(caption)} {links}</span>"
+        f'</figcaption><img alt="{_text(title)}" src="{source}"></figure>'
+    )
+
+
+def numbers(samples: Sequence[Sample]) -> str:
+    """The values behind an experiment's figures, and the settings that its runs share."""
+    named = list(zip(samples, labels.row_labels(samples), strict=True))
+    programs = [_program_row(sample, name) for sample, name in named if not sample.sizes]
+    sized = [_size_row(sample, name, size) for sample, name in named for size in sample.sizes]
+    tables = ""
+    if programs:
+        headings = ["", "workers", "good runs", "seconds", "least", "most", "baseline", "speedup"]
+        tables += _table(headings, programs, "numbers")
+    if sized:
+        headings = ["", "bytes", "good runs", "MB/s", "least", "most", "latency µs", "issue µs"]
+        tables += _table(headings, sized, "numbers")
+    used = labels.marks(*samples, *(sample.baseline for sample in samples))
+    configs = [settings_of(run.config).items() for sample in samples for run in sample.good]
+    shared = {k: v for k, v in configs[0] if all((k, v) in c for c in configs)} if configs else {}
+    commands = "; ".join(dict.fromkeys(sample.command_text for sample in samples))
+    return (
+        f"<details{' open' if len(programs + sized) <= 24 else ''}><summary>Numbers</summary>"
+        f'{tables}<p class="note">{_text(labels.legend(used))}</p></details>'
+        f'<details><summary>Commands and shared settings</summary><p class="note">{_text(commands)}'
+        f'</p><p class="note">{_text(describe(shared))}</p></details>'
+    )
+
+
+def _number(value: float | None) -> str:
+    return "–" if value is None else rounded(value)
+
+
+def _spread(sample: Sample, metric: str, size: int | None = None) -> list[str]:
+    values = sample.values(metric, size)
+    ends = (sample.mean(metric, size), min(values, default=None), max(values, default=None))
+    return [f"{len(sample.good)} of {len(sample.runs)}", *map(_number, ends)]
+
+
+def _program_row(sample: Sample, name: str) -> list[str]:
+    return [
+        f"{name} {labels.marks(sample, sample.baseline)}".strip(),
+        str(sample.workers) if sample.good else "–",
+        *_spread(sample, "roi_seconds"),
+        _number(sample.sequential_seconds()),
+        _number(sample.speedup()),
+    ]
+
+
+def _size_row(sample: Sample, name: str, size: int) -> list[str]:
+    return [
+        f"{name} {labels.marks(sample)}".strip(),
+        in_bytes(size),
+        *_spread(sample, "mb_per_s", size),
+        _number(sample.mean("latency_us", size)),
+        _number(sample.mean("overhead_us", size)),
+    ]

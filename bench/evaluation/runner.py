@@ -1,0 +1,123 @@
+"""`edgedsm sweep`: performs the runs that a folder lacks, one at a time."""
+
+import ctypes
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from .command import Edgedsm, command_line
+from .common import Refusal, counted, printable, replace_file, rounded
+from .folder import Folder, Slot, claim
+from .plan import Plan, make_plan
+from .progress import Progress
+from .results import Run, read_run, read_sweep
+from .sweep_file import OUTPUT_SETTINGS, read_sweep_file
+from .tidy import as_csv
+
+PR_SET_PDEATHSIG = 1
+# `edgedsm run` keeps the time limit itself. This much later, it is taken to hang.
+GRACE_SECONDS = 60
+TIMED_OUT = 124
+
+
+def sweep(edgedsm: Edgedsm, file: Path, output: Path | None, quick: bool, retry: bool) -> int:
+    """Without `output`, only checks the file and lists its points."""
+    edgedsm.refuse_settings_in_environment()
+    source = read_sweep_file(_find(file, edgedsm), quick, edgedsm.setting_names)
+    plan = make_plan(source, edgedsm)
+    if output is None:
+        for point in plan.points:
+            print(printable(f"{point.name}  {point.experiment or 'baseline'}: {point}"))
+        print(f"{counted(len(plan.points), 'point')} x {counted(plan.repeats, 'repeat')}")
+        return 0
+    with claim(output, plan, source.text, edgedsm.prefix) as folder:
+        try:
+            _run_missing(edgedsm, plan, folder, retry)
+        finally:
+            results = read_sweep(output)
+            replace_file(output / "results.csv", as_csv(results))
+    bad = results.left_out()
+    total = len(folder.slots())
+    print(f"edgedsm: {total - len(bad)} of {total} runs are good", file=sys.stderr)
+    if bad:
+        print(f"  see {output}/runs/*.err; --retry-failed repeats the others", file=sys.stderr)
+    print(f"  next: edgedsm report {shlex.quote(str(output))} -o report.html", file=sys.stderr)
+    return 1 if bad else 0
+
+
+def _find(file: Path, edgedsm: Edgedsm) -> Path:
+    folder = edgedsm.prefix / "share" / "edgedsm" / "sweeps"
+    shipped = {path.stem: path for path in sorted(folder.glob("*.toml"))}
+    if str(file) in shipped and not file.is_file():
+        return shipped[str(file)]
+    if not file.exists():
+        raise Refusal(f"there is no file '{file}'; the shipped sweeps are {', '.join(shipped)}")
+    return file
+
+
+def _run_missing(edgedsm: Edgedsm, plan: Plan, folder: Folder, retry: bool) -> None:
+    slots = folder.slots()
+    if retry:
+        for slot in slots:
+            if read_run(slot).status in ("failed", "unverified"):
+                slot.set_aside()
+    waiting = [slot for slot in slots if slot.exit_status() is None]
+    if done := len(slots) - len(waiting):
+        print(f"edgedsm: resuming after {done} of {len(slots)} runs", file=sys.stderr)
+    stamps = _stamps(plan.files)
+    progress = Progress(len(slots), waiting)
+    try:
+        for slot in waiting:
+            progress.start(slot)
+            status = _perform(edgedsm, slot)
+            if changed := _stamps(plan.files) - stamps:
+                slot.clear()
+                raise Refusal(f"{min(changed)[0]} changed during the sweep, so it stops here")
+            replace_file(slot.file("status"), f"{status}\n")
+            run = read_run(slot)
+            progress.finish(slot, _outcome(run), run.usable)
+    finally:
+        progress.erase()
+
+
+def _stamps(files: Iterable[Path]) -> set[tuple[Path, int]]:
+    return {(path, path.stat().st_mtime_ns if path.exists() else 0) for path in files}
+
+
+def _outcome(run: Run) -> str:
+    if not run.usable:
+        return f"{run.status.upper()}: {run.reason}"
+    return f"{rounded(run.metrics['roi_seconds'])} s, {run.status}"
+
+
+def _perform(edgedsm: Edgedsm, slot: Slot) -> int:
+    point = slot.point
+    settings = point.settings | {"quiet": "on", "timeout": str(point.timeout)}
+    for name, ending in (OUTPUT_SETTINGS | {"stats": "json"}).items():
+        if name == "stats" or name in settings:
+            settings[name] = str(slot.file(ending).absolute())
+    slot.clear()
+    prctl = ctypes.CDLL(None).prctl
+    with open(slot.file("out"), "wb") as out, open(slot.file("err"), "wb") as err:
+        # In a session of its own, Ctrl-C reaches only the sweep and is not taken for a failed run.
+        job = subprocess.Popen(
+            [edgedsm.path, "run", *command_line(settings, point.command + point.added)],
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=err,
+            start_new_session=True,
+            preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL)),
+        )
+        try:
+            status = job.wait(point.timeout + GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            status = TIMED_OUT
+        finally:
+            job.kill()
+            job.wait()
+        os.fsync(out.fileno())
+    return status if status >= 0 else 128 - status
