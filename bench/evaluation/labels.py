@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from .common import printable
+from .plan import is_netbench
 from .results import Sample
 
 OVERSUBSCRIBED = "*"
@@ -31,20 +32,17 @@ def settings_label(sample: Sample, names: Iterable[str]) -> str:
 def command_label(sample: Sample, among: Sequence[Sample]) -> str:
     """The command, less the arguments at its end that all the samples share."""
     commands = [other.command for other in among]
+    kept = 2 if any(map(is_netbench, commands)) else 1  # netbench's mode is part of its name
     shared = 0
-    while all(len(c) > shared + 1 and c[-shared - 1] == commands[0][-shared - 1] for c in commands):
+    while all(len(c) > shared + kept and c[~shared] == commands[0][~shared] for c in commands):
         shared += 1
     return printable(" ".join(sample.command[: len(sample.command) - shared]))
 
 
 def row_labels(samples: Sequence[Sample]) -> list[str]:
     names = varying(samples)
-    several = len({sample.command_text for sample in samples}) > 1
-    labels = []
-    for sample in samples:
-        command = command_label(sample, samples) if several or not names else ""
-        labels.append(", ".join(filter(None, [command, settings_label(sample, names)])))
-    return labels
+    parts = ((command_label(sample, samples), settings_label(sample, names)) for sample in samples)
+    return [", ".join(filter(None, part)) for part in parts]
 
 
 def marks(*samples: Sample | None) -> str:
