@@ -10,6 +10,7 @@
 
 #include "cc/cc.hpp"
 #include "evaluate/evaluate.hpp"
+#include "doctor/doctor.hpp"
 #include "hosts/agent.hpp"
 #include "run/run.hpp"
 #include "system.hpp"
@@ -31,6 +32,7 @@ constexpr std::array subcommands{
     Subcommand{"sweep", "run every combination in a TOML file", sweep},
     Subcommand{"report", "draw sweeps and runs as one HTML page, with SVG and PDF figures", report},
     Subcommand{"compare", "give the ratios between two runs or sweeps", compare},
+    Subcommand{"doctor", "check this machine or a cluster, and say how to mend it", doctor},
 };
 
 void print_usage(std::FILE* stream) {
@@ -55,7 +57,9 @@ int dispatch(std::span<const std::string> arguments) {
     fmt::print("edgedsm {}\n", EDGEDSM_VERSION);
     return 0;
   }
+  // The command starts these two itself, on other hosts.
   if (name == "agent") return serve_as_agent();
+  if (name == "doctor-node") return examine_as_node();
   for (const Subcommand& subcommand : subcommands) {
     if (subcommand.name == name) return subcommand.main(arguments.subspan(1));
   }

@@ -159,6 +159,24 @@ def unshaped_rows() -> list[Row]:
     ]
 
 
+def wire_rows() -> list[Row]:
+    """What it costs to do without privilege, and to encrypt."""
+    rows = []
+    for suffix, lab in [("", ""), ("-1500", "--mtu 1500")]:
+        udp = f"{lab} --link-type udp"
+        raw = Reference("packet link", (netbench(LARGE, lab),))
+        plain = Reference("no offload", (netbench(LARGE, udp + " --udp-offload=off"),))
+        peers = (raw, plain, mpi(LARGE, lab))
+        secure = netbench(LARGE, lab + " --secure")
+        rows += [
+            Row("udp" + suffix, "1 MiB writes, UDP", "mb_per_s", netbench(LARGE, udp), peers),
+            Row("secure" + suffix, "1 MiB writes, --secure", "mb_per_s", secure, (raw,)),
+        ]
+    clear = (Reference("in the clear", (netbench(PING),)),)
+    ping = netbench(PING, "--secure")
+    return [*rows, Row("secure-latency", "8 B write, --secure", "latency_us", ping, clear)]
+
+
 def shaped_rows() -> list[Row]:
     def row(name: str, lab: str, *references: Reference) -> Row:
         return Row(name, "1 MiB writes", "mb_per_s", netbench(LARGE, lab), references)
@@ -223,6 +241,7 @@ def job_rows() -> list[Row]:
 TRANSPORT_ROWS = [
     *latency_rows(),
     *unshaped_rows(),
+    *wire_rows(),
     *shaped_rows(),
     *reliability_rows(),
     *job_rows(),

@@ -7,13 +7,10 @@ Connection::Connection(const Context& context, const Terms& terms)
     : context_(context),
       terms_(terms),
       completions_(context.pool),
-      lanes_{
-          {{SendQueue(context.pool, context.tuning.frame_bytes, Sequence::first(terms.token_out))},
-           {SendQueue(context.pool, context.tuning.frame_bytes,
-                      Sequence::first(terms.token_out))}}},
-      paths_(context.pool, context.rails.size(),
-             Path(Sequence::first(terms.token_out), terms.link_window_frames)),
-      receiver_(context, Sequence::first(terms.token_in), counters_),
+      lanes_{{{SendQueue(context.pool, context.tuning.frame_bytes, terms.first_out())},
+              {SendQueue(context.pool, context.tuning.frame_bytes, terms.first_out())}}},
+      paths_(context.pool, context.rails.size(), Path(terms.first_out(), terms.link_window_frames)),
+      receiver_(context, terms.first_in(), counters_),
       probe_timer_(context.tuning),
       live_(all_links()) {
   // Connections start their rounds on different links.

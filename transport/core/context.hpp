@@ -45,11 +45,16 @@ struct Context {
 struct Terms {
   NodeId self{};
   NodeId peer{};
-  /// Each direction has a token, which is also its first sequence number.
+  /// Each direction has a token, which differs from job to job, so stray frames are not taken.
   std::uint32_t token_out = 0;
   std::uint32_t token_in = 0;
   /// This node's share of the peer's receive rings, for each link.
   std::uint32_t link_window_frames = 1;
+  /// A second secret, which a stranger who has guessed a token still lacks.
+  std::uint32_t sequence_mask = 0;
+
+  Sequence first_out() const { return Sequence::first(token_out ^ sequence_mask); }
+  Sequence first_in() const { return Sequence::first(token_in ^ sequence_mask); }
 };
 
 }  // namespace multiedge

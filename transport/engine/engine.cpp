@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "engine/handshake.hpp"
+#include "wiring/survey.hpp"
 
 namespace multiedge {
 namespace {
@@ -13,11 +14,17 @@ Config validated(Config config) {
   return config;
 }
 
+Config fitted(Job& job, Config config) {
+  const bool probes = job.is_on_real_hosts() && job.nodes() > 1 && config.probe_links;
+  // `Hardware` explains what is wrong with an empty list.
+  return probes && !config.nics.empty() ? fit_to_wiring(job, std::move(config)) : config;
+}
+
 }  // namespace
 
 Endpoint::Engine::Engine(Job& job, Config config)
     : job_(job),
-      config_(validated(std::move(config))),
+      config_(fitted(job, validated(std::move(config)))),
       hardware_(job, config_),
       pool_(static_cast<std::size_t>(config_.queue_bytes),
             [&job] { job.fail("the system has no memory left for queued operations"); }),
@@ -42,8 +49,11 @@ void Endpoint::Engine::connect() {
   if (services().page_mover) {
     services_.regions.for_each([&](Bytes memory) { services_.page_mover->add(memory); });
   }
+  const Job::Key key = job_.share_key();
+  hardware_.meet_host_mates(job_, config_);
+  if (config_.secure) hardware_.seal(key, job_.self());
   const std::vector<Link*> links = hardware_.links();
-  Agreement agreement = shake_hands(job_, config_, links, hardware_.crowding());
+  Agreement agreement = shake_hands(job_, key, config_, links, hardware_.crowding());
   context_.tuning = agreement.tuning;
   node_.emplace(context_, services_, std::move(agreement.terms));
   pump_.emplace(*node_, context_, static_cast<const Clock&>(*this), links);

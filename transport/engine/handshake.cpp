@@ -1,13 +1,12 @@
 #include "engine/handshake.hpp"
 
 #include <fmt/core.h>
-#include <sys/random.h>
 
 #include <algorithm>
 #include <charconv>
 #include <stdexcept>
 
-#include "link/system.hpp"
+#include "job/key.hpp"
 
 namespace multiedge {
 namespace {
@@ -33,16 +32,15 @@ Numbers read_numbers(std::string_view text, std::size_t count, std::size_t node)
 }
 
 /// What a node says of itself, after the settings that must be the same everywhere.
-enum Field : std::uint8_t { nonce, crowding_factor, frame_bytes, capacity_frames, first_address };
+enum Field : std::uint8_t { crowding_factor, frame_bytes, capacity_frames, first_address };
 
-/// Differs from job to job and from one direction to the other, so stray frames are not taken.
-std::uint32_t token(std::uint64_t from_nonce, std::uint64_t to_nonce) {
-  return static_cast<std::uint32_t>(from_nonce >> 32 ^ to_nonce);
+std::uint32_t secret(const Job::Key& key, Purpose purpose, std::size_t from, std::size_t to) {
+  return wire::load<std::uint32_t>(wire::bytes_of(derive(key, purpose, from, to)).data());
 }
 
-Numbers describe_node(std::span<Link* const> links, int crowding) {
-  Numbers card{0, static_cast<std::uint64_t>(crowding), wire::max_frame_bytes, UINT32_MAX};
-  checked(getentropy(&card[nonce], sizeof card[nonce]), "cannot get random bytes");
+Numbers describe_node(const Config& config, std::span<Link* const> links, int crowding) {
+  Numbers card{static_cast<std::uint64_t>(crowding), static_cast<std::uint64_t>(config.frame_bytes),
+               UINT32_MAX};
   for (const Link* link : links) {
     card[frame_bytes] = std::min(card[frame_bytes], link->facts().frame_bytes);
     card[capacity_frames] = std::min(card[capacity_frames], link->facts().capacity_frames);
@@ -56,7 +54,8 @@ std::vector<Numbers> exchange_cards(Job& job, const Config& config, const Number
   const std::string shape =
       fmt::format("wire version {}, {} {} links, scheduler {}, ", wire::version, links,
                   config.link_type == "udp" ? "UDP" : "Ethernet", config.scheduler) +
-      (config.copy_mode == "map" ? "copy mode map" : "no remapping");
+      (config.copy_mode == "map" ? "copy mode map" : "no remapping") +
+      (config.secure ? ", secure" : "");
   std::vector<Numbers> cards;
   for (const std::string_view text : job.exchange(shape + ";" + write_numbers(mine))) {
     const std::string_view theirs = text.substr(0, text.find(';'));
@@ -80,8 +79,10 @@ std::uint32_t link_window(std::size_t capacity_frames, std::size_t senders,
   return static_cast<std::uint32_t>(std::clamp<std::size_t>(share, 2, most));
 }
 
-Agreement shake_hands(Job& job, const Config& config, std::span<Link* const> links, int crowding) {
-  const std::vector<Numbers> cards = exchange_cards(job, config, describe_node(links, crowding));
+Agreement shake_hands(Job& job, const Job::Key& key, const Config& config,
+                      std::span<Link* const> links, int crowding) {
+  const std::vector<Numbers> cards =
+      exchange_cards(job, config, describe_node(config, links, crowding));
   Agreement agreement;
   Tuning& tuning = agreement.tuning;
   tuning = {.frame_bytes = wire::max_frame_bytes,
@@ -103,12 +104,13 @@ Agreement shake_hands(Job& job, const Config& config, std::span<Link* const> lin
     tuning.crowding = std::max(tuning.crowding, static_cast<int>(cards[node][crowding_factor]));
   }
 
-  const std::uint64_t own_nonce = cards[index(job.self())][nonce];
-  for (const Numbers& card : cards) {
+  const std::size_t self = index(job.self());
+  for (std::size_t peer = 0; peer < cards.size(); ++peer) {
     agreement.terms.push_back(
-        {job.self(), node_id(agreement.terms.size()), token(own_nonce, card[nonce]),
-         token(card[nonce], own_nonce),
-         link_window(card[capacity_frames], cards.size() - 1, tuning.frame_bytes)});
+        {job.self(), node_id(peer), secret(key, Purpose::token, self, peer),
+         secret(key, Purpose::token, peer, self),
+         link_window(cards[peer][capacity_frames], cards.size() - 1, tuning.frame_bytes),
+         secret(key, Purpose::sequence, std::min(self, peer), std::max(self, peer))});
   }
   for (std::size_t link = 0; link < links.size(); ++link) {
     std::vector<LinkAddress> addresses;

@@ -16,7 +16,8 @@ struct Agreement {
 };
 
 /// Collective: also tells each link where its peers are. Throws if the nodes do not fit together.
-Agreement shake_hands(Job& job, const Config& config, std::span<Link* const> links, int crowding);
+Agreement shake_hands(Job& job, const Job::Key& key, const Config& config,
+                      std::span<Link* const> links, int crowding);
 
 /// Collective: given the frames sent to each node, returns how many all nodes have sent to this
 /// one.

@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "job/control.hpp"
 #include "link/interface.hpp"
+#include "link/sealed.hpp"
+#include "link/shared_nic.hpp"
 #include "settings/lists.hpp"
 
 namespace multiedge {
@@ -57,6 +60,18 @@ void check_links(const Job& job, const Config& config, const std::vector<std::st
   }
 }
 
+LinkOptions options_for(const Config& config, const std::string& nic) {
+  const std::size_t first_payload_byte =
+      (config.secure ? seal_head_bytes : 0) + sizeof(wire::Header) + sizeof(wire::Record);
+  return {.nic = nic,
+          .rx_ring_bytes = static_cast<std::size_t>(config.rx_ring_bytes),
+          .tx_ring_frames = static_cast<std::size_t>(config.tx_ring_frames),
+          .copy_on_send = config.copy_mode == "cp",
+          .page_aligned_byte = config.copy_mode == "map" ? first_payload_byte : 0,
+          .udp_offload = config.udp_offload,
+          .raw_helper = config.raw_helper};
+}
+
 }  // namespace
 
 Hardware::Hardware(const Job& job, const Config& config) {
@@ -72,6 +87,49 @@ Hardware::~Hardware() {
     for_each_at_once(links_.size(), [&](std::size_t link) { links_[link].reset(); });
   } catch (const std::system_error&) {
     links_.clear();  // with no thread to be had, they close in turn
+  }
+}
+
+void Hardware::meet_host_mates(Job& job, const Config& config) {
+  if (!job.is_on_real_hosts() || job.nodes() == 1) return;
+  // With UDP there is nothing to do, but a node with another link type must not fall out of step.
+  std::vector<std::string> nics;
+  for (const auto& link : links_) {
+    nics.push_back(fmt::format("{} {}", network_identity(), link->facts().address));
+  }
+  std::vector<std::vector<std::string>> all;
+  for (const std::string& packed : job.exchange(control::pack(nics))) {
+    all.push_back(control::unpack(packed));
+    all.back().resize(nics.size());
+  }
+  const auto shares = [&](std::size_t node, std::size_t link) {
+    return all[node][link] == nics[link];
+  };
+
+  std::vector<std::unique_ptr<Link>> loops(links_.size());
+  std::vector<std::string> addresses(links_.size());
+  for (std::size_t link = 0; link < links_.size(); ++link) {
+    for (std::size_t node = 0; node < all.size() && !loops[link]; ++node) {
+      if (node == index(job.self()) || !shares(node, link)) continue;
+      loops[link] = open_udp_link(options_for(config, "lo"));
+      addresses[link] = std::to_string(loops[link]->facts().address);
+    }
+  }
+  const std::vector<std::string> all_addresses = job.exchange(control::pack(addresses));
+  for (std::size_t link = 0; link < links_.size(); ++link) {
+    if (!loops[link]) continue;
+    std::vector<LinkAddress> mates(all.size());
+    for (std::size_t node = 0; node < all.size(); ++node) {
+      if (shares(node, link))
+        mates[node] = std::stoull(control::unpack(all_addresses[node]).at(link));
+    }
+    links_[link] = share_nic(std::move(links_[link]), std::move(loops[link]), std::move(mates));
+  }
+}
+
+void Hardware::seal(const Job::Key& key, NodeId self) {
+  for (std::size_t link = 0; link < links_.size(); ++link) {
+    links_[link] = seal_link(std::move(links_[link]), key, self, link);
   }
 }
 
@@ -128,17 +186,10 @@ void Hardware::plan_threads(const Job& job, const Config& config,
 }
 
 void Hardware::open_links(const Config& config, const std::vector<std::string>& nics) {
-  constexpr std::size_t first_payload_byte = sizeof(wire::Header) + sizeof(wire::Record);
   links_.resize(nics.size());
   for_each_at_once(nics.size(), [&](std::size_t link) {
     bind_this_thread(placement_.links[link]);
-    links_[link] =
-        open_link(config.link_type,
-                  {.nic = nics[link],
-                   .rx_ring_bytes = static_cast<std::size_t>(config.rx_ring_bytes),
-                   .tx_ring_frames = static_cast<std::size_t>(config.tx_ring_frames),
-                   .copy_on_send = config.copy_mode == "cp",
-                   .page_aligned_byte = config.copy_mode == "map" ? first_payload_byte : 0});
+    links_[link] = open_link(config.link_type, options_for(config, nics[link]));
   });
 }
 

@@ -17,6 +17,11 @@ class Hardware {
   Hardware(const Hardware&) = delete;
   Hardware& operator=(const Hardware&) = delete;
 
+  /// Collective: on a real cluster, lets nodes that share an Ethernet NIC reach each other.
+  void meet_host_mates(Job& job, const Config& config);
+  /// From now on every frame is encrypted.
+  void seal(const Job::Key& key, NodeId self);
+
   std::vector<Link*> links() const;
   const std::vector<LinkSpeed>& speeds() const { return speeds_; }
   const Placement& placement() const { return placement_; }

@@ -74,6 +74,7 @@ class LaunchedJob final : public Job {
   std::size_t nodes() const override { return nodes_; }
   std::size_t nodes_on_host() const override { return nodes_on_host_; }
   std::size_t index_on_host() const override { return index_on_host_; }
+  bool is_on_real_hosts() const override { return std::getenv(control::host_variable) != nullptr; }
 
   std::vector<std::string> exchange(std::string_view mine) override {
     channel_.send(control::Kind::exchange, mine);

@@ -5,7 +5,7 @@
 
 namespace multiedge {
 
-enum class Purpose : std::uint8_t { token, probe, cipher, wrapping };
+enum class Purpose : std::uint8_t { token, sequence, probe, cipher, wrapping };
 
 /// A secret of its own for each purpose and pair of numbers. It tells nothing of `key`.
 Job::Key derive(const Job::Key& key, Purpose purpose, std::size_t first = 0,

@@ -66,6 +66,19 @@ std::uint32_t Interface::ipv4_address() const {
   return std::bit_cast<sockaddr_in>(answer.ifr_addr).sin_addr.s_addr;
 }
 
+std::uint64_t Interface::ipv4_subnet() const {
+  const std::uint32_t address = ipv4_address();
+  ifreq answer{};
+  checked(ask(SIOCGIFNETMASK, answer) ? 0 : -1, "cannot read the netmask of " + name_);
+  const std::uint32_t mask = std::bit_cast<sockaddr_in>(answer.ifr_netmask).sin_addr.s_addr;
+  return std::uint64_t{mask} << 32 | (address & mask);
+}
+
+bool Interface::has_carrier() const {
+  ifreq answer{};
+  return ask(SIOCGIFFLAGS, answer) && (answer.ifr_flags & IFF_RUNNING) != 0;
+}
+
 std::optional<double> Interface::megabits_per_second() const {
   ethtool_cmd settings{.cmd = ETHTOOL_GSET};
   ifreq request{};
@@ -96,6 +109,7 @@ EthernetLink::EthernetLink(std::string_view type, const std::string& nic) : inte
 }
 
 void EthernetLink::connect(std::span<const LinkAddress> nodes) {
+  headers_.clear();
   for (const LinkAddress& node : nodes) {
     std::byte* to = headers_.emplace_back().data();
     to = wire::put(to, wire::bytes_of(node).first(mac_bytes));

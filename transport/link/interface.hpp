@@ -24,6 +24,9 @@ class Interface {
   LinkAddress mac_address() const;
   /// In network byte order.
   std::uint32_t ipv4_address() const;
+  /// The same number for all interfaces whose addresses are in one subnet.
+  std::uint64_t ipv4_subnet() const;
+  bool has_carrier() const;
   /// As the driver reports it.
   std::optional<double> megabits_per_second() const;
   /// The operating system's number of the NUMA node that the device is attached to.

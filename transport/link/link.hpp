@@ -18,6 +18,8 @@ using LinkAddress = std::uint64_t;
 class Link {
  public:
   static constexpr std::size_t batch_frames = 32;
+  /// The most that one `receive` returns: a batch of packets, each a run of datagrams.
+  static constexpr std::size_t most_received_frames = batch_frames * 64;
 
   struct Facts {
     std::string_view type;
@@ -51,7 +53,7 @@ class Link {
   virtual ~Link() = default;
   const Facts& facts() const { return facts_; }
 
-  /// Gives the address of this rail's link on every node.
+  /// Gives the address of this rail's link on every node, in place of any given before.
   virtual void connect(std::span<const LinkAddress> nodes) = 0;
   /// Takes up to `batch_frames`.
   virtual Sent send(std::span<const Frame> frames) = 0;
@@ -77,6 +79,9 @@ struct LinkOptions {
   bool copy_on_send = false;
   /// Unless zero: receive into private pages, with this byte of each frame at a page boundary.
   std::size_t page_aligned_byte = 0;
+  bool udp_offload = false;
+  /// As `open_raw_socket` takes it.
+  std::string raw_helper;
 };
 
 /// `type` is a value of the `link-type` setting. Throws with the cause and the cure.

@@ -7,6 +7,7 @@
 
 #include "link/batches.hpp"
 #include "link/interface.hpp"
+#include "link/raw_socket.hpp"
 #include "wire/format.hpp"
 
 namespace multiedge {
@@ -70,10 +71,8 @@ class PacketLink final : public EthernetLink {
  public:
   explicit PacketLink(const LinkOptions& options)
       : EthernetLink("packet", options.nic),
-        // Protocol 0 receives nothing until the rings are in place and the socket is bound.
-        socket_(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0),
-                "cannot open a packet socket on " + options.nic +
-                    " (it needs CAP_NET_RAW; --link-type udp does not)") {
+        // It receives nothing until the rings are in place and it is bound.
+        socket_(open_raw_socket(options.raw_helper)) {
     const int fd = socket_.get();
     facts_.descriptor = fd;
     grow_buffer(fd, SO_SNDBUF, options.rx_ring_bytes);

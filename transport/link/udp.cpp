@@ -4,6 +4,7 @@
 
 #include "link/batches.hpp"
 #include "link/interface.hpp"
+#include "link/offload.hpp"
 #include "wire/format.hpp"
 
 namespace multiedge {
@@ -38,9 +39,13 @@ class UdpLink final : public Link {
     facts_.descriptor = fd;
     grow_buffer(fd, SO_SNDBUF, options.rx_ring_bytes);
     if (options.copy_on_send) copies_.resize(batch_frames * wire::max_frame_bytes);
+    if (options.udp_offload) segmented_.emplace();
+    // The frames of one packet lie end to end, so they cannot each be aligned.
+    if (options.udp_offload && options.page_aligned_byte == 0) coalesced_.emplace(fd);
   }
 
   void connect(std::span<const LinkAddress> nodes) override {
+    nodes_.clear();
     for (const LinkAddress node : nodes) {
       nodes_.push_back({.sin_family = AF_INET,
                         .sin_port = static_cast<in_port_t>(node >> 32),
@@ -49,19 +54,20 @@ class UdpLink final : public Link {
   }
 
   Sent send(std::span<const Frame> frames) override {
-    for (std::size_t i = 0; i < frames.size(); ++i) {
-      Frame frame = frames[i];
-      if (!copies_.empty()) {
-        std::byte* copy = &copies_[i * wire::max_frame_bytes];
-        frame.parts = {ConstBytes(copy, flatten(copy, {}, frame))};
-      }
+    if (!copies_.empty()) frames = copy(frames);
+    if (segmented_) return segmented_->send(socket_.get(), frames, nodes_);
+    for (const Frame& frame : frames) {
       outgoing_.add(wire::bytes_of(nodes_[index(frame.to)]), {}, frame);
     }
     return outgoing_.send(socket_.get());
   }
 
-  Received receive() override { return incoming_.receive(socket_.get()); }
-  void release(std::size_t frames) override { incoming_.release(frames); }
+  Received receive() override {
+    return coalesced_ ? coalesced_->receive() : incoming_.receive(socket_.get());
+  }
+  void release(std::size_t frames) override {
+    coalesced_ ? coalesced_->release(frames) : incoming_.release(frames);
+  }
 
   /// Pins the way out, or rails that share a subnet would all leave through one interface.
   bool check() override {
@@ -79,12 +85,23 @@ class UdpLink final : public Link {
   }
 
  private:
+  std::span<const Frame> copy(std::span<const Frame> frames) {
+    for (std::size_t i = 0; i < frames.size(); ++i) {
+      std::byte* to = &copies_[i * wire::max_frame_bytes];
+      copied_[i] = {frames[i].to, {ConstBytes(to, flatten(to, {}, frames[i]))}};
+    }
+    return std::span(copied_).first(frames.size());
+  }
+
   Interface interface_;
   Descriptor socket_;
   std::vector<sockaddr_in> nodes_;
   std::vector<std::byte> copies_;
+  std::array<Frame, batch_frames> copied_{};
   SendBatch outgoing_;
   ReceiveBatch incoming_;
+  std::optional<SegmentedSender> segmented_;
+  std::optional<CoalescedReceiver> coalesced_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "multiedge/types.hpp"
 #include "settings/lists.hpp"
+#include "wire/format.hpp"
 
 namespace multiedge {
 namespace {
@@ -52,6 +53,16 @@ std::vector<Setting> Config::settings() {
                       "how frames reach a NIC: PACKET_MMAP rings, libpcap or UDP"),
       Setting::text("nics", nics, "the interfaces to use, a link each, separated by commas",
                     [](std::string_view list) { parse_nics(list); }),
+      Setting::toggle("probe-links", probe_links,
+                      "on a real cluster, find which NICs reach which; off trusts their order"),
+      Setting::integer("frame-bytes", frame_bytes, wire::min_frame_limit, wire::max_frame_bytes,
+                       "the most that a frame holds, where the MTUs allow more"),
+      Setting::toggle("secure", secure, "authenticate and encrypt every frame, with AES-256-GCM"),
+      Setting::toggle("udp-offload", udp_offload,
+                      "pass runs of UDP datagrams through the kernel as one packet"),
+      Setting::text(
+          "raw-helper", raw_helper,
+          "program with CAP_NET_RAW that opens packet sockets; default: the installed one"),
       Setting::choice("ordering", ordering, {"relaxed", "strict"},
                       "strict treats every operation as fenced both ways"),
       Setting::choice("scheduler", scheduler, {"srr", "wsrr", "wd", "sampled"},

@@ -5,7 +5,7 @@ target_link_libraries(multiedge_testing PUBLIC multiedge fmt::fmt)
 target_compile_options(multiedge_testing PRIVATE -O2)
 
 edgedsm_test(transport_test SOURCES endpoint_test.cpp parts_test.cpp protocol_test.cpp
-             LIBRARIES multiedge_testing)
+             safety_test.cpp LIBRARIES multiedge_testing)
 
 # Apart, because it moves its whole process into a network namespace.
 edgedsm_test(link_test SOURCES link_test.cpp LIBRARIES multiedge_testing)
@@ -29,15 +29,16 @@ option(EDGEDSM_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 if(EDGEDSM_FUZZ)
   # The transport is compiled again, so that it is instrumented too.
   get_target_property(sources multiedge SOURCES)
-  list(FILTER sources INCLUDE REGEX "^(core|engine|link|schedule|wire)/")
+  list(FILTER sources INCLUDE REGEX "^(core|engine|link|schedule|wire)/|key.cpp")
   list(FILTER sources EXCLUDE REGEX "c_api|endpoint|engine.cpp|hardware|placement|progress")
-  list(TRANSFORM sources PREPEND ../)
+  list(TRANSFORM sources PREPEND ../ REGEX "^[^/]")
   set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
   add_library(multiedge_fuzzed STATIC ${sources} simulation.cpp ../link/simulated.cpp)
   target_include_directories(multiedge_fuzzed PUBLIC .. ../include)
   target_compile_options(multiedge_fuzzed PUBLIC -O1 -g ${sanitizers})
   target_link_options(multiedge_fuzzed PUBLIC ${sanitizers})
-  target_link_libraries(multiedge_fuzzed PUBLIC fmt::fmt PkgConfig::ISAL PkgConfig::LIBPCAP)
+  target_link_libraries(multiedge_fuzzed PUBLIC fmt::fmt PkgConfig::ISAL PkgConfig::LIBPCAP
+                        OpenSSL::Crypto)
   foreach(name decode_fuzz receive_fuzz)
     add_executable(${name} ${name}.cpp)
     target_link_libraries(${name} PRIVATE multiedge_fuzzed)

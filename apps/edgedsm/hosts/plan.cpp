@@ -77,6 +77,18 @@ void HostPlan::resolve(std::size_t nodes, const std::string& nics) {
   std::erase_if(hosts, [](const Host& host) { return host.slots == 0; });
 }
 
+void HostPlan::resolve_one_each(const std::string& nics) {
+  hosts = read_host_file(file);
+  if (hosts.size() > max_nodes) {
+    throw std::invalid_argument(
+        fmt::format("'{}' has {} hosts; the limit is {}", file, hosts.size(), max_nodes));
+  }
+  for (Host& host : hosts) {
+    host.slots = 1;
+    if (host.nics.empty()) host.nics = nics;
+  }
+}
+
 void HostPlan::require_nics() const {
   for (const Host& host : hosts) {
     if (!host.nics.empty()) continue;

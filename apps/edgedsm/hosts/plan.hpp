@@ -21,8 +21,10 @@ struct HostPlan {
   /// The definitions, bound to this object's fields.
   std::vector<multiedge::Setting> settings();
   /// Reads the file, and fills each host's slots in turn with `nodes`, or all slots if that is 0.
-  /// A host without NICs of its own gets `nics`. These three throw `std::invalid_argument`.
+  /// A host without NICs of its own gets `nics`. These throw `std::invalid_argument`.
   void resolve(std::size_t nodes, const std::string& nics);
+  /// As `resolve`, with a node on every host.
+  void resolve_one_each(const std::string& nics);
   void require_nics() const;
   void refuse_without_file(const std::set<std::string>& given);
 

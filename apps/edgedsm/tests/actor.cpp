@@ -1,6 +1,8 @@
 // A node that joins its job and then does what its arguments say, in order. Each is
 // `[NODE:]STEP[=TEXT]`; with NODE, only that node takes the step.
+#include <dirent.h>
 #include <fmt/core.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -8,6 +10,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "multiedge/endpoint.hpp"
 #include "multiedge/job.hpp"
 
 namespace {
@@ -26,6 +29,42 @@ void exchange(Job& job, std::size_t bytes) {
   for (std::size_t node = 0; node < shares.size(); ++node) {
     if (shares[node] != share_of(node, bytes)) job.fail("the exchange changed a share");
   }
+}
+
+multiedge::Config read_config() {
+  multiedge::Config config;
+  multiedge::read_environment(config.settings());
+  return config;
+}
+
+/// While an endpoint's threads run.
+void print_cpus(Job& job) {
+  multiedge::Endpoint endpoint(job, read_config());
+  endpoint.connect();
+  endpoint.place_worker(0);
+  const std::unique_ptr<DIR, int (*)(DIR*)> threads(::opendir("/proc/self/task"), ::closedir);
+  while (const dirent* thread = ::readdir(threads.get())) {
+    cpu_set_t cpus{};
+    if (thread->d_name[0] != '.')
+      ::sched_getaffinity(std::stoi(thread->d_name), sizeof cpus, &cpus);
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+      if (CPU_ISSET(cpu, &cpus)) fmt::print("a thread may use CPU {}\n", cpu);
+    }
+  }
+  endpoint.close();
+}
+
+/// Node 0 writes `text` into the memory of the last node, which prints it.
+void write_across(Job& job, const std::string& text) {
+  std::string memory(text.size(), '?');
+  multiedge::Endpoint endpoint(job, read_config());
+  endpoint.add_region({}, std::as_writable_bytes(std::span(memory)));
+  endpoint.connect();
+  const multiedge::NodeId last = multiedge::node_id(job.nodes() - 1);
+  if (index(job.self()) == 0) endpoint.write(last, {}, std::as_bytes(std::span(text)));
+  endpoint.close();
+  if (job.self() == last) std::puts(memory.c_str());
+  std::fflush(stdout);
 }
 
 void answer_quit(int /*signal*/) {
@@ -62,6 +101,10 @@ void take(Job& job, const std::string& step, const std::string& text) {
                job.nodes_on_host());
   } else if (step == "address") {
     fmt::print("{}\n", reinterpret_cast<std::uintptr_t>(&take));
+  } else if (step == "write") {
+    write_across(job, text);
+  } else if (step == "cpus") {
+    print_cpus(job);
   } else if (step == "key") {
     std::string digits;
     for (const unsigned byte : job.share_key()) digits += fmt::format("{:02x}", byte);
@@ -85,6 +128,10 @@ int main(int argc, char** argv) {
       if (std::stoul(step) != index(job->self())) continue;
       step.erase(0, colon + 1);
     }
-    take(*job, step, equals == std::string::npos ? "" : word.substr(equals + 1));
+    try {
+      take(*job, step, equals == std::string::npos ? "" : word.substr(equals + 1));
+    } catch (const std::exception& error) {
+      job->fail(error.what());
+    }
   }
 }

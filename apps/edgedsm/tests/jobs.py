@@ -20,6 +20,7 @@ import pytest
 BUILD = Path(os.environ.get("EDGEDSM_BUILD_DIR", Path(__file__).parents[3] / "build"))
 EDGEDSM = BUILD / "bin" / "edgedsm"
 ACTOR = BUILD / "tests" / "actor"
+HELPER = BUILD / "libexec/edgedsm/helpers/multiedge-open-socket"
 # Only a hang reaches this, even on a loaded machine.
 PATIENCE_S = 120
 os.environ["PATH"] += ":/usr/sbin:/sbin"

@@ -10,10 +10,11 @@ LU = BUILD / "libexec/edgedsm/lu"
 class Scheduled:
     """`start(*command, **variables)` runs three tasks: two on alpha, and one on beta."""
 
-    def test_tasks_find_each_other_and_share_a_fresh_key(self, start):
+    def test_tasks_find_each_other_and_share_a_secret_key(self, site, start):
         keys = []
         for _ in range(2):
-            done = start(ACTOR, "exchange=100000", "exchange=0", "place", "key", "report={}")
+            with site.watching("beta", "office") as seen:
+                done = start(ACTOR, "exchange=300", "exchange=0", "place", "key", "report={}")
             assert done.returncode == 0, done.stderr
             lines = sorted(done.stdout.splitlines(), key=lambda line: (len(line), line))
             assert lines[:3] == [
@@ -23,9 +24,11 @@ class Scheduled:
             ]
             assert len(lines) == 6 and len(set(lines[3:])) == 1 and len(lines[3]) == 64
             keys.append(lines[3])
+            # Node 1's share of the exchange can be read on the wire, and the key cannot.
+            assert bytes(range(1, 100)) in seen and bytes.fromhex(lines[3]) not in seen
         assert keys[0] != keys[1]
 
-    @pytest.mark.parametrize("secure", ["off"])
+    @pytest.mark.parametrize("secure", ["off", "on"])
     def test_a_dsm_program_gets_equal_addresses_and_verifies(self, start, secure):
         done = start(LU, "--size", "test", "--verify", EDGEDSM_SECURE=secure)
         assert done.returncode == 0, done.stderr

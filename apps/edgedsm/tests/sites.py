@@ -15,6 +15,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,10 +23,9 @@ from pathlib import Path
 import pytest
 
 import jobs
-from jobs import BUILD, wait_until
+from jobs import BUILD, HELPER, wait_until
 
 DAEMONS = BUILD / "daemons"
-HELPER = BUILD / "libexec/edgedsm/helpers/multiedge-open-socket"
 ADDRESSES = {"login": 1, "alpha": 2, "beta": 3, "gamma": 4, "void": 9}
 NICS = {
     "alpha": [("a0", 0, 9000), ("a1", 1, 9000)],
@@ -44,9 +44,14 @@ class Site:
         self.folder = folder
         self.home = folder / "home"
         self.hosts = {}
+        self.plain_helper = shutil.copy(HELPER, folder)
         self._write_files()
+        # The capability is on a copy in memory that only the site sees, and counts only there.
         as_root = f"""set -e; cd {shlex.quote(str(folder))}
             for file in passwd group hosts; do mount --bind $file /etc/$file; done
+            mkdir granted; mount -t tmpfs none granted; cp {HELPER.name} granted/helper
+            setcap cap_net_raw=ep granted/helper
+            mount --bind granted/helper {shlex.quote(str(HELPER))}
             {mounts}
             exec unshare --map-user=1000 --map-group=1000 --keep-caps -m -n -u sh"""
         self._shell = subprocess.Popen(
@@ -68,6 +73,10 @@ class Site:
             self.start_daemon(host, "sshd", sshd, "-D", "-e", "-f", self.folder / "sshd_config")
         for host in NICS:
             self.wait_for_log(host, "sshd", "Server listening")
+        self.admit_residents()
+
+    def admit_residents(self):
+        """The processes that run now are the hosts' own, and no job's."""
         self._residents = set(self.processes())
 
     def _write_files(self):
@@ -156,6 +165,24 @@ class Site:
         finally:
             self.administer(undo, host)
             self._await_ports()
+
+    @contextmanager
+    def watching(self, host, nic):
+        """Gives bytes that hold, after the block, every frame that crossed a NIC's switch port."""
+        path, seen = self.folder / "frames", bytearray()
+        path.unlink(missing_ok=True)
+        record = [sys.executable, "-S", str(Path(__file__).with_name("record.py"))]
+        process = int(self.administer(f"{shlex.join(record)} {host}-{nic} frames >&2 & echo $!"))
+        try:
+            wait_until(path.exists, "the port was watched")
+            yield seen
+            # The recorder has caught up once it has a frame that was sent after the others.
+            last = "import socket; s = socket.socket(17, 3); s.sendto(b'the last one' * 5, (%r, 0))"
+            self.administer(shlex.join([sys.executable, "-Sc", last % f"{host}-{nic}"]))
+            wait_until(lambda: b"the last one" in path.read_bytes(), "all frames were recorded")
+            seen += path.read_bytes()
+        finally:
+            os.kill(process, signal.SIGKILL)
 
     def user_on(self, host="login"):
         """A command prefix that runs the rest as the site's user, in the home folder."""

@@ -15,6 +15,12 @@ struct Config {
   /// Interface names, separated by commas; a link each. No default picks one. A UDP link may name
   /// an interface more than once, as in `lo,lo`.
   std::string nics;
+  bool probe_links = true;
+  std::int64_t frame_bytes = 9000;
+  bool secure = false;
+  bool udp_offload = true;
+  /// Empty: the one that is installed with the library.
+  std::string raw_helper;
   std::string ordering = "relaxed";
   std::string scheduler = "wd";
   /// The links' relative speeds, separated by commas. Empty: what the NICs report.

@@ -29,6 +29,8 @@ class Job {
   /// How many nodes share this host's cores, and which of them this is.
   virtual std::size_t nodes_on_host() const = 0;
   virtual std::size_t index_on_host() const = 0;
+  /// False where the launcher made the links, so that there is nothing to find out about them.
+  virtual bool is_on_real_hosts() const { return false; }
 
   /// Collective: gives `mine` to every node, and returns what each gave, in node order.
   virtual std::vector<std::string> exchange(std::string_view mine) = 0;

@@ -1,0 +1,120 @@
+#include "doctor/network.hpp"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "link/interface.hpp"
+#include "link/raw_socket.hpp"
+#include "settings/lists.hpp"
+#include "wiring/survey.hpp"
+
+namespace edgedsm::command {
+namespace {
+
+using multiedge::Config;
+using multiedge::Interface;
+using multiedge::Wiring;
+
+std::string describe(const Interface& nic) {
+  const auto speed = nic.megabits_per_second();
+  const auto numa = nic.numa_node();
+  return fmt::format("{}, MTU {}, {}", speed ? fmt::format("{} Mbit/s", *speed) : "speed unknown",
+                     nic.mtu(), numa ? fmt::format("NUMA node {}", *numa) : "no NUMA node");
+}
+
+void check_named_nic(Findings& findings, const std::string& name, bool udp) {
+  try {
+    const Interface nic(name);
+    // Each throws if the NIC cannot carry that kind of link.
+    udp ? nic.ipv4_address() : nic.mac_address();
+    if (nic.has_carrier()) return findings.ok(name, describe(nic));
+    findings.fail(name, "no carrier", "check its cable and its switch port");
+  } catch (const std::runtime_error& error) {
+    findings.fail(name, error.what());
+  }
+}
+
+void list_nics(Findings& findings) {
+  const std::unique_ptr<struct if_nameindex, decltype(&if_freenameindex)> all(::if_nameindex(),
+                                                                              ::if_freenameindex);
+  for (auto* entry = all.get(); entry != nullptr && entry->if_index != 0; ++entry) {
+    if (std::string_view(entry->if_name) == "lo") continue;
+    try {
+      const Interface nic(entry->if_name);
+      findings.ok(nic.name(), describe(nic) + (nic.has_carrier() ? "" : ", no carrier"));
+    } catch (const std::runtime_error&) {
+      findings.ok(entry->if_name, "down");
+    }
+  }
+}
+
+void check_raw_sockets(Findings& findings, const Config& config) {
+  try {
+    multiedge::open_raw_socket(config.raw_helper);
+    findings.ok("raw sockets", "allowed");
+  } catch (const std::runtime_error& error) {
+    if (!config.nics.empty()) return findings.fail("raw sockets", error.what());
+    findings.warn("raw sockets", "not allowed; only a real cluster needs them", error.what());
+  }
+}
+
+/// One rail between two hosts.
+void report_path(Findings& findings, const Wiring& wiring, std::size_t rail, Wiring::End one,
+                 Wiring::End other) {
+  const std::size_t bytes = wiring.carries(one, other);
+  const std::string subject = fmt::format("link {}", rail);
+  const std::string fact =
+      fmt::format("{} and {}: frames of {} bytes", wiring.name(one), wiring.name(other), bytes);
+  const std::size_t least = wiring.least_frame_bytes();
+  if (bytes >= least) return findings.ok(subject, fact);
+  findings.warn(subject, fmt::format("{}, though the NICs send {}", fact, least),
+                "raise the MTU of the switches and routers between them");
+}
+
+void report_smallest_mtu(Findings& findings, const Wiring& wiring) {
+  Wiring::End smallest{};
+  std::size_t most = 0;
+  for (std::size_t node = 0; node < wiring.nodes.size(); ++node) {
+    for (std::size_t nic = 0; nic < wiring.nics_each(); ++nic) {
+      const std::size_t bytes = wiring.nic({node, nic}).frame_bytes;
+      most = std::max(most, bytes);
+      if (bytes < wiring.nic(smallest).frame_bytes) smallest = {node, nic};
+    }
+  }
+  if (const std::size_t least = wiring.nic(smallest).frame_bytes; least < most) {
+    findings.warn("MTU",
+                  fmt::format("{} holds every link to frames of {} bytes, where others allow {}",
+                              wiring.name(smallest), least, most),
+                  "give all NICs one MTU, as in `ip link set NIC mtu 9000`");
+  }
+}
+
+}  // namespace
+
+void check_nics(Findings& findings, const Config& config) {
+  const bool udp = config.link_type == "udp";
+  if (!udp) check_raw_sockets(findings, config);
+  if (config.nics.empty()) list_nics(findings);
+  for (const std::string& name : multiedge::parse_nics(config.nics)) {
+    check_named_nic(findings, name, udp);
+  }
+}
+
+void check_links(Findings& findings, multiedge::Job& job, const Config& config) {
+  const Wiring wiring = multiedge::survey(job, config);
+  const Wiring::Rails rails = wiring.rails();
+  for (std::size_t rail = 0; rail < wiring.nics_each(); ++rail) {
+    for (std::size_t one = 0; one < rails.nics.size(); ++one) {
+      for (std::size_t other = one + 1; other < rails.nics.size(); ++other) {
+        report_path(findings, wiring, rail, {one, rails.nics[one][rail]},
+                    {other, rails.nics[other][rail]});
+      }
+    }
+  }
+  report_smallest_mtu(findings, wiring);
+  if (!rails.problem.empty()) findings.fail("links", rails.problem);
+}
+
+}  // namespace edgedsm::command

@@ -1,0 +1,68 @@
+"""Jobs on hosts whose NICs differ in name, order and MTU, run by a user with no privilege."""
+
+import pytest
+
+from jobs import ACTOR
+
+LU = ["lu", "--size", "test", "--verify"]
+
+
+def assert_every_link_worked(result, link_type):
+    assert result.stats["verified"] is True
+    for node in result.stats["nodes"]:
+        assert [link["type"] for link in node["links"]] == [link_type] * 2
+        assert all(link["rx_frames"] > 0 for link in node["links"])
+
+
+@pytest.mark.parametrize("link_type", ["packet", "udp"])
+def test_crossed_names_and_the_smallest_mtu_are_found(site, link_type):
+    result = site.run("--link-type", link_type, "--scheduler", "srr", *LU)
+    assert_every_link_worked(result, link_type)
+    assert result.stats["totals"]["foreign_frames"] == 0
+    for node in result.stats["nodes"]:
+        assert all(link["tx_bytes"] <= 1514 * link["tx_frames"] for link in node["links"])
+
+
+@pytest.mark.parametrize(
+    ("link_type", "secure"), [("packet", "off"), ("packet", "on"), ("udp", "on")]
+)
+def test_two_nodes_share_a_host(site, link_type, secure):
+    hosts = "alpha:2 nics=a0,a1\nbeta:2 nics=b0,b1"
+    result = site.run("--link-type", link_type, f"--secure={secure}", *LU, hosts=hosts)
+    assert_every_link_worked(result, link_type)
+
+
+def test_a_switch_with_a_smaller_mtu_is_found_and_mentioned(site):
+    narrow, widen = (f"ip link set beta-b1 mtu {mtu}" for mtu in (1500, 9000))
+    with site.changed("login", narrow, widen):
+        result = site.run(*LU, hosts="alpha nics=a0\nbeta nics=b1")
+    assert result.stats["verified"] is True
+    assert "frames of 9000 bytes, but only 1500 get through" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("hosts", "cause"),
+    [
+        ("alpha nics=a0,a1\ngamma nics=stray,g0", "stray does not reach a1 of host alpha"),
+        ("alpha nics=a0,a1\nbeta nics=b0", "every host needs as many"),
+        ("alpha nics=a0\nbeta nics=a0", "on host beta: there is no interface named 'a0'"),
+    ],
+)
+def test_nics_that_do_not_fit_are_named(site, hosts, cause):
+    result = site.run(*LU, hosts=hosts, check=False)
+    assert result.status == 1 and cause in result.stderr
+
+
+def test_the_program_runs_with_no_capability(site):
+    look = "become=grep ^Cap[PE] /proc/self/status"
+    result = site.run(ACTOR, "write=over", "report={}", look, hosts="alpha nics=a0\nbeta nics=b1")
+    assert "over" in result.stdout.splitlines()
+    sets = [line.split()[1] for line in result.stdout.splitlines() if line.startswith("Cap")]
+    assert sets == ["0" * 16] * 4
+
+
+def test_without_the_capability_the_cure_is_given(site):
+    result = site.run("--raw-helper", site.plain_helper, *LU, check=False)
+    assert result.status == 1
+    assert f"setcap cap_net_raw=ep {site.plain_helper}" in result.stderr
+    assert "--link-type udp" in result.stderr
