@@ -27,7 +27,10 @@ class LoneJob final : public Job {
   std::vector<std::string> exchange(std::string_view mine) override { return {std::string(mine)}; }
   void report(std::string_view /*json*/) override {}
 
-  [[noreturn]] void fail(std::string_view cause) override { exit_saying("node 0", cause); }
+  [[noreturn]] void fail(std::string_view cause) override {
+    say_last_words("node 0", cause);
+    ::_exit(EXIT_FAILURE);
+  }
 };
 
 std::size_t number_from(const char* variable, std::size_t least, std::size_t most) {

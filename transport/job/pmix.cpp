@@ -4,11 +4,13 @@
 #include <fmt/core.h>
 #include <pmix.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <sys/utsname.h>
 
 #include <csignal>
 #include <cstdlib>
 #include <stdexcept>
+#include <thread>
 
 #include "job/key.hpp"
 #include "job/last_words.hpp"
@@ -35,6 +37,7 @@ class Library {
   decltype(PMIx_Commit)* const commit = find<decltype(PMIx_Commit)>("PMIx_Commit");
   decltype(PMIx_Fence)* const fence = find<decltype(PMIx_Fence)>("PMIx_Fence");
   decltype(PMIx_Get)* const get = find<decltype(PMIx_Get)>("PMIx_Get");
+  decltype(PMIx_Abort)* const abort = find<decltype(PMIx_Abort)>("PMIx_Abort");
   decltype(PMIx_Finalize)* const finalize = find<decltype(PMIx_Finalize)>("PMIx_Finalize");
   decltype(PMIx_Error_string)* const explain =
       find<decltype(PMIx_Error_string)>("PMIx_Error_string");
@@ -69,6 +72,7 @@ class PmixJob final : public Job {
     {
       const SignalsBlocked blocked;
       check(pmix_.init(&self_, nullptr, 0), "reach the scheduler");
+      start_aborter();
     }
     ::unsetenv(pmix_rank_variable);  // Programs that this one starts are no part of the job.
     nodes_ = value_of(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32;
@@ -108,14 +112,34 @@ class PmixJob final : public Job {
   /// Schedulers pass values between hosts in the clear.
   Key share_key() override { return share_key_in_public(*this); }
 
-  /// A scheduler takes no statistics. It ends the job if a task exits without this call.
+  /// A scheduler takes no statistics. It counts a task that exits without this call as failed.
   void report(std::string_view /*json*/) override {
     check(pmix_.finalize(nullptr, 0), "leave the job");
   }
 
-  [[noreturn]] void fail(std::string_view cause) override { exit_saying(name_, cause); }
+  [[noreturn]] void fail(std::string_view cause) override {
+    say_last_words(name_, cause);
+    // The thread ends the process once the scheduler knows, unless a lock that this one holds stops
+    // it.
+    ::sem_post(aborting_);
+    ::sleep(2);
+    ::_exit(EXIT_FAILURE);
+  }
 
  private:
+  /// srun lets the other tasks wait on when one exits, so the job must be aborted. A signal handler
+  /// may not call PMIx, so a thread does. It and its semaphore last as long as the process.
+  void start_aborter() {
+    aborting_ = new sem_t;
+    ::sem_init(aborting_, 0, 0);
+    std::thread([asked = aborting_, abort = pmix_.abort] {
+      while (::sem_wait(asked) != 0) {
+      }
+      abort(EXIT_FAILURE, "a node failed", nullptr, 0);
+      ::_exit(EXIT_FAILURE);
+    }).detach();
+  }
+
   void check(pmix_status_t status, const char* action) const {
     if (status == PMIX_SUCCESS) return;
     throw std::runtime_error(fmt::format("cannot {} by PMIx: {}", action, pmix_.explain(status)));
@@ -153,6 +177,7 @@ class PmixJob final : public Job {
   }
 
   Library pmix_;
+  sem_t* aborting_ = nullptr;
   pmix_proc_t self_{};
   std::string name_;
   std::size_t nodes_ = 0;

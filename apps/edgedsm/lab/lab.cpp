@@ -134,6 +134,8 @@ class Lab final : public Cluster {
     Netlink& netlink = nodes_[node].netlink;
     const Interface own = nic(node, link);
     shape(netlink, own, link, plan_.host_buffer);
+    // A veth passes a run of segments whole, and they would all be lost together.
+    if (plan_.loss > 0) netlink.send_single_frames(own);
     netlink.add_address(own, address(node, link));
     netlink.bring_up(own);
     if (!carries_ip) return;

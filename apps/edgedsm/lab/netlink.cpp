@@ -201,6 +201,12 @@ void Netlink::add_neighbour(const Interface& interface, const IpAddress& address
   change(request, "add a neighbour to", interface);
 }
 
+void Netlink::send_single_frames(const Interface& interface) {
+  Request request(RTM_NEWLINK, 0, ifinfomsg{.ifi_index = interface.index});
+  request.put(IFLA_GSO_MAX_SEGS, std::uint32_t{1});
+  change(request, "turn off segmentation offload on", interface);
+}
+
 void Netlink::bring_up(const Interface& interface) {
   Request silence(RTM_NEWLINK, 0, ifinfomsg{.ifi_index = interface.index});
   silence.nest(IFLA_AF_SPEC, [&] {

@@ -53,6 +53,8 @@ class Netlink {
   void add_neighbour(const Interface& interface, const IpAddress& address, const MacAddress& mac);
   /// With no IPv6 address, so that it stays silent.
   void bring_up(const Interface& interface);
+  /// Makes the kernel cut an offloaded run of segments into frames before they leave.
+  void send_single_frames(const Interface& interface);
 
   /// All zero if there is no interface of that name.
   InterfaceState state(const std::string& name);

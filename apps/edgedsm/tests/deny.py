@@ -1,4 +1,4 @@
-"""`deny.py CALL[=kill],... COMMAND...` runs a command with those system calls refused by seccomp."""
+"""`deny.py CALL[=kill],... COMMAND...` runs a command with those system calls refused."""
 
 import ctypes
 import errno
