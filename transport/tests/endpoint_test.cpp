@@ -317,9 +317,9 @@ TEST(Endpoint, ThrottleBoundsWhatIsIncomplete) {
   cluster.run([](Member& node) {
     node.endpoint.connect();
     const auto source = pattern(1 << 20, 1);
+    const Flags flags = Flags::copy | Flags::backward_fence;
     for (int i = 0; i < 64; ++i) {
-      EXPECT_EQ(node.endpoint.write(node.next(), in_heap(0), source, Flags::copy).refusal,
-                Status::ok);
+      EXPECT_EQ(node.endpoint.write(node.next(), in_heap(0), source, flags).refusal, Status::ok);
       node.endpoint.throttle();
     }
   });
