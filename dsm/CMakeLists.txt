@@ -1,5 +1,5 @@
 add_library(edgedsm_headers INTERFACE)
-target_include_directories(edgedsm_headers INTERFACE include)
+target_include_directories(edgedsm_headers INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
 # The command checks the DSM's settings without linking the runtime, which takes over `main`.
 add_library(edgedsm_settings STATIC settings/settings.cpp)

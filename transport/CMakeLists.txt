@@ -19,7 +19,8 @@ add_library(multiedge SHARED
   settings/config.cpp settings/setting.cpp
   wire/format.cpp
   wiring/survey.cpp wiring/wiring.cpp)
-target_include_directories(multiedge PUBLIC include PRIVATE .)
+target_include_directories(multiedge
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE .)
 target_link_libraries(multiedge PRIVATE
   fmt::fmt Threads::Threads PkgConfig::HWLOC PkgConfig::ISAL PkgConfig::LIBPCAP OpenSSL::Crypto)
 # Lazy binding would run the dynamic linker inside a fault handler. The second option makes calls
