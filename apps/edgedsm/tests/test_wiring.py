@@ -2,7 +2,7 @@
 
 import pytest
 
-from jobs import ACTOR
+from jobs import ACTOR, needs_lab, run
 
 LU = ["lu", "--size", "test", "--verify"]
 
@@ -66,3 +66,16 @@ def test_without_the_capability_the_cure_is_given(site):
     assert result.status == 1
     assert f"setcap cap_net_raw=ep {site.plain_helper}" in result.stderr
     assert "--link-type udp" in result.stderr
+
+
+@needs_lab
+@pytest.mark.parametrize(
+    ("option", "in_runs"),
+    [("--udp-offload=on", True), ("--udp-offload=off", False), ("--loss=0.001", False)],
+)
+def test_udp_offload_passes_frames_in_runs_unless_each_may_be_lost(option, in_runs):
+    transfer = "netbench one-way --bytes 1M --count 4".split()
+    stats = run("--link-type", "udp", "--mtu", 1500, "--links", "max", option, *transfer).stats
+    (link,) = stats["nodes"][0]["links"]
+    assert stats["verified"] is True
+    assert (link["kernel"]["tx_frames"] < link["tx_frames"] / 2) == in_runs
