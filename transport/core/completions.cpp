@@ -56,8 +56,11 @@ Status Completions::first_failure(std::uint64_t last) const {
 
 bool Completions::take_result(std::uint64_t operation, std::uint64_t position, std::uint64_t bytes,
                               const std::byte* result) {
-  Expected** place = &expected_;
-  while (*place != nullptr && (*place)->operation < operation) place = &(*place)->next;
+  if (searched_to_ != nullptr && searched_to_->operation >= operation) searched_to_ = nullptr;
+  Expected** place = searched_to_ != nullptr ? &searched_to_->next : &expected_;
+  for (; *place != nullptr && (*place)->operation < operation; place = &(*place)->next) {
+    searched_to_ = *place;
+  }
   Expected* expected = *place;
   if (expected == nullptr || expected->operation != operation || bytes > expected->missing_bytes ||
       position > expected->bytes - bytes) {
@@ -79,6 +82,7 @@ bool Completions::take_result(std::uint64_t operation, std::uint64_t position, s
 void Completions::forget_expected() {
   while (expected_ != nullptr) pool_.destroy(std::exchange(expected_, expected_->next));
   expected_end_ = &expected_;
+  searched_to_ = nullptr;
   expected_bytes_ = 0;
 }
 

@@ -68,6 +68,8 @@ class Completions {
   std::uint64_t performed_ = 0;
   Expected* expected_ = nullptr;
   Expected** expected_end_ = &expected_;
+  /// The entry before the last result's. A frame's results are consecutive, but it may come early.
+  Expected* searched_to_ = nullptr;
   std::uint64_t expected_bytes_ = 0;
   Failure* failures_ = nullptr;
   const Failure* first_failure_ = nullptr;
