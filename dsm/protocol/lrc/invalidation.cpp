@@ -125,14 +125,13 @@ void Invalidation::invalidate(PageRun run) {
     if (state.state != State::clean && state.state != State::dirty) continue;
     if (state.state == State::dirty) condemned_[condemned_count_++] = page;
     state.state = state.state == State::dirty ? State::condemned : State::untracked;
-    state.expected = at_barrier_ && state.credit != 0;
+    read_ahead_.note_invalidation(page, at_barrier_);
     ++invalidated;
   }
   if (invalidated == 0) return;
   if (closing_count_ == closing_.size()) close_pages();
   closing_[closing_count_++] = run;
   invalidations_.add(invalidated);
-  read_ahead_.age_streams();
 }
 
 // Runs with only closed pages between them take one system call.
@@ -159,6 +158,7 @@ void Invalidation::finish_invalidating() {
   if (closing_count_ == 0) return;
   const TimeAs closing(Activity::protocol);
   close_pages();
+  read_ahead_.grow_older();
   if (condemned_count_ == 0) return;
   intervals_.flush_condemned({condemned_.data(), condemned_count_});
   condemned_count_ = 0;

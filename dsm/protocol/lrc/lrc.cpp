@@ -87,7 +87,9 @@ class Lrc final : public Protocol {
         fetch(page, plan.pages(), lock);
       }
       open(plan.pages(), plan.pages().front(), Access::read);
+      intervals_.shed();
     }
+    node_.endpoint.flush();
   }
 
  private:
@@ -140,7 +142,12 @@ class Lrc final : public Protocol {
     for (const Page page : pages) {
       const State state = node_.pages[page].state;
       if (state == State::clean) {
-        const bool opened = wanted == Access::write && intervals_.open(page, page == faulting);
+        // A copy that was written the last time is likely to be again, and a twin is cheaper than
+        // a second trap.
+        const bool likely =
+            node_.settings.history && node_.pages[page].written && !node_.is_home(page);
+        const bool opened =
+            (wanted == Access::write || likely) && intervals_.open(page, page == faulting);
         opened ? writable.add(page) : readable.add(page);
       } else if (state == State::dirty || (state == State::untracked && node_.is_home(page))) {
         writable.add(page);

@@ -41,6 +41,9 @@ struct PageState {
   bool rewritten : 1;
   /// A barrier invalidated it, and it will probably be missed again.
   bool expected : 1;
+  /// How many more times it may be fetched with any other miss, having been missed straight after
+  /// a lock's acquire invalidated it.
+  std::uint8_t heat : 3;
   /// Releases since it last changed, while it is kept open.
   std::uint8_t idle_releases;
   /// How many more times it may be fetched on history alone.
@@ -48,6 +51,9 @@ struct PageState {
   /// In how many barrier epochs this node has written it since another node did, up to two.
   std::uint8_t solo_epochs;
   std::uint8_t last_written_epoch;
+  /// The low bits of the read-ahead's age when a lock's acquire last invalidated it; zero if none
+  /// has.
+  std::uint16_t invalidated_at;
 };
 static_assert(sizeof(PageState) == 16);
 

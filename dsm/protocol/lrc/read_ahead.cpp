@@ -10,6 +10,9 @@ constexpr std::int64_t max_stride = 1024;
 /// A stream outlives an invalidation if it had one of this many latest faults.
 constexpr std::uint32_t recent_faults = 8;
 constexpr std::uint8_t history_credit = 8;
+/// A page is hot if it is missed within this many invalidating acquires of its own.
+constexpr std::uint16_t hot_within = 2;
+constexpr std::uint8_t full_heat = 3;
 
 }  // namespace
 
@@ -67,7 +70,11 @@ void ReadAhead::plan(const Stream& stream, Plan& plan) {
       node_.pages[page].credit = history_credit;
     }
   }
-  if (node_.settings.history) add_history(stream, plan);
+  if (node_.settings.history) {
+    add_history(stream, plan);
+    if (!at_home && node_.pages[stream.next].state == State::untracked)
+      add_hot_pages(stream.next, plan);
+  }
   plan.sort();
 }
 
@@ -90,6 +97,31 @@ void ReadAhead::add_history(const Stream& stream, Plan& plan) {
     } else if (rewrite && state.written && state.state == State::clean) {
       plan.add(page_at(at));
     }
+  }
+}
+
+void ReadAhead::note_invalidation(Page page, bool at_barrier) {
+  PageState& state = node_.pages[page];
+  state.expected = at_barrier && state.credit != 0;
+  state.invalidated_at = at_barrier ? 0 : static_cast<std::uint16_t>(age_);
+  if (!at_barrier && state.heat != 0 && hot_count_ < hot_.size()) hot_[hot_count_++] = page;
+}
+
+void ReadAhead::add_hot_pages(Page missed, Plan& plan) {
+  const std::optional<NodeId> home = node_.homes.known(missed);
+  const auto taken = std::ranges::remove_if(std::span(hot_).first(hot_count_), [&](Page page) {
+    PageState& state = node_.pages[page];
+    if (state.state != State::untracked || state.heat == 0 || node_.is_home(page)) return true;
+    if (node_.homes.known(page) != home) return false;
+    --state.heat;
+    plan.add(page);
+    return true;
+  });
+  hot_count_ -= taken.size();
+  PageState& state = node_.pages[missed];
+  if (state.invalidated_at != 0 &&
+      static_cast<std::uint16_t>(age_ - state.invalidated_at) <= hot_within) {
+    state.heat = full_heat;
   }
 }
 

@@ -24,7 +24,8 @@ struct Stream {
 class Plan {
  public:
   static constexpr std::size_t history_reach = 64;
-  static constexpr std::size_t capacity = max_read_ahead + 2 * history_reach;
+  static constexpr std::size_t most_hot_pages = 32;
+  static constexpr std::size_t capacity = max_read_ahead + 2 * history_reach + most_hot_pages;
 
   void add(Page page) { pages_[count_++] = page; }
   std::span<const Page> pages() const { return std::span(pages_).first(count_); }
@@ -49,8 +50,9 @@ class ReadAhead {
   void plan(const Stream& stream, Plan& plan);
   /// Once the fault is dealt with, notes where the stream will fault next.
   void follow(Stream stream);
-  /// Invalidation ends the streams that have lain still.
-  void age_streams() { ++age_; }
+  void note_invalidation(Page page, bool at_barrier);
+  /// After each acquire that invalidated something. It ends the streams that have lain still.
+  void grow_older() { ++age_; }
 
  private:
   Stream& slot(Page next, Access wanted) {
@@ -62,6 +64,7 @@ class ReadAhead {
   }
   std::int32_t find_stride(Page page) const;
   void add_history(const Stream& stream, Plan& plan);
+  void add_hot_pages(Page missed, Plan& plan);
 
   Node& node_;
   std::uint32_t window_limit_;
@@ -70,7 +73,10 @@ class ReadAhead {
   /// The latest faults that continued no stream.
   std::array<Page, 8> strays_{};
   std::size_t stray_count_ = 0;
-  std::uint32_t age_ = 0;
+  /// Hot pages that are invalid, and wait for the next miss at their home.
+  std::array<Page, Plan::most_hot_pages> hot_{};
+  std::size_t hot_count_ = 0;
+  std::uint32_t age_ = 1;
   std::uint32_t faults_ = 0;
 };
 
