@@ -40,6 +40,13 @@ struct WorkerGrid {
     }
     columns = workers / rows;
   }
+  /// The same rectangle on its side.
+  WorkerGrid upright() const {
+    WorkerGrid turned = *this;
+    turned.rows = columns;
+    turned.columns = rows;
+    return turned;
+  }
   int row_of(int worker) const { return worker / columns; }
   int column_of(int worker) const { return worker % columns; }
   /// The grid is repeated in both directions, which scatters a matrix's blocks cyclically.

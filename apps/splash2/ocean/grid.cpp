@@ -35,7 +35,7 @@ std::array<Strip, 3> strips_around(std::int64_t size, int part, int parts) {
 }  // namespace
 
 Grid::Grid(Layout layout, std::int64_t size, int workers, const char* name)
-    : layout_(layout), size_(size), workers_(workers) {
+    : layout_(layout), size_(size), workers_(WorkerGrid(workers).upright()) {
   const std::int64_t elements =
       layout == Layout::contiguous ? workers * subgrid_elements() : (size + 2) * (size + 2);
   storage_ = {edgedsm::allocate<double>(elements, name), static_cast<std::size_t>(elements)};
