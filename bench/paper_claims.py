@@ -8,7 +8,7 @@ from evaluation.common import Refusal, rounded
 from evaluation.results import Results, Sample
 
 Ours = Callable[[Results], str]
-ABSENT = "no good run"
+ABSENT = "not measured"
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def each(*parts: Ours) -> Ours:
     return lambda results: ", ".join(part(results) for part in parts)
 
 
-LINKS = "yes: links set the rate"
+LINKS = "yes, if the cores keep up"
 PROTOCOL = "yes"
 SHAPE = "direction only"
 CORES = "no: needs more cores"

@@ -59,7 +59,8 @@ NETWORK_FIGURES = (
         "network",
         "Network statistics",
         "Percentages are of the data frames. Host drops are at the nodes' rings and sockets. Queue "
-        "drops are at the lab's shaped links and switches, and cover the whole run.",
+        "drops are at the lab's shaped links and switches, and cover the whole run. Neither "
+        "counts the frames that --loss or --cut take.",
         [
             Panel("extra frames (%)", EXTRA_PARTS),
             Panel("out of order (%)", {"": "out_of_order_percent"}),

@@ -113,5 +113,5 @@ class Canvas:
 
 def shape(panels: int) -> tuple[int, int]:
     """Rows and columns."""
-    columns = max(2, panels) if panels <= 4 else 3 if panels in (5, 6, 9) else 4
+    columns = panels if panels <= 4 else 3 if panels in (5, 6, 9) else 4
     return math.ceil(panels / columns), columns

@@ -1,6 +1,7 @@
 """The command lines of `edgedsm sweep`, `report` and `compare`."""
 
 import argparse
+import io
 import signal
 import sys
 from pathlib import Path
@@ -68,6 +69,8 @@ def main(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments[1:])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _dispatch(Edgedsm(Path(arguments[0])), options)
     except Refusal as error:

@@ -9,6 +9,7 @@ from typing import Any
 
 Json = dict[str, Any]
 MOST_JSON_BYTES = 256 << 20
+JOINERS = "\u200c\u200d"  # invisible, but part of emoji and of some scripts
 
 
 class Refusal(Exception):
@@ -26,7 +27,9 @@ def counted(count: int, noun: str) -> str:
 
 def printable(text: str) -> str:
     """Control characters would act on a terminal, and XML forbids most of them."""
-    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
+    return "".join(
+        c if c.isprintable() or c in JOINERS else " " if c.isspace() else "\ufffd" for c in text
+    )
 
 
 def rounded(value: float) -> str:

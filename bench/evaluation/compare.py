@@ -140,4 +140,5 @@ def _point_lines(point: Json) -> Iterator[str]:
         yield _row(f"  {account}", [rounded(seconds["a"]), rounded(seconds["b"])])
     for counter in point["counters"]:
         change = "from 0" if counter["ratio"] is None else rounded(counter["ratio"])
-        yield _row(counter["name"], [f"{counter['a']:.0f}", f"{counter['b']:.0f}", change])
+        means = [f"{x:.0f}" if x.is_integer() else rounded(x) for x in (counter["a"], counter["b"])]
+        yield _row(counter["name"], [*means, change])

@@ -18,8 +18,7 @@ WAITS = {"miss": "page misses", "lock": "lock waits"}
 
 def distributions(samples: Sequence[Sample]) -> Iterator[Chart]:
     """For each command, only its samples with the most nodes."""
-    names = dict(zip(samples, labels.row_labels(samples), strict=True))
-    titles = {sample: name + labels.marks(sample) for sample, name in names.items()}
+    titles = dict(zip(samples, labels.row_labels(samples), strict=True))
     largest: list[Sample] = []
     for group in by_command([sample for sample in samples if sample.good and not sample.sizes]):
         most = max(len(sample.good[0].matrix) for sample in group)
@@ -56,7 +55,7 @@ def _matrices(samples: Sequence[Sample], titles: dict[Sample, str]) -> Chart:
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(min(4, len(matrix)), integer=True))
         axes.set(xlabel="to node", ylabel="from node")
-        axes.set_title(wrapped(titles[sample], 110 // columns))
+        axes.set_title(wrapped(titles[sample], 110 // columns) + labels.marks(sample))
         canvas.figure.colorbar(mesh, ax=axes, label="MB", ticks=MaxNLocator(4))
     caption = "Payload from node to node in the timed part, for each program's largest cluster."
     return Chart("matrix", "Traffic matrix", caption, canvas.figure)
@@ -68,7 +67,7 @@ def _histograms(samples: Sequence[Sample], titles: dict[Sample, str]) -> Chart:
     canvas = Canvas(2.1 * rows + 0.1, samples, keys)
     for axes, sample in zip(canvas.grid(len(samples), columns), samples, strict=True):
         _draw_histograms(axes, sample)
-        axes.set_title(wrapped(titles[sample], 110 // columns))
+        axes.set_title(wrapped(titles[sample], 110 // columns) + labels.marks(sample))
     caption = (
         "How long misses and lock waits took, over all nodes and repeats, for each program's "
         "largest cluster. Each kind adds up to 100%."

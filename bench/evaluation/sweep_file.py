@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .common import Json, Refusal, read_text, suggestion
+from .common import Json, Refusal, printable, read_text, suggestion
 
 MOST_FILE_BYTES = 1 << 20
 MOST_REPEATS = 1000
@@ -64,7 +64,7 @@ def _interpret(text: str, stem: str, quick: bool, settings: Sequence[str]) -> Sw
     title = _name(top.pop("title", stem), "title")
     repeats = top.pop("repeats", 3)
     if type(repeats) is not int or not 1 <= repeats <= MOST_REPEATS:
-        raise Refusal(f"repeats = {repeats!r}: expected a whole number from 1 to {MOST_REPEATS}")
+        raise Refusal(f"repeats = {repeats!r}: expected 1 to {MOST_REPEATS}, without quotes")
 
     experiments: dict[str, Experiment] = {}
     for number, table in enumerate(tables, 1):
@@ -142,7 +142,7 @@ def _text(value: object, key: str) -> str:
     if not isinstance(value, str):
         raise Refusal(f"{key}: expected text in quotes, not {value!r}")
     text = " ".join(value.split()) if key in ("title", "name") else value.replace("\t", " ").strip()
-    if not text.isprintable():
+    if printable(text) != text:
         raise Refusal(f"{key}: {value!r} holds an unprintable character")
     return text
 

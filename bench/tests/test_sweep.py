@@ -92,7 +92,7 @@ def test_the_table_agrees_with_each_runs_own_files(tmp_path):
         (FFT + 'block = ["4K", 4096]', "listed twice"),
         (FFT + "nodes = []", "empty list"),
         (FFT + "Nodes = 1\nnodes = 2", "given twice"),
-        (FFT + "repeats = 0", "from 1 to 1000"),
+        (FFT + "repeats = 0", "expected 1 to 1000"),
         (FFT + 'stats = "x"', "sets 'stats' itself"),
         (FFT + f"seed = {list(range(50))}\nspin-us = {list(range(50))}", "2500 points"),
         (FFT + "nodes = 1 2", "line 2"),
@@ -124,6 +124,12 @@ def test_variants_of_a_file_give_the_same_points(tmp_path):
     shouted = text.replace("link-type", "Link_Type").replace("udp", "UDP")
     for variant in (windows.encode("utf-8-sig"), windows.encode("utf-16"), shouted):
         assert sweep(tmp_path, variant, "--list", "--quick").stdout == clean
+
+
+def test_a_name_in_any_script_survives_an_ascii_terminal(tmp_path):
+    text = f'{FFT}[[experiment]]\nname = "é 👨\u200d🔧"'
+    assert "é 👨\u200d🔧: fft" in sweep(tmp_path, text, "--list").stdout
+    assert r"\xe9" in sweep(tmp_path, text, "--list", env={"PYTHONIOENCODING": "ascii"}).stdout
 
 
 def test_bad_runs_are_named_and_carry_no_numbers(tmp_path):
