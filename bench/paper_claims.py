@@ -111,6 +111,7 @@ LINKS = "yes, if the cores keep up"
 PROTOCOL = "yes"
 SHAPE = "direction only"
 CORES = "no: needs more cores"
+BURST = "no: the shaper's burst"
 HARDWARE = "no: other hardware"
 
 MICRO, ONE, TEN, TWO = "micro-benchmarks", "one 1G link", "one 10G link", "two 1G links"
@@ -206,9 +207,9 @@ MULTICORE = [
 SPLITS = ("srr", "sampled")
 MULTIRAIL = [
     Claim("each rail alone, MB/s", "1170, 837",
-          each(*(peak(pick("one rail", "", f"links={x}")) for x in ("9360M", "6696M"))), CORES),
+          each(*(peak(pick("one rail", "", f"links={x}")) for x in ("9360M", "6696M"))), BURST),
     Claim("equal split, sampled split, MB/s", "1670, 1987",
-          each(*(peak(pick("two rails", "", f"scheduler={x}")) for x in SPLITS)), CORES),
+          each(*(peak(pick("two rails", "", f"scheduler={x}")) for x in SPLITS)), BURST),
     Claim("at a tenth of the rates: each rail alone at 4 MiB, MB/s", "117, 83.7 when scaled",
           each(*(at(pick("one slow rail", "", f"links={x}"), "mb_per_s", 4 << 20)
                  for x in ("936M", "670M"))), LINKS),

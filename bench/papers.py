@@ -72,7 +72,9 @@ def main() -> int:
         if options.write:
             replace_file(PAGE, with_table(PAGE.read_text(), name, text))
         if options.figure and name == "spatial":
-            throughput = next(against_size(results.experiments()["base"]))
+            # Ping-pong is left out: the shaper's burst lets it beat the links' rates.
+            streams = [s for s in results.experiments()["base"] if "ping-pong" not in s.command]
+            throughput = next(against_size(streams))
             options.figure.parent.mkdir(parents=True, exist_ok=True)
             replace_file(options.figure, throughput.render("svg"))
     return worst

@@ -20,6 +20,7 @@ MOST_PANELS = 12
 # Okabe and Ito's colours, which people with any common colour blindness tell apart.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#333333", "#b8ab2e")
 MARKERS = "osD^vP<X>"
+BURST_NOTE = "A shaped link passes 1 ms of traffic at once, so ping-pong can exceed its rate"
 DASHES = ("-", "--", "-.", ":")
 
 matplotlib.rcdefaults()
@@ -74,6 +75,12 @@ def line_style(number: int) -> dict[str, str]:
     }
 
 
+def _gains_from_bursts(sample: Sample) -> bool:
+    links = (run.config.get("links", "max") for run in sample.good)
+    rates = (rate for listed in links for rate in listed.split(","))
+    return "ping-pong" in sample.command and any(not rate.endswith("max") for rate in rates)
+
+
 class Canvas:
     """A figure that says by itself where it was measured, as it will travel without its page."""
 
@@ -88,6 +95,8 @@ class Canvas:
         if hollow:
             used = used.replace(labels.OVERSUBSCRIBED, "Hollow points:")
         notes = [used, *(f"Measured on {machine}" for machine in labels.machines(samples))]
+        if any(map(_gains_from_bursts, samples)):
+            notes.insert(1, BURST_NOTE)
         note = "\n".join(wrapped(line, 165) for line in notes if line)
         note_height = 0.125 * (note.count("\n") + 1) + 0.08
 

@@ -119,6 +119,15 @@ def test_throughput_is_the_mean_at_each_size(folder):
     assert paper_claims.speedup(paper_claims.pick(HOSTILE))(results) == "4.00*‡ on 4"
 
 
+@pytest.mark.parametrize(("links", "noted"), [("max,1G", True), ("2xmax", False)])
+def test_ping_pong_on_a_shaped_link_warns_of_the_burst(tmp_path, links, noted):
+    stats, lines = netbench(100)
+    stats["config"]["links"] = links
+    write_sweep(tmp_path, [("wire", ["netbench", "ping-pong"], {}, [(stats, lines)])])
+    chart = next(curves.against_size(read_inputs([tmp_path])[0].samples))
+    assert ("can exceed its rate" in chart.figure.texts[0].get_text()) == noted
+
+
 def test_single_files_are_pooled_and_find_their_baseline(tmp_path):
     other_workers = statistics(1, protocol="sc")
     other_workers["nodes"][0]["workers"] = 2
