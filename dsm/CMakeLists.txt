@@ -6,6 +6,10 @@ add_library(edgedsm_settings STATIC settings/settings.cpp)
 target_include_directories(edgedsm_settings PUBLIC settings)
 target_link_libraries(edgedsm_settings PUBLIC multiedge)
 
+# What nodes post to the command for traces and profiles.
+add_library(edgedsm_records INTERFACE)
+target_include_directories(edgedsm_records INTERFACE stats/records)
+
 # A shared library, so that its own data is not among the program's shared statics.
 add_library(edgedsm_runtime SHARED
   memory/address_space.cpp
@@ -45,6 +49,10 @@ add_library(edgedsm_runtime SHARED
   runtime/supervisor.cpp
   runtime/workers.cpp
   stats/recorder.cpp
+  stats/reporter.cpp
+  stats/sharing_tracker.cpp
+  stats/span.cpp
+  stats/symbols.cpp
   stats/time_account.cpp
   sync/barriers.cpp
   sync/conditions.cpp

@@ -23,6 +23,7 @@ target_compile_options(edgedsm_flags PRIVATE -O0)
 add_subdirectory(cc)
 add_subdirectory(evaluate)
 add_subdirectory(doctor)
+add_subdirectory(profile)
 
 if(EDGEDSM_TESTS)
   add_subdirectory(tests)

@@ -9,6 +9,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
+#include <system_error>
 
 #include "system.hpp"
 
@@ -45,13 +47,18 @@ class Draft {
   Descriptor file_;
 };
 
-bool write_all(const Descriptor& file, std::string_view content) {
-  while (file && !content.empty()) {
-    const ssize_t bytes = ::write(file.get(), content.data(), content.size());
-    if (bytes < 0) return false;
-    content.remove_prefix(bytes);
+bool write_all(const Descriptor& file, const std::function<void(std::FILE*)>& fill) {
+  if (!file) return false;
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(::fdopen(::dup(file.get()), "w"),
+                                                               std::fclose);
+  if (stream == nullptr) return false;
+  try {
+    fill(stream.get());
+  } catch (const std::system_error& error) {
+    errno = error.code().value();
+    return false;
   }
-  return content.empty();
+  return std::fflush(stream.get()) == 0 && std::ferror(stream.get()) == 0;
 }
 
 /// As `/dev/stdout` is when the shell has sent it to a file, which must then keep its content.
@@ -87,11 +94,24 @@ OutputFile::OutputFile(std::string flag, std::string path)
   if (const Draft trial(target_); !trial.file()) refuse(errno);
 }
 
+Descriptor OutputFile::scratch() const {
+  const char* folder = std::getenv("TMPDIR");
+  const Draft draft(!target_.empty() ? target_
+                                     : std::string(folder != nullptr ? folder : "/tmp") + '/');
+  Descriptor file(draft.file() ? ::fcntl(draft.file().get(), F_DUPFD_CLOEXEC, 0) : -1);
+  if (!file) throw std::invalid_argument(complaint(errno));
+  return file;
+}
+
 void OutputFile::write(std::string_view content) const {
+  write([&](std::FILE* stream) { std::fwrite(content.data(), 1, content.size(), stream); });
+}
+
+void OutputFile::write(const std::function<void(std::FILE*)>& fill) const {
   if (target_.empty()) {
     const Descriptor stream(::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-    if (!write_all(stream, content)) throw std::runtime_error(complaint(errno));
-  } else if (Draft draft(target_); !write_all(draft.file(), content) || !draft.replace(target_)) {
+    if (!write_all(stream, fill)) throw std::runtime_error(complaint(errno));
+  } else if (Draft draft(target_); !write_all(draft.file(), fill) || !draft.replace(target_)) {
     throw std::runtime_error(complaint(errno));
   }
 }

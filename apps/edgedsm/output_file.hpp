@@ -1,8 +1,12 @@
 // A file of results: refused before the work if it cannot be written, and replaced in one step.
 #pragma once
 
+#include <cstdio>
+#include <functional>
 #include <string>
 #include <string_view>
+
+#include "system.hpp"
 
 namespace edgedsm::command {
 
@@ -13,6 +17,10 @@ class OutputFile {
 
   /// A device or a pipe is written to, not replaced.
   void write(std::string_view content) const;
+  /// The same for what `fill` writes to a stream, which it must leave open.
+  void write(const std::function<void(std::FILE*)>& fill) const;
+  /// A file without a name, on the same disk if there is one.
+  Descriptor scratch() const;
 
  private:
   std::string complaint(int error) const;

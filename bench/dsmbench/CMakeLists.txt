@@ -1,3 +1,8 @@
 benchmark(dsmbench ${EDGEDSM_PROGRAM_DIR} SOURCES dsmbench.cpp LIBRARIES edgedsm_runtime fmt::fmt)
 benchmark(growth ${unbundled} SOURCES growth.cpp LIBRARIES edgedsm_runtime fmt::fmt)
 benchmark(vmprobe ${unbundled} SOURCES vmprobe.cpp LIBRARIES fmt::fmt)
+
+# It times the runtime's own instruments, and so sees their headers.
+benchmark(countbench ${EDGEDSM_PROGRAM_DIR} SOURCES countbench.cpp
+          LIBRARIES edgedsm_runtime multiedge fmt::fmt)
+target_include_directories(countbench PRIVATE ../../dsm ../../transport)

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "stats/sharing_tracker.hpp"
+
 namespace edgedsm {
 namespace {
 
@@ -63,10 +65,12 @@ Shape shape_of(std::span<const std::uint64_t> mask) {
 
 }  // namespace
 
-DiffSender::DiffSender(Messenger& messenger, AddressSpace& memory, Counters& counters, bool direct)
+DiffSender::DiffSender(Messenger& messenger, AddressSpace& memory, Counters& counters, bool direct,
+                       SharingTracker* tracker)
     : messenger_(messenger),
       memory_(memory),
-      direct_(direct),
+      direct_(direct && tracker == nullptr),
+      tracker_(tracker),
       twins_made_(counters.named("twins")),
       diffs_(counters.named("diffs")),
       diff_bytes_(counters.named("diff_bytes")),
@@ -118,16 +122,18 @@ void DiffSender::send_direct(Page page, ConstBytes twin, NodeId home, std::size_
   if (runs > max_pieces || runs * piece_cost + bytes > lines.size() * (line_bytes + 8)) {
     const std::size_t offset = (lines.data() - mask_.data()) * line_bytes;
     endpoint.write_masked(home, target + offset, twin.subspan(offset, lines.size() * line_bytes),
-                          lines, Flags::more);
+                          lines, Flags::more | traffic::diff);
     return;
   }
   std::size_t count = 0;
   for_each_run(mask_, [&](Piece piece) { pieces_[count++] = piece; });
   if (count == 1) {
     endpoint.write(home, target + pieces_[0].offset,
-                   twin.subspan(pieces_[0].offset, pieces_[0].bytes), Flags::copy | Flags::more);
+                   twin.subspan(pieces_[0].offset, pieces_[0].bytes),
+                   Flags::copy | Flags::more | traffic::diff);
   } else {
-    endpoint.write_scatter(home, target, twin, std::span(pieces_).first(count), Flags::more);
+    endpoint.write_scatter(home, target, twin, std::span(pieces_).first(count),
+                           Flags::more | traffic::diff);
   }
 }
 
@@ -155,7 +161,11 @@ void DiffSender::apply_packed(ConstBytes runs) {
   while (!runs.empty()) {
     const auto header = take<RunHeader>(runs);
     const std::size_t bytes = header.bytes_less_one + std::size_t{1};
-    std::memcpy(memory_.data({header.page, 1}).data() + header.offset, runs.data(), bytes);
+    if (tracker_ != nullptr) {
+      tracker_->store(header.page, header.offset, runs.first(bytes));
+    } else {
+      std::memcpy(memory_.data({header.page, 1}).data() + header.offset, runs.data(), bytes);
+    }
     runs = runs.subspan(bytes);
   }
 }

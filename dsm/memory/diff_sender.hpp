@@ -11,11 +11,14 @@
 
 namespace edgedsm {
 
+class SharingTracker;
+
 /// A direct diff is a remote write into the home's copy. A packed one is a message with the runs of
 /// several pages, which a handler at the home applies.
 class DiffSender final : public Diffs {
  public:
-  DiffSender(Messenger& messenger, AddressSpace& memory, Counters& counters, bool direct);
+  DiffSender(Messenger& messenger, AddressSpace& memory, Counters& counters, bool direct,
+             SharingTracker* tracker);
 
   std::byte* make_twin(Page page) override;
   void drop_twin(std::byte* twin) override;
@@ -32,6 +35,8 @@ class DiffSender final : public Diffs {
   Messenger& messenger_;
   AddressSpace& memory_;
   bool direct_;
+  /// Unless null, it must see each diff land, so none is written directly.
+  SharingTracker* tracker_;
   CompareFunction compare_ = comparers().front().compare;
   Counter& twins_made_;
   Counter& diffs_;

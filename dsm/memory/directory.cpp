@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "edgedsm/edgedsm.h"
+#include "stats/time_account.hpp"
 
 namespace edgedsm {
 namespace {
@@ -77,6 +78,7 @@ void Directory::remember(Page page, Entry entry) {
 }
 
 void Directory::find(PageRun run) {
+  take_data_wait();  // finding a home does not make a fault a miss
   run.count =
       std::min<std::size_t>({run.count, most_claimed_pages, memory_.pages() - index(run.first)});
   for (std::chrono::microseconds pause{10};; pause = std::min(2 * pause, decltype(pause){2000})) {
@@ -176,7 +178,7 @@ void Directory::send_seeds(PageRun run) {
     // Copied, since node 0 may fetch into these pages before it hears that the write is complete.
     transfers_[transfer_count_++] = {
         part, messenger_.endpoint().write(node_id(home - 1), memory_.remote(part.first),
-                                          memory_.data(part), Flags::copy)};
+                                          memory_.data(part), Flags::copy | traffic::page)};
     pages_seeded_.add(part.count);
   }
 }

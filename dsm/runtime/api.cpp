@@ -73,7 +73,9 @@ void edsm_join(int worker) { runtime().workers.join(worker); }
 
 void* edsm_malloc(size_t bytes) { return edsm_alloc(bytes, nullptr, EDSM_FIRST_TOUCH); }
 void* edsm_alloc(size_t bytes, const char* name, int placement) {
-  return runtime().allocator.allocate(bytes, name, placement);
+  void* block = runtime().allocator.allocate(bytes, name, placement);
+  if (runtime().probes.sharing) runtime().probes.sharing->allocated(block, bytes, name);
+  return block;
 }
 void edsm_free(void* block) { runtime().allocator.free(block); }
 

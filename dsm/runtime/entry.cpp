@@ -98,6 +98,7 @@ Runtime& set_up() {
   // Whole lines, and at once, so that the nodes' output interleaves as threads' would.
   if (job.nodes() > 1) std::setvbuf(stdout, nullptr, _IOLBF, 0);
   runtime.endpoint.connect();
+  runtime.reporter.start();
   return runtime;
 }
 

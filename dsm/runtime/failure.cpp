@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "runtime/process.hpp"
+#include "runtime/runtime.hpp"
 
 namespace edgedsm {
 namespace {
@@ -30,6 +31,7 @@ class Line {
 }  // namespace
 
 void fail(std::string_view cause) {
+  if (process.runtime != nullptr) process.runtime->reporter.last_words();
   if (process.job != nullptr) process.job->fail(cause);
   say("{}", cause);
   _exit(1);

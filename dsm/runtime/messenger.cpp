@@ -17,6 +17,27 @@ struct Reply {
   std::uint64_t value;
 };
 
+Flags cause_of(Kind kind) {
+  switch (kind) {
+    case Kind::fetch_request:
+    case Kind::fetch_answer:
+      return traffic::page;
+    case Kind::packed_diffs:
+      return traffic::diff;
+    case Kind::notices_request:
+    case Kind::notices:
+      return traffic::notice;
+    case Kind::cond_wait:
+    case Kind::cond_signal:
+      return traffic::lock;
+    case Kind::barrier_round:
+    case Kind::barrier_arrival:
+      return traffic::barrier;
+    default:
+      return traffic::other;
+  }
+}
+
 }  // namespace
 
 Messenger::Messenger(multiedge::Endpoint& endpoint)
@@ -39,17 +60,18 @@ void Messenger::listen(Kind kind, Listener listener, std::size_t head_bytes) {
 multiedge::Handle Messenger::deliver(NodeId to, Kind kind, ConstBytes head, ConstBytes body,
                                      Flags flags) {
   if (to != self_) {
-    return endpoint_.send(to, static_cast<multiedge::HandlerId>(kind), head, body, flags);
+    return endpoint_.send(to, static_cast<multiedge::HandlerId>(kind), head, body,
+                          flags | cause_of(kind));
   }
   listeners_[static_cast<std::size_t>(kind)](self_, head, body);
   return {};
 }
 
-void Messenger::deliver_stamped(NodeId to, Kind kind, ConstBytes head) {
+void Messenger::deliver_stamped(NodeId to, Kind kind, ConstBytes head, Flags cause) {
   std::array<std::byte, max_stamp_bytes> stamp;
   const std::size_t size = to == self_ ? 0 : protocol_->write_stamp(to, stamp);
   // The fence keeps stamped messages in order, and behind the release that they announce.
-  deliver(to, kind, head, std::span(stamp).first(size), Flags::backward_fence);
+  deliver(to, kind, head, std::span(stamp).first(size), Flags::backward_fence | cause);
   if (nodes_ > 1) endpoint_.flush();
 }
 
@@ -61,8 +83,8 @@ void Messenger::reply(Caller caller, std::uint64_t value) {
   send(caller.node, Reply{caller.call, value});
 }
 
-void Messenger::reply_stamped(Caller caller, std::uint64_t value) {
-  send_stamped(caller.node, Reply{caller.call, value});
+void Messenger::reply_stamped(Caller caller, Flags cause) {
+  send_stamped(caller.node, Reply{caller.call, 0}, cause);
 }
 
 void Messenger::complete(Call& call, std::uint64_t value) {

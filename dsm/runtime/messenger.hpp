@@ -119,8 +119,8 @@ class Messenger {
   }
   /// Carries all that this node has released or heard of, and flushes the release before it.
   template <class Message>
-  void send_stamped(NodeId to, const Message& message) {
-    deliver_stamped(to, Message::kind, bytes_of(message));
+  void send_stamped(NodeId to, const Message& message, multiedge::Flags cause = traffic::other) {
+    deliver_stamped(to, Message::kind, bytes_of(message), cause);
   }
   /// Sends `message`, whose `caller` this fills in, and waits for the reply.
   template <class Message>
@@ -138,7 +138,7 @@ class Messenger {
   }
 
   void reply(Caller caller, std::uint64_t value = 0);
-  void reply_stamped(Caller caller, std::uint64_t value = 0);
+  void reply_stamped(Caller caller, multiedge::Flags cause = traffic::other);
   /// Counts one reply to a call of this node's.
   void complete(Call& call, std::uint64_t value = 0);
   std::uint64_t wait(const Call& call);
@@ -152,7 +152,7 @@ class Messenger {
   void listen(Kind kind, Listener listener, std::size_t head_bytes);
   multiedge::Handle deliver(NodeId to, Kind kind, ConstBytes head, ConstBytes body,
                             multiedge::Flags flags);
-  void deliver_stamped(NodeId to, Kind kind, ConstBytes head);
+  void deliver_stamped(NodeId to, Kind kind, ConstBytes head, multiedge::Flags cause);
 
   multiedge::Endpoint& endpoint_;
   NodeId self_;

@@ -9,12 +9,13 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
     : job(own_job),
       settings(std::move(own_settings)),
       memory(settings, image, Allocator::address_bytes(settings.heap), job.self() == NodeId{0}),
+      probes(job, memory, image, mutex),
       endpoint(job, config),
-      protocol(
-          make_protocol({{endpoint, memory, directory, diffs, counters, protocol_options, mutex},
-                         messenger,
-                         settings},
-                        protocol_options)),
+      protocol(make_protocol(
+          {{endpoint, probes.watch(memory), directory, diffs, counters, protocol_options, mutex},
+           messenger,
+           settings},
+          protocol_options)),
       workers(messenger, static_cast<int>(config.threads),
               {.before_remote_start = [this] { share_memory(); },
                .need_threads = [this] { supervisor.need_threads(); }}) {

@@ -7,6 +7,7 @@
 #include "runtime/signals.hpp"
 #include "runtime/supervisor.hpp"
 #include "stats/recorder.hpp"
+#include "stats/reporter.hpp"
 #include "sync/barriers.hpp"
 #include "sync/conditions.hpp"
 
@@ -28,10 +29,12 @@ struct Runtime {
   /// Guards page states, protections and twins.
   std::mutex mutex;
   AddressSpace memory;
+  Probes probes;
   multiedge::Endpoint endpoint;
   Messenger messenger{endpoint};
   Directory directory{messenger, memory, counters, settings};
-  DiffSender diffs{messenger, memory, counters, settings.stage("dd", job.nodes())};
+  DiffSender diffs{messenger, memory, counters, settings.stage("dd", job.nodes()),
+                   probes.sharing.get()};
   ProtocolOptions protocol_options{settings};
   std::unique_ptr<Protocol> protocol;
   Locks locks{messenger, counters, settings.stage("nil", job.nodes()),
@@ -41,7 +44,8 @@ struct Runtime {
   Workers workers;
   Barriers barriers{messenger, workers, counters};
   Allocator allocator{memory, directory, locks, messenger, static_cast<std::size_t>(settings.heap)};
-  Recorder recorder{messenger, counters, protocol_options, workers};
+  Recorder recorder{messenger, counters, protocol_options, workers, probes};
+  Reporter reporter{*this};
   Signals signals{messenger};
 };
 

@@ -10,6 +10,7 @@
 #include "runtime/next_symbol.hpp"
 #include "runtime/process.hpp"
 #include "runtime/runtime.hpp"
+#include "stats/span.hpp"
 
 namespace edgedsm {
 namespace {
@@ -62,6 +63,7 @@ bool resolve_fault(Runtime& runtime, const void* address, Attempt attempt) {
       runtime.memory.refresh(*page);
       wanted = Access::write;
     }
+    if (runtime.probes.sharing && runtime.probes.sharing->admit(*page, wanted)) return true;
     (wanted == Access::write ? runtime.write_faults : runtime.read_faults).add();
     if (access >= wanted) {  // another thread was first, or the kernel has unmapped it
       runtime.memory.refresh(*page);
@@ -69,6 +71,8 @@ bool resolve_fault(Runtime& runtime, const void* address, Attempt attempt) {
     }
   }
   const Waiting waiting({"the page of", reinterpret_cast<std::uintptr_t>(address)});
+  const Span span(Event::fault, reinterpret_cast<std::uintptr_t>(address),
+                  wanted == Access::write ? 1 : 0);
   runtime.protocol->fault(*page, wanted);
   return true;
 }
@@ -143,6 +147,7 @@ void Signals::crash(int signal, siginfo_t* info, void* context) {
   // A program that handles its own faults may have many, and hears of the first only.
   if (!reported_.exchange(true) || !handled) report_crash(signal, *info);
   if (!handled) {
+    process.runtime->reporter.last_words();
     const struct sigaction fatal{};
     real_sigaction(signal, &fatal, nullptr);
     raise(signal);

@@ -111,6 +111,7 @@ void Supervisor::finish(std::int64_t timed_ns) {
   // As `exit` does it, without the streams' locks: a worker may be holding one for good.
   if (runtime_.messenger.self() != NodeId{0}) fcloseall();
   runtime_.endpoint.close();
+  runtime_.reporter.finish();
   runtime_.job.report(runtime_.recorder.report(timed_ns, runtime_.memory.protection().name()));
 }
 
@@ -120,7 +121,8 @@ std::optional<std::uint64_t> Supervisor::stuck_state() const {
   runtime_.workers.for_each([&](const Worker& worker) {
     const std::scoped_lock lock(worker.wait_mutex);
     waits_begun += worker.waits_begun;
-    if (worker.tasks != 0 && (worker.wait.until == nullptr || (*worker.wait.until)())) stuck = false;
+    if (worker.tasks != 0 && (worker.wait.until == nullptr || (*worker.wait.until)()))
+      stuck = false;
   });
   // A thread of the program's own could still end any wait.
   if (!stuck || runtime_.workers.other_threads()) return std::nullopt;

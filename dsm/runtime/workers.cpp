@@ -9,6 +9,7 @@
 
 #include "runtime/failure.hpp"
 #include "runtime/signals.hpp"
+#include "stats/span.hpp"
 
 namespace edgedsm {
 namespace {
@@ -141,6 +142,7 @@ void Workers::join(int worker) {
 }
 
 void Workers::wait_for(int worker) {
+  const Span span(Event::join, worker);
   Call call;
   messenger_.send(registrar, Join{messenger_.caller(call), worker});
   block(messenger_.endpoint(), "the end of worker", worker, [&] { return call.done(); });

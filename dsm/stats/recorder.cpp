@@ -23,18 +23,36 @@ struct Verdict {
   bool passed;
 };
 
-Json counts(const multiedge::Statistics& network, const std::vector<std::string>& names,
-            const CounterTable::Values& values) {
-  Json json = Json::parse(network.json());
-  for (std::size_t at = 0; at < names.size(); ++at) json["dsm"][names[at]] = values[at];
+Json traffic_by_cause(const multiedge::NetworkCounters& network) {
+  const auto of = [&](multiedge::Flags cause) { return network.tagged_bytes[tag_of(cause)]; };
+  return {{"page", of(traffic::page) + network.tagged_bytes[multiedge::results_tag]},
+          {"diff", of(traffic::diff)},
+          {"notice", of(traffic::notice)},
+          {"lock", of(traffic::lock)},
+          {"barrier", of(traffic::barrier)},
+          {"other", of(traffic::other)}};
+}
+
+Json counts(const auto& snapshot, const std::vector<std::string>& names) {
+  const multiedge::NetworkCounters& network = snapshot.network.network;
+  Json json = Json::parse(snapshot.network.json());
+  for (std::size_t at = 0; at < names.size(); ++at) json["dsm"][names[at]] = snapshot.counters[at];
+  json["traffic"] = traffic_by_cause(network);
+  json["latency"]["miss"] = {{"upper_us", Histogram::upper_us}, {"counts", snapshot.miss_latency}};
+  json["latency"]["lock"] = {{"upper_us", Histogram::upper_us}, {"counts", snapshot.lock_latency}};
+  json["protocol_cpu_seconds"] = (network.service_cpu_ns + network.caller_cpu_ns) / 1e9;
   return json;
 }
 
 }  // namespace
 
 Recorder::Recorder(Messenger& messenger, const CounterTable& counters,
-                   const ProtocolOptions& options, const Workers& workers)
-    : messenger_(messenger), counters_(counters), options_(options), workers_(workers) {
+                   const ProtocolOptions& options, const Workers& workers, Probes& probes)
+    : messenger_(messenger),
+      counters_(counters),
+      options_(options),
+      workers_(workers),
+      probes_(probes) {
   timed_.times.resize(max_workers);
   scratch_.times.resize(max_workers);
   messenger.on<Mark>([this](NodeId, const Mark& request, ConstBytes) {
@@ -89,8 +107,10 @@ void Recorder::mark(Edge edge) {
     take(scratch_);
     timed_.subtract_from(scratch_);
   }
+  const bool afresh = edge == Edge::begin && provisional_;
   open_ = edge == Edge::begin || edge == Edge::provisional_begin;
   provisional_ = edge == Edge::provisional_begin;
+  if (probes_.sharing != nullptr) open_ ? probes_.sharing->begin(afresh) : probes_.sharing->end();
 }
 
 void Recorder::take(Snapshot& snapshot) const {
@@ -100,6 +120,8 @@ void Recorder::take(Snapshot& snapshot) const {
   });
   snapshot.network = messenger_.endpoint().statistics();
   snapshot.counters = counters_.values();
+  snapshot.miss_latency = probes_.miss_latency.counts();
+  snapshot.lock_latency = probes_.lock_latency.counts();
 }
 
 void Recorder::Snapshot::subtract_from(const Snapshot& later) {
@@ -109,6 +131,8 @@ void Recorder::Snapshot::subtract_from(const Snapshot& later) {
   instant_ns = later.instant_ns - instant_ns;
   network = later.network - network;
   subtract(counters, later.counters);
+  subtract(miss_latency, later.miss_latency);
+  subtract(lock_latency, later.lock_latency);
   for (std::size_t worker = 0; worker < times.size(); ++worker) {
     subtract(times[worker], later.times[worker]);
   }
@@ -116,9 +140,29 @@ void Recorder::Snapshot::subtract_from(const Snapshot& later) {
 
 std::string Recorder::report(std::int64_t timed_ns, std::string_view vm) const {
   const std::scoped_lock lock(mutex_);
+  return describe(timed_, timed_ns, verified_, vm);
+}
+
+std::string Recorder::partial_report(std::string_view vm) const {
+  Snapshot timed{.times = std::vector<Times>(max_workers)};
+  Snapshot now = timed;
+  std::unique_lock lock(mutex_);
+  timed = timed_;
+  if (open_) {
+    take(now);
+    timed.subtract_from(now);
+  }
+  const std::optional<bool> verified = verified_;
+  lock.unlock();
+  return describe(timed, std::nullopt, verified, vm);
+}
+
+std::string Recorder::describe(const Snapshot& timed, std::optional<std::int64_t> job_timed_ns,
+                               std::optional<bool> verified, std::string_view vm) const {
+  const std::int64_t timed_ns = job_timed_ns.value_or(timed.instant_ns);
   std::array<double, activity_count> seconds{};
   int workers = 0;
-  for (const Times& times : timed_.times) {
+  for (const Times& times : timed.times) {
     if (std::reduce(times.begin(), times.end()) == 0) continue;
     ++workers;
     for (std::size_t at = 0; at < activity_count; ++at) seconds[at] += times[at] / 1e9;
@@ -130,11 +174,13 @@ std::string Recorder::report(std::int64_t timed_ns, std::string_view vm) const {
   // A worker that has not started, or has finished, is waiting for the others. And while the marks
   // of the timed part travel, the job is doing the runtime's work.
   of(Activity::barrier) +=
-      std::max(0.0, timed_.instant_ns / 1e9 - std::reduce(seconds.begin(), seconds.end()));
-  of(Activity::protocol) += std::max<std::int64_t>(0, timed_ns - timed_.instant_ns) / 1e9;
+      std::max(0.0, timed.instant_ns / 1e9 - std::reduce(seconds.begin(), seconds.end()));
+  of(Activity::protocol) += std::max<std::int64_t>(0, timed_ns - timed.instant_ns) / 1e9;
 
-  Json json = counts(messenger_.endpoint().statistics(), counters_.names(), counters_.values());
-  json["roi"] = counts(timed_.network, counters_.names(), timed_.counters);
+  Snapshot whole{.times = std::vector<Times>(max_workers)};
+  take(whole);
+  Json json = counts(whole, counters_.names());
+  json["roi"] = counts(timed, counters_.names());
   json["time"] = {{"compute", of(Activity::compute)},
                   {"data", of(Activity::data)},
                   {"lock", of(Activity::lock)},
@@ -146,9 +192,11 @@ std::string Recorder::report(std::int64_t timed_ns, std::string_view vm) const {
   for (const ProtocolOptions::Added& option : options_.added()) {
     std::visit([&](const auto& value) { options[option.name] = value; }, option.value);
   }
-  json["roi_seconds"] = timed_ns / 1e9;
-  json["verified"] = verified_ ? Json(*verified_) : Json();
-  return json.dump();
+  json["roi_seconds"] = job_timed_ns ? Json(timed_ns / 1e9) : Json();
+  json["partial"] = !job_timed_ns;
+  json["counted_seconds"] = (whole.instant_ns - started_ns_) / 1e9;
+  json["verified"] = verified ? Json(*verified) : Json();
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace edgedsm

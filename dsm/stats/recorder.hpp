@@ -10,13 +10,14 @@
 #include "runtime/messenger.hpp"
 #include "runtime/workers.hpp"
 #include "stats/counter_table.hpp"
+#include "stats/probes.hpp"
 
 namespace edgedsm {
 
 class Recorder {
  public:
   Recorder(Messenger& messenger, const CounterTable& counters, const ProtocolOptions& options,
-           const Workers& workers);
+           const Workers& workers, Probes& probes);
 
   /// From any worker, for the whole job. Several parts add up. Until the program marks one, the
   /// runtime's own `begin(true)` makes all of `main` the timed part.
@@ -30,12 +31,16 @@ class Recorder {
   std::int64_t timed_ns() const { return timed_.instant_ns; }
   /// The report, a JSON object. `timed_ns` is node 0's.
   std::string report(std::int64_t timed_ns, std::string_view vm) const;
+  /// The same at any time, marked as partial, with the timed part as far as it has come.
+  std::string partial_report(std::string_view vm) const;
 
  private:
   struct Snapshot {
     std::int64_t instant_ns = 0;
     multiedge::Statistics network{};
     CounterTable::Values counters{};
+    Histogram::Counts miss_latency{};
+    Histogram::Counts lock_latency{};
     /// For each worker that this node may run.
     std::vector<Times> times;
 
@@ -47,11 +52,15 @@ class Recorder {
 
   void mark(Edge edge);
   void take(Snapshot& snapshot) const;
+  std::string describe(const Snapshot& timed, std::optional<std::int64_t> job_timed_ns,
+                       std::optional<bool> verified, std::string_view vm) const;
 
   Messenger& messenger_;
   const CounterTable& counters_;
   const ProtocolOptions& options_;
   const Workers& workers_;
+  Probes& probes_;
+  std::int64_t started_ns_ = now_ns();
   mutable std::mutex mutex_;
   bool open_ = false;
   bool provisional_ = false;

@@ -1,21 +1,32 @@
 #include "stats/time_account.hpp"
 
-#include <chrono>
 #include <utility>
+
+#include "stats/span.hpp"
 
 namespace edgedsm {
 namespace {
 
 // Initial-exec, or a thread's first use would call malloc, perhaps in the fault handler.
 [[gnu::tls_model("initial-exec")]] constinit thread_local TimeAccount* own_account = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool waited_for_data = false;
 
 }  // namespace
 
-std::int64_t now_ns() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+std::int64_t clock_ns(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
+std::int64_t activity_began_ns() {
+  return own_account != nullptr ? own_account->since_ns() : now_ns();
+}
+
+bool take_data_wait() { return std::exchange(waited_for_data, false); }
+
 void TimeAccount::attach() {
+  const Span starting(Event::start);
   const std::scoped_lock lock(mutex_);
   own_account = this;
   running_ = true;
@@ -24,6 +35,7 @@ void TimeAccount::attach() {
 }
 
 void TimeAccount::detach() {
+  const Span finishing(Event::finish);
   switch_to(Activity::compute);
   const std::scoped_lock lock(mutex_);
   own_account = nullptr;
@@ -47,7 +59,9 @@ Times TimeAccount::totals(std::int64_t instant_ns) const {
 }
 
 TimeAs::TimeAs(Activity activity)
-    : outer_(own_account != nullptr ? own_account->switch_to(activity) : activity) {}
+    : outer_(own_account != nullptr ? own_account->switch_to(activity) : activity) {
+  if (activity == Activity::data) waited_for_data = true;
+}
 
 TimeAs::~TimeAs() {
   if (own_account != nullptr) own_account->switch_to(outer_);

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <ctime>
 #include <mutex>
 
 #include "edgedsm/protocol.hpp"
@@ -13,7 +14,12 @@ inline constexpr std::size_t activity_count = 5;
 /// Nanoseconds for each activity.
 using Times = std::array<std::int64_t, activity_count>;
 
-std::int64_t now_ns();
+std::int64_t clock_ns(clockid_t clock);
+inline std::int64_t now_ns() { return clock_ns(CLOCK_MONOTONIC); }
+/// When the calling worker's activity last changed; in another thread, now.
+std::int64_t activity_began_ns();
+/// Whether the calling thread has waited for data since it last asked.
+bool take_data_wait();
 
 /// Every instant belongs to exactly one activity. Time without a worker is booked to none.
 class TimeAccount {
@@ -25,6 +31,8 @@ class TimeAccount {
   Activity switch_to(Activity activity);
   /// The totals up to `instant_ns`. Any thread may ask.
   Times totals(std::int64_t instant_ns) const;
+  /// For the account's own thread.
+  std::int64_t since_ns() const { return since_ns_; }
 
  private:
   mutable std::mutex mutex_;

@@ -1,5 +1,7 @@
 #include "sync/barriers.hpp"
 
+#include "stats/span.hpp"
+
 namespace edgedsm {
 namespace {
 
@@ -32,7 +34,7 @@ Barriers::Barriers(Messenger& messenger, Workers& workers, Counters& counters)
     const std::scoped_lock guard(mutex_);
     if (arrivals_.push(arrival.barrier, arrival.caller) < arrival.workers) return;
     while (const std::optional<Caller> caller = arrivals_.pop(arrival.barrier)) {
-      messenger_.reply_stamped(*caller);
+      messenger_.reply_stamped(*caller, traffic::barrier);
     }
   });
 }
@@ -41,6 +43,7 @@ void Barriers::wait(std::uintptr_t barrier, int workers) {
   if (workers < 1) fail_with("barrier {:#x} is for {} workers", barrier, workers);
   if (workers == 1) return;
   const TimeAs waiting(Activity::barrier);
+  const Span span(Event::barrier, barrier, workers);
   barriers_.add();
   if (this_worker != nullptr && this_worker->team == workers) {
     wait_for_team(barrier, workers);

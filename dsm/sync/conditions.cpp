@@ -1,6 +1,7 @@
 #include "sync/conditions.hpp"
 
 #include "runtime/worker.hpp"
+#include "stats/span.hpp"
 
 namespace edgedsm {
 namespace {
@@ -31,7 +32,7 @@ Conditions::Conditions(Messenger& messenger, Locks& locks, Counters& counters)
   messenger.on_stamped<Signal>([this](NodeId, const Signal& signal) {
     const std::scoped_lock guard(mutex_);
     while (const std::optional<Caller> sleeper = waiters_.pop(signal.condition)) {
-      messenger_.reply_stamped(*sleeper);
+      messenger_.reply_stamped(*sleeper, traffic::lock);
       if (!signal.all) break;
     }
   });
@@ -40,6 +41,7 @@ Conditions::Conditions(Messenger& messenger, Locks& locks, Counters& counters)
 void Conditions::wait(std::uintptr_t condition, std::uintptr_t lock) {
   const TimeAs waiting(Activity::lock);
   locks_.check_held(lock, "wait on a condition with the release");
+  const Span span(Event::condition, condition);
   waits_.add();
   // The lock is kept until the manager has the waiter, so no later signal can miss it.
   Call woken;

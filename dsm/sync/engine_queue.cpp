@@ -23,7 +23,7 @@ class EngineQueue final : public TokenQueue {
     messenger_.endpoint().request_lock(id_of(lock), request_fence | multiedge::Flags::more);
   }
   void pass(std::uintptr_t lock, NodeId /*to*/, ConstBytes stamp) override {
-    messenger_.endpoint().pass_lock(id_of(lock), stamp, pass_fence);
+    messenger_.endpoint().pass_lock(id_of(lock), stamp, pass_fence | traffic::lock);
   }
 
  private:

@@ -63,7 +63,7 @@ class HandlerQueue final : public TokenQueue {
   template <class Message>
   void post(NodeId to, const Message& message, ConstBytes body, Flags flags) {
     messenger_.endpoint().send(to, static_cast<multiedge::HandlerId>(Message::kind),
-                               bytes_of(message), body, flags);
+                               bytes_of(message), body, flags | traffic::lock);
   }
 
   void enqueue(std::uintptr_t lock, NodeId by) {

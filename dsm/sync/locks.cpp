@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/worker.hpp"
+#include "stats/span.hpp"
 
 namespace edgedsm {
 namespace {
@@ -64,6 +65,7 @@ void Locks::wait_in_line(Record& record, std::uintptr_t address) {
     fail_with("deadlock: lock {:#x} is locked again by the worker that holds it", address);
   }
   const TimeAs waiting(Activity::lock);
+  const Span span(Event::lock, address);
   waits_.add();
   std::uint32_t ticket = 0;
   update(record, address, [&] {
@@ -73,7 +75,9 @@ void Locks::wait_in_line(Record& record, std::uintptr_t address) {
   if (messenger_.nodes() > 1) ask_ahead(address);
   block(messenger_.endpoint(), "lock", address,
         [&] { return record.served.load(std::memory_order_acquire) == ticket + 1; });
-  if (record.fresh.exchange(false)) messenger_.protocol().acquire();
+  if (!record.fresh.exchange(false)) return;
+  const Span acquiring(Event::acquire, address);
+  messenger_.protocol().acquire();
 }
 
 // A token that comes early is not held, and leaves again as soon as another node asks for it.
@@ -150,6 +154,7 @@ void Locks::update(Record& record, std::uintptr_t address, Change change) {
 }
 
 void Locks::pass_token(Record& record, std::uintptr_t address) {
+  const Span span(Event::hand_over, address, index(record.wanted_by));
   Protocol& protocol = messenger_.protocol();
   protocol.release();
   std::array<std::byte, max_stamp_bytes> stamp;

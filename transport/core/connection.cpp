@@ -28,6 +28,7 @@ void Connection::reply(std::uint32_t operation, std::uint64_t position, ConstByt
   pack_result(replies(), operation, position, memory);
   replies().release();
   counters_.payload_bytes += memory.size();
+  counters_.tagged_bytes[results_tag] += memory.size();
 }
 
 void Connection::reply(wire::Record record) {

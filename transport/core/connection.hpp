@@ -28,6 +28,7 @@ class Connection {
     const bool fenced = context_.tuning.strict || has(flags, Flags::both_fences);
     ++(fenced ? counters_.fenced_ops : counters_.unfenced_ops);
     counters_.payload_bytes += packer.payload_bytes();
+    counters_.tagged_bytes[tag_of(flags)] += packer.payload_bytes();
     return packer.finish();
   }
   /// Lets everything issued so far go without waiting for more.

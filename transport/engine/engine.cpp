@@ -52,6 +52,7 @@ void Endpoint::Engine::connect() {
   const Job::Key key = job_.share_key();
   hardware_.meet_host_mates(job_, config_);
   if (config_.secure) hardware_.seal(key, job_.self());
+  hardware_.tap(job_);
   const std::vector<Link*> links = hardware_.links();
   Agreement agreement = shake_hands(job_, key, config_, links, hardware_.crowding());
   context_.tuning = agreement.tuning;

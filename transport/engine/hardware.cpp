@@ -10,6 +10,7 @@
 #include "link/sealed.hpp"
 #include "link/shared_nic.hpp"
 #include "settings/lists.hpp"
+#include "link/tap.hpp"
 
 namespace multiedge {
 namespace {
@@ -130,6 +131,12 @@ void Hardware::meet_host_mates(Job& job, const Config& config) {
 void Hardware::seal(const Job::Key& key, NodeId self) {
   for (std::size_t link = 0; link < links_.size(); ++link) {
     links_[link] = seal_link(std::move(links_[link]), key, self, link);
+  }
+}
+
+void Hardware::tap(Job& job) {
+  for (std::size_t link = 0; link < links_.size(); ++link) {
+    links_[link] = tap_if_wanted(std::move(links_[link]), link, job);
   }
 }
 

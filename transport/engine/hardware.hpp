@@ -21,6 +21,8 @@ class Hardware {
   void meet_host_mates(Job& job, const Config& config);
   /// From now on every frame is encrypted.
   void seal(const Job::Key& key, NodeId self);
+  /// From now on every frame sent is captured, if the launcher wants that.
+  void tap(Job& job);
 
   std::vector<Link*> links() const;
   const std::vector<LinkSpeed>& speeds() const { return speeds_; }

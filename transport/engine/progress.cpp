@@ -122,6 +122,7 @@ void Progress::start_thread(const char* name, std::size_t place, std::function<v
     pthread_setname_np(pthread_self(), name);
     if (!plan_.cpus.empty()) bind_this_thread(plan_.cpus[place]);
     ask_for_short_slices();
+    const CpuMeter::Service metered(cpu_, place);
     body();
   });
 }
@@ -137,7 +138,8 @@ void Progress::stop() {
 
 void Progress::push() {
   const KeepErrno keep;
-  send();
+  const CpuMeter::Pass pass(cpu_);
+  pass.end(send());
   alarm_.ring_by(pump_.deadline());
 }
 
@@ -164,9 +166,11 @@ void Progress::flush() {
 
 Pump::Outcome Progress::drive(const Station& station, Time now, bool patient) {
   if (stopped_) return {};
+  const CpuMeter::Pass pass(cpu_);
   Pump::Outcome outcome = pump_.take_in(now, station.links, patient);
   if (outcome.changed) wake();
   outcome.sent = send();
+  pass.end(outcome.changed || outcome.sent);
   if (const Time deadline = pump_.deadline(); alarm_.has_rung(now) && deadline > now) {
     alarm_.reset(deadline);
   }
@@ -301,6 +305,7 @@ void Progress::send_loop(std::size_t thread) {
 }
 
 void Progress::count(NetworkCounters& counters) const {
+  cpu_.count(counters);
   counters.receive_wakeups = receive_wakeups_;
   counters.send_wakeups = send_wakeups_;
   counters.other_wakeups = other_wakeups_;

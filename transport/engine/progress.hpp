@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "engine/cpu_meter.hpp"
 #include "engine/placement.hpp"
 #include "engine/pump.hpp"
 #include "engine/sleep.hpp"
@@ -84,6 +85,7 @@ class Progress {
   std::atomic<Time> host_busy_until_{};
 
   std::vector<Epoch> send_calls_;  ///< one for each send thread
+  CpuMeter cpu_;
   std::vector<std::thread> threads_;
   std::atomic<std::uint64_t> receive_wakeups_ = 0;
   std::atomic<std::uint64_t> send_wakeups_ = 0;

@@ -33,6 +33,8 @@ constexpr auto network_fields = std::to_array<Field<NetworkCounters>>({
     {"link_readmissions", &NetworkCounters::link_readmissions},
     {"remapped_bytes", &NetworkCounters::remapped_bytes},
     {"discarded_bytes", &NetworkCounters::discarded_bytes},
+    {"service_cpu_ns", &NetworkCounters::service_cpu_ns},
+    {"caller_cpu_ns", &NetworkCounters::caller_cpu_ns},
 });
 
 constexpr auto link_fields = std::to_array<Field<LinkCounters>>({
@@ -60,6 +62,7 @@ void append_fields(std::string& json, const auto& counters, const auto& fields) 
 
 NetworkCounters& NetworkCounters::operator+=(const NetworkCounters& other) {
   for (const auto& field : network_fields) this->*field.member += other.*field.member;
+  for (std::size_t tag = 0; tag < tags; ++tag) tagged_bytes[tag] += other.tagged_bytes[tag];
   return *this;
 }
 
@@ -67,6 +70,9 @@ Statistics Statistics::operator-(const Statistics& earlier) const {
   Statistics since = *this;
   for (const auto& field : network_fields) {
     since.network.*field.member -= earlier.network.*field.member;
+  }
+  for (std::size_t tag = 0; tag < tags; ++tag) {
+    since.network.tagged_bytes[tag] -= earlier.network.tagged_bytes[tag];
   }
   for (std::size_t link = 0; link < link_count; ++link) {
     for (const auto& field : link_fields) {

@@ -59,6 +59,17 @@ void Channel::send_failure(std::string_view cause) const {
   }
 }
 
+void Channel::send_post(char feed, std::span<const std::span<const std::byte>> parts) const {
+  std::array head{static_cast<char>(Kind::post), feed};
+  std::array<iovec, 5> pieces{{{head.data(), head.size()}}};
+  msghdr packet{.msg_iov = pieces.data(), .msg_iovlen = 1};
+  for (const std::span<const std::byte> part : parts) {
+    pieces.at(packet.msg_iovlen++) = {const_cast<std::byte*>(part.data()), part.size()};
+  }
+  while (::sendmsg(socket_, &packet, MSG_NOSIGNAL) < 0 && errno == EINTR) {
+  }
+}
+
 std::optional<Message> Channel::receive() {
   std::string packet(1 + max_packet_body, '\0');
   while (open_) {
@@ -72,7 +83,7 @@ std::optional<Message> Channel::receive() {
     }
     const auto kind = static_cast<Kind>(packet[0]);
     const std::string_view body(packet.data() + 1, bytes - 1);
-    if (kind == Kind::failure) return Message{kind, std::string(body)};
+    if (kind == Kind::failure || kind == Kind::post) return Message{kind, std::string(body)};
     check_length(parts_.size() + body.size());
     parts_ += body;
     if (kind != Kind::part) return Message{kind, std::exchange(parts_, {})};

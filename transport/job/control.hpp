@@ -20,6 +20,8 @@ inline constexpr const char* nodes_on_host_variable = "EDGEDSM_NODES_ON_HOST";
 inline constexpr const char* index_on_host_variable = "EDGEDSM_INDEX_ON_HOST";
 /// Only on a real cluster: the name of the host.
 inline constexpr const char* host_variable = "EDGEDSM_HOST";
+/// The letters of the feeds that the launcher takes.
+inline constexpr const char* feeds_variable = "EDGEDSM_FEEDS";
 
 inline constexpr std::size_t max_packet_body = std::size_t{32} << 10;
 inline constexpr std::size_t max_message_body = std::size_t{64} << 20;
@@ -31,6 +33,8 @@ enum class Kind : char {
   report = 'R',
   /// Always one packet, so it may cut into another thread's long message.
   failure = 'F',
+  /// A feed's letter and its bytes. Always one packet too.
+  post = 'P',
   /// A leading piece of a long message. `receive` never returns it.
   part = '+',
 };
@@ -58,6 +62,8 @@ class Channel {
   bool backlogged() const { return !outbox_.empty(); }
   /// Safe in a signal handler. A long `cause` is cut short.
   void send_failure(std::string_view cause) const;
+  /// The same, for up to four parts.
+  void send_post(char feed, std::span<const std::span<const std::byte>> parts) const;
 
   /// The next whole message, if there is one.
   std::optional<Message> receive();

@@ -8,6 +8,7 @@
 
 #include <charconv>
 #include <cstdlib>
+#include <cstring>
 #include <stdexcept>
 
 #include "job/control.hpp"
@@ -87,6 +88,14 @@ class LaunchedJob final : public Job {
   }
 
   void report(std::string_view json) override { channel_.send(control::Kind::report, json); }
+
+  bool wants(Feed feed) const override {
+    const char* feeds = std::getenv(control::feeds_variable);
+    return feeds != nullptr && std::strchr(feeds, static_cast<char>(feed)) != nullptr;
+  }
+  void post(Feed feed, std::span<const ConstBytes> parts) override {
+    channel_.send_post(static_cast<char>(feed), parts);
+  }
 
   [[noreturn]] void fail(std::string_view cause) override {
     channel_.send_failure(cause);

@@ -86,6 +86,7 @@ std::vector<SettingGroup> RunOptions::groups() {
                          "seconds after which the job is ended; 0 is never"),
            Setting::toggle("quiet", quiet, "print no summary and no sign of life"),
        }},
+      {"Profiles", profiles.settings()},
       {"Lab", lab.settings()},
       {"Real cluster", hosts.settings()},
       {"Transport", transport.settings()},

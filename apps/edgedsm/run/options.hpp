@@ -13,6 +13,7 @@
 #include "hosts/plan.hpp"
 #include "lab/plan.hpp"
 #include "multiedge/config.hpp"
+#include "profile/plan.hpp"
 
 namespace edgedsm::command {
 
@@ -22,6 +23,7 @@ struct RunOptions {
   std::string stats;
   double timeout = 0;
   bool quiet = false;
+  ProfilePlan profiles;
   LabPlan lab;
   HostPlan hosts;
   multiedge::Config transport;

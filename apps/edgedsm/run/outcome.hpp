@@ -16,6 +16,8 @@ struct Outcome {
   double seconds = 0;
   /// What each node reported, in JSON; empty if it did not.
   std::vector<std::string> reports;
+  /// The last that each had posted on the way, for those that never reported.
+  std::vector<std::string> partial_reports;
   ClusterCounters kernel;
 
   /// The first failure stands: later ones are its effects.

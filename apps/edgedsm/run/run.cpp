@@ -7,6 +7,7 @@
 #include "hosts/remote_nodes.hpp"
 #include "lab/lab.hpp"
 #include "output_file.hpp"
+#include "profile/profiles.hpp"
 #include "run/local_nodes.hpp"
 #include "run/options.hpp"
 #include "run/processes.hpp"
@@ -22,18 +23,21 @@ std::unique_ptr<Cluster> build_cluster(RunOptions& options) {
   return build_lab(options.lab, options.nodes, options.given, options.transport);
 }
 
-Supervision supervision_of(const RunOptions& options) {
-  return {.timeout = options.timeout > 0 ? options.timeout : never, .shows_life = !options.quiet};
+Supervision supervision_of(const RunOptions& options, Profiles& profiles) {
+  return {.timeout = options.timeout > 0 ? options.timeout : never,
+          .shows_life = !options.quiet,
+          .on_post = std::bind_front(&Profiles::take, &profiles)};
 }
 
-Outcome run_on_hosts(RunOptions& options, const Watch& watch) {
+Outcome run_on_hosts(RunOptions& options, const Watch& watch, const Supervision& supervision) {
   options.export_to_nodes();
   RemoteNodes nodes(options.hosts, options.command, watch.inherited_mask);
   Cluster unchanged;
-  return supervise(nodes, unchanged, watch, supervision_of(options));
+  return supervise(nodes, unchanged, watch, supervision);
 }
 
-Outcome run_here(RunOptions& options, const std::string& program, const Watch& watch) {
+Outcome run_here(RunOptions& options, const std::string& program, const Watch& watch,
+                 const Supervision& supervision) {
   const std::unique_ptr<Cluster> cluster = build_cluster(options);
   options.export_to_nodes();
   const auto count = static_cast<std::size_t>(options.nodes);
@@ -44,7 +48,7 @@ Outcome run_here(RunOptions& options, const std::string& program, const Watch& w
                     .program = program,
                     .arguments = options.command,
                     .signal_mask = watch.inherited_mask});
-  Outcome outcome = supervise(nodes, *cluster, watch, supervision_of(options));
+  Outcome outcome = supervise(nodes, *cluster, watch, supervision);
   outcome.kernel = cluster->counters();
   return outcome;
 }
@@ -60,13 +64,21 @@ int run(std::span<const std::string> arguments) {
   std::optional<OutputFile> stats_file;
   if (!options->stats.empty()) stats_file.emplace("--stats", options->stats);
 
-  const Watch watch = fork_launcher();
-  Outcome outcome = here ? run_here(*options, program, watch) : run_on_hosts(*options, watch);
+  Profiles profiles(options->profiles, options->nodes, options->native, options->stats);
+  const Supervision supervision = supervision_of(*options, profiles);
 
-  const RunStatistics statistics = gather_statistics(*options, outcome);
+  const Watch watch = fork_launcher();
+  Outcome outcome = here ? run_here(*options, program, watch, supervision)
+                         : run_on_hosts(*options, watch, supervision);
+
+  const std::optional<SharingReport> sharing = profiles.sharing();
+  const RunStatistics statistics =
+      gather_statistics(*options, outcome, sharing ? sharing->json() : "");
   if (!options->quiet) std::fputs(statistics.summary.c_str(), stderr);
+  if (sharing) std::fputs(sharing->text().c_str(), stderr);
   if (outcome.status != 0) std::fprintf(stderr, "edgedsm: %s\n", outcome.failure.c_str());
   if (stats_file) stats_file->write(statistics.json);
+  profiles.write_files();
   return outcome.status;
 }
 

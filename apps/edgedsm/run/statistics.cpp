@@ -53,7 +53,9 @@ bool is_list_of_objects(const Json& value) {
 
 Json describe_node(std::size_t number, Outcome& outcome) {
   Json node{{"node", number}};
-  if (const std::string& text = outcome.reports[number]; !text.empty()) {
+  const std::string& text =
+      (outcome.reports[number].empty() ? outcome.partial_reports : outcome.reports)[number];
+  if (!text.empty()) {
     const Json report = Json::parse(text, nullptr, false);
     if (report.is_object() && (!report.contains("links") || is_list_of_objects(report["links"]))) {
       node.update(report);
@@ -129,8 +131,10 @@ Summary summarize(const Json& nodes) {
 
 }  // namespace
 
-RunStatistics gather_statistics(RunOptions& options, Outcome& outcome) {
+RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
+                                const std::string& sharing_json) {
   outcome.reports.resize(options.nodes);
+  outcome.partial_reports.resize(options.nodes);
   Json nodes;
   for (std::size_t node = 0; node < outcome.reports.size(); ++node) {
     nodes.push_back(describe_node(node, outcome));
@@ -153,6 +157,7 @@ RunStatistics gather_statistics(RunOptions& options, Outcome& outcome) {
   run["dsm"] = total(nodes, "dsm");
   run["roi"]["totals"] = total(nodes, "network", true);
   run["roi"]["dsm"] = total(nodes, "dsm", true);
+  if (!sharing_json.empty()) run["sharing"] = Json::parse(sharing_json);
   run["nodes"] = std::move(nodes);
 
   const bool all_reported = std::ranges::none_of(outcome.reports, &std::string::empty);

@@ -15,6 +15,7 @@ struct RunStatistics {
 };
 
 /// A report that cannot be read fails the `outcome`.
-RunStatistics gather_statistics(RunOptions& options, Outcome& outcome);
+RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
+                                const std::string& sharing_json);
 
 }  // namespace edgedsm::command

@@ -17,11 +17,15 @@ namespace control = multiedge::control;
 
 /// How long nodes get, after SIGQUIT, to print what they wait for.
 constexpr double quit_seconds = 0.5;
+/// How long the nodes of a failed job get, after SIGURG, to post their counters.
+constexpr double last_call_seconds = 0.8;
 
 struct Node {
   bool running = true;
   /// It has joined the job, and has not reported since.
   bool owes_report = false;
+  /// It posts counters, and has not posted its last.
+  bool owes_counters = false;
   /// Its part of the exchange that is under way.
   std::optional<std::string> share;
   int status = 0;
@@ -33,10 +37,12 @@ class Supervisor final : NodeListener {
       : processes_(nodes),
         cluster_(cluster),
         watch_(watch),
+        on_post_(supervision.on_post),
         timeout_(supervision.timeout),
         ticker_(cluster, supervision.shows_life),
         nodes_(nodes.count()) {
     outcome_.reports.resize(nodes.count());
+    outcome_.partial_reports.resize(nodes.count());
   }
 
   Outcome run() {
@@ -45,6 +51,7 @@ class Supervisor final : NodeListener {
       while (!over()) step();
     });
     outcome_.seconds = seconds();
+    attempt([&] { call_for_counters(); });
     attempt([&] { processes_.end(); });
     for (std::size_t node = 0; node < nodes_.size(); ++node) {
       if (nodes_[node].status != 0) fail_by_status(node);
@@ -68,6 +75,33 @@ class Supervisor final : NodeListener {
   bool over() const {
     if (std::ranges::none_of(nodes_, &Node::running)) return true;
     return outcome_.status != 0 && (quit_ends_ == never || seconds() >= quit_ends_);
+  }
+
+  void call_for_counters() {
+    const auto owes = [](const Node& node) {
+      return node.running && node.owes_report && node.owes_counters;
+    };
+    if (std::ranges::none_of(nodes_, owes)) return;
+    processes_.signal(SIGURG, false);
+    timeout_ = never;
+    quit_ends_ = seconds() + last_call_seconds;
+    while (std::ranges::any_of(nodes_, owes) && seconds() < quit_ends_ && quit_ends_ != never)
+      step();
+  }
+
+  void take_post(std::size_t number, std::string_view post) {
+    if (post.empty()) throw std::runtime_error(name(number) + " posted nothing");
+    const auto feed = static_cast<multiedge::Feed>(post.front());
+    post.remove_prefix(1);
+    if (feed == multiedge::Feed::counters) {
+      nodes_[number].owes_counters |= outcome_.partial_reports[number].empty();
+      outcome_.partial_reports[number] = post;
+    } else if (feed == multiedge::Feed::done) {
+      // Before a failure, that answers somebody else's signal.
+      nodes_[number].owes_counters = outcome_.status == 0;
+    } else {
+      on_post_(number, feed, post);
+    }
   }
 
   void step() {
@@ -123,6 +157,9 @@ class Supervisor final : NodeListener {
       case control::Kind::report:
         node.owes_report = false;
         outcome_.reports[number] = std::move(message.body);
+        break;
+      case control::Kind::post:
+        take_post(number, message.body);
         break;
       case control::Kind::failure:
         outcome_.fail(status::failure, fmt::format("{}: {}", name(number), message.body));
@@ -183,6 +220,7 @@ class Supervisor final : NodeListener {
   Nodes& processes_;
   Cluster& cluster_;
   const Watch& watch_;
+  decltype(Supervision::on_post) on_post_;
   double start_ = clock_seconds();
   double timeout_;
   double quit_ends_ = never;

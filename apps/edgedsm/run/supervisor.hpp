@@ -1,6 +1,9 @@
 // Runs a job's nodes from start to end, and judges how each of them ends.
 #pragma once
 
+#include <functional>
+
+#include "multiedge/feed.hpp"
 #include "run/nodes.hpp"
 #include "run/outcome.hpp"
 #include "run/processes.hpp"
@@ -11,6 +14,8 @@ struct Supervision {
   /// In seconds.
   double timeout = never;
   bool shows_life = true;
+  /// Takes the nodes' posts, other than their counters.
+  std::function<void(std::size_t node, multiedge::Feed, std::string_view)> on_post;
 };
 
 /// When it returns, no process of the job is left.

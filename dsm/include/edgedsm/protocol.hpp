@@ -96,6 +96,17 @@ class Options {
   virtual void add(const multiedge::Setting& setting) = 0;
 };
 
+/// Add one to an operation's flags, and the statistics show its bytes under that cause. Answers to
+/// remote reads count as pages, and operations with no cause as `other`.
+namespace traffic {
+inline constexpr multiedge::Flags other = multiedge::tagged(0);
+inline constexpr multiedge::Flags page = multiedge::tagged(1);
+inline constexpr multiedge::Flags diff = multiedge::tagged(2);
+inline constexpr multiedge::Flags notice = multiedge::tagged(3);
+inline constexpr multiedge::Flags lock = multiedge::tagged(4);
+inline constexpr multiedge::Flags barrier = multiedge::tagged(5);
+}  // namespace traffic
+
 enum class Activity : std::uint8_t { compute, data, lock, barrier, protocol };
 
 /// Books the calling worker's time to `activity` while it lives.

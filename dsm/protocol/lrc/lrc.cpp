@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "protocol/lrc/fetcher.hpp"
+#include "stats/span.hpp"
 
 namespace edgedsm::lrc {
 namespace {
@@ -32,6 +33,7 @@ class Lrc final : public Protocol {
 
   void release() override {
     const TimeAs releasing(Activity::protocol);
+    const Span span(Event::release);
     const std::scoped_lock lock(node_.mutex);
     intervals_.release();
   }

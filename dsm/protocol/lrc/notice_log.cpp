@@ -48,9 +48,9 @@ void NoticeLog::deposit() {
   for (std::size_t peer = 0; peer < node_.nodes; ++peer) {
     if (node_id(peer) == node_.self) continue;
     node_.endpoint.write(node_id(peer), {notices_region, (max_nodes + first) * sizeof(Notice)},
-                         notices, Flags::copy | Flags::more);
+                         notices, Flags::copy | Flags::more | traffic::notice);
     node_.endpoint.write(node_id(peer), {notices_region, index(node_.self) * sizeof(Position)},
-                         bytes_of(end), head_fences | Flags::copy | Flags::more);
+                         bytes_of(end), head_fences | Flags::copy | Flags::more | traffic::notice);
   }
   deposited_ = end;
 }

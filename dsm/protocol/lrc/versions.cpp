@@ -17,7 +17,8 @@ void Versions::publish(NodeId home, Position interval) {
   // overtake a resent one, and this node's next fetch must include its own writes.
   constexpr Flags version_fences = Flags::backward_fence | Flags::forward_fence;
   node_.endpoint.write(home, {versions_region, index(node_.self) * sizeof(Position)},
-                       bytes_of(interval), version_fences | Flags::copy | Flags::more);
+                       bytes_of(interval),
+                       version_fences | Flags::copy | Flags::more | traffic::diff);
 }
 
 void Versions::require(NodeId home, NodeId writer, Position position) {

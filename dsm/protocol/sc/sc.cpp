@@ -95,7 +95,7 @@ class SequentialConsistency final : public Protocol, private Post {
     if (to == self_) return handle(message, {});
     const bool with_data = message.step == Message::Step::grant && message.with_data;
     node_.endpoint.send(to, handler, std::as_bytes(std::span(&message, 1)),
-                        with_data ? node_.memory.data({message.page, 1}) : Bytes());
+                        with_data ? node_.memory.data({message.page, 1}) : Bytes(), traffic::page);
   }
 
   void handle(const Message& message, ConstBytes data) {

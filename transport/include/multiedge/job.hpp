@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "multiedge/feed.hpp"
 #include "multiedge/types.hpp"
 
 namespace multiedge {
@@ -39,6 +40,11 @@ class Job {
   virtual Key share_key();
   /// Hands over this node's statistics, a JSON object, and so says that it ends in good order.
   virtual void report(std::string_view json) = 0;
+  /// Whether the launcher takes this feed. Only `edgedsm run` takes any.
+  virtual bool wants(Feed /*feed*/) const { return false; }
+  /// Sends up to four parts, of `max_post_bytes` in all, as one. It waits if the launcher is
+  /// behind. Safe in a signal handler.
+  virtual void post(Feed /*feed*/, std::span<const ConstBytes> /*parts*/) {}
   /// Ends the whole job, naming this node and `cause`. Safe in a signal handler.
   [[noreturn]] virtual void fail(std::string_view cause) = 0;
 };

@@ -40,6 +40,12 @@ struct NetworkCounters {
   std::uint64_t remapped_bytes = 0;     ///< delivered by moving pages, in copy mode `map`
   std::uint64_t discarded_bytes = 0;    ///< NOT delivered, in copy mode `nocp`
 
+  std::uint64_t service_cpu_ns = 0;  ///< all CPU time of the service threads
+  std::uint64_t caller_cpu_ns = 0;   ///< other threads', in passes that moved frames; sampled
+
+  /// `payload_bytes`, by tag.
+  std::array<std::uint64_t, tags> tagged_bytes{};
+
   NetworkCounters& operator+=(const NetworkCounters& other);
 };
 

@@ -61,6 +61,13 @@ constexpr bool has(Flags set, Flags wanted) {
   return (static_cast<unsigned>(set) & static_cast<unsigned>(wanted)) != 0;
 }
 
+/// The statistics split payload bytes by the tag, below `tags`, that their operation's flags carry.
+inline constexpr std::size_t tags = 8;
+/// What a node sends in answer to reads and atomics is counted under this one.
+inline constexpr std::size_t results_tag = tags - 1;
+constexpr Flags tagged(std::size_t tag) { return static_cast<Flags>(tag << 5); }
+constexpr std::size_t tag_of(Flags flags) { return static_cast<std::size_t>(flags) >> 5; }
+
 enum class Status : std::uint8_t {
   ok,
   pending,

@@ -1,0 +1,173 @@
+#include "profile/sharing.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "profile/post_reader.hpp"
+
+namespace edgedsm::command {
+namespace {
+
+using Kind = SharingRecord::Kind;
+
+constexpr std::size_t max_locks = 100;
+constexpr std::size_t pages_in_detail = 3;
+/// The locks behind atomics have this bit, and no address.
+constexpr std::uint64_t atomic_lock = std::uint64_t{1} << 63;
+
+template <class Item>
+void keep_costliest(std::vector<Item>& items, std::size_t count) {
+  std::ranges::stable_sort(items, std::greater(), [](const Item& item) { return item.cost.ns; });
+  if (items.size() > count) items.resize(count);
+}
+
+}  // namespace
+
+void SharingProfile::take(std::size_t node, std::string_view post) {
+  while (!post.empty()) {
+    const auto record = take_record<SharingRecord>(post);
+    take(node, record, take_bytes(post, record.tail_bytes));
+  }
+}
+
+bool SharingProfile::has_room() {
+  const bool room = records_ < max_records;
+  room ? ++records_ : ++lost_records_;
+  return room;
+}
+
+void SharingProfile::take(std::size_t number, const SharingRecord& record, std::string_view tail) {
+  Node& node = nodes_[number];
+  switch (record.kind) {
+    case Kind::allocation:
+    case Kind::symbol:
+      if (!has_room()) return;
+      allocations_.push_back(
+          {record.value,
+           {record.address, record.size, std::string(tail), record.kind == Kind::symbol}});
+      return;
+    case Kind::fault:
+    case Kind::lock: {
+      Costs& costs = record.kind == Kind::fault ? node.faults : node.locks;
+      if (costs.contains(record.address) || has_room()) costs[record.address] += {record.value, 1};
+      return;
+    }
+    case Kind::page: {
+      if (!tail.empty() && tail.size() != record.size / 8) break;
+      if (!has_room()) return;
+      PageUse& page =
+          pages_.try_emplace(record.address, PageUse{record.address, record.size}).first->second;
+      if (page.bytes != record.size) break;
+      ++page.nodes;
+      page.writing_visits += record.value;
+      page.reading_visits += record.reads;
+      if (tail.find_first_not_of('\0') != std::string_view::npos) {
+        page.writers.push_back({number, std::string(tail)});
+      }
+      return;
+    }
+    case Kind::reset:
+      records_ -= node.faults.size() + node.locks.size();
+      node = {};
+      return;
+    case Kind::complete:
+      node.complete = true;
+      if (number == 0) timed_part_ended_ns_ = record.value;
+      return;
+  }
+  throw std::runtime_error("a node's sharing profile cannot be read");
+}
+
+// Memory that was used again has the name that it had when the timed part ended.
+AddressNames SharingProfile::name_addresses() const {
+  std::vector<const Allocation*> in_order;
+  for (const Allocation& allocation : allocations_) {
+    if (allocation.time_ns <= timed_part_ended_ns_) in_order.push_back(&allocation);
+  }
+  std::ranges::stable_sort(in_order, {}, &Allocation::time_ns);
+  AddressNames names;
+  for (const Allocation* allocation : in_order) names.add(allocation->block);
+  return names;
+}
+
+std::vector<SharingReport::Object> SharingProfile::rank_objects(const AddressNames& names) const {
+  std::map<std::pair<std::string, bool>, SharingReport::Object> objects;
+  const auto object_of = [&](const NamedBlock& block) {
+    return &objects
+                .try_emplace({block.name, block.is_static},
+                             SharingReport::Object{block.name, block.is_static})
+                .first->second;
+  };
+  // By page: each object's share of the cost.
+  std::map<std::uint64_t, std::map<SharingReport::Object*, Cost>> shares;
+  for (const Node& node : nodes_) {
+    for (const auto& [address, cost] : node.faults) {
+      SharingReport::Object* object = object_of(names.at(address));
+      object->cost += cost;
+      const auto after = pages_.upper_bound(address);
+      if (after == pages_.begin()) continue;
+      const PageUse& page = std::prev(after)->second;
+      if (address - page.address < page.bytes) shares[page.address][object] += cost;
+    }
+  }
+  for (const auto& [address, page] : pages_) {
+    const PageClass kind = page.classify();
+    std::map<SharingReport::Object*, Cost> tenants = std::move(shares[address]);
+    shares.erase(address);
+    names.for_each(address, page.bytes,
+                   [&](const NamedBlock& block) { tenants.try_emplace(object_of(block)); });
+    for (const auto& [object, cost] : tenants) {
+      ++object->pages[static_cast<std::size_t>(kind)];
+      if (kind != PageClass::falsely_shared || cost.count == 0) continue;
+      object->false_sharing.push_back({address, cost});
+      keep_costliest(object->false_sharing, pages_in_detail);
+    }
+  }
+  std::vector<SharingReport::Object> ranked;
+  for (auto& [key, object] : objects) {
+    // A static that took no fault only happens to lie on a page that was used.
+    if (object.is_static && object.cost.count == 0) continue;
+    for (SharingReport::FalselySharedPage& page : object.false_sharing) {
+      page.writers = pages_.at(page.address).ranges(names);
+    }
+    ranked.push_back(std::move(object));
+  }
+  keep_costliest(ranked, ranked.size());
+  return ranked;
+}
+
+std::vector<SharingReport::Lock> SharingProfile::rank_locks(const AddressNames& names) const {
+  std::map<std::uint64_t, Cost> costs;
+  for (const Node& node : nodes_) {
+    for (const auto& [address, cost] : node.locks) costs[address] += cost;
+  }
+  std::vector<SharingReport::Lock> ranked;
+  ranked.reserve(costs.size());
+  for (const auto& [address, cost] : costs) {
+    const NamedBlock& block = names.at(address);
+    ranked.push_back({address, (address & atomic_lock) != 0 ? "(an atomic)" : block.name,
+                      block.bytes != 0 ? address - block.address : 0, cost});
+  }
+  keep_costliest(ranked, max_locks);
+  return ranked;
+}
+
+SharingReport SharingProfile::report() const {
+  const AddressNames names = name_addresses();
+  SharingReport report{rank_objects(names), rank_locks(names)};
+  const auto silent = std::ranges::count(nodes_, false, &Node::complete);
+  if (silent != 0) {
+    report.warnings.push_back(
+        fmt::format("{} of {} nodes sent no whole profile, so the classes may be wrong", silent,
+                    nodes_.size()));
+  }
+  if (lost_records_ != 0) {
+    report.warnings.push_back(
+        fmt::format("{} records are left out, so times and classes may be wrong: the limit is {}",
+                    lost_records_, max_records));
+  }
+  return report;
+}
+
+}  // namespace edgedsm::command

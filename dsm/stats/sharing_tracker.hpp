@@ -1,0 +1,86 @@
+// For `--sharing`: which pages this node reads, and which bytes it changes.
+#pragma once
+
+#include <mutex>
+
+#include "memory/address_space.hpp"
+#include "stats/feed_buffer.hpp"
+#include "stats/records/records.hpp"
+#include "stats/symbols.hpp"
+
+namespace edgedsm {
+
+/// A protocol's faults do not show use: it opens pages ahead, and a home's pages stay open. So this
+/// stands between the protocol and memory. It notes the access that the protocol allows, and gives
+/// the program that access only when a fault shows that it is used. It keeps twins of its own.
+///
+/// A visit lasts from the first use of a page until the protocol takes the page away.
+class SharingTracker final : public Memory {
+ public:
+  SharingTracker(multiedge::Job& job, AddressSpace& memory, const ProgramImage& image,
+                 std::mutex& mutex);
+
+  std::size_t page_bytes() const override { return memory_.page_bytes(); }
+  std::size_t pages() const override { return memory_.pages(); }
+  Bytes data(PageRun run) const override { return memory_.data(run); }
+  multiedge::RemoteAddress remote(Page page) const override { return memory_.remote(page); }
+  Access access(Page page) const override { return pages_[page].allowed; }
+  void set_access(PageRun run, Access access) override;
+  void populate(PageRun run) override { memory_.populate(run); }
+
+  /// At each fault, with the mutex. True if the fault was the tracker's own, and is now resolved.
+  bool admit(Page page, Access wanted);
+
+  // The rest is called without the mutex.
+
+  /// Stores part of another node's diff, so that it is not taken for this node's writing.
+  void store(Page page, std::size_t offset, ConstBytes bytes);
+  void charge(SharingRecord::Kind kind, std::uintptr_t address, std::int64_t ns);
+  /// Not from a callback. A block without a name is named after the caller's source line.
+  void allocated(const void* block, std::size_t bytes, const char* name);
+  /// The timed part begins, or resumes. With `afresh`, all that went before is forgotten.
+  void begin(bool afresh);
+  void end();
+  /// Sends the profile, the first time.
+  void finish();
+
+ private:
+  struct Use {
+    bool has_twin;
+    std::uint32_t visits;
+    std::uint32_t writing_visits;
+    Access allowed;
+    /// The most that the current visit has used.
+    Access used;
+    bool listed;
+  };
+
+  void open(Page page, Access wanted);
+  /// Ends every visit.
+  void close_all();
+  void note_changes(Page page, std::size_t offset, std::size_t bytes);
+  void drop_twin(Page page);
+  std::span<std::uint8_t> changes_of(Page page) const;
+  std::span<Page> listed() const { return {listed_.data(), listed_count_}; }
+  std::uintptr_t address_of(Page page) const;
+  void name(SharingRecord record, std::string_view text);
+
+  AddressSpace& memory_;
+  std::mutex& mutex_;
+  std::uintptr_t statics_;
+  FeedBuffer feed_;
+  Symbols symbols_;
+  std::atomic<bool> timed_{false};
+  std::int64_t ended_ns_ = 0;
+  bool finished_ = false;
+  PageTable<Use> pages_;
+  /// A bit for each byte of shared memory.
+  LazyArray<std::uint8_t> changes_;
+  /// The pages that have ever been opened.
+  LazyArray<Page> listed_;
+  std::size_t listed_count_ = 0;
+  /// A page's twin has the page's own offset here.
+  Reservation twins_;
+};
+
+}  // namespace edgedsm

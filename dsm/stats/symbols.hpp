@@ -1,0 +1,29 @@
+// Names from the program's own executable: its variables, and its source lines.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace edgedsm {
+
+/// It loads elfutils' libdw, which only a profiled run needs, and throws if that is missing.
+class Symbols {
+ public:
+  explicit Symbols(std::uintptr_t load_address);
+  ~Symbols();
+
+  void for_each_variable(const std::function<void(std::uintptr_t address, std::size_t bytes,
+                                                  std::string_view name)>& visit) const;
+  /// The innermost call on this thread's stack that is in the program's own source: `heat.c:12`,
+  /// or `main+0x2f` without debug information.
+  std::string caller();
+
+ private:
+  class Reader;
+  std::unique_ptr<Reader> reader_;
+};
+
+}  // namespace edgedsm

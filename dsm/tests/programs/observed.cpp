@@ -1,0 +1,171 @@
+// Programs whose counters, sharing and timeline can be worked out beforehand.
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+
+#include "cases.hpp"
+
+alignas(4096) std::array<long, 512> tallies;
+edgedsm::Lock hot_lock;
+
+namespace {
+
+constexpr std::size_t page_bytes = 4096;
+constexpr int rounds = 5;
+
+edgedsm::Barrier barrier;
+edgedsm::Condition condition;
+
+void meet() { barrier.wait(edsm_slots()); }
+
+volatile char* pages(std::size_t count, const char* name, int placement = 0) {
+  return edgedsm::allocate<char>(count * page_bytes, name, placement);
+}
+
+/// Nothing but `body` touches shared memory in the timed part.
+void timed_run(void (*body)(void*), volatile char* data) {
+  edsm_roi_begin();
+  edsm_run(edsm_slots(), body, const_cast<char*>(data));
+  edsm_roi_end();
+}
+
+/// Under one lock, node 0 writes a page of its own and node 1 then reads it, five times.
+void take_turns(void* shared) {
+  auto* data = static_cast<volatile char*>(shared);
+  for (int turn = 0; turn < 2 * rounds; ++turn) {
+    if (turn % 2 == edsm_worker()) {
+      const edgedsm::Guard guard(hot_lock);
+      if (turn % 2 == 0) data[0] = static_cast<char>(turn + 1);
+      if (turn % 2 == 1) expect(data[0], turn, "the byte");
+    }
+    meet();
+  }
+}
+
+void turns() { timed_run(take_turns, pages(1, "data")); }
+
+/// Node 1 waits once on a condition. It touches first a page that main wrote, and changes 3 bytes
+/// of a page of node 0's.
+void wait_once() {
+  volatile char* data = pages(2, "data", EDSM_FIRST_TOUCH);
+  edsm_place(const_cast<char*>(data), 1, 0);
+  data[page_bytes] = 1;
+  timed_run(
+      [](void* shared) {
+        auto* bytes = static_cast<volatile char*>(shared);
+        if (edsm_worker() == 1) hot_lock.lock();
+        meet();
+        if (edsm_worker() == 0) {
+          const edgedsm::Guard guard(hot_lock);
+          condition.signal();
+          return;
+        }
+        condition.wait(hot_lock, [woken = false]() mutable { return std::exchange(woken, true); });
+        hot_lock.unlock();
+        expect(bytes[page_bytes], 1, "the seed");
+        for (const int byte : {1, 2, 100}) bytes[byte] = 1;
+      },
+      data);
+}
+
+/// One interval of node 0's makes 40 notices.
+void many_notices() {
+  timed_run(
+      [](void* shared) {
+        auto* data = static_cast<volatile char*>(shared);
+        for (const int worker : {1, 0}) {
+          for (std::size_t page = 0; page < 80 && edsm_worker() == worker; page += 2) {
+            data[page * page_bytes] = static_cast<char>(data[page * page_bytes] + 1 - worker);
+          }
+          meet();
+        }
+      },
+      pages(80, "data"));
+}
+
+struct Patterns {
+  volatile char* own = pages(3, "own", EDSM_CYCLIC);
+  volatile char* table = pages(2, "table");
+  volatile char* mailbox = pages(1, "mailbox");
+  volatile char* token = pages(1, "token");
+  volatile char* board = pages(1, "board");
+  volatile char* slots = pages(1, "slots");
+  volatile char* odd = pages(1, "<b>\"odd\"\n\x1b[2J\xff");
+  volatile char* unnamed = nullptr;
+};
+
+void play(const Patterns& data, int worker, char round) {
+  data.own[worker * page_bytes] = round;
+  expect(data.table[0] + data.table[page_bytes] + data.odd[0] + data.unnamed[0], 4, "the tables");
+  for (int byte = 0; byte < 8; ++byte) data.slots[64 * worker + byte] = round;
+  tallies[worker] = 0x0101010101010101 * round;
+  if (worker == 0) data.mailbox[0] = round;
+  if (worker == round % 3) data.board[0] = round;
+  for (int turn = 0; turn < 3; ++turn) {
+    if (turn == worker) {
+      const edgedsm::Guard guard(hot_lock);
+      data.token[0] = static_cast<char>(data.token[0] + 1);
+    }
+    meet();
+  }
+  expect(data.mailbox[0] + data.board[0], 2L * round, "the news");
+  meet();
+}
+
+/// Three nodes, and an allocation for each class of page.
+void classes() {
+  Patterns data;
+  data.unnamed = edgedsm::allocate<char>(page_bytes);  // the unnamed block
+  edgedsm::run(3, [data](int worker) {
+    // Before the timed part, so it must not show.
+    for (volatile char* page : {data.table, data.table + page_bytes, data.odd, data.unnamed}) {
+      if (worker == 1) page[0] = 1;
+    }
+    meet();
+    if (worker == 0) edsm_roi_begin();
+    meet();
+    for (char round = 1; round <= 12; ++round) play(data, worker, round);
+    if (worker == 0) edsm_roi_end();
+    meet();
+    data.table[0] = 2;
+  });
+}
+
+/// The turns, and then node 1 ends as `end` says while node 0 waits for it.
+template <void (*end)()>
+void turns_and_then() {
+  timed_run(
+      [](void* shared) {
+        take_turns(shared);
+        if (edsm_worker() == 1) end();
+        meet();
+      },
+      pages(1, "data"));
+}
+
+void lock_for_ever() {
+  edgedsm::Semaphore never_posted;
+  never_posted.wait();
+}
+
+void misuse() { hot_lock.unlock(); }
+
+void doze() {
+  std::puts("asleep");
+  for (int second = 0; second < 60; ++second) sleep(1);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return run_case(argc, argv,
+                  {{"turns", turns},
+                   {"wait-once", wait_once},
+                   {"many-notices", many_notices},
+                   {"classes", classes},
+                   {"crash", turns_and_then<std::abort>},
+                   {"deadlock", turns_and_then<lock_for_ever>},
+                   {"misuse", turns_and_then<misuse>},
+                   {"doze", turns_and_then<doze>}});
+}

@@ -1,0 +1,30 @@
+// What a node may stream to its launcher while it runs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace multiedge {
+
+enum class Feed : char {
+  /// A report as it stands, for the case that the job fails.
+  counters = 'c',
+  /// The launcher has asked for the counters by SIGURG, and now has all there is.
+  done = 'd',
+  trace = 't',
+  sharing = 's',
+  /// A `CapturedFrame`, and then the frame from the first byte of its MultiEdge header.
+  capture = 'p',
+};
+
+inline constexpr std::size_t max_post_bytes = (std::size_t{32} << 10) - 1;
+
+struct CapturedFrame {
+  /// Since 1970.
+  std::int64_t time_ns;
+  std::uint16_t to;
+  std::uint16_t link;
+  std::uint32_t zero = 0;
+};
+
+}  // namespace multiedge
