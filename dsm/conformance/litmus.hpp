@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <string_view>
 
 #include "edgedsm/edgedsm.hpp"
 
@@ -20,9 +19,9 @@ struct Trial {
 };
 
 struct Case {
-  std::string_view name;
+  const char* name;
   int default_rounds;
-  std::string_view summary;
+  const char* summary;
   /// From `main`, with no other worker running.
   void (*run)(Trial);
 };

@@ -27,7 +27,7 @@ std::span<const Case> random_cases() {
 }
 
 struct Group {
-  std::string_view name;
+  const char* name;
   std::span<const Case> (*cases)();
 };
 
@@ -52,10 +52,9 @@ void print_help() {
       "Usage: edgedsm run [OPTIONS] conformance [--seed N] [--rounds N] [CASE|GROUP...]\n"
       "With none named, it runs the groups ordering, sharing and random.");
   for (const Group& group : groups) {
-    std::printf("\n%s:\n", group.name.data());
+    std::printf("\n%s:\n", group.name);
     for (const Case& one : group.cases()) {
-      std::printf("  %-17s%s [%d rounds]\n", one.name.data(), one.summary.data(),
-                  one.default_rounds);
+      std::printf("  %-17s%s [%d rounds]\n", one.name, one.summary, one.default_rounds);
     }
   }
 }
@@ -116,7 +115,7 @@ int main(int /*argc*/, char** argv) {
   }
   for (const Case* one : request.cases) {
     const Trial trial{request.seed, request.rounds != 0 ? request.rounds : one->default_rounds};
-    std::printf("%s: seed %" PRIu64 ", %d rounds\n", one->name.data(), trial.seed, trial.rounds);
+    std::printf("%s: seed %" PRIu64 ", %d rounds\n", one->name, trial.seed, trial.rounds);
     std::fflush(stdout);
     one->run(trial);
   }

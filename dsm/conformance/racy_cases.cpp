@@ -55,7 +55,8 @@ void page_fight(Trial trial) {
     auto* across = const_cast<std::uint8_t*>(pages[1]) - 4;
     volatile std::uint32_t& own = pages.word(0, worker);
     int unfinished = 0;
-    for (std::uint64_t count = 0; unfinished < edsm_slots(); sched_yield()) {
+    for (std::uint64_t count = 0; unfinished < edsm_slots();) {
+      if (count % 256 == 0) sched_yield();  // there may be more workers than cores
       std::memcpy(across, &count, sizeof count);
       expect(own, count, "its own count, in a fight", static_cast<int>(count));
       own = ++count;
@@ -67,7 +68,7 @@ void page_fight(Trial trial) {
 constexpr std::array cases{
     Case{"plain-flags", 10, "workers spin on a plain flag", plain_flags},
     Case{"store-then-load", 30, "two workers cannot both miss the other's store", store_then_load},
-    Case{"page-fight", 2000, "all workers store across one page boundary", page_fight},
+    Case{"page-fight", 5000, "all workers store across one page boundary", page_fight},
 };
 
 }  // namespace
