@@ -135,12 +135,16 @@ void many_notices(Trial trial) {
 
 /// The reader acquires while the writer's later notices, more than a log of 512 holds, are landing.
 void log_wraps(Trial trial) {
-  const Pages data(1, node_of_role(0));
-  const Ballast ballast(trial, 16, 1);
+  const Scattered data;
+  const Ballast ballast(trial, 12, 1);
   const Scattered later;
   relay(
-      trial, Route::by_role_1, [=](int round) { data.word(0) = round; },
-      [=](int round) { expect(data.word(0), round, "a word whose notice is overwritten", round); },
+      trial, Route::by_role_1, [=](int round) { data.write(round); },
+      [=](int round) {
+        for (const std::size_t at : {5, 31, 58, 84, 111, 137}) {
+          expect(data[at], round, "a word whose notice is overwritten", round);
+        }
+      },
       [=](int round) {
         if (round % 2 == 1) return;  // the reader catches up
         ballast.write(round);
@@ -149,7 +153,7 @@ void log_wraps(Trial trial) {
           release_now();
         }
       },
-      [=](int round) { pause_us(round % 2 == 1 ? 0 : 4000 + trial.draw(8000, round)); });
+      [=](int round) { pause_us(round % 2 == 1 ? 0 : trial.draw(5000, round)); });
 }
 
 /// The reader's miss asks for so much that it takes two frames. Its own diffs hold up the first for

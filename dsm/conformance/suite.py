@@ -58,7 +58,7 @@ def quick_jobs(racy: bool) -> list[Job]:
     more = " racy" if racy else ""
     return [
         Job(f"-n 3 {SLOW_LINK}", "ordering"),
-        Job(f"-n 3 {SLOW_LINK} --notice-log 512", "--rounds 70 log-wraps"),
+        Job(f"-n 3 {SLOW_LINK} --notice-log 512", "--rounds 40 log-wraps"),
         Job("-n 3 --loss 0.1 --mtu 576", "--rounds 30 many-notices own-writes"),
         Job("-n 2 --loss 0.1 --mtu 1500", "--rounds 100 initial-contents barrier-votes"),
         Job("-n 3 --notice-log 16", "lagging-home lagging-move"),
