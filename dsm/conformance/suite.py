@@ -58,7 +58,6 @@ def quick_jobs(racy: bool) -> list[Job]:
     more = " racy" if racy else ""
     return [
         Job(f"-n 3 {SLOW_LINK}", "ordering"),
-        Job(f"-n 3 {SLOW_LINK} --notice-log 512", "--rounds 40 log-wraps"),
         Job("-n 3 --loss 0.1 --mtu 576", "--rounds 30 many-notices own-writes"),
         Job("-n 2 --loss 0.1 --mtu 1500", "--rounds 100 initial-contents barrier-votes"),
         Job("-n 3 --notice-log 16", "lagging-home lagging-move"),
@@ -180,6 +179,9 @@ def plan(given: argparse.Namespace, seed: int) -> Iterator[Job]:
     end = time.monotonic() + 60 * (given.minutes or 0)
     racy = given.racy or given.protocol == "sc"
     yield from quick_jobs(racy)
+    if "dw" in given.stages or (given.protocol, given.stages) == ("genima", "auto"):
+        # Only a deposit can overwrite a notice unasked, and few rounds hit the moment.
+        yield Job(f"-n 3 {SLOW_LINK} --notice-log 512", "--rounds 200 log-wraps")
     if given.costs or not given.protocol.endswith(".so"):
         yield from cost_jobs()
     drawn = drawn_jobs(random.Random(seed), racy)
