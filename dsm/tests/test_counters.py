@@ -76,7 +76,9 @@ def test_the_histograms_hold_the_time_that_the_accounts_do() -> None:
     node = run(*PLAIN, PROGRAM, "turns").stats["nodes"][1]
     latency = node["roi"]["latency"]["miss"]
     assert latency["upper_us"][:7] == [1, 2, 3, 4, 6, 8, 12]
-    buckets = list(zip([0, *latency["upper_us"]], latency["upper_us"], latency["counts"], strict=False))
+    buckets = list(
+        zip([0, *latency["upper_us"]], latency["upper_us"], latency["counts"], strict=False)
+    )
     least = sum(lower * count for lower, _, count in buckets) / 1e6
     most = sum(upper * count for _, upper, count in buckets) / 1e6
     assert 0 < least <= node["time"]["data"] + node["time"]["protocol"]
@@ -91,7 +93,9 @@ def test_the_manual_defines_every_counter_and_no_other() -> None:
         first_cells = re.findall(r"^\| (`[^|]*) \|", section, re.MULTILINE)
         return set(re.findall(r"`(\w+)`", " ".join(first_cells)))
 
-    lrc, sc = (run("--protocol", name, PROGRAM, "turns").stats["nodes"][0] for name in ["genima", "sc"])
+    lrc, sc = (
+        run("--protocol", name, PROGRAM, "turns").stats["nodes"][0] for name in ["genima", "sc"]
+    )
     assert defined("Nodes") == set(lrc)
     assert defined("Time accounts") == set(lrc["time"])
     assert defined("Network counters") == set(lrc["network"])
@@ -104,12 +108,16 @@ def test_the_manual_defines_every_counter_and_no_other() -> None:
 def assert_has_the_turns(stats: dict) -> None:
     assert (stats["failed"], stats["roi_seconds"]) == (True, None)
     assert [node["partial"] for node in stats["nodes"]] == [True, True]
-    expect([node["roi"] for node in stats["nodes"]], "dsm", write_notices=[4, 0], pages_fetched=[0, 5])
+    expect(
+        [node["roi"] for node in stats["nodes"]], "dsm", write_notices=[4, 0], pages_fetched=[0, 5]
+    )
     assert stats["dsm"]["pages_fetched"] == 5
     assert stats["totals"]["data_frames"] > 20
 
 
-@pytest.mark.parametrize(("name", "cause"), [("crash", "SIGABRT"), ("deadlock", "deadlock"), ("misuse", "not held")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("crash", "SIGABRT"), ("deadlock", "deadlock"), ("misuse", "not held")]
+)
 def test_a_failed_run_has_its_counters(name: str, cause: str) -> None:
     stats = run(*PLAIN, PROGRAM, name, check=False).stats
     assert cause in stats["failure"]

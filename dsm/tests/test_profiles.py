@@ -52,7 +52,9 @@ def test_sharing_finds_each_class(options: list[str]) -> None:
     assert {name: classes_of(objects, name) for name in expected} == expected
     assert (objects["tallies"]["kind"], objects["slots"]["kind"]) == ("static", "heap")
     assert writers_of(objects["slots"]) == [(n, [("slots", 64 * n, 64 * n + 7)]) for n in range(3)]
-    assert writers_of(objects["tallies"]) == [(n, [("tallies", 8 * n, 8 * n + 7)]) for n in range(3)]
+    assert writers_of(objects["tallies"]) == [
+        (n, [("tallies", 8 * n, 8 * n + 7)]) for n in range(3)
+    ]
     assert "node 2 wrote slots bytes 128-135" in result.stderr
 
     seconds = [entry["seconds"] for entry in sharing["objects"]]
@@ -90,7 +92,9 @@ def test_a_crashed_run_keeps_its_profiles(tmp_path: Path) -> None:
 def test_the_trace_has_each_event_and_its_arrows(tmp_path: Path) -> None:
     stats = run(*PLAIN, "--trace", tmp_path / "trace", PROGRAM, "turns").stats
     events = json.loads((tmp_path / "trace").read_text())["traceEvents"]
-    threads = {(e["pid"], e["tid"]): e["args"]["name"] for e in events if e["name"] == "thread_name"}
+    threads = {
+        (e["pid"], e["tid"]): e["args"]["name"] for e in events if e["name"] == "thread_name"
+    }
     slices = [event for event in events if event["ph"] == "X"]
     for number, node in enumerate(stats["nodes"]):
         found = Counter(event["name"] for event in slices if event["pid"] == number + 1)
@@ -135,7 +139,10 @@ def test_the_trace_has_each_event_and_its_arrows(tmp_path: Path) -> None:
 def test_a_trace_that_is_cut_short_says_so(tmp_path: Path) -> None:
     result = run("--trace", tmp_path / "trace", "--trace-events", 20, PROGRAM, "turns")
     trace = json.loads((tmp_path / "trace").read_text())
-    assert sum(e["ph"] == "X" and e["name"] not in ("compute", "leave") for e in trace["traceEvents"]) == 20
+    assert (
+        sum(e["ph"] == "X" and e["name"] not in ("compute", "leave") for e in trace["traceEvents"])
+        == 20
+    )
     left_out = trace["otherData"]["events_left_out"]
     assert left_out > 40 and f"the last {left_out} events are left out" in result.stderr
 
@@ -161,7 +168,9 @@ def dissect(capture: Path, *fields: str) -> list[list[str]]:
 def test_the_capture_has_every_frame_once(tmp_path: Path, options: list) -> None:
     stats = run("-n", 3, *options, "--pcap", tmp_path / "pcap", PROGRAM, "classes").stats
     names = ["source", "link", "kind", "resend_of", "length", "malformed", "verb", "bytes"]
-    rows = dissect(tmp_path / "pcap", "frame.time_delta", "frame.len", *(f"multiedge.{name}" for name in names))
+    rows = dissect(
+        tmp_path / "pcap", "frame.time_delta", "frame.len", *(f"multiedge.{name}" for name in names)
+    )
     assert all(float(row[0]) >= 0 for row in rows)
     frames = [dict(zip(["delta", "size", *names], row, strict=True)) for row in rows]
     assert all(int(f["size"]) == 14 + int(f["length"]) and not f["malformed"] for f in frames)
@@ -171,7 +180,9 @@ def test_the_capture_has_every_frame_once(tmp_path: Path, options: list) -> None
             sizes = [int(f["size"]) for f in sent if f["link"] == str(number)]
             headers = 28 * len(sizes) if link["type"] == "udp" else 0
             assert (len(sizes), sum(sizes) + headers) == (link["tx_frames"], link["tx_bytes"])
-        kinds = Counter("report" if f["kind"] == "2" else "resend" if f["resend_of"] else "data" for f in sent)
+        kinds = Counter(
+            "report" if f["kind"] == "2" else "resend" if f["resend_of"] else "data" for f in sent
+        )
         assert kinds == Counter(
             data=counted["data_frames"],
             resend=counted["retransmitted_frames"],
@@ -198,7 +209,9 @@ def test_the_capture_has_every_frame_once(tmp_path: Path, options: list) -> None
         (["--native", "--sharing"], "do not apply"),
     ],
 )
-def test_what_cannot_work_is_refused_before_the_run(tmp_path: Path, options: list[str], complaint: str) -> None:
+def test_what_cannot_work_is_refused_before_the_run(
+    tmp_path: Path, options: list[str], complaint: str
+) -> None:
     result = run(*(option.format(tmp_path) for option in options), "echo", "ran", check=False)
     assert (result.status, result.stdout) == (2, "")
     assert complaint in result.stderr
