@@ -95,6 +95,7 @@ void Hardware::meet_host_mates(Job& job, const Config& config) {
   if (!job.is_on_real_hosts() || job.nodes() == 1) return;
   // With UDP there is nothing to do, but a node with another link type must not fall out of step.
   std::vector<std::string> nics;
+  nics.reserve(links_.size());
   for (const auto& link : links_) {
     nics.push_back(fmt::format("{} {}", network_identity(), link->facts().address));
   }

@@ -58,10 +58,11 @@ void print_cpus(Job& job) {
 void write_across(Job& job, const std::string& text) {
   std::string memory(text.size(), '?');
   multiedge::Endpoint endpoint(job, read_config());
-  endpoint.add_region({}, std::as_writable_bytes(std::span(memory)));
+  endpoint.add_region(multiedge::RegionId{0}, std::as_writable_bytes(std::span(memory)));
   endpoint.connect();
   const multiedge::NodeId last = multiedge::node_id(job.nodes() - 1);
-  if (index(job.self()) == 0) endpoint.write(last, {}, std::as_bytes(std::span(text)));
+  if (index(job.self()) == 0)
+    endpoint.write(last, {multiedge::RegionId{0}, 0}, std::as_bytes(std::span(text)));
   endpoint.close();
   if (job.self() == last) std::puts(memory.c_str());
   std::fflush(stdout);
