@@ -1,5 +1,8 @@
 #include "stats/time_account.hpp"
 
+#include <sched.h>
+
+#include <algorithm>
 #include <utility>
 
 #include "stats/span.hpp"
@@ -27,35 +30,45 @@ bool take_data_wait() { return std::exchange(waited_for_data, false); }
 
 void TimeAccount::attach() {
   const Span starting(Event::start);
-  const std::scoped_lock lock(mutex_);
   own_account = this;
-  running_ = true;
-  activity_ = Activity::compute;
-  since_ns_ = now_ns();
+  change(Activity::compute, true);
 }
 
 void TimeAccount::detach() {
   const Span finishing(Event::finish);
-  switch_to(Activity::compute);
-  const std::scoped_lock lock(mutex_);
+  change(Activity::compute, false);
   own_account = nullptr;
-  running_ = false;
 }
 
 Activity TimeAccount::switch_to(Activity activity) {
-  const std::scoped_lock lock(mutex_);
+  const Activity outer = activity_;
+  change(activity, true);
+  return outer;
+}
+
+void TimeAccount::change(Activity activity, bool running) {
+  // Each store pairs with its load in `totals`, which so sees the odd count if it sees a change.
+  constexpr auto release = std::memory_order_release;
+  const std::uint64_t before = changes_;
+  changes_.store(before | 1, release);
   const std::int64_t now = now_ns();
-  totals_[static_cast<std::size_t>(activity_)] += now - std::exchange(since_ns_, now);
-  return std::exchange(activity_, activity);
+  std::atomic<std::int64_t>& total = totals_[static_cast<std::size_t>(activity_.load())];
+  if (running_) total.store(total + now - since_ns_, release);
+  since_ns_.store(now, release);
+  activity_.store(activity, release);
+  running_.store(running, release);
+  changes_.store((before | 1) + 1, release);
 }
 
 Times TimeAccount::totals(std::int64_t instant_ns) const {
-  const std::scoped_lock lock(mutex_);
-  Times totals = totals_;
-  if (running_ && instant_ns > since_ns_) {
-    totals[static_cast<std::size_t>(activity_)] += instant_ns - since_ns_;
+  for (;; sched_yield()) {
+    const std::uint64_t before = changes_;
+    Times totals{};
+    std::ranges::copy(totals_, totals.begin());
+    const std::int64_t open_ns = running_ ? std::max<std::int64_t>(instant_ns - since_ns_, 0) : 0;
+    totals[static_cast<std::size_t>(activity_.load())] += open_ns;
+    if (before % 2 == 0 && changes_ == before) return totals;
   }
-  return totals;
 }
 
 TimeAs::TimeAs(Activity activity)

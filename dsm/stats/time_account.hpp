@@ -2,9 +2,9 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <ctime>
-#include <mutex>
 
 #include "edgedsm/protocol.hpp"
 
@@ -35,11 +35,15 @@ class TimeAccount {
   std::int64_t since_ns() const { return since_ns_; }
 
  private:
-  mutable std::mutex mutex_;
-  bool running_ = false;
-  Activity activity_ = Activity::compute;
-  std::int64_t since_ns_ = 0;
-  Times totals_{};
+  /// Books the time so far, and goes on with `activity`, or with none.
+  void change(Activity activity, bool running);
+
+  /// A sequence lock, so that the worker pays for no mutex: odd while it changes the rest.
+  std::atomic<std::uint64_t> changes_{0};
+  std::atomic<bool> running_{false};
+  std::atomic<Activity> activity_{Activity::compute};
+  std::atomic<std::int64_t> since_ns_{0};
+  std::array<std::atomic<std::int64_t>, activity_count> totals_{};
 };
 
 }  // namespace edgedsm

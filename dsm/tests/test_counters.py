@@ -129,7 +129,7 @@ def test_an_interrupted_run_has_its_counters(ending: str) -> None:
     with Job(*PLAIN, PROGRAM, "doze") as job:
         job.wait_until(lambda: "asleep" in job.output(), "the turns were over")
         if ending == "ctrl-c":
-            # A terminal signals every process at once; here the nodes get no help from the launcher.
+            # A terminal signals every process at once. Here the launcher cannot ask in time.
             launcher, nodes = job.launcher(), [job.node(0), job.node(1)]
             os.kill(launcher, signal.SIGSTOP)
             for process in [*nodes, launcher]:

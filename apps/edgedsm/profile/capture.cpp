@@ -52,7 +52,8 @@ void Capture::write(std::FILE* stream) {
   pcap_dumper_t* dumper = format != nullptr ? pcap_dump_fopen(format.get(), stream) : nullptr;
   if (dumper == nullptr) throw std::runtime_error("--pcap: libpcap cannot begin the file");
 
-  std::ranges::stable_sort(frames_, {}, [](const Frame& frame) { return frame.head.time_ns; });
+  std::ranges::sort(frames_, {},
+                    [](const Frame& frame) { return std::pair(frame.head.time_ns, frame.offset); });
   for (const Frame& frame : frames_) {
     const ether_header ethernet = ethernet_header(frame.from, frame.head.to, frame.head.link);
     std::memcpy(packet.data(), &ethernet, sizeof ethernet);

@@ -18,7 +18,7 @@ constexpr std::uint64_t atomic_lock = std::uint64_t{1} << 63;
 
 template <class Item>
 void keep_costliest(std::vector<Item>& items, std::size_t count) {
-  std::ranges::stable_sort(items, std::greater(), [](const Item& item) { return item.cost.ns; });
+  std::ranges::sort(items, std::greater(), [](const Item& item) { return item.cost.ns; });
   if (items.size() > count) items.resize(count);
 }
 
@@ -85,7 +85,7 @@ AddressNames SharingProfile::name_addresses() const {
   for (const Allocation& allocation : allocations_) {
     if (allocation.time_ns <= timed_part_ended_ns_) in_order.push_back(&allocation);
   }
-  std::ranges::stable_sort(in_order, {}, &Allocation::time_ns);
+  std::ranges::sort(in_order, {}, &Allocation::time_ns);
   AddressNames names;
   for (const Allocation* allocation : in_order) names.add(allocation->block);
   return names;
