@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cctype>
 #include <cerrno>
 #include <cstring>
 #include <stdexcept>
@@ -82,7 +83,13 @@ std::vector<Setting> Settings::settings() {
   constexpr std::int64_t tebi = kibi * kibi * kibi * kibi;
   return {
       Setting::text("protocol", protocol, "coherence protocol: genima, hlrc, sc or PATH.so")
-          .also([this](std::string_view) { check_protocol(*this); }),
+          .also([this](std::string_view) {
+            if (!protocol.ends_with(".so")) {
+              for (char& letter : protocol)
+                letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+            }
+            check_protocol(*this);
+          }),
       Setting::text("protocol-options", protocol_options,
                     "the protocol's own settings, as NAME=VALUE,...")
           .also([this](std::string_view) { given_protocol_options(); }),
