@@ -9,8 +9,8 @@
 #include "link/interface.hpp"
 #include "link/sealed.hpp"
 #include "link/shared_nic.hpp"
-#include "settings/lists.hpp"
 #include "link/tap.hpp"
+#include "settings/lists.hpp"
 
 namespace multiedge {
 namespace {

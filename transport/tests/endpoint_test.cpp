@@ -195,16 +195,17 @@ TEST(Endpoint, FailuresReachTheHandleTheHandlerAndDrain) {
     const RemoteAddress near_end = in_heap(node.memory.size() - 100);
     std::vector<std::pair<Handle, Status>> expected;
     for (const NodeId peer : {node.next(), endpoint.self()}) {
+      const RemoteAddress own = in_heap(peer == endpoint.self() ? 0 : 100000);
       expected.insert(
           expected.end(),
-          {{endpoint.write(peer, in_heap(0), source), Status::ok},
+          {{endpoint.write(peer, own, source), Status::ok},
            {endpoint.write(peer, near_end, source), Status::bad_address},
            {endpoint.read(peer, near_end, back), Status::bad_address},
            {endpoint.write(peer, {RegionId{9}, 0}, bytes_of(1)), Status::bad_address},
            {endpoint.write(peer, RemoteAddress::at(4096), bytes_of(1)), Status::bad_address},
            {endpoint.fetch_add(peer, in_heap(4), 1, nullptr), Status::bad_address},
            {endpoint.send(peer, handler, source), Status::no_handler},
-           {endpoint.write(peer, in_heap(90000), bytes_of(1)), Status::ok}});
+           {endpoint.write(peer, own + 90000, bytes_of(1)), Status::ok}});
     }
     EXPECT_EQ(endpoint.drain(), Status::bad_address);
     for (const auto& [handle, status] : expected) EXPECT_EQ(endpoint.test(handle), status);
