@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "cc/cc.hpp"
-#include "evaluate/evaluate.hpp"
 #include "doctor/doctor.hpp"
+#include "evaluate/evaluate.hpp"
 #include "hosts/agent.hpp"
 #include "run/run.hpp"
 #include "system.hpp"

@@ -103,7 +103,7 @@ std::vector<Setting> Settings::settings() {
       Setting::toggle("migrate", migrate, "at barriers, move a page's home to its only writer"),
       Setting::integer("read-ahead", read_ahead, 0, max_read_ahead,
                        "most 4 KiB pages that a sequential or strided fault opens; 0 for none"),
-      Setting::toggle("history", history, "a fault also opens neighbours that were used before"),
+      Setting::toggle("history", history, "a fault also opens pages used with it before"),
       Setting::integer("lock-ahead", lock_ahead, 0, 1024,
                        "most locks asked for early when a worker takes them at a constant stride"),
       Setting::integer("keep-open", keep_open, 0, 100,

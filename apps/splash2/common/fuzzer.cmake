@@ -7,10 +7,14 @@ endif()
 # With EDGEDSM_FUZZ, builds fuzz/NAME from a parser and its LLVMFuzzerTestOneInput. The text reader
 # is compiled in, so that it is instrumented too.
 function(splash_fuzzer name)
+  cmake_parse_arguments(ARG "" "" SOURCES ${ARGN})
   if(NOT EDGEDSM_FUZZ)
+    # Never built: it tells clang-tidy how to compile the file.
+    add_library(${name} OBJECT EXCLUDE_FROM_ALL tests/fuzz.cpp)
+    target_include_directories(${name} PRIVATE . ../particles)
+    target_link_libraries(${name} PRIVATE splash_common)
     return()
   endif()
-  cmake_parse_arguments(ARG "" "" SOURCES ${ARGN})
   set(common ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
   set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
   add_executable(${name} ${ARG_SOURCES} ${ARG_UNPARSED_ARGUMENTS} ${common}/input.cpp)

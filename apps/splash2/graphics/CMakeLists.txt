@@ -11,12 +11,5 @@ target_compile_options(splash_graphics INTERFACE -ffp-contract=off -fno-math-err
 # A fuzz target made of the caller's tests/fuzz.cpp and these files.
 function(graphics_fuzzer name)
   splash_fuzzer(${name} tests/fuzz.cpp ${ARGN})
-  if(EDGEDSM_FUZZ)
-    target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
-  else()
-    # Never built: it tells clang-tidy how to compile the file.
-    add_library(${name}-source OBJECT EXCLUDE_FROM_ALL tests/fuzz.cpp)
-    target_include_directories(${name}-source PRIVATE .)
-    target_link_libraries(${name}-source PRIVATE splash_graphics)
-  endif()
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
 endfunction()
