@@ -178,12 +178,12 @@ void Packer::message(Verb verb, std::uint8_t subject, ConstBytes head, ConstByte
   payload_bytes_ = total;
 }
 
-void Packer::lock_request(std::uint64_t key) { append(Verb::lock_request, {RegionId{}, key}, 0); }
+void Packer::lock_request(std::uint64_t key) { append(Verb::lock_request, {RegionId{0}, key}, 0); }
 
 void Packer::sample(std::uint64_t bytes) {
   do {
     const std::size_t part = std::min(bytes, queue_.max_payload());
-    queue_.append_borrowed(record(Verb::sample, {}), wire::padding(part));
+    queue_.append_borrowed(record(Verb::sample, {RegionId{0}, 0}), wire::padding(part));
     bytes -= part;
   } while (bytes != 0);
 }
