@@ -1,5 +1,7 @@
 #include "link/batches.hpp"
 
+#include <sys/syscall.h>
+
 #include <algorithm>
 
 #include "wire/format.hpp"
@@ -16,6 +18,10 @@ constexpr std::size_t slot_bytes = 4 * page_bytes;
 Link::Obstacle obstacle_of(int error) {
   if (error == EAGAIN || error == EINTR) return Link::Obstacle::buffer_full;
   return error == ENOBUFS || error == ENOMEM ? Link::Obstacle::dropped : Link::Obstacle::refused;
+}
+
+int send_messages(int socket, mmsghdr* messages, unsigned count) {
+  return static_cast<int>(syscall(SYS_sendmmsg, socket, messages, count, MSG_DONTWAIT));
 }
 
 std::size_t flatten(std::byte* to, ConstBytes prefix, const Link::Frame& frame) {
@@ -57,7 +63,7 @@ void SendBatch::add(ConstBytes address, ConstBytes prefix, const Link::Frame& fr
 
 Link::Sent SendBatch::send(int socket) {
   const auto count = static_cast<unsigned>(std::exchange(count_, 0));
-  const int sent = sendmmsg(socket, messages_.data(), count, MSG_DONTWAIT);
+  const int sent = send_messages(socket, messages_.data(), count);
   if (sent < 0) return {0, obstacle_of(errno)};
   return {static_cast<std::size_t>(sent), Link::Obstacle::none};
 }

@@ -73,7 +73,7 @@ Link::Sent SegmentedSender::send(int socket, std::span<const Link::Frame> frames
     if (run_lengths_[runs] > 1) ask_for_segments(message, options_[runs], size_of(frames.front()));
   }
 
-  const int sent = sendmmsg(socket, messages_.data(), runs, MSG_DONTWAIT);
+  const int sent = send_messages(socket, messages_.data(), runs);
   if (sent < 0 && errno == EIO && run_lengths_[0] > 1) {
     constexpr std::string_view notice =
         "edgedsm: a device or tunnel refuses UDP segmentation, so datagrams go one by one\n";

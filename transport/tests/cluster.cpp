@@ -101,9 +101,7 @@ std::vector<Statistics> Cluster::run(const std::function<void(Member&)>& body) c
 
 }  // namespace multiedge::test
 
-/// A frame's memory is reused once the peer has acknowledged it, which it can only do after these
-/// two have read it. That order runs through the network, where ThreadSanitizer cannot see it.
+/// A frame's memory is reused once the peer has acknowledged it, which it can only do after
+/// `flatten` has read it. That order runs through the network, where ThreadSanitizer cannot see it.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
-extern "C" const char* __tsan_default_suppressions() {
-  return "race:multiedge::SendBatch::send\nrace:multiedge::flatten\n";
-}
+extern "C" const char* __tsan_default_suppressions() { return "race:multiedge::flatten\n"; }
