@@ -65,7 +65,7 @@ class Pool {
   void remove_hole(Blocks::iterator block);
 
   /// First, since `at` reads it before there is a pool.
-  std::uint64_t constructed_ = 1;
+  [[maybe_unused]] std::uint64_t constructed_ = 1;
   Bytes unused_books_;
   void* spare_nodes_ = nullptr;
   /// The part of the range that has never been handed out.

@@ -47,6 +47,8 @@ def test_five_turns_each(stages: str) -> None:
     if stages == "auto":
         # Each notice is 8 bytes, and so is the log's length that follows it.
         expect(nodes, "traffic", page=[5 * PAGE, 0], notice=[4 * 16, 0])
+        # A stamp is 8 bytes a node, and a lock is named by 8 more.
+        expect(nodes, "traffic", lock=[5 * 24, 4 * 24], barrier=[10 * 24, 10 * 24])
     else:
         assert 5 * PAGE < nodes[0]["traffic"]["page"] < 5 * (PAGE + 100)
 

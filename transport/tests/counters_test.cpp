@@ -3,6 +3,7 @@
 
 #include <thread>
 
+#include "cluster.hpp"
 #include "engine/cpu_meter.hpp"
 #include "simulation.hpp"
 
@@ -55,6 +56,55 @@ TEST(Counters, PayloadIsSplitByTagAndALoneWriteIsAcknowledgedOnce) {
             Status::ok);
   EXPECT_EQ(simulation.totals().tagged_bytes,
             (std::array<std::uint64_t, tags>{7, 0, 100, 0, 0, 0, 0, 30}));
+}
+
+TEST(Counters, ALostTailCostsOneProbeOnEachLink) {
+  Pool pool(SIZE_MAX, [] {});
+  SimulationPlan plan;
+  plan.network.cuts = {{0, 1s, 1s + 100us}, {1, 1s, 1s + 100us}};
+  Simulation simulation(pool, plan);
+  simulation.add_heaps(8);
+  simulation.node(0).write(second, start, wire::bytes_of(std::uint64_t{1}), Flags::copy);
+  simulation.run_for(1ms);
+  EXPECT_EQ(simulation.totals().probe_frames, 0U);
+  simulation.run_for(2ms);
+  EXPECT_EQ(simulation.totals().probe_frames, 2U);
+}
+
+/// Node 1's program never waits, so only its receive thread can answer.
+std::vector<Statistics> ask_a_resting_node(const std::string& progress, int questions) {
+  Cluster cluster;
+  cluster.config.progress = progress;
+  std::vector<Statistics> counted(2);
+  cluster.run([&](Member& node) {
+    node.endpoint.connect();
+    node.barrier();
+    const Statistics before = node.endpoint.statistics();
+    node.barrier();
+    for (int question = 0; node.rank() == 0 && question < questions; ++question) {
+      std::this_thread::sleep_for(20ms);
+      std::uint64_t old = 0;
+      EXPECT_EQ(node.endpoint.wait(node.endpoint.fetch_add(second, start, 1, &old)), Status::ok);
+    }
+    node.barrier();
+    counted[node.rank()] = node.endpoint.statistics() - before;
+    node.barrier();
+  });
+  return counted;
+}
+
+TEST(Counters, AWakeupIsOfAThreadThatSleptAndIsNamedByItsWork) {
+  const std::vector<Statistics> slept = ask_a_resting_node("interrupt", 20);
+  const NetworkCounters& asker = slept[0].network;
+  const NetworkCounters& answerer = slept[1].network;
+  // Each question wakes the answerer, and each answer's acknowledgement waits for the asker's timer.
+  // A thread that gets no core for a while deals with two events at once.
+  EXPECT_GE(answerer.receive_wakeups, 10U);
+  EXPECT_LE(answerer.receive_wakeups, slept[1].links[0].rx_frames + slept[1].links[1].rx_frames);
+  EXPECT_GE(asker.send_wakeups, 10U);
+  EXPECT_LE(asker.send_wakeups, asker.ack_frames + asker.probe_frames);
+  EXPECT_EQ(asker.wakeups, asker.receive_wakeups + asker.send_wakeups + asker.other_wakeups);
+  EXPECT_EQ(ask_a_resting_node("poll", 5)[1].network.send_wakeups, 0U);
 }
 
 TEST(Counters, EachFrameThatFindsTheBufferFullIsAKernelDrop) {

@@ -11,7 +11,7 @@ function(splash_fuzzer name)
   if(NOT EDGEDSM_FUZZ)
     # Never built: it tells clang-tidy how to compile the file.
     add_library(${name} OBJECT EXCLUDE_FROM_ALL tests/fuzz.cpp)
-    target_include_directories(${name} PRIVATE . ../particles)
+    target_include_directories(${name} PRIVATE .)
     target_link_libraries(${name} PRIVATE splash_common)
     return()
   endif()

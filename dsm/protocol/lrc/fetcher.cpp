@@ -29,7 +29,7 @@ constexpr std::size_t answer_bytes = 64 * 1024;
 }  // namespace
 
 /// Reads from one home that are waited for together: remote reads, or else requests to its handler.
-class Fetcher::Reads {
+class Fetcher::Reads {  // NOLINT(bugprone-tagged-union-member-count): it has no tag
  public:
   Reads(Messenger& messenger, NodeId home, bool remote_fetch)
       : messenger_(messenger), home_(home), remote_fetch_(remote_fetch) {}

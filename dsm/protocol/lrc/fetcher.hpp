@@ -17,7 +17,7 @@ class Fetcher {
   void fetch(NodeId home, std::span<const Page> pages, std::unique_lock<std::mutex>& lock);
 
  private:
-  class Reads;
+  class Reads;  // NOLINT(bugprone-tagged-union-member-count)
 
   /// False if the pages were read while the home still lacked some required diffs.
   bool read(NodeId home, std::span<const PageRun> runs, const Timestamp* required, Timestamp& held);
