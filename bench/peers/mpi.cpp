@@ -170,6 +170,8 @@ class Round {
                 static_cast<MPI_Aint>(layout_.source(0, operation)), bytes_, MPI_BYTE,
                 pattern_.handle());
       });
+      // Over two links, Open MPI 4.1's flush can return before the last bytes of a get are here.
+      MPI_Win_flush_local(0, pattern_.handle());
       check(operations_ - batch_, operations_);
     } while (now() < deadline_);
   }
