@@ -11,7 +11,7 @@ add_library(multiedge SHARED
   engine/endpoint.cpp engine/engine.cpp engine/handshake.cpp engine/hardware.cpp engine/node.cpp
   engine/operations.cpp engine/page_mover.cpp engine/peers.cpp engine/performer.cpp
   engine/placement.cpp engine/port.cpp engine/progress.cpp engine/pump.cpp engine/queue_locks.cpp
-  engine/regions.cpp engine/sleep.cpp engine/statistics.cpp engine/stores.cpp
+  engine/regions.cpp engine/relief.cpp engine/sleep.cpp engine/statistics.cpp engine/stores.cpp
   link/batches.cpp link/interface.cpp link/link.cpp link/packet.cpp link/pcap.cpp link/udp.cpp
   link/offload.cpp link/raw_socket.cpp link/sealed.cpp link/shared_nic.cpp link/tap.cpp
   schedule/round_robin.cpp schedule/sampled.cpp schedule/scheduler.cpp

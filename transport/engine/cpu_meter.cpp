@@ -30,11 +30,14 @@ CpuMeter::Service::Service(CpuMeter& meter, std::size_t place)
 
 CpuMeter::Service::~Service() { final_ns_ = read_ns(CLOCK_THREAD_CPUTIME_ID); }
 
-CpuMeter::Pass::Pass(CpuMeter& meter) : meter_(meter) {
+CpuMeter::Pass::Pass(CpuMeter& meter)
+    : meter_(meter),
+      period_(meter.samples_.load(std::memory_order_relaxed) < early_samples ? early_period
+                                                                             : late_period) {
   dice ^= dice << 13;
   dice ^= dice >> 17;
   dice ^= dice << 5;
-  if (dice % passes_per_sample == 1) began_ns_ = read_ns(CLOCK_THREAD_CPUTIME_ID);
+  if ((dice & (period_ - 1)) == 1) began_ns_ = read_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 void CpuMeter::Pass::book() const {
@@ -42,7 +45,8 @@ void CpuMeter::Pass::book() const {
   // The span holds one reading's own cost, which the passes that it stands for do not have.
   const std::uint64_t reading_ns = read_ns(CLOCK_THREAD_CPUTIME_ID) - ended_ns;
   const std::uint64_t span_ns = ended_ns - began_ns_;
-  meter_.caller_ns_ += (span_ns - std::min(span_ns, reading_ns)) * passes_per_sample;
+  meter_.caller_ns_ += (span_ns - std::min(span_ns, reading_ns)) * period_;
+  ++meter_.samples_;
 }
 
 void CpuMeter::count(NetworkCounters& counters) const {

@@ -14,7 +14,10 @@ namespace multiedge {
 /// each reading of a thread's CPU clock is a system call.
 class CpuMeter {
  public:
-  static constexpr std::uint32_t passes_per_sample = 32;
+  /// One pass in so many is sampled: more at first, so that a short run has enough.
+  static constexpr std::uint32_t early_period = 32;
+  static constexpr std::uint32_t late_period = 128;
+  static constexpr std::uint64_t early_samples = 256;
 
   /// Lives as long as the body of a service thread. `place` is that thread's own.
   class Service {
@@ -40,6 +43,7 @@ class CpuMeter {
     void book() const;
 
     CpuMeter& meter_;
+    std::uint32_t period_;
     std::uint64_t began_ns_ = 0;
   };
 
@@ -55,6 +59,7 @@ class CpuMeter {
   /// At most a receive thread and a send thread for each link.
   std::array<Thread, 2 * max_links> threads_;
   std::atomic<std::uint64_t> caller_ns_{0};
+  std::atomic<std::uint64_t> samples_{0};
 };
 
 }  // namespace multiedge

@@ -117,6 +117,10 @@ void Endpoint::progress() {
   if (engine_->is_connected()) engine_->progress().drive_once();
 }
 
+void Endpoint::glance() {
+  if (engine_->is_connected()) engine_->progress().glance();
+}
+
 Status Endpoint::wait(Handle handle) { return engine_->wait(handle); }
 
 void Endpoint::wait_until(Predicate done) {

@@ -72,10 +72,9 @@ std::vector<Numbers> exchange_cards(Job& job, const Config& config, const Number
 
 std::uint32_t link_window(std::size_t capacity_frames, std::size_t senders,
                           std::size_t frame_bytes) {
-  // Half of the ring is left for reports and probes. More than a MiB or so would only queue, and
-  // make a dead link slower to find.
+  // Half of the ring is left for reports and probes.
   const std::size_t share = capacity_frames / 2 / std::max<std::size_t>(senders, 1);
-  const std::size_t most = frame_bytes > wire::max_frame_bytes / 2 ? 128 : 256;
+  const std::size_t most = widest_link_window(frame_bytes);
   return static_cast<std::uint32_t>(std::clamp<std::size_t>(share, 2, most));
 }
 

@@ -80,7 +80,7 @@ Hardware::Hardware(const Job& job, const Config& config) {
   check_links(job, config, nics);
   weigh_links(config, nics);
   plan_threads(job, config, nics);
-  open_links(config, nics);
+  open_links(config, nics, job.nodes() - 1);
 }
 
 Hardware::~Hardware() {
@@ -178,7 +178,10 @@ void Hardware::plan_threads(const Job& job, const Config& config,
     placement_ = plan_placement(request);
   }
   plan.cpus = placement_.services;
-  plan.dedicated = !placement_.services.empty();
+  plan.waiter_yields = placement_.workers.empty();
+  plan.service_yields = !placement_.dedicated;
+  plan.one_core =
+      plan.send_threads == 0 && !plan.cpus.empty() && plan.cpus[0] == placement_.workers[0];
 
   const std::size_t cpus = usable_cpus();
   const std::size_t workers = request.nodes_on_host * request.workers;
@@ -186,18 +189,23 @@ void Hardware::plan_threads(const Job& job, const Config& config,
   crowding_ = static_cast<int>(std::clamp<std::size_t>(workers / cpus / 2, 1, most_crowding));
   if (config.progress == "poll") {
     plan.waiter_spin = plan.service_spin = never;
+    plan.moderated = !placement_.dedicated && workers <= cpus;
   } else if (config.progress == "adaptive") {
     const Time spin = std::chrono::microseconds(config.spin_us);
+    plan.moderated = workers <= cpus;
     plan.waiter_spin = workers <= cpus ? spin : Time::zero();
-    plan.service_spin = plan.dedicated ? spin : Time::zero();
+    plan.service_spin = placement_.dedicated ? spin : Time::zero();
   }
 }
 
-void Hardware::open_links(const Config& config, const std::vector<std::string>& nics) {
+void Hardware::open_links(const Config& config, const std::vector<std::string>& nics,
+                          std::size_t senders) {
   links_.resize(nics.size());
   for_each_at_once(nics.size(), [&](std::size_t link) {
     bind_this_thread(placement_.links[link]);
-    links_[link] = open_link(config.link_type, options_for(config, nics[link]));
+    LinkOptions options = options_for(config, nics[link]);
+    options.senders = senders;
+    links_[link] = open_link(config.link_type, options);
   });
 }
 

@@ -34,7 +34,7 @@ class Hardware {
  private:
   void weigh_links(const Config& config, const std::vector<std::string>& nics);
   void plan_threads(const Job& job, const Config& config, const std::vector<std::string>& nics);
-  void open_links(const Config& config, const std::vector<std::string>& nics);
+  void open_links(const Config& config, const std::vector<std::string>& nics, std::size_t senders);
 
   std::vector<LinkSpeed> speeds_;
   Placement placement_;

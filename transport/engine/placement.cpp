@@ -72,7 +72,7 @@ Placement plan_placement(const PlacementRequest& request, const std::string& syn
   const std::size_t threads = request.workers + request.services.size();
   const bool any_near = std::ranges::any_of(request.links, &NumaNode::has_value);
   // Reading the topology takes a while, and a crowded host has many nodes that would each do it.
-  if (synthetic.empty() && !any_near && threads * request.nodes_on_host > usable_cpus()) {
+  if (synthetic.empty() && !any_near && request.workers * request.nodes_on_host > usable_cpus()) {
     return placement;
   }
   const Topology topology = load_topology(synthetic);
@@ -80,9 +80,14 @@ Placement plan_placement(const PlacementRequest& request, const std::string& syn
     placement.links[link] = cpus_of(find(topology, request.links[link]));
   }
   std::vector<hwloc_obj_t> cores = deal_cores(topology, request);
-  if (cores.size() < threads) return placement;
+  if (cores.size() < request.workers) return placement;
+  placement.dedicated = cores.size() >= threads;
+  // Left to itself, the kernel wakes a service thread on the core of the node that sent the frame.
+  Cpus whole_share;
+  for (const hwloc_obj* core : cores) std::ranges::copy(cpus_of(core), back_inserter(whole_share));
   for (const NumaNode near : request.services) {
-    placement.services.push_back(take_core(cores, find(topology, near)));
+    placement.services.push_back(placement.dedicated ? take_core(cores, find(topology, near))
+                                                     : whole_share);
   }
   // Workers send and receive too.
   const hwloc_obj* first_nic = request.links.empty() ? nullptr : find(topology, request.links[0]);

@@ -22,9 +22,11 @@ struct PlacementRequest {
 };
 
 struct Placement {
-  /// Both are empty unless every thread of every node on the host can have a core.
+  /// Both are empty unless every worker of every node on the host can have a core.
   std::vector<Cpus> workers;
   std::vector<Cpus> services;
+  /// Whether each service thread has a core to itself. If not, they share the node's.
+  bool dedicated = false;
   /// For each link, the CPUs near its NIC. The kernel puts a ring near the thread that asks for it.
   std::vector<Cpus> links;
 };

@@ -12,6 +12,8 @@ constexpr Time longest_retry = 2ms;
 constexpr Time patience_when_full = 200ms;
 constexpr Time patience_when_dropping = 15ms;
 constexpr Time check_interval = 100ms;
+/// What the checksums have read should still be in the cache when the kernel copies it.
+constexpr std::size_t most_batch_bytes = 64 * 1024;
 
 }  // namespace
 
@@ -78,15 +80,19 @@ bool Port::send() {
 
 bool Port::send_batch() {
   std::array<Outgoing*, Link::batch_frames> queued;
-  const std::size_t count = rail_.outbox.peek(queued);
+  std::size_t count = rail_.outbox.peek(queued);
   if (count == 0) return false;
   if (stopped_) {
     tx_drops_ += count;
     rail_.outbox.pop(pool_, count);
     return true;
   }
-  for (std::size_t i = 0; i < count; ++i) {
+  for (std::size_t i = 0, bytes = 0; i < count; ++i) {
     Outgoing& frame = *queued[i];
+    if ((bytes += frame.bytes()) > most_batch_bytes) {
+      count = i;
+      break;
+    }
     if (i >= sealed_frames_) wire::seal(frame.header, frame.body, frame.tail);
     batch_[i] = {frame.to, {wire::bytes_of(frame.header), frame.body, frame.tail}};
   }
@@ -105,7 +111,7 @@ bool Port::send_batch() {
     tx_drops_ += 1;
     ++gone;
   }
-  sealed_frames_ = count - gone;
+  sealed_frames_ = std::max(sealed_frames_, count) - gone;
   rail_.outbox.pop(pool_, gone);
   return gone != 0;
 }

@@ -8,6 +8,8 @@
 
 #include <csignal>
 
+#include "engine/stream_watch.hpp"
+
 namespace multiedge {
 namespace {
 
@@ -36,7 +38,7 @@ void ask_for_short_slices() {
     std::uint64_t flags = 0;
     std::int32_t nice = getpriority(PRIO_PROCESS, 0);
     std::uint32_t priority = 0;
-    std::uint64_t runtime_ns = 100'000;
+    std::uint64_t runtime_ns = 500'000;
     std::array<std::uint64_t, 2> unused{};
   } attributes;
   if (sched_getscheduler(0) == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
@@ -47,7 +49,8 @@ void ask_for_short_slices() {
 /// Bounds one thread's spinning.
 class Progress::Spinner {
  public:
-  Spinner(Progress& progress, Time limit) : progress_(progress), limit_(limit) {}
+  Spinner(Progress& progress, Time limit, bool yields)
+      : progress_(progress), limit_(limit), yields_(yields) {}
 
   void on_work() { idle_since_ = never; }
   /// Whether the thread should sleep if the next pass finds nothing.
@@ -58,7 +61,9 @@ class Progress::Spinner {
   }
   void spin(Time now) {
     idle_since_ = std::min(idle_since_, now);
-    if (progress_.plan_.dedicated || now - idle_since_ < 15us) {
+    // A receive thread that was stopped in the middle of a pass holds what this one needs.
+    const bool in_the_way = progress_.plan_.service_yields && progress_.services_driving_ != 0;
+    if (!in_the_way && (!yields_ || now - idle_since_ < 15us)) {
 #ifdef __x86_64__
       __builtin_ia32_pause();
 #endif
@@ -67,7 +72,7 @@ class Progress::Spinner {
     // The answer may have to come from a thread that is waiting for this core. But a yield to a
     // thread that computes costs a whole time slice, which a sleeper would have cut short.
     sched_yield();
-    if (const Time after = monotonic_now(); after - now > 1ms) {
+    if (const Time after = monotonic_now(); yields_ && after - now > 1ms) {
       progress_.host_busy_until_ = after + 20ms;
     }
   }
@@ -75,6 +80,7 @@ class Progress::Spinner {
  private:
   Progress& progress_;
   const Time limit_;
+  const bool yields_;
   Time idle_since_ = never;
 };
 
@@ -83,6 +89,7 @@ Progress::Progress(Node& node, Pump& pump, ProgressPlan plan)
       pump_(pump),
       plan_(std::move(plan)),
       stations_(plan_.receive_threads),
+      relief_(stations_[0].bed, stations_[0].sources, plan_.moderated),
       send_calls_(plan_.send_threads) {
   for (std::size_t link = 0; link < pump.links(); ++link) {
     Station& station = stations_[link % stations_.size()];
@@ -155,7 +162,18 @@ bool Progress::send() {
       send_calls_[link % send_calls_.size()].advance();
     }
   }
-  return pump_.send(mine);
+  if (!plan_.one_core) return pump_.send(mine);
+  // Threads that share a core would take turns by the time slice, and each would leave idle the
+  // link that the other was stopped on. So a thread leaves its frames to one that is sending.
+  if (!pump_.has_backlog()) return false;
+  bool sent = false;
+  send_wanted_ = true;
+  while (send_wanted_ && !sending_.exchange(true)) {
+    send_wanted_ = false;
+    sent |= pump_.send(mine);
+    sending_ = false;
+  }
+  return sent;
 }
 
 void Progress::flush() {
@@ -184,21 +202,34 @@ void Progress::drive_once() {
   drive(stations_[0], monotonic_now(), false);
 }
 
+void Progress::take_glance() {
+  const KeepErrno keep;
+  const Time now = monotonic_now();
+  if (node_.is_calling_back() || !relief_.on_glance(now)) return;
+  if (drive(stations_[0], now, false).received) relief_.on_traffic(now);
+}
+
 void Progress::wait_until(Predicate done) {
   const KeepErrno keep;
   const bool done_already = done();
   node_.hasten();
-  flush();
-  if (done_already) return;
+  if (done_already) return flush();
+  // Not `flush`, whose alarm would wake the receive thread for work on this node's own memory.
+  node_.release();
+  if (node_.has_frames()) {
+    const CpuMeter::Pass pass(cpu_);
+    pass.end(send());
+  }
 
-  relieve(+1);
+  Time now = monotonic_now();
+  relief_.begin_wait(now);
   struct Leave {
-    Progress& progress;
-    ~Leave() { progress.relieve(-1); }
-  } const leave{*this};
-  Spinner spinner(*this, plan_.waiter_spin);
-  for (bool woken = false;;) {
-    const Time now = monotonic_now();
+    Relief& relief;
+    const Time& last_pass;
+    ~Leave() { relief.end_wait(last_pass); }
+  } const leave{relief_, now};
+  Spinner spinner(*this, plan_.waiter_spin, plan_.waiter_yields);
+  for (bool woken = false;; now = monotonic_now()) {
     // Before it sleeps, a thread must wait for those who hold the frames that would wake it.
     const bool last_pass = spinner.is_spent(now) || stopped_;
     const Pump::Outcome outcome = drive(stations_[0], now, last_pass);
@@ -219,21 +250,13 @@ void Progress::wait_until(Predicate done) {
   }
 }
 
-void Progress::relieve(int waiters) {
-  const std::lock_guard lock(relief_mutex_);
-  const int before = driving_waiters_.fetch_add(waiters);
-  if (before == 0 || before + waiters == 0) {
-    stations_[0].bed.set_muted(stations_[0].sources.descriptor(), before == 0);
-  }
-}
-
 bool Progress::sleep_as_waiter(std::uint32_t seen) {
   if (changes_.get() != seen) return false;
   if (Watcher none = Watcher::none;
       stopped_ || !watcher_.compare_exchange_strong(none, Watcher::asleep)) {
-    relieve(-1);
+    relief_.step_aside();
     changes_.sleep(seen);
-    relieve(+1);
+    relief_.step_in();
     return true;
   }
   // `wake` advances the epoch and then looks for a watcher; this is the reverse, so one sees the
@@ -269,18 +292,29 @@ void Progress::note_wakeup(const Station& station, Pump::Outcome outcome) {
 }
 
 void Progress::receive_loop(const Station& station) {
-  Spinner spinner(*this, plan_.service_spin);
+  Spinner spinner(*this, plan_.service_spin, plan_.service_yields);
+  const bool first = &station == stations_.data();
+  StreamWatch stream;
   for (bool woken = false; !stopped_;) {
     const Time now = monotonic_now();
-    const bool relieved = &station == stations_.data() && driving_waiters_ != 0;
+    if (first) relief_.check_alarm(now);
+    const bool relieved = first && relief_.has_waiters();
     const bool last_pass = spinner.is_spent(now);
+    ++services_driving_;
     const Pump::Outcome outcome = relieved ? Pump::Outcome() : drive(station, now, true);
+    --services_driving_;
     if (std::exchange(woken, false)) note_wakeup(station, outcome);
+    if (first && outcome.received) relief_.on_traffic(now);
+    stream.on_pass(outcome.received, outcome.sent);
     if (outcome.changed || outcome.sent) {
       spinner.on_work();
     } else if (relieved || last_pass) {
-      std::array<epoll_event, 2> events;
-      station.bed.wait(events, -1);
+      if (plan_.moderated && stream.should_nap(now) && !relieved) {
+        std::this_thread::sleep_for(StreamWatch::nap);
+      } else {
+        std::array<epoll_event, 3> events;
+        station.bed.wait(events, -1);
+      }
       woken = true;
     } else {
       spinner.spin(now);

@@ -1,8 +1,6 @@
 // Who drives the engine, and when they sleep.
 //
-// A thread that waits drives it itself, in the place of the first receive thread, whose
-// descriptors it mutes meanwhile. So no frame wakes that thread while a worker polls, and the first
-// frame after the worker has left does.
+// A thread that waits drives it itself, in the place of the first receive thread (`Relief`).
 #pragma once
 
 #include <thread>
@@ -11,7 +9,7 @@
 #include "engine/cpu_meter.hpp"
 #include "engine/placement.hpp"
 #include "engine/pump.hpp"
-#include "engine/sleep.hpp"
+#include "engine/relief.hpp"
 
 namespace multiedge {
 
@@ -19,8 +17,13 @@ struct ProgressPlan {
   /// How long a thread with nothing to do polls before it sleeps. `never`: for good.
   Time waiter_spin{};
   Time service_spin{};
-  /// Whether every thread has a core to itself, so that spinning holds up nobody.
-  bool dedicated = false;
+  /// Whether a spinning thread may be holding up one that has work to do.
+  bool waiter_yields = true;
+  bool service_yields = true;
+  /// Whether all threads are bound to the same core, and none of them is a send thread.
+  bool one_core = false;
+  /// Whether a frame may lie for a moment, where that is likely to save wake-ups.
+  bool moderated = false;
   std::size_t receive_threads = 1;
   std::size_t send_threads = 0;
   /// The receive threads' CPUs and then the send threads', or none.
@@ -42,6 +45,9 @@ class Progress {
   }
   void flush();
   void drive_once();
+  void glance() {
+    if (relief_.wants_glances()) take_glance();
+  }
   void wait_until(Predicate done);
   void wake();
   /// Ends the service threads. After that, waiting threads only wait.
@@ -59,9 +65,9 @@ class Progress {
 
   void push();
   bool send();
+  void take_glance();
   Pump::Outcome drive(const Station& station, Time now, bool patient);
   void note_wakeup(const Station& station, Pump::Outcome outcome);
-  void relieve(int waiters);
   bool sleep_as_waiter(std::uint32_t seen);
   void start_thread(const char* name, std::size_t place, std::function<void()> body);
   void receive_loop(const Station& station);
@@ -75,15 +81,17 @@ class Progress {
   Bell stop_bell_;
   std::atomic<bool> stopped_ = false;
 
-  std::mutex relief_mutex_;
-  std::atomic<int> driving_waiters_ = 0;
+  Relief relief_;
   /// One sleeping waiter, the watcher, sleeps on the links. The others sleep on `changes_`.
   enum class Watcher : std::uint8_t { none, asleep, called };
   std::atomic<Watcher> watcher_ = Watcher::none;
   Bell watcher_bell_;
   Epoch changes_;
   std::atomic<Time> host_busy_until_{};
+  std::atomic<int> services_driving_ = 0;
 
+  std::atomic<bool> sending_ = false;
+  std::atomic<bool> send_wanted_ = false;
   std::vector<Epoch> send_calls_;  ///< one for each send thread
   CpuMeter cpu_;
   std::vector<std::thread> threads_;

@@ -31,14 +31,10 @@ Pump::Outcome Pump::take_in(Time now, LinkMask links, bool patient) {
 bool Pump::send(LinkMask links) {
   bool any = false;
   // A batch on each link in turn, so that none idles while another is fed.
-  while (links != 0) {
+  for (bool sent = true; sent; any |= sent) {
+    sent = false;
     for (LinkMask round = links; round != 0; round &= round - 1) {
-      const auto link = static_cast<std::size_t>(std::countr_zero(round));
-      if (ports_[link]->send()) {
-        any = true;
-      } else {
-        links &= ~only(link);
-      }
+      sent |= ports_[static_cast<std::size_t>(std::countr_zero(round))]->send();
     }
   }
   return any;

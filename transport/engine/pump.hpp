@@ -1,6 +1,8 @@
 // One pass of a node's work over all its links. Real threads and the simulator both run it.
 #pragma once
 
+#include <algorithm>
+
 #include <memory>
 #include <vector>
 
@@ -25,6 +27,9 @@ class Pump {
   }
   /// Sends until the outboxes of `links` are empty or blocked. Returns whether any frame left.
   bool send(LinkMask links);
+  bool has_backlog() const {
+    return std::ranges::any_of(ports_, [](const auto& port) { return port->backlog() != 0; });
+  }
   Time deadline() const;
 
   std::size_t links() const { return ports_.size(); }

@@ -32,6 +32,7 @@ class Alarm {
   int descriptor() const { return fd_.get(); }
   /// Makes sure that it rings by `deadline`. Costs nothing if it already will.
   void ring_by(Time deadline);
+  Time deadline() const { return set_for_.load(); }
   bool has_rung(Time now) const { return now >= set_for_.load(); }
   /// Silences it. A `ring_by` must follow, with a deadline that is read after this call.
   void reset(Time deadline);

@@ -1,5 +1,8 @@
 #include "engine/stores.hpp"
 
+#include <array>
+#include <atomic>
+
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
@@ -23,11 +26,37 @@ constexpr std::size_t block_bytes = wire::mask_block_bytes;
 }
 #endif
 
+/// Entry i has all ones in the bytes that the bits of i select.
+constexpr auto byte_masks = [] {
+  std::array<std::uint64_t, 256> masks{};
+  for (std::size_t bits = 0; bits < masks.size(); ++bits) {
+    std::array<std::uint8_t, 8> bytes{};
+    for (std::size_t at = 0; at < bytes.size(); ++at) bytes[at] = (bits >> at & 1) != 0 ? 0xFF : 0;
+    masks[bits] = std::bit_cast<std::uint64_t>(bytes);
+  }
+  return masks;
+}();
+
+/// Atomic, since another thread may be writing the word's other bytes.
+void blend(std::uint64_t& target, std::uint64_t value, unsigned bits) {
+  const std::atomic_ref word(target);
+  std::uint64_t old = word.load(std::memory_order_relaxed);
+  while (!word.compare_exchange_weak(old, old ^ ((old ^ value) & byte_masks[bits]),
+                                     std::memory_order_relaxed)) {
+  }
+}
+
 void store_block(std::byte* target, const std::byte* from, std::uint64_t mask) {
   for (std::size_t word = 0; mask != 0; word += 8, mask >>= 8) {
     unsigned bits = mask & 0xFF;
     if (bits == 0xFF) {
       std::memcpy(target + word, from + word, 8);
+      continue;
+    }
+    if (bits == 0) continue;
+    if (reinterpret_cast<std::uintptr_t>(target) % 8 == 0) {
+      blend(*reinterpret_cast<std::uint64_t*>(target + word),
+            wire::load<std::uint64_t>(from + word), bits);
       continue;
     }
     for (; bits != 0; bits &= bits - 1) {

@@ -14,6 +14,12 @@ namespace multiedge {
 /// Where a link is reached: a MAC address, or an IPv4 address and a port.
 using LinkAddress = std::uint64_t;
 
+/// The most frames in flight on one link to one peer. More than a MiB or so would only queue, and
+/// make a dead link slower to find.
+constexpr std::size_t widest_link_window(std::size_t frame_bytes) {
+  return frame_bytes > 4500 ? 128 : 256;
+}
+
 /// One thread at a time may send, and one at a time may receive. No call blocks.
 class Link {
  public:
@@ -74,6 +80,8 @@ class Link {
 struct LinkOptions {
   std::string nic;
   std::size_t rx_ring_bytes = 0;
+  /// How many peers may send at once. A ring is no larger than they can use.
+  std::size_t senders = max_nodes;
   std::size_t tx_ring_frames = 0;
   /// Copy each frame before the kernel sees it, into the transmit ring where there is one.
   bool copy_on_send = false;

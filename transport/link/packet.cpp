@@ -101,6 +101,9 @@ class PacketLink final : public EthernetLink {
     for (; count < most; ++count) {
       const tpacket2_hdr& slot = rx_.slot(count);
       if ((status_of(slot) & TP_STATUS_USER) == 0) break;
+      // The headers' lines are asked for together, and not one after the other.
+      for (const int line : {1, 2})
+        __builtin_prefetch(reinterpret_cast<const char*>(&slot) + 64 * line);
       // A frame too long for its slot is cut short, and then fails its length check.
       const ConstBytes whole(reinterpret_cast<const std::byte*>(&slot) + slot.tp_mac,
                              slot.tp_snaplen);
@@ -131,7 +134,8 @@ class PacketLink final : public EthernetLink {
     const int version = TPACKET_V2;
     checked(setsockopt(fd, SOL_PACKET, PACKET_VERSION, &version, sizeof version), failure);
     // Slots beyond these would only spread the frames over more of the cache.
-    constexpr std::size_t most_slots = 64 * 1024;
+    const std::size_t most_slots =
+        2 * (options.senders * widest_link_window(facts_.frame_bytes) + batch_frames);
     const std::size_t slots = options.rx_ring_bytes / (facts_.frame_bytes + 4 * slot_head_bytes);
     rx_ = Ring(facts_.frame_bytes, std::min(slots, most_slots));
     if (options.copy_on_send) tx_ = Ring(facts_.frame_bytes, options.tx_ring_frames);

@@ -91,7 +91,7 @@ std::vector<Setting> Config::settings() {
       Setting::integer("window-frames", window_frames, 4, 1024,
                        "the most frames in flight to one peer"),
       Setting::integer("rx-ring-bytes", rx_ring_bytes, 256 * kibi, kibi * kibi * kibi,
-                       "size of each link's receive ring"),
+                       "largest size of each link's receive ring"),
       Setting::integer("tx-ring-frames", tx_ring_frames, 2, 16 * kibi,
                        "slots in each link's transmit ring, which --copy-mode cp uses"),
       Setting::integer("queue-bytes", queue_bytes, 4 * kibi * kibi, kibi * kibi * kibi * kibi,

@@ -5,7 +5,7 @@ target_link_libraries(multiedge_testing PUBLIC multiedge fmt::fmt)
 target_compile_options(multiedge_testing PRIVATE -O2)
 
 edgedsm_test(transport_test SOURCES endpoint_test.cpp parts_test.cpp protocol_test.cpp
-             counters_test.cpp safety_test.cpp LIBRARIES multiedge_testing)
+             counters_test.cpp moderation_test.cpp safety_test.cpp LIBRARIES multiedge_testing)
 
 # Apart, because it moves its whole process into a network namespace.
 edgedsm_test(link_test SOURCES link_test.cpp LIBRARIES multiedge_testing)
@@ -30,7 +30,7 @@ if(EDGEDSM_FUZZ)
   # The transport is compiled again, so that it is instrumented too.
   get_target_property(sources multiedge SOURCES)
   list(FILTER sources INCLUDE REGEX "^(core|engine|link|schedule|wire)/|key.cpp")
-  list(FILTER sources EXCLUDE REGEX "c_api|endpoint|engine.cpp|hardware|placement|progress")
+  list(FILTER sources EXCLUDE REGEX "c_api|endpoint|engine.cpp|hardware|placement|progress|relief")
   list(TRANSFORM sources PREPEND ../ REGEX "^[^/]")
   set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
   add_library(multiedge_fuzzed STATIC ${sources} simulation.cpp ../link/simulated.cpp)

@@ -97,8 +97,8 @@ TEST(Counters, AWakeupIsOfAThreadThatSleptAndIsNamedByItsWork) {
   const std::vector<Statistics> slept = ask_a_resting_node("interrupt", 20);
   const NetworkCounters& asker = slept[0].network;
   const NetworkCounters& answerer = slept[1].network;
-  // Each question wakes the answerer, and each answer's acknowledgement waits for the asker's timer.
-  // A thread that gets no core for a while deals with two events at once.
+  // Each question wakes the answerer, and each answer's acknowledgement waits for the asker's
+  // timer. A thread that gets no core for a while deals with two events at once.
   EXPECT_GE(answerer.receive_wakeups, 10U);
   EXPECT_LE(answerer.receive_wakeups, slept[1].links[0].rx_frames + slept[1].links[1].rx_frames);
   EXPECT_GE(asker.send_wakeups, 10U);

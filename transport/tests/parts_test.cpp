@@ -120,7 +120,11 @@ TEST(Placement, GivesNodesOfOneHostCoresOfTheirOwnOrNone) {
     cores.insert({placement.services.at(0), placement.workers.at(0)});
   }
   EXPECT_EQ(cores.size(), 8U);
-  const Placement crowded = plan_placement({4, 0, 2, {0}, {0}}, two_sockets);
+  const Placement tight = plan_placement({4, 1, 2, {0}, {0}}, two_sockets);
+  EXPECT_EQ(tight.workers, (std::vector<Cpus>{{2, 3}, {10, 11}}));
+  EXPECT_EQ(tight.services, (std::vector<Cpus>{{2, 3, 10, 11}}));
+  EXPECT_FALSE(tight.dedicated);
+  const Placement crowded = plan_placement({4, 0, 3, {0}, {0}}, two_sockets);
   EXPECT_TRUE(crowded.workers.empty() && crowded.services.empty());
 }
 

@@ -20,6 +20,8 @@ static_assert(sizeof(ReportHead) == 16);
 
 std::uint32_t extend_crc(std::uint32_t crc, ConstBytes bytes) {
   if (bytes.empty()) return crc;
+  // It reads three distant parts at once, which the processor's own prefetching is slow to follow.
+  for (std::size_t at = 0; at < bytes.size(); at += 64) __builtin_prefetch(&bytes[at]);
   // ISA-L only reads the buffer.
   auto* data = reinterpret_cast<unsigned char*>(const_cast<std::byte*>(bytes.data()));
   return crc32_iscsi(data, static_cast<int>(bytes.size()), crc);

@@ -97,6 +97,9 @@ class Endpoint {
   Status test(Handle handle) const;
   /// Drives the engine once, without blocking.
   void progress();
+  /// For a busy thread to call often. While frames keep coming it drives the engine now and then,
+  /// which spares the receive thread its wake-ups; otherwise it costs next to nothing.
+  void glance();
   Status wait(Handle handle);
   /// Drives the engine until `done`, which runs with no lock of the engine held. It is asked again
   /// whenever an operation has been performed here or has completed, and after `wake`.
