@@ -47,7 +47,7 @@ MUTANTS = [
     Mutant(
         "seed-backward", LAZY, "dsm/memory/directory.cpp", "Flags::backward_fence", "Flags::none"
     ),
-    lrc("notice-wait", EAGER, "invalidation.cpp", "awaited != lacks.end()", "false"),
+    lrc("notice-wait", EAGER, "invalidation.cpp", "awaited != writers.end()", "false"),
     lrc("home-wait", LAZY, "invalidation.cpp", "!versions_.holds(required)", "false"),
     lrc("version-check", LAZY, "fetcher.cpp", "!versions_.confirmed(home)", "false"),
     lrc(

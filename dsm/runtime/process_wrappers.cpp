@@ -58,7 +58,11 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
 }
 
 int clock_gettime(clockid_t clock, timespec* now) noexcept {
-  return EDGEDSM_BOUNCE(clock_gettime, clock, in_out(now));
+  // The runtime's own readings come here too, several for each miss, and a copy beats the checks.
+  timespec read;
+  const int result = EDGEDSM_NEXT(clock_gettime)(clock, &read);
+  if (result == 0) *now = read;
+  return result;
 }
 int gettimeofday(timeval* now, void* zone) noexcept {
   return EDGEDSM_BOUNCE(gettimeofday, in_out(now), in_out(zone, sizeof(struct timezone)));

@@ -8,8 +8,9 @@
 
 namespace edgedsm {
 
-/// The event lasts while this lives. A fault or a lock wait begins with the `TimeAs` that must come
-/// before it, which saves reading the clock. Other events cost a test unless they are traced.
+/// The event lasts while this lives. A fault or a lock wait begins and ends with the `TimeAs` that
+/// must come before it, which saves reading the clock. Other events cost a test unless they are
+/// traced.
 class Span {
  public:
   explicit Span(Event event, std::uintptr_t object = 0, std::size_t detail = 0);

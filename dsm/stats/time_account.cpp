@@ -13,6 +13,7 @@ namespace {
 // Initial-exec, or a thread's first use would call malloc, perhaps in the fault handler.
 [[gnu::tls_model("initial-exec")]] constinit thread_local TimeAccount* own_account = nullptr;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool waited_for_data = false;
+[[gnu::tls_model("initial-exec")]] constinit thread_local std::int64_t next_change_ns = 0;
 
 }  // namespace
 
@@ -24,6 +25,12 @@ std::int64_t clock_ns(clockid_t clock) {
 
 std::int64_t activity_began_ns() {
   return own_account != nullptr ? own_account->since_ns() : now_ns();
+}
+
+std::int64_t activity_ends_ns() {
+  const std::int64_t now = now_ns();
+  if (own_account != nullptr) next_change_ns = now;
+  return now;
 }
 
 bool take_data_wait() { return std::exchange(waited_for_data, false); }
@@ -51,7 +58,7 @@ void TimeAccount::change(Activity activity, bool running) {
   constexpr auto release = std::memory_order_release;
   const std::uint64_t before = changes_;
   changes_.store(before | 1, release);
-  const std::int64_t now = now_ns();
+  const std::int64_t now = next_change_ns != 0 ? std::exchange(next_change_ns, 0) : now_ns();
   std::atomic<std::int64_t>& total = totals_[static_cast<std::size_t>(activity_.load())];
   if (running_) total.store(total + now - since_ns_, release);
   since_ns_.store(now, release);

@@ -18,6 +18,8 @@ std::int64_t clock_ns(clockid_t clock);
 inline std::int64_t now_ns() { return clock_ns(CLOCK_MONOTONIC); }
 /// When the calling worker's activity last changed; in another thread, now.
 std::int64_t activity_began_ns();
+/// Now, which the end of the calling worker's activity, straight after, need not read again.
+std::int64_t activity_ends_ns();
 /// Whether the calling thread has waited for data since it last asked.
 bool take_data_wait();
 

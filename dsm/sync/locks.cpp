@@ -68,13 +68,15 @@ void Locks::wait_in_line(Record& record, std::uintptr_t address) {
   const Span span(Event::lock, address);
   waits_.add();
   std::uint32_t ticket = 0;
-  update(record, address, [&] {
+  // The wait below sends what these two issue.
+  change_record(record, address, [&] {
     ticket = record.tickets++;
     if (messenger_.nodes() == 1) record.bits |= has_token;
   });
   if (messenger_.nodes() > 1) ask_ahead(address);
   block(messenger_.endpoint(), "lock", address,
         [&] { return record.served.load(std::memory_order_acquire) == ticket + 1; });
+  if (messenger_.nodes() > 1) messenger_.endpoint().flush();  // there may have been no wait
   if (!record.fresh.exchange(false)) return;
   const Span acquiring(Event::acquire, address);
   messenger_.protocol().acquire();
@@ -90,16 +92,13 @@ void Locks::ask_ahead(std::uintptr_t address) {
   const std::size_t window = std::min(2 * sweep.length++, ahead_limit_);
   sweep.ahead -= std::min<std::size_t>(sweep.ahead, 1);
   if (sweep.ahead >= window || sweep.ahead > window / 2) return;
-  {
-    const std::scoped_lock guard(mutex_);
-    while (sweep.ahead < window) {
-      const std::uintptr_t next = address + ++sweep.ahead * stride;
-      Record& record = records_[next];
-      if ((record.bits & has_token) == 0 && !std::exchange(record.requested, true))
-        queue_->request(next);
-    }
+  const std::scoped_lock guard(mutex_);
+  while (sweep.ahead < window) {
+    const std::uintptr_t next = address + ++sweep.ahead * stride;
+    Record& record = records_[next];
+    if ((record.bits & has_token) == 0 && !std::exchange(record.requested, true))
+      queue_->request(next);
   }
-  messenger_.endpoint().flush();
 }
 
 void Locks::unlock(std::uintptr_t address) {
@@ -107,8 +106,10 @@ void Locks::unlock(std::uintptr_t address) {
   check_held(record, address, "unlock");
   record.holder.store(nullptr, std::memory_order_relaxed);
   std::uint32_t undisturbed = has_token | held;
-  if (record.bits.compare_exchange_strong(undisturbed, has_token, std::memory_order_release))
+  if (record.bits.compare_exchange_strong(undisturbed, has_token, std::memory_order_release)) {
+    messenger_.endpoint().glance();  // for a request, which would otherwise wake a thread
     return;
+  }
   const TimeAs handing_over(Activity::lock);
   update(record, address, [&] { record.bits &= ~held; });
 }
@@ -124,9 +125,15 @@ void Locks::check_held(const Record& record, std::uintptr_t address,
   }
 }
 
-/// Shuts the fast paths, makes the change, and then does whatever it has made possible.
 template <class Change>
 void Locks::update(Record& record, std::uintptr_t address, Change change) {
+  if (change_record(record, address, change)) messenger_.endpoint().flush();
+}
+
+/// Shuts the fast paths, makes the change, and then does whatever it has made possible. Returns
+/// whether that issued an operation.
+template <class Change>
+bool Locks::change_record(Record& record, std::uintptr_t address, Change change) {
   bool handed_over = false;
   bool sent = false;
   {
@@ -150,7 +157,7 @@ void Locks::update(Record& record, std::uintptr_t address, Change change) {
     if (record.served == record.tickets && !record.wanted && !record.fresh) record.bits &= ~queued;
   }
   if (handed_over) messenger_.endpoint().wake();
-  if (sent) messenger_.endpoint().flush();
+  return sent;
 }
 
 void Locks::pass_token(Record& record, std::uintptr_t address) {

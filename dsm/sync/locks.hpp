@@ -51,6 +51,8 @@ class Locks {
   void wait_in_line(Record& record, std::uintptr_t address);
   void ask_ahead(std::uintptr_t address);
   template <class Change>
+  bool change_record(Record& record, std::uintptr_t address, Change change);
+  template <class Change>
   void update(Record& record, std::uintptr_t address, Change change);
   void pass_token(Record& record, std::uintptr_t address);
 

@@ -60,6 +60,7 @@ Invalidation::Invalidation(Node& node, NoticeLog& log, Stamps& stamps, Versions&
 void Invalidation::acquire(bool at_barrier) {
   std::unique_lock lock(node_.mutex);
   const Timestamp goal = stamps_.known();
+  if (at_barrier) read_ahead_.note_barrier();
   for (;;) {
     std::array<Lack, max_nodes> lacks{};
     at_barrier_ = at_barrier;
@@ -69,12 +70,13 @@ void Invalidation::acquire(bool at_barrier) {
       }
     }
     finish_invalidating();
-    const auto* awaited = std::ranges::find(lacks, Lack::deposit);
-    if (std::ranges::count(lacks, Lack::request) != 0) {
+    const std::span writers = std::span(lacks).first(node_.nodes);
+    const auto awaited = std::ranges::find(writers, Lack::deposit);
+    if (std::ranges::count(writers, Lack::request) != 0) {
       request(lacks, lock);
-    } else if (awaited != lacks.end()) {
+    } else if (awaited != writers.end()) {
       // A fence orders one destination only: the lock can get here before a third node's notices.
-      const NodeId writer = node_id(awaited - lacks.begin());
+      const NodeId writer = node_id(awaited - writers.begin());
       lock.unlock();
       node_.endpoint.wait_until([&] { return log_.head(writer) >= goal[index(writer)]; });
       lock.lock();

@@ -39,7 +39,7 @@ struct PageState {
   bool written : 1;
   /// It had been written before it was opened this time.
   bool rewritten : 1;
-  /// A barrier invalidated it, and it will probably be missed again.
+  /// It was invalidated, and will probably be missed again after the next barrier, or this one.
   bool expected : 1;
   /// How many more times it may be fetched with any other miss, having been missed straight after
   /// a lock's acquire invalidated it.

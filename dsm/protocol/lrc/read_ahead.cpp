@@ -78,10 +78,17 @@ void ReadAhead::plan(const Stream& stream, Plan& plan) {
   plan.sort();
 }
 
+bool ReadAhead::is_expected(const PageState& page) const {
+  // Of the pages that a lock took away, only those that were not wanted again before a barrier.
+  return page.expected && page.state == State::untracked &&
+         (page.invalidated_at == 0 ||
+          static_cast<std::int16_t>(barrier_age_ - page.invalidated_at) > 0);
+}
+
 void ReadAhead::add_history(const Stream& stream, Plan& plan) {
   const PageState& faulting = node_.pages[stream.next];
   // A miss follows the pages that the last barrier took away, and a write those written before.
-  const bool miss = faulting.expected && faulting.state == State::untracked;
+  const bool miss = is_expected(faulting);
   const bool rewrite = stream.wanted == Access::write && faulting.written;
   if (!miss && !rewrite) return;
   const auto reach =
@@ -90,7 +97,7 @@ void ReadAhead::add_history(const Stream& stream, Plan& plan) {
   for (std::int64_t at = centre - reach; at < centre + reach; ++at) {
     if (!inside(at) || at == centre) continue;
     PageState& state = node_.pages[page_at(at)];
-    if (miss && state.expected && state.state == State::untracked && state.credit != 0 &&
+    if (miss && is_expected(state) && state.credit != 0 &&
         (stream.wanted == Access::read || state.written)) {
       --state.credit;
       plan.add(page_at(at));
@@ -102,7 +109,7 @@ void ReadAhead::add_history(const Stream& stream, Plan& plan) {
 
 void ReadAhead::note_invalidation(Page page, bool at_barrier) {
   PageState& state = node_.pages[page];
-  state.expected = at_barrier && state.credit != 0;
+  state.expected = state.credit != 0;
   state.invalidated_at = at_barrier ? 0 : static_cast<std::uint16_t>(age_);
   if (!at_barrier && state.heat != 0 && hot_count_ < hot_.size()) hot_[hot_count_++] = page;
 }

@@ -53,6 +53,7 @@ class ReadAhead {
   void note_invalidation(Page page, bool at_barrier);
   /// After each acquire that invalidated something. It ends the streams that have lain still.
   void grow_older() { ++age_; }
+  void note_barrier() { barrier_age_ = age_; }
 
  private:
   Stream& slot(Page next, Access wanted) {
@@ -63,6 +64,7 @@ class ReadAhead {
     return page >= 0 && static_cast<std::size_t>(page) < node_.memory.pages();
   }
   std::int32_t find_stride(Page page) const;
+  bool is_expected(const PageState& page) const;
   void add_history(const Stream& stream, Plan& plan);
   void add_hot_pages(Page missed, Plan& plan);
 
@@ -77,6 +79,7 @@ class ReadAhead {
   std::array<Page, Plan::most_hot_pages> hot_{};
   std::size_t hot_count_ = 0;
   std::uint32_t age_ = 1;
+  std::uint32_t barrier_age_ = 0;
   std::uint32_t faults_ = 0;
 };
 
