@@ -69,7 +69,8 @@ def describe(row: Row, results: Results) -> list[str]:
         theirs = row.value_of(results, reference)
         target = "" if reference.factor is None else f"{sign} {reference.factor:.2f} x"
         ratio = f"{median(ours) / theirs:.2f} x"
-        lines.append(f"{'':30}{reference.name:<30}{written(theirs, unit):>17}{ratio:>8} {target}")
+        shown = f"{'':30}{reference.name:<30}{written(theirs, unit):>17}{ratio:>8} {target:<21}"
+        lines.append(f"{shown}best runs {row.ratio_of_best(results, reference):.2f} x")
     return [line.rstrip() for line in lines]
 
 

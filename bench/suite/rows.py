@@ -61,6 +61,12 @@ class Row:
         medians = (median(self.values(results, probe)) for probe in reference.probes)
         return best(medians, default=reference.value)
 
+    def ratio_of_best(self, results: Results, reference: Reference) -> float:
+        """Each side's best run: where other work only ever slows a run, this is the steadier."""
+        best = max if self.more_is_better() else min
+        theirs = (value for probe in reference.probes for value in self.values(results, probe))
+        return best(self.values(results, self.probe)) / best(theirs, default=reference.value)
+
     def is_met(self, results: Results) -> bool | None:
         """None if the row has no target."""
         bounds = [
@@ -197,6 +203,21 @@ def shaped_rows() -> list[Row]:
     ]
 
 
+def scheduler_rows() -> list[Row]:
+    def row(name: str, title: str, figure: str, arguments: str, lab: str) -> Row:
+        others = tuple(
+            Reference(other, (netbench(arguments, f"{lab} --scheduler {other}"),))
+            for other in ("srr", "wsrr", "sampled")
+        )
+        return Row("wd-" + name, title, figure, netbench(arguments, lab), others)
+
+    return [
+        row("equal", "1 MiB writes", "mb_per_s", LARGE, ""),
+        row("unequal", "1 MiB writes on 4G,1G,1G", "mb_per_s", LARGE, "--links 4G,1G,1G"),
+        row("latency", "8 B write, one way", "latency_us", PING, ""),
+    ]
+
+
 def reliability_rows() -> list[Row]:
     rows = []
     for suffix, lab in [("", ""), ("-2Lu-1G", "--net 2Lu-1G")]:
@@ -243,6 +264,7 @@ TRANSPORT_ROWS = [
     *unshaped_rows(),
     *wire_rows(),
     *shaped_rows(),
+    *scheduler_rows(),
     *reliability_rows(),
     *job_rows(),
 ]
