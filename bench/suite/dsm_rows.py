@@ -67,4 +67,4 @@ def growth_rows() -> list[Row]:
     ]
 
 
-DSM_ROWS = [*step_rows(), *growth_rows(), *program_rows()]
+DSM_GROUPS = [step_rows(), program_rows(), growth_rows()]

@@ -7,11 +7,13 @@ from fnmatch import fnmatch
 from pathlib import Path
 from statistics import median
 
-from dsm_rows import DSM_ROWS
+from dsm_rows import DSM_GROUPS
 from probes import Figures, Probe, ProbeError, Setup
 from rows import TRANSPORT_ROWS, Results, Row
 
-ROWS = [*TRANSPORT_ROWS, *DSM_ROWS]
+# Each group has passes of its own: a job that frees gigabytes slows the short one after it.
+GROUPS = [TRANSPORT_ROWS, *DSM_GROUPS]
+ROWS = [row for group in GROUPS for row in group]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -36,10 +38,13 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def measure(rows: list[Row], setup: Setup, repeats: int) -> tuple[Results, dict[Probe, str]]:
-    """Each pass runs every probe once, so that a slow spell of the machine hits all alike."""
+    """Each pass runs every probe of a group once, so that a slow spell of the machine hits all alike."""
     results: dict[Probe, list[Figures]] = {probe: [] for row in rows for probe in row.probes()}
     failures: dict[Probe, str] = {}
-    queue = list(results) * repeats
+    queue: list[Probe] = []
+    for group in GROUPS:
+        probes = dict.fromkeys(probe for row in rows if row in group for probe in row.probes())
+        queue += list(probes) * repeats
     for number, probe in enumerate(queue, 1):
         if sys.stderr.isatty():
             print(f"job {number} of {len(queue)}\r", end="", file=sys.stderr)
