@@ -5,6 +5,7 @@ import os
 import sys
 from fnmatch import fnmatch
 from pathlib import Path
+from random import Random
 from statistics import median
 
 from dsm_rows import DSM_GROUPS
@@ -42,9 +43,12 @@ def measure(rows: list[Row], setup: Setup, repeats: int) -> tuple[Results, dict[
     results: dict[Probe, list[Figures]] = {probe: [] for row in rows for probe in row.probes()}
     failures: dict[Probe, str] = {}
     queue: list[Probe] = []
+    order = Random(1)
     for group in GROUPS:
         probes = dict.fromkeys(probe for row in rows if row in group for probe in row.probes())
-        queue += list(probes) * repeats
+        for _ in range(repeats):
+            # A job's clean-up slows the next, so that must not always be the same one.
+            queue += order.sample(list(probes), len(probes))
     for number, probe in enumerate(queue, 1):
         if sys.stderr.isatty():
             print(f"job {number} of {len(queue)}\r", end="", file=sys.stderr)

@@ -25,7 +25,8 @@ class Setup:
 
     def command(self, options: str, *words: object) -> list[str]:
         # The loopback fallback would measure something else, so it is ruled out.
-        fixed = ["run", "--lab", "namespaces", "--quiet", "--timeout", 60 + 10 * self.seconds]
+        lab = [] if "--native" in options else ["--lab", "namespaces"]
+        fixed = ["run", *lab, "--quiet", "--timeout", 60 + 10 * self.seconds]
         edgedsm = self.build / "bin" / "edgedsm"
         return [str(word) for word in (edgedsm, *fixed, *options.split(), *words)]
 

@@ -53,8 +53,9 @@ def test_verdicts_use_medians_and_each_peers_best_way():
 def test_the_suite_prints_the_rows_asked_for():
     options = ["--build", BUILD, "--repeats", "1", "--seconds", "0.05"]
     command = [sys.executable, SUITE / "main.py", *options, "1L-1G", "start-2", "idle-m*"]
+    command += ["step-barrier", "2n-fft"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     judged = [
         line.split()[0] for line in output.splitlines() if " met " in line or "MISSED" in line
     ]
-    assert judged == ["1L-1G", "start-2", "idle-memory"]
+    assert judged == ["1L-1G", "start-2", "idle-memory", "step-barrier", "2n-fft"]
