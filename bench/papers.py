@@ -39,9 +39,10 @@ def table(name: str, results: Results, form: str) -> str:
     cells = [(c.quantity, c.paper, c.ours(results), c.comparable) for c in CLAIMS[name]]
     rows = [("quantity", "paper", "ours", "comparable?"), ("---",) * 4, *cells]
     runs = counted(len(results.samples[0].runs), "run")
+    legend = labels.legend("".join(row[2] for row in cells))
     notes = [
         f"Ours: the {form} form, {runs} a point, on {'; '.join(labels.machines(results.samples))}.",
-        labels.legend("".join(row[2] for row in cells)),
+        legend and f"({legend})",
         *results.cautions(),
     ]
     lines = [*(f"| {' | '.join(row)} |" for row in rows), "", *filter(None, notes)]
