@@ -1,6 +1,7 @@
 #include "runtime/memory_watch.hpp"
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 #include <limits>
 #include <optional>
@@ -20,21 +21,44 @@ std::optional<std::size_t> number_in(const std::string& path, std::string_view k
   return file >> number ? std::optional(number) : std::nullopt;
 }
 
-/// What the tightest control group above this process has left, counting file cache as free.
+/// Where a version of control groups keeps its memory figures.
+struct GroupFiles {
+  std::string_view controller;  ///< as in /proc/self/cgroup
+  const char* root;
+  const char* limit;
+  const char* usage;
+  const char* inactive_cache;
+  const char* active_cache;
+};
+constexpr std::array<GroupFiles, 2> group_versions{{
+    {":memory:", "/sys/fs/cgroup/memory", "limit_in_bytes", "usage_in_bytes", "total_inactive_file",
+     "total_active_file"},
+    {"::", "/sys/fs/cgroup", "max", "current", "inactive_file", "active_file"},
+}};
+
+/// What the tightest of a group and those above it has left, counting file cache as free.
+std::size_t room_in(std::string group, const GroupFiles& files) {
+  std::size_t room = std::numeric_limits<std::size_t>::max();
+  for (;; group.resize(group.rfind('/'))) {
+    const std::string folder = files.root + group + "/memory.";
+    if (const auto limit = number_in(folder + files.limit)) {
+      const std::size_t usable = *limit +
+                                 number_in(folder + "stat", files.inactive_cache).value_or(0) +
+                                 number_in(folder + "stat", files.active_cache).value_or(0);
+      room = std::min(room, usable - std::min(usable, number_in(folder + files.usage).value_or(0)));
+    }
+    if (group.empty()) return room;
+  }
+}
+
 std::size_t control_group_room() {
   std::size_t room = std::numeric_limits<std::size_t>::max();
   std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::")) continue;
-    for (std::string group = line.substr(3);; group.resize(group.rfind('/'))) {
-      const std::string folder = "/sys/fs/cgroup" + group + "/memory.";
-      if (const auto limit = number_in(folder + "max")) {
-        const std::size_t usable = *limit +
-                                   number_in(folder + "stat", "inactive_file").value_or(0) +
-                                   number_in(folder + "stat", "active_file").value_or(0);
-        room = std::min(room, usable - std::min(usable, number_in(folder + "current").value_or(0)));
-      }
-      if (group.empty()) break;
+    const std::string_view rest = std::string_view(line).substr(line.find(':'));
+    for (const GroupFiles& files : group_versions) {
+      if (!rest.starts_with(files.controller)) continue;
+      room = std::min(room, room_in(std::string(rest.substr(files.controller.size())), files));
     }
   }
   return room;

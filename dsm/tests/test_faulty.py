@@ -2,10 +2,11 @@
 
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
-from jobs import BUILD, Job, run
+from jobs import BUILD, Job, needs_lab, run
 
 FAULTY = BUILD / "tests" / "dsm-faulty"
 BOTH_VMS = pytest.mark.parametrize("vm", ["auto", "mprotect"])
@@ -66,6 +67,28 @@ def test_a_full_heap_is_named():
 def test_touching_too_much_memory_is_named(nodes):
     message = failing("touch-two-gib", "-n", nodes, "--memory", "64M").stderr
     assert re.search(rf"node {nodes - 1}.*out of memory: the program has touched \d+ MiB", message)
+
+
+@needs_lab
+@pytest.mark.parametrize(
+    ("controller", "mock"),
+    [
+        ("", "echo MemAvailable: 20480 kB >meminfo; mount --bind meminfo /proc/meminfo"),
+        ("0::", "echo 31457280 >memory.max; echo 10485760 >memory.current"),
+        (
+            ":memory:",
+            "mkdir memory; cd memory; echo 31457280 >memory.limit_in_bytes;"
+            " echo 10485760 >memory.usage_in_bytes",
+        ),
+    ],
+)
+def test_a_host_or_control_group_that_is_nearly_full_is_named(controller, mock):
+    if controller not in Path("/proc/self/cgroup").read_text():
+        pytest.skip("this host lacks that version of control groups")
+    script = f'mount -t tmpfs mock /sys/fs/cgroup; (cd /sys/fs/cgroup; {mock}); exec "$@"'
+    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-ec", script, "-"]
+    message = run(FAULTY, "touch-two-gib", wrapper=wrapper, check=False).stderr
+    assert re.search(r"node 1.*out of memory: .* the machine has 20 MiB left", message)
 
 
 def test_a_deadlock_says_who_waits_for_what_and_who_holds_it():
