@@ -30,7 +30,8 @@ Span::~Span() {
     const bool lock = record_.event == Event::lock;
     const bool counted = record_.event != Event::fault;
     if (counted || probes.sharing != nullptr) {
-      const std::int64_t ns = activity_ends_ns() - wait_began_ns_;
+      const bool probed = probes.sharing != nullptr || probes.trace != nullptr;
+      const std::int64_t ns = (probed ? now_ns() : activity_ends_ns()) - wait_began_ns_;
       if (counted) (lock ? probes.lock_latency : probes.miss_latency).add(ns);
       if (probes.sharing != nullptr) {
         probes.sharing->charge(lock ? SharingRecord::Kind::lock : SharingRecord::Kind::fault,

@@ -13,7 +13,6 @@ namespace {
 // Initial-exec, or a thread's first use would call malloc, perhaps in the fault handler.
 [[gnu::tls_model("initial-exec")]] constinit thread_local TimeAccount* own_account = nullptr;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool waited_for_data = false;
-[[gnu::tls_model("initial-exec")]] constinit thread_local std::int64_t next_change_ns = 0;
 
 }  // namespace
 
@@ -28,9 +27,7 @@ std::int64_t activity_began_ns() {
 }
 
 std::int64_t activity_ends_ns() {
-  const std::int64_t now = now_ns();
-  if (own_account != nullptr) next_change_ns = now;
-  return now;
+  return own_account != nullptr ? own_account->begin_change() : now_ns();
 }
 
 bool take_data_wait() { return std::exchange(waited_for_data, false); }
@@ -53,12 +50,16 @@ Activity TimeAccount::switch_to(Activity activity) {
   return outer;
 }
 
+std::int64_t TimeAccount::begin_change() {
+  changes_.store(changes_ | 1, std::memory_order_release);
+  return changing_at_ns_ = now_ns();
+}
+
 void TimeAccount::change(Activity activity, bool running) {
   // Each store pairs with its load in `totals`, which so sees the odd count if it sees a change.
   constexpr auto release = std::memory_order_release;
   const std::uint64_t before = changes_;
-  changes_.store(before | 1, release);
-  const std::int64_t now = next_change_ns != 0 ? std::exchange(next_change_ns, 0) : now_ns();
+  const std::int64_t now = before % 2 == 1 ? changing_at_ns_ : begin_change();
   std::atomic<std::int64_t>& total = totals_[static_cast<std::size_t>(activity_.load())];
   if (running_) total.store(total + now - since_ns_, release);
   since_ns_.store(now, release);

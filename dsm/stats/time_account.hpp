@@ -31,6 +31,8 @@ class TimeAccount {
   void detach();
   /// Returns the activity that this one replaces.
   Activity switch_to(Activity activity);
+  /// Reads the clock for a `switch_to` that must follow at once: `totals` waits until it has.
+  std::int64_t begin_change();
   /// The totals up to `instant_ns`. Any thread may ask.
   Times totals(std::int64_t instant_ns) const;
   /// For the account's own thread.
@@ -42,6 +44,7 @@ class TimeAccount {
 
   /// A sequence lock, so that the worker pays for no mutex: odd while it changes the rest.
   std::atomic<std::uint64_t> changes_{0};
+  std::int64_t changing_at_ns_ = 0;
   std::atomic<bool> running_{false};
   std::atomic<Activity> activity_{Activity::compute};
   std::atomic<std::int64_t> since_ns_{0};

@@ -161,6 +161,7 @@ bool Locks::change_record(Record& record, std::uintptr_t address, Change change)
 }
 
 void Locks::pass_token(Record& record, std::uintptr_t address) {
+  const TimeAs handing_over(Activity::lock);
   const Span span(Event::hand_over, address, index(record.wanted_by));
   Protocol& protocol = messenger_.protocol();
   protocol.release();

@@ -178,7 +178,9 @@ void Hardware::plan_threads(const Job& job, const Config& config,
     placement_ = plan_placement(request);
   }
   plan.cpus = placement_.services;
-  plan.waiter_yields = placement_.workers.empty();
+  // A waiter takes the place of the first receive thread only.
+  const bool lone_service = plan.receive_threads + plan.send_threads == 1;
+  plan.waiter_yields = placement_.workers.empty() || !(placement_.dedicated || lone_service);
   plan.service_yields = !placement_.dedicated;
   plan.one_core =
       plan.send_threads == 0 && !plan.cpus.empty() && plan.cpus[0] == placement_.workers[0];

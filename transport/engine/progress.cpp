@@ -297,7 +297,7 @@ void Progress::receive_loop(const Station& station) {
   StreamWatch stream;
   for (bool woken = false; !stopped_;) {
     const Time now = monotonic_now();
-    if (first) relief_.check_alarm(now);
+    if (first && (woken || relief_.is_overdue(now))) relief_.check_alarm(now);
     const bool relieved = first && relief_.has_waiters();
     const bool last_pass = spinner.is_spent(now);
     ++services_driving_;

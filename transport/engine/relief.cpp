@@ -71,7 +71,7 @@ void Relief::leave(Time now) {
 }
 
 void Relief::check_alarm(Time now) {
-  if (!alarm_.has_rung(now)) return;
+  // The lock comes first: an alarm that is being put off may still be ringing.
   const std::lock_guard lock(mutex_);
   if (!alarm_.has_rung(now)) return;
   alarm_.reset(never);

@@ -40,8 +40,9 @@ class Relief {
   bool on_glance(Time now);
   void on_traffic(Time now);
 
-  /// For the receive thread, each time it wakes.
+  /// For the receive thread, each time it wakes and whenever the alarm is overdue.
   void check_alarm(Time now);
+  bool is_overdue(Time now) const { return alarm_.has_rung(now); }
 
  private:
   void count_visit(Time now);

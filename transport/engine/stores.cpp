@@ -54,7 +54,8 @@ void store_block(std::byte* target, const std::byte* from, std::uint64_t mask) {
       continue;
     }
     if (bits == 0) continue;
-    if (reinterpret_cast<std::uintptr_t>(target) % 8 == 0) {
+    // The region may end with the last byte that is selected.
+    if (reinterpret_cast<std::uintptr_t>(target) % 8 == 0 && mask >= 0x80) {
       blend(*reinterpret_cast<std::uint64_t*>(target + word),
             wire::load<std::uint64_t>(from + word), bits);
       continue;

@@ -82,7 +82,7 @@ bool ReadAhead::is_expected(const PageState& page) const {
   // Of the pages that a lock took away, only those that were not wanted again before a barrier.
   return page.expected && page.state == State::untracked &&
          (page.invalidated_at == 0 ||
-          static_cast<std::int16_t>(barrier_age_ - page.invalidated_at) > 0);
+          static_cast<std::uint16_t>(age_ - page.invalidated_at) > age_ - barrier_age_);
 }
 
 void ReadAhead::add_history(const Stream& stream, Plan& plan) {

@@ -68,7 +68,7 @@ class Endpoint {
   Handle write_scatter(NodeId peer, RemoteAddress target, ConstBytes source,
                        std::span<const Piece> pieces, Flags flags = Flags::none);
   /// A dense scatter write: byte `i` is written if bit `i % 64` of `mask[i / 64]` is set, and no
-  /// other byte of the target is touched. `source` is 64 bytes a mask word, and is copied at once.
+  /// other byte of the target changes. `source` is 64 bytes a mask word, and is copied at once.
   Handle write_masked(NodeId peer, RemoteAddress target, ConstBytes source,
                       std::span<const std::uint64_t> mask, Flags flags = Flags::none);
   /// Complete once `destination` is filled.
