@@ -39,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def measure(rows: list[Row], setup: Setup, repeats: int) -> tuple[Results, dict[Probe, str]]:
-    """Each pass runs every probe of a group once, so that a slow spell of the machine hits all alike."""
+    """Each pass runs every probe of a group once, so that a slow spell hits all alike."""
     results: dict[Probe, list[Figures]] = {probe: [] for row in rows for probe in row.probes()}
     failures: dict[Probe, str] = {}
     queue: list[Probe] = []

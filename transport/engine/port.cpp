@@ -89,7 +89,8 @@ bool Port::send_batch() {
   }
   for (std::size_t i = 0, bytes = 0; i < count; ++i) {
     Outgoing& frame = *queued[i];
-    if ((bytes += frame.bytes()) > most_batch_bytes) {
+    bytes += frame.bytes();
+    if (bytes > most_batch_bytes) {
       count = i;
       break;
     }
