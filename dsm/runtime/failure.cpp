@@ -1,5 +1,7 @@
 #include "runtime/failure.hpp"
 
+// Not only core.h: Clang names `vformat_to` differently, and cannot use a libfmt that GCC built.
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
