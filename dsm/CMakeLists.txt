@@ -28,8 +28,10 @@ add_library(edgedsm_runtime SHARED
   protocol/lrc/lrc.cpp
   protocol/lrc/migration.cpp
   protocol/lrc/notice_log.cpp
+  protocol/lrc/parcels.cpp
   protocol/lrc/read_ahead.cpp
   protocol/lrc/stamps.cpp
+  protocol/lrc/subscriptions.cpp
   protocol/lrc/versions.cpp
   protocol/options.cpp
   protocol/registry.cpp

@@ -21,6 +21,8 @@ Flags cause_of(Kind kind) {
   switch (kind) {
     case Kind::fetch_request:
     case Kind::fetch_answer:
+    case Kind::subscribe:
+    case Kind::parcel:
       return traffic::page;
     case Kind::packed_diffs:
       return traffic::diff;

@@ -40,6 +40,8 @@ enum class Kind : std::uint8_t {
   fetch_request,
   fetch_answer,
   moves,
+  subscribe,
+  parcel,
   count,
 };
 static_assert(static_cast<std::uint8_t>(Kind::count) <= first_protocol_id);

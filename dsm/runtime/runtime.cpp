@@ -3,11 +3,20 @@
 #include "protocol/registry.hpp"
 
 namespace edgedsm {
+namespace {
+
+/// The sharing profile would take a carried page's changes for its receiver's own.
+Settings fit_for(const multiedge::Job& job, Settings settings) {
+  if (job.wants(multiedge::Feed::sharing)) settings.carry = 0;
+  return settings;
+}
+
+}  // namespace
 
 Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Settings own_settings,
                  const ProgramImage& image)
     : job(own_job),
-      settings(std::move(own_settings)),
+      settings(fit_for(job, std::move(own_settings))),
       memory(settings, image, Allocator::address_bytes(settings.heap), job.self() == NodeId{0}),
       probes(job, memory, image, mutex),
       endpoint(job, config),

@@ -28,6 +28,7 @@ struct Settings {
   bool history = true;
   std::int64_t lock_ahead = 128;
   std::int64_t keep_open = 2;
+  std::int64_t carry = 8;
   std::int64_t notice_log = 32 * 1024;
   std::int64_t eager_limit = 4;
   std::int64_t heap = std::int64_t{256} << 30;

@@ -108,6 +108,8 @@ std::vector<Setting> Settings::settings() {
                        "most locks asked for early when a worker takes them at a constant stride"),
       Setting::integer("keep-open", keep_open, 0, 100,
                        "releases that a rewritten page may stay writable without a change"),
+      Setting::integer("carry", carry, 0, 64,
+                       "most 4 KiB pages that a home sends along with a lock's grant"),
       power_of_two("notice-log", notice_log, 16, kibi * kibi, "write notices kept for each writer"),
       Setting::integer("eager-limit", eager_limit, 0, max_nodes,
                        "most nodes for which --stages auto deposits notices eagerly"),

@@ -38,16 +38,59 @@ class NoticeMaker {
 
 }  // namespace
 
-Intervals::Intervals(Node& node, NoticeLog& log, Versions& versions, Migration& migration)
+Intervals::Intervals(Node& node, NoticeLog& log, Versions& versions, Migration& migration,
+                     Subscriptions& subscriptions)
     : node_(node),
       log_(log),
       versions_(versions),
       migration_(migration),
+      subscriptions_(subscriptions),
       intervals_(node.counters.named("intervals")),
       dirty_limit_(dirty_limit_bytes / node.memory.page_bytes()),
       dirty_(dirty_limit_ + 4 * max_read_ahead) {}
 
+void Intervals::give_access(std::span<const Page> pages, std::optional<Page> being_written) {
+  auto readable = node_.access_setter(Access::read);
+  auto writable = node_.access_setter(Access::write);
+  for (const Page page : pages) {
+    const State state = node_.pages[page].state;
+    if (state == State::clean) {
+      // A copy that was written the last time is likely to be again, and a twin is cheaper than
+      // a second trap.
+      const bool likely =
+          node_.settings.history && node_.pages[page].written && !node_.is_home(page);
+      const bool opened = (being_written || likely) && open(page, page == being_written);
+      opened ? writable.add(page) : readable.add(page);
+    } else if (state == State::dirty || (state == State::untracked && node_.is_home(page))) {
+      writable.add(page);
+    }
+  }
+}
+
+void Intervals::track(PageRun run) {
+  auto read_only = node_.access_setter(Access::read);
+  for (const Page page : run) {
+    distrust_twin(page);
+    if (node_.pages[page].state != State::untracked) continue;
+    node_.pages[page].state = State::clean;
+    if (node_.memory.access(page) == Access::write) read_only.add(page);
+  }
+}
+
+ConstBytes Intervals::lend(Page page) {
+  const PageState& state = node_.pages[page];
+  // A page that the home has just written stays writable, with the peer's copy as its twin.
+  if (state.state == State::untracked && node_.memory.access(page) == Access::write &&
+      node_.settings.keep_open != 0 && open(page, false)) {
+    return {state.twin, node_.memory.page_bytes()};
+  }
+  track({page, 1});
+  return node_.memory.data({page, 1});
+}
+
 bool Intervals::open(Page page, bool certain) {
+  // Only a fault sheds dirty pages, so guesses elsewhere must leave room for it.
+  if (!certain && dirty_count_ >= dirty_limit_ + 2 * max_read_ahead) return false;
   PageState& state = node_.pages[page];
   const bool at_home = node_.is_home(page);
   // A diff that has been announced but has yet to land could undo a change between twin and page.
@@ -131,6 +174,7 @@ bool Intervals::close_at_home(Page page) {
   drop_twin(state);
   // The notice condemns every copy, so the page stays writable until a peer reads it again.
   state.state = changed ? State::untracked : State::clean;
+  if (changed) subscriptions_.note_change(page, node_.self);
   return changed;
 }
 

@@ -28,13 +28,15 @@ constexpr Position lost = ~Position{0};
 }  // namespace
 
 Invalidation::Invalidation(Node& node, NoticeLog& log, Stamps& stamps, Versions& versions,
-                           Intervals& intervals, ReadAhead& read_ahead)
+                           Intervals& intervals, ReadAhead& read_ahead, Subscriptions& subscriptions, Parcels& parcels)
     : node_(node),
       log_(log),
       stamps_(stamps),
       versions_(versions),
       intervals_(intervals),
       read_ahead_(read_ahead),
+      subscriptions_(subscriptions),
+      parcels_(parcels),
       invalidations_(node.counters.named("invalidations")),
       notice_requests_(node.counters.named("notice_requests")),
       notice_overflows_(node.counters.named("notice_overflows")),
@@ -69,7 +71,7 @@ void Invalidation::acquire(bool at_barrier) {
         lacks[writer] = apply_notices(node_id(writer), goal[writer]);
       }
     }
-    finish_invalidating();
+    finish_invalidating(parcels_.unpack(applied_));
     const std::span writers = std::span(lacks).first(node_.nodes);
     const auto awaited = std::ranges::find(writers, Lack::deposit);
     if (std::ranges::count(writers, Lack::request) != 0) {
@@ -84,6 +86,7 @@ void Invalidation::acquire(bool at_barrier) {
       break;
     }
   }
+  parcels_.discard();
 
   // Nothing invalidates a home's pages, so it waits here for the diffs that it has notice of.
   if (versions_.confirmed(node_.self)) return;
@@ -114,7 +117,10 @@ void Invalidation::apply(NodeId writer, Position position, Notice notice) {
   versions_.require(notice.home, writer, position);
   node_.homes.learn(notice.run(), notice.home);
   if (notice.home != node_.self) return invalidate(notice.run());
-  for (const Page page : notice.run()) intervals_.distrust_twin(page);
+  for (const Page page : notice.run()) {
+    intervals_.distrust_twin(page);
+    subscriptions_.note_change(page, writer);
+  }
 }
 
 void Invalidation::invalidate(PageRun run) {
@@ -137,11 +143,11 @@ void Invalidation::invalidate(PageRun run) {
 }
 
 // Runs with only closed pages between them take one system call.
-void Invalidation::close_pages() {
+void Invalidation::close_pages(std::span<const Page> spared) {
   const std::span runs = std::span(closing_).first(std::exchange(closing_count_, 0));
   std::ranges::sort(runs, {}, &PageRun::first);
   for (auto run = runs.begin(); run != runs.end();) {
-    const Page first = run->first;
+    Page first = run->first;
     Page end = run->end();
     for (++run; run != runs.end(); ++run) {
       Page reach = end;
@@ -151,19 +157,28 @@ void Invalidation::close_pages() {
       if (reach < run->first) break;
       end = std::max(end, run->end());
     }
-    node_.memory.set_access({first, static_cast<std::uint32_t>(end - first)}, Access::none);
+    const auto close_until = [&](Page limit) {
+      node_.memory.set_access({first, static_cast<std::uint32_t>(limit - first)}, Access::none);
+      first = limit + 1;
+    };
+    for (const Page page : spared) {
+      if (page >= first && page < end) close_until(page);
+    }
+    close_until(end);
   }
 }
 
 // A dirty page's own changes go home before it is dropped, and come back with the next fetch.
-void Invalidation::finish_invalidating() {
+void Invalidation::finish_invalidating(std::span<const Page> spared) {
   if (closing_count_ == 0) return;
   const TimeAs closing(Activity::protocol);
-  close_pages();
+  close_pages(spared);
   read_ahead_.grow_older();
-  if (condemned_count_ == 0) return;
-  intervals_.flush_condemned({condemned_.data(), condemned_count_});
-  condemned_count_ = 0;
+  Page* const end =
+      std::remove_if(condemned_.data(), condemned_.data() + std::exchange(condemned_count_, 0),
+                     [&](Page page) { return node_.pages[page].state != State::condemned; });
+  if (end == condemned_.data()) return;
+  intervals_.flush_condemned({condemned_.data(), end});
   node_.endpoint.flush();
 }
 

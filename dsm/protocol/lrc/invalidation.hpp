@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "protocol/lrc/intervals.hpp"
+#include "protocol/lrc/parcels.hpp"
 #include "protocol/lrc/read_ahead.hpp"
 #include "protocol/lrc/stamps.hpp"
 
@@ -12,7 +12,7 @@ namespace edgedsm::lrc {
 class Invalidation {
  public:
   Invalidation(Node& node, NoticeLog& log, Stamps& stamps, Versions& versions, Intervals& intervals,
-               ReadAhead& read_ahead);
+               ReadAhead& read_ahead, Subscriptions& subscriptions, Parcels& parcels);
 
   /// Takes the mutex, and may wait.
   void acquire(bool at_barrier);
@@ -28,9 +28,10 @@ class Invalidation {
   void apply(NodeId writer, Position position, Notice notice);
   void invalidate(PageRun run);
   void invalidate_everything(NodeId writer, Position position, ConstBytes published);
-  void close_pages();
-  /// Before the mutex is let go, after any `invalidate`.
-  void finish_invalidating();
+  void close_pages(std::span<const Page> spared = {});
+  /// Before the mutex is let go, after any `invalidate`. The `spared` pages, in ascending order,
+  /// are valid again.
+  void finish_invalidating(std::span<const Page> spared = {});
   void request(const std::array<Lack, max_nodes>& lacks, std::unique_lock<std::mutex>& lock);
   void answer(NodeId to, Call* call, Position from);
 
@@ -40,6 +41,8 @@ class Invalidation {
   Versions& versions_;
   Intervals& intervals_;
   ReadAhead& read_ahead_;
+  Subscriptions& subscriptions_;
+  Parcels& parcels_;
   Counter& invalidations_;
   Counter& notice_requests_;
   Counter& notice_overflows_;

@@ -22,8 +22,10 @@ class Lrc final : public Protocol {
     find_home({page, read_ahead_.claim(stream)}, lock);
     Plan plan;
     read_ahead_.plan(stream, plan);
+    if (read_ahead_.is_hot_miss(page)) parcels_.note_hot_miss(page);
     make_valid(page, plan.pages(), lock);
-    open(plan.pages(), page, wanted);
+    intervals_.give_access(plan.pages(),
+                           wanted == Access::write ? std::optional(page) : std::nullopt);
     read_ahead_.follow(stream);
     if (!intervals_.shed()) return;
     lock.unlock();
@@ -40,6 +42,7 @@ class Lrc final : public Protocol {
 
   std::size_t write_stamp(NodeId to, Bytes stamp) override {
     const std::scoped_lock lock(node_.mutex);
+    parcels_.send(to);
     return stamps_.write(to, stamp);
   }
 
@@ -62,16 +65,9 @@ class Lrc final : public Protocol {
     if (nodes.whole_job()) migration_.begin_epoch();
   }
 
-  // From here on the peer has a copy, so this node's writes to these pages need notices.
   void before_read(PageRun run) override {
     const std::scoped_lock lock(node_.mutex);
-    auto read_only = node_.access_setter(Access::read);
-    for (const Page page : run) {
-      intervals_.distrust_twin(page);
-      if (node_.pages[page].state != State::untracked) continue;
-      node_.pages[page].state = State::clean;
-      if (node_.memory.access(page) == Access::write) read_only.add(page);
-    }
+    intervals_.track(run);
   }
 
   void prefetch(PageRun run) override {
@@ -88,7 +84,7 @@ class Lrc final : public Protocol {
         if (node_.is_home(page) || node_.pages[page].state != State::untracked) continue;
         fetch(page, plan.pages(), lock);
       }
-      open(plan.pages(), plan.pages().front(), Access::read);
+      intervals_.give_access(plan.pages(), std::nullopt);
       intervals_.shed();
     }
     node_.endpoint.flush();
@@ -136,35 +132,16 @@ class Lrc final : public Protocol {
     }
   }
 
-  /// Gives each valid page all the access that its state allows, first making clean pages dirty
-  /// if the fault was a write.
-  void open(std::span<const Page> pages, Page faulting, Access wanted) {
-    auto readable = node_.access_setter(Access::read);
-    auto writable = node_.access_setter(Access::write);
-    for (const Page page : pages) {
-      const State state = node_.pages[page].state;
-      if (state == State::clean) {
-        // A copy that was written the last time is likely to be again, and a twin is cheaper than
-        // a second trap.
-        const bool likely =
-            node_.settings.history && node_.pages[page].written && !node_.is_home(page);
-        const bool opened =
-            (wanted == Access::write || likely) && intervals_.open(page, page == faulting);
-        opened ? writable.add(page) : readable.add(page);
-      } else if (state == State::dirty || (state == State::untracked && node_.is_home(page))) {
-        writable.add(page);
-      }
-    }
-  }
-
   Node node_;
   NoticeLog log_{node_};
   Stamps stamps_{node_, log_};
   Versions versions_{node_};
   Migration migration_{node_};
-  Intervals intervals_{node_, log_, versions_, migration_};
+  Subscriptions subscriptions_{node_};
+  Intervals intervals_{node_, log_, versions_, migration_, subscriptions_};
+  Parcels parcels_{node_, log_, versions_, migration_, subscriptions_, intervals_};
   ReadAhead read_ahead_{node_};
-  Invalidation invalidation_{node_, log_, stamps_, versions_, intervals_, read_ahead_};
+  Invalidation invalidation_{node_, log_, stamps_, versions_, intervals_, read_ahead_, subscriptions_, parcels_};
   Fetcher fetcher_{node_, versions_, invalidation_, *this};
   std::atomic<std::uint64_t> fetches_ended_{0};
   std::size_t fetch_waiters_ = 0;

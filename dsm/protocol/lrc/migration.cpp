@@ -62,6 +62,8 @@ void Migration::migrate(Rendezvous& nodes) {
     node_.messenger.ask_nodes(0, node_.nodes, Moves{}, std::as_bytes(std::span(runs).first(count)));
   }
   nodes.meet(0);
+  const std::scoped_lock lock(node_.mutex);
+  ++generation_;
 }
 
 std::size_t Migration::take_over(std::span<PageRun> runs, std::size_t& next_candidate) {

@@ -20,6 +20,8 @@ class Migration {
   /// Collective, after the acquire of a barrier of the whole job, if any node had candidates.
   void migrate(Rendezvous& nodes);
   void begin_epoch();
+  /// With the mutex: how many times homes may have moved. No page is in use while nodes differ.
+  std::uint32_t generation() const { return generation_; }
 
   /// Called with the mutex for each page that this node has been the home of.
   std::function<void(Page)> on_home_lost;
@@ -34,6 +36,7 @@ class Migration {
   bool enabled_;
   Counter& pages_migrated_;
   std::uint8_t epoch_ = 1;
+  std::uint32_t generation_ = 0;
   LazyArray<Page> candidates_;
   std::size_t candidate_count_ = 0;
 };

@@ -41,6 +41,8 @@ struct PageState {
   bool rewritten : 1;
   /// It was invalidated, and will probably be missed again after the next barrier, or this one.
   bool expected : 1;
+  /// At home: a peer may want it sent with a grant.
+  bool subscribed : 1;
   /// How many more times it may be fetched with any other miss, having been missed straight after
   /// a lock's acquire invalidated it.
   std::uint8_t heat : 3;

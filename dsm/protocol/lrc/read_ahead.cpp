@@ -125,11 +125,13 @@ void ReadAhead::add_hot_pages(Page missed, Plan& plan) {
     return true;
   });
   hot_count_ -= taken.size();
-  PageState& state = node_.pages[missed];
-  if (state.invalidated_at != 0 &&
-      static_cast<std::uint16_t>(age_ - state.invalidated_at) <= hot_within) {
-    state.heat = full_heat;
-  }
+  if (is_hot_miss(missed)) node_.pages[missed].heat = full_heat;
+}
+
+bool ReadAhead::is_hot_miss(Page page) const {
+  const PageState& state = node_.pages[page];
+  return state.state == State::untracked && !node_.is_home(page) && state.invalidated_at != 0 &&
+         static_cast<std::uint16_t>(age_ - state.invalidated_at) <= hot_within;
 }
 
 void ReadAhead::follow(Stream stream) {

@@ -50,6 +50,8 @@ class ReadAhead {
   void plan(const Stream& stream, Plan& plan);
   /// Once the fault is dealt with, notes where the stream will fault next.
   void follow(Stream stream);
+  /// Whether the page is invalid, and a lock has only just made it so.
+  bool is_hot_miss(Page page) const;
   void note_invalidation(Page page, bool at_barrier);
   /// After each acquire that invalidated something. It ends the streams that have lain still.
   void grow_older() { ++age_; }
