@@ -43,6 +43,7 @@ add_library(edgedsm_runtime SHARED
   runtime/entry.cpp
   runtime/failure.cpp
   runtime/forked_child.cpp
+  runtime/handler_relay.cpp
   runtime/memory_watch.cpp
   runtime/messenger.cpp
   runtime/runtime.cpp

@@ -2,25 +2,32 @@
 #include <cstring>
 
 #include "edgedsm/edgedsm.h"
+#include "runtime/handler_relay.hpp"
 #include "runtime/process.hpp"
 #include "runtime/runtime.hpp"
 
 namespace edgedsm {
 namespace {
 
-Runtime& runtime() {
+/// The runtime, which the calling thread is inside until the end of the expression.
+struct Visit {
+  Runtime* operator->() const { return process.runtime; }
+  Running running{Running::runtime};
+};
+
+Visit runtime() {
   if (process.runtime == nullptr) [[unlikely]] {
     fail(
         "the DSM is not running: link the program itself with it, and call it from no library's "
         "constructor");
   }
-  return *process.runtime;
+  return {};
 }
 
 std::uintptr_t key(const volatile void* object) { return reinterpret_cast<std::uintptr_t>(object); }
 
 PageRun shared_pages(const void* address, std::size_t bytes, std::string_view caller) {
-  const std::optional<PageRun> pages = runtime().memory.pages_of(address, bytes);
+  const std::optional<PageRun> pages = runtime()->memory.pages_of(address, bytes);
   if (!pages) fail_with("{}: the {} bytes at {} are not shared memory", caller, bytes, address);
   return *pages;
 }
@@ -37,12 +44,12 @@ std::uint64_t atomically(const volatile void* object, std::size_t bytes, Change 
   constexpr std::uintptr_t stripes = 65521;
   const std::uintptr_t lock = std::uintptr_t{1} << 63 | key(object) / 8 % stripes;
   void* const place = const_cast<void*>(object);
-  runtime().locks.lock(lock);
+  runtime()->locks.lock(lock);
   std::uint64_t old = 0;
   std::memcpy(&old, place, bytes);
   const std::uint64_t value = change(old);
   if (value != old) std::memcpy(place, &value, bytes);
-  runtime().locks.unlock(lock);
+  runtime()->locks.unlock(lock);
   return old;
 }
 
@@ -53,71 +60,71 @@ using edgedsm::atomically;
 using edgedsm::key;
 using edgedsm::runtime;
 
-int edsm_nodes() { return static_cast<int>(runtime().messenger.nodes()); }
-int edsm_node() { return static_cast<int>(runtime().messenger.self()); }
-int edsm_slots() { return runtime().workers.slots(); }
+int edsm_nodes() { return static_cast<int>(runtime()->messenger.nodes()); }
+int edsm_node() { return static_cast<int>(runtime()->messenger.self()); }
+int edsm_slots() { return runtime()->workers.slots(); }
 
 int edsm_node_of(int worker) {
   if (worker < 0) edgedsm::fail_with("edsm_node_of: there is no worker {}", worker);
-  return static_cast<int>(runtime().workers.node_of(worker));
+  return static_cast<int>(runtime()->workers.node_of(worker));
 }
 
 int edsm_worker() { return edgedsm::this_worker != nullptr ? edgedsm::this_worker->id : -1; }
 void edsm_run(int workers, void (*body)(void*), void* argument) {
-  runtime().workers.run(workers, body, argument);
+  runtime()->workers.run(workers, body, argument);
 }
 int edsm_start(void (*body)(void*), void* argument) {
-  return runtime().workers.start(body, argument);
+  return runtime()->workers.start(body, argument);
 }
-void edsm_join(int worker) { runtime().workers.join(worker); }
+void edsm_join(int worker) { runtime()->workers.join(worker); }
 
 void* edsm_malloc(size_t bytes) { return edsm_alloc(bytes, nullptr, EDSM_FIRST_TOUCH); }
 void* edsm_alloc(size_t bytes, const char* name, int placement) {
-  void* block = runtime().allocator.allocate(bytes, name, placement);
-  if (runtime().probes.sharing) runtime().probes.sharing->allocated(block, bytes, name);
+  void* block = runtime()->allocator.allocate(bytes, name, placement);
+  if (runtime()->probes.sharing) runtime()->probes.sharing->allocated(block, bytes, name);
   return block;
 }
-void edsm_free(void* block) { runtime().allocator.free(block); }
+void edsm_free(void* block) { runtime()->allocator.free(block); }
 
 void edsm_place(void* address, size_t bytes, int node) {
   if (node < 0 || node >= edsm_nodes()) edgedsm::fail_with("edsm_place: there is no node {}", node);
   if (bytes != 0)
-    runtime().directory.place(edgedsm::shared_pages(address, bytes, "edsm_place"), node);
+    runtime()->directory.place(edgedsm::shared_pages(address, bytes, "edsm_place"), node);
 }
 
 void edsm_prefetch(const void* address, size_t bytes) {
   if (bytes == 0) return;
   const edgedsm::PageRun pages = edgedsm::shared_pages(address, bytes, "edsm_prefetch");
   const edgedsm::TimeAs fetching(edgedsm::Activity::protocol);
-  if (runtime().memory.is_protected()) runtime().protocol->prefetch(pages);
+  if (runtime()->memory.is_protected()) runtime()->protocol->prefetch(pages);
 }
 
-void edsm_lock(edsm_lock_t* lock) { runtime().locks.lock(key(lock)); }
-void edsm_unlock(edsm_lock_t* lock) { runtime().locks.unlock(key(lock)); }
+void edsm_lock(edsm_lock_t* lock) { runtime()->locks.lock(key(lock)); }
+void edsm_unlock(edsm_lock_t* lock) { runtime()->locks.unlock(key(lock)); }
 void edsm_barrier(edsm_barrier_t* barrier, int workers) {
-  runtime().barriers.wait(key(barrier), workers);
+  runtime()->barriers.wait(key(barrier), workers);
 }
 void edsm_cond_wait(edsm_cond_t* cond, edsm_lock_t* lock) {
-  runtime().conditions.wait(key(cond), key(lock));
+  runtime()->conditions.wait(key(cond), key(lock));
 }
-void edsm_cond_signal(edsm_cond_t* cond) { runtime().conditions.signal(key(cond), false); }
-void edsm_cond_broadcast(edsm_cond_t* cond) { runtime().conditions.signal(key(cond), true); }
+void edsm_cond_signal(edsm_cond_t* cond) { runtime()->conditions.signal(key(cond), false); }
+void edsm_cond_broadcast(edsm_cond_t* cond) { runtime()->conditions.signal(key(cond), true); }
 
 // A semaphore's count is in the object, so that zeroing it resets it; its address names both the
 // lock on the count and the condition that waiters sleep on.
 
 void edsm_semaphore_post(edsm_semaphore_t* semaphore) {
-  runtime().locks.lock(key(semaphore));
+  runtime()->locks.lock(key(semaphore));
   ++semaphore->opaque;
-  runtime().locks.unlock(key(semaphore));
-  runtime().conditions.signal(key(semaphore), false);
+  runtime()->locks.unlock(key(semaphore));
+  runtime()->conditions.signal(key(semaphore), false);
 }
 
 void edsm_semaphore_wait(edsm_semaphore_t* semaphore) {
-  runtime().locks.lock(key(semaphore));
-  while (semaphore->opaque == 0) runtime().conditions.wait(key(semaphore), key(semaphore));
+  runtime()->locks.lock(key(semaphore));
+  while (semaphore->opaque == 0) runtime()->conditions.wait(key(semaphore), key(semaphore));
   --semaphore->opaque;
-  runtime().locks.unlock(key(semaphore));
+  runtime()->locks.unlock(key(semaphore));
 }
 
 uint64_t edsm_atomic_load(const volatile void* object, size_t bytes) {
@@ -136,6 +143,6 @@ uint64_t edsm_atomic_compare_swap(volatile void* object, size_t bytes, uint64_t 
   });
 }
 
-void edsm_roi_begin() { runtime().recorder.begin(); }
-void edsm_roi_end() { runtime().recorder.end(); }
-void edsm_set_verified(int passed) { runtime().recorder.set_verified(passed != 0); }
+void edsm_roi_begin() { runtime()->recorder.begin(); }
+void edsm_roi_end() { runtime()->recorder.end(); }
+void edsm_set_verified(int passed) { runtime()->recorder.set_verified(passed != 0); }

@@ -11,6 +11,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "runtime/handler_relay.hpp"
 #include "runtime/next_symbol.hpp"
 #include "runtime/process.hpp"
 #include "runtime/runtime.hpp"
@@ -99,6 +100,7 @@ Runtime& set_up() {
   if (job.nodes() > 1) std::setvbuf(stdout, nullptr, _IOLBF, 0);
   runtime.endpoint.connect();
   runtime.reporter.start();
+  begin_relaying(runtime.workers);
   return runtime;
 }
 

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "runtime/handler_relay.hpp"
 #include "runtime/next_symbol.hpp"
 #include "runtime/process.hpp"
 #include "runtime/runtime.hpp"
@@ -25,15 +26,16 @@ sighandler_t set_handler(int number, sighandler_t handler, unsigned flags) {
 extern "C" {
 
 int sigaction(int number, const struct sigaction* action, struct sigaction* old) noexcept {
-  if (process.runtime == nullptr) return EDGEDSM_NEXT(sigaction)(number, action, old);
+  if (process.runtime == nullptr) return edgedsm::relayed_sigaction(number, action, old);
   if (Signals::owns(number)) {
+    const edgedsm::Running running(edgedsm::Running::runtime);
     process.runtime->signals.exchange_action(number, action, old);
     return 0;
   }
-  if (action == nullptr) return EDGEDSM_NEXT(sigaction)(number, action, old);
+  if (action == nullptr) return edgedsm::relayed_sigaction(number, action, old);
   struct sigaction allowed = *action;
   process.runtime->signals.keep_deliverable(allowed.sa_mask);
-  return EDGEDSM_NEXT(sigaction)(number, &allowed, old);
+  return edgedsm::relayed_sigaction(number, &allowed, old);
 }
 
 sighandler_t signal(int number, sighandler_t handler) noexcept {

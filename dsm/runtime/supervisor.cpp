@@ -9,6 +9,7 @@
 #include <set>
 #include <thread>
 
+#include "runtime/handler_relay.hpp"
 #include "runtime/memory_watch.hpp"
 #include "runtime/runtime.hpp"
 
@@ -66,6 +67,7 @@ void Supervisor::ring(Chore chore) {
 }
 
 void Supervisor::serve() {
+  const Running running(Running::runtime);
   MemoryWatch memory(runtime_.memory, runtime_.settings.memory, runtime_.job.nodes_on_host());
   for (;;) {
     const bool quiet = !bell_.wait_for(tick);
@@ -90,6 +92,7 @@ void Supervisor::serve() {
 }
 
 void Supervisor::forward_exit(int status) {
+  const Running running(Running::runtime);
   std::fflush(stdout);
   runtime_.protocol->release();
   runtime_.messenger.send_stamped(NodeId{0}, Exit{status});
@@ -97,6 +100,7 @@ void Supervisor::forward_exit(int status) {
 }
 
 void Supervisor::stop_job() {
+  const Running running(Running::runtime);
   stopping_ = true;
   runtime_.recorder.end_if_open();
   const std::int64_t timed_ns = runtime_.recorder.timed_ns();

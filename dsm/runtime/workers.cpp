@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "runtime/failure.hpp"
+#include "runtime/handler_relay.hpp"
 #include "runtime/signals.hpp"
 #include "stats/span.hpp"
 
@@ -38,6 +39,11 @@ struct Join {
   Caller caller;
   int worker;
 };
+
+void run_program(void (*body)(void*), void* argument) {
+  const Running running(Running::program);
+  body(argument);
+}
 
 std::size_t threads_in_process() {
   struct stat status{};
@@ -116,7 +122,7 @@ void Workers::run(int team, void (*body)(void*), void* argument) {
     for (int worker = 1; worker < team; ++worker) enrol({body, argument, team});
   }
   this_worker->team = team;
-  body(argument);
+  run_program(body, argument);
   this_worker->team = 0;
   const TimeAs joining(Activity::barrier);
   std::fflush(stdout);
@@ -210,6 +216,7 @@ void Workers::create_threads() {
 
 void Workers::serve(Slot& slot) {
   const SignalStack stack;
+  const Running running(Running::runtime);
   unblock_program_signals();
   Worker& worker = *(this_worker = &slot.worker);
   place(worker.id);
@@ -218,12 +225,25 @@ void Workers::serve(Slot& slot) {
     worker.team = slot.task.team;
     worker.time.attach();
     messenger_.protocol().acquire();
-    slot.task.body(slot.task.argument);
+    run_program(slot.task.body, slot.task.argument);
     std::fflush(stdout);
     messenger_.protocol().release();
     worker.time.detach();
     messenger_.send_stamped(registrar, Finished{worker.id});
     --worker.tasks;
+  }
+}
+
+void Workers::start_handler_thread(void (*body)()) {
+  has_handler_thread_ = true;
+  ++own_threads_;
+  try {
+    std::thread([body] {
+      block_program_signals();
+      body();
+    }).detach();
+  } catch (const std::system_error& error) {
+    fail_with("cannot start a thread for signal handlers: {}", error.what());
   }
 }
 

@@ -146,7 +146,7 @@ class Rendezvous {
   virtual std::uint32_t meet(std::uint32_t votes) = 0;
   /// Whether they are all of the job's nodes.
   virtual bool whole_job() const = 0;
-  /// Whether the program has started threads of its own here, which the barrier does not stop.
+  /// Whether the program has threads or signal handlers here, which the barrier does not stop.
   virtual bool other_threads() const = 0;
 };
 
