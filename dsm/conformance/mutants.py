@@ -58,6 +58,9 @@ MUTANTS = [
         "state.state != State::clean",
     ),
     lrc("overtaken-fetch", LAZY, "invalidation.cpp", "state.state == State::fetching", "false"),
+    lrc("parcel-of-home", LAZY, "parcels.cpp", "applied[index(parcel.home)]", "0"),
+    lrc("parcel-of-self", LAZY, "parcels.cpp", "versions_.published()[index(parcel.home)]", "0"),
+    lrc("parcel-of-others", LAZY, "parcels.cpp", "versions_.required(parcel.home)", "{}"),
     Mutant(
         "sc-invalidation",
         "--protocol sc",

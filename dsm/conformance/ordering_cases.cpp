@@ -218,6 +218,49 @@ void own_writes(Trial trial) {
   });
 }
 
+/// Role 1 misses on one page after every lock. Word from the home, which may bring the page along,
+/// reaches its node early, and then one of the three roles may write the page again.
+void early_page(Trial trial) {
+  const Pages data(1, node_of_role(0));
+  const std::array gates{Gate(trial), Gate(trial), Gate(trial)};
+  auto* barrier = edgedsm::make_shared_object<edgedsm::Barrier>();
+  // Enough for every node to manage one.
+  static std::array<edgedsm::Condition, 16> unheard;
+  data.fill(16, 0);
+  play(3, [=](int role) {
+    gates[role].shut();
+    barrier->wait(3);
+    std::array<std::uint32_t, 3> latest{};
+    for (int round = 1; round <= trial.rounds; ++round) {
+      const int writer = round % 4;
+      if (writer < 3) latest[writer] = round;
+      if (role == 0) {
+        data.word(0, 3) = round;
+        for (edgedsm::Condition& condition : unheard) condition.signal();
+        if (writer == 0) data.word(0, 0) = round;
+        gates[0].open(round);
+        gates[1].pass(round);
+      } else if (role == 2) {
+        gates[0].pass(round);
+        if (writer == 2) data.word(0, 2) = round;
+        gates[2].open(round);
+      } else {
+        if (writer == 1) {
+          pause_us(5000);
+          data.word(0, 1) = round;
+          release_now();
+        }
+        gates[2].pass(round);
+        expect(data.word(0, 3), round, "a word that was sent early", round);
+        for (std::size_t at = 0; at < latest.size(); ++at) {
+          expect(data.word(0, at), latest[at], "a word written after its page was sent", round);
+        }
+        gates[1].open(round);
+      }
+    }
+  });
+}
+
 /// At every barrier one node alone has a page to take over, so the nodes meet again at once.
 void barrier_votes(Trial trial) {
   const Pages data(2 * (static_cast<std::size_t>(trial.rounds) + 2), node_of_role(1));
@@ -304,7 +347,7 @@ void initial_contents(Trial trial) {
   });
 }
 
-constexpr std::array cases{
+constexpr std::array ordering_table{
     Case{"initial-contents", 12, "a first touch finds what main wrote", initial_contents},
     Case{"late-notice", 16, "a lock goes A, B, C ahead of A's notices", late_notice},
     Case{"late-diff", 16, "a reader fetches while a third node's diffs are on their way",
@@ -315,6 +358,7 @@ constexpr std::array cases{
     Case{"wide-miss", 16, "one miss's reads fill several frames", wide_miss},
     Case{"rewrite", 12, "two intervals of one writer change the same bytes", rewrite},
     Case{"own-writes", 12, "a dirty page is invalidated and fetched again", own_writes},
+    Case{"early-page", 32, "a page that was sent ahead of a lock is written again", early_page},
     Case{"log-wraps", 4, "a writer's notices wrap around while a reader acquires", log_wraps},
     Case{"barrier-votes", 20, "a barrier's message overtakes the one before", barrier_votes},
     Case{"overtaken-fetch", 100, "a notice is applied while the page is being fetched",
@@ -324,6 +368,6 @@ constexpr std::array cases{
 
 }  // namespace
 
-std::span<const Case> ordering_cases() { return cases; }
+std::span<const Case> ordering_cases() { return ordering_table; }
 
 }  // namespace conformance

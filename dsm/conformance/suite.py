@@ -97,6 +97,7 @@ def drawn_jobs(draw: random.Random, racy: bool) -> Iterator[Job]:
             f"--migrate={draw.choice(['on', 'on', 'off'])}",
             f"--read-ahead {draw.choice([0, 8, 256])}",
             f"--keep-open {draw.choice([0, 2])}",
+            f"--carry {draw.choice([0, 1, 8, 64])}",
         ]
         randoms = f"--rounds {1 if slow else 4} random"
         cases = draw.choice(["ordering", "sharing", randoms, randoms, *(["racy"] if racy else [])])

@@ -53,6 +53,15 @@ def test_five_turns_each(stages: str) -> None:
         assert 5 * PAGE < nodes[0]["traffic"]["page"] < 5 * (PAGE + 100)
 
 
+@pytest.mark.parametrize(("carry", "carried"), [(8, 6), (0, 0)])
+def test_a_page_that_each_lock_takes_away_comes_with_the_grant(carry: int, carried: int) -> None:
+    # The third miss asks for four pages, and the one after those for eight.
+    nodes = timed("relay", "--carry", carry)
+    expect(nodes, "dsm", pages_carried=[carried, 0], carried_pages_used=[0, carried])
+    expect(nodes, "dsm", pages_fetched=[0, 10 - carried], invalidations=[0, 9])
+    assert nodes[1]["dsm"]["read_faults"] == 10 - carried
+
+
 def test_a_condition_a_seed_and_a_diff() -> None:
     nodes = timed("wait-once")
     expect(nodes, "dsm", cond_waits=[0, 1], pages_seeded=[1, 0], diff_bytes=[0, 3])

@@ -166,7 +166,8 @@ def dissect(capture: Path, *fields: str) -> list[list[str]]:
     ids=["lossy", "udp"],
 )
 def test_the_capture_has_every_frame_once(tmp_path: Path, options: list) -> None:
-    stats = run("-n", 3, *options, "--pcap", tmp_path / "pcap", PROGRAM, "classes").stats
+    options = ["-n", 3, "--carry", 0, *options]  # so that pages travel by reads and seeds alone
+    stats = run(*options, "--pcap", tmp_path / "pcap", PROGRAM, "classes").stats
     names = ["source", "link", "kind", "resend_of", "length", "malformed", "verb", "bytes"]
     rows = dissect(
         tmp_path / "pcap", "frame.time_delta", "frame.len", *(f"multiedge.{name}" for name in names)

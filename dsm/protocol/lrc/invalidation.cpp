@@ -28,7 +28,8 @@ constexpr Position lost = ~Position{0};
 }  // namespace
 
 Invalidation::Invalidation(Node& node, NoticeLog& log, Stamps& stamps, Versions& versions,
-                           Intervals& intervals, ReadAhead& read_ahead, Subscriptions& subscriptions, Parcels& parcels)
+                           Intervals& intervals, ReadAhead& read_ahead,
+                           Subscriptions& subscriptions, Parcels& parcels)
     : node_(node),
       log_(log),
       stamps_(stamps),

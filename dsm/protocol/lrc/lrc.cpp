@@ -141,7 +141,8 @@ class Lrc final : public Protocol {
   Intervals intervals_{node_, log_, versions_, migration_, subscriptions_};
   Parcels parcels_{node_, log_, versions_, migration_, subscriptions_, intervals_};
   ReadAhead read_ahead_{node_};
-  Invalidation invalidation_{node_, log_, stamps_, versions_, intervals_, read_ahead_, subscriptions_, parcels_};
+  Invalidation invalidation_{node_,      log_,        stamps_,        versions_,
+                             intervals_, read_ahead_, subscriptions_, parcels_};
   Fetcher fetcher_{node_, versions_, invalidation_, *this};
   std::atomic<std::uint64_t> fetches_ended_{0};
   std::size_t fetch_waiters_ = 0;

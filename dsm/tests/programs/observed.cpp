@@ -45,6 +45,27 @@ void take_turns(void* shared) {
 
 void turns() { timed_run(take_turns, pages(1, "data")); }
 
+std::array<std::array<edgedsm::Lock, 2 * rounds>, 2> gates;
+
+/// Ten times, node 0 writes a page of its own and node 1 reads it, with locks alone between them.
+void relay() {
+  timed_run(
+      [](void* shared) {
+        auto* data = static_cast<volatile char*>(shared);
+        const int self = edsm_worker();
+        for (edgedsm::Lock& gate : gates[self]) gate.lock();
+        meet();
+        for (int turn = 0; turn < 2 * rounds; ++turn) {
+          if (self == 0) data[0] = static_cast<char>(turn + 1);
+          if (self == 0) gates[0][turn].unlock();
+          const edgedsm::Guard passed(gates[1 - self][turn]);
+          if (self == 1) expect(data[0], turn + 1, "the byte");
+          if (self == 1) gates[1][turn].unlock();
+        }
+      },
+      pages(1, "data"));
+}
+
 /// Node 1 waits once on a condition. It touches first a page that main wrote, and changes 3 bytes
 /// of a page of node 0's.
 void wait_once() {
@@ -161,6 +182,7 @@ void doze() {
 int main(int argc, char** argv) {
   return run_case(argc, argv,
                   {{"turns", turns},
+                   {"relay", relay},
                    {"wait-once", wait_once},
                    {"many-notices", many_notices},
                    {"classes", classes},
