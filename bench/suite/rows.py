@@ -1,6 +1,7 @@
 """What is compared with what, and the target for each comparison."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from statistics import median
 
@@ -56,16 +57,17 @@ class Row:
     def values(self, results: Results, probe: Probe) -> list[float]:
         return [figures[self.figure] for figures in results[probe]]
 
+    def best(self, values: Iterable[float], default: float = math.nan) -> float:
+        return (max if self.more_is_better() else min)(values, default=default)
+
     def value_of(self, results: Results, reference: Reference) -> float:
-        best = max if self.more_is_better() else min
         medians = (median(self.values(results, probe)) for probe in reference.probes)
-        return best(medians, default=reference.value)
+        return self.best(medians, reference.value)
 
     def ratio_of_best(self, results: Results, reference: Reference) -> float:
         """Each side's best run: where other work only ever slows a run, this is the steadier."""
-        best = max if self.more_is_better() else min
         theirs = (value for probe in reference.probes for value in self.values(results, probe))
-        return best(self.values(results, self.probe)) / best(theirs, default=reference.value)
+        return self.best(self.values(results, self.probe)) / self.best(theirs, reference.value)
 
     def is_met(self, results: Results) -> bool | None:
         """None if the row has no target."""

@@ -60,10 +60,10 @@ class Waiting {
   Wait outer_;
 };
 
-/// Waits for something that only another worker can bring about.
+/// Sends what has been issued, and waits for something that only another worker can bring about.
 inline void block(multiedge::Endpoint& endpoint, std::string_view what, std::uintptr_t object,
                   multiedge::Predicate until) {
-  if (until()) return;
+  if (until()) return endpoint.flush();
   const Waiting waiting({what, object, &until});
   endpoint.wait_until(until);
 }

@@ -76,7 +76,6 @@ void Locks::wait_in_line(Record& record, std::uintptr_t address) {
   if (messenger_.nodes() > 1) ask_ahead(address);
   block(messenger_.endpoint(), "lock", address,
         [&] { return record.served.load(std::memory_order_acquire) == ticket + 1; });
-  if (messenger_.nodes() > 1) messenger_.endpoint().flush();  // there may have been no wait
   if (!record.fresh.exchange(false)) return;
   const Span acquiring(Event::acquire, address);
   messenger_.protocol().acquire();

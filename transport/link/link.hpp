@@ -17,7 +17,8 @@ using LinkAddress = std::uint64_t;
 /// The most frames in flight on one link to one peer. More than a MiB or so would only queue, and
 /// make a dead link slower to find.
 constexpr std::size_t widest_link_window(std::size_t frame_bytes) {
-  return frame_bytes > 4500 ? 128 : 256;
+  constexpr std::size_t half_a_jumbo_frame = 4500;
+  return frame_bytes > half_a_jumbo_frame ? 128 : 256;
 }
 
 /// One thread at a time may send, and one at a time may receive. No call blocks.
