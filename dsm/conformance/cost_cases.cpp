@@ -125,7 +125,7 @@ void hand_overs(Trial trial) {
   expect(data.word(0), trial.rounds, "the count of hand-overs", trial.rounds);
 }
 
-constexpr std::array cases{
+constexpr std::array cost_table{
     Case{"constant-table", 100, "all workers read a constant table between barriers",
          constant_table},
     Case{"one-miss", 20, "all workers of a node miss on one page", one_miss},
@@ -135,6 +135,6 @@ constexpr std::array cases{
 
 }  // namespace
 
-std::span<const Case> cost_cases() { return cases; }
+std::span<const Case> cost_cases() { return cost_table; }
 
 }  // namespace conformance

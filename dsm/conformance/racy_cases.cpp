@@ -65,7 +65,7 @@ void page_fight(Trial trial) {
   });
 }
 
-constexpr std::array cases{
+constexpr std::array racy_table{
     Case{"plain-flags", 10, "workers spin on a plain flag", plain_flags},
     Case{"store-then-load", 30, "two workers cannot both miss the other's store", store_then_load},
     Case{"page-fight", 5000, "all workers store across one page boundary", page_fight},
@@ -73,6 +73,6 @@ constexpr std::array cases{
 
 }  // namespace
 
-std::span<const Case> racy_cases() { return cases; }
+std::span<const Case> racy_cases() { return racy_table; }
 
 }  // namespace conformance

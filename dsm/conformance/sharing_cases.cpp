@@ -204,7 +204,7 @@ void lagging_move(Trial trial) {
   });
 }
 
-constexpr std::array cases{
+constexpr std::array sharing_table{
     Case{"bytes", 6, "workers write interleaved bytes of one page", interleaved_bytes},
     Case{"same-value", 8, "several workers write the same value to one word", same_value},
     Case{"first-touch", 12, "all workers touch a fresh page at once", first_touch},
@@ -219,6 +219,6 @@ constexpr std::array cases{
 
 }  // namespace
 
-std::span<const Case> sharing_cases() { return cases; }
+std::span<const Case> sharing_cases() { return sharing_table; }
 
 }  // namespace conformance

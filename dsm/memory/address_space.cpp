@@ -15,10 +15,6 @@ namespace {
 // Far from the program, the libraries and AddressSanitizer's shadow.
 constexpr std::uintptr_t heap_address = 0x2000'0000'0000;
 
-std::size_t round_up(std::size_t bytes, std::size_t unit) {
-  return (bytes + unit - 1) / unit * unit;
-}
-
 std::unique_ptr<Protection> choose_protection(const std::string& name, int memory_file) {
   if (name == "mprotect") return make_mprotect_protection();
   try {

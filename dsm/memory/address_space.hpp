@@ -14,6 +14,10 @@
 
 namespace edgedsm {
 
+constexpr std::size_t round_up(std::size_t bytes, std::size_t unit) {
+  return (bytes + unit - 1) / unit * unit;
+}
+
 /// The file holds the statics, then the heap. The program's view starts wide open, so that `main`
 /// initialises at full speed; `protect` ends that.
 class AddressSpace final : public Memory {

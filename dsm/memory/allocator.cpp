@@ -15,10 +15,6 @@ constexpr std::size_t small_alignment = 16;
 /// Areas are whole multiples of this, which is more than one fault claims.
 constexpr std::size_t area_unit = 4 << 20;
 
-std::size_t round_up(std::size_t bytes, std::size_t unit) {
-  return (bytes + unit - 1) / unit * unit;
-}
-
 std::size_t books_bytes(std::size_t range_bytes) { return round_up(range_bytes / 16, area_unit); }
 
 }  // namespace

@@ -8,7 +8,6 @@ namespace {
 using wire::Verb;
 
 constexpr std::size_t word_bytes = sizeof(std::uint64_t);
-constexpr std::size_t page_bytes = 4096;
 /// Less room than this in the open frame is not worth cutting a payload for.
 constexpr std::size_t least_part_bytes = 256;
 

@@ -10,8 +10,8 @@ using Access = Regions::Access;
 
 constexpr std::size_t bulk_bytes = 1024;
 /// A lock's key goes before what its holder passes on.
-constexpr std::size_t key_bytes = sizeof(LockId::key);
-static_assert(max_message_bytes + key_bytes <= Pool::block_bytes.back());
+constexpr std::size_t lock_key_bytes = sizeof(LockId::key);
+static_assert(max_message_bytes + lock_key_bytes <= Pool::block_bytes.back());
 
 RemoteAddress address_of(const wire::Record& record) {
   return {RegionId{record.subject}, record.offset};
@@ -140,7 +140,7 @@ Status Performer::atomic(Peer& from, const wire::Record& record, wire::Atomic op
 Status Performer::assemble(Peer& from, const wire::Record& record, ConstBytes part) {
   const auto [position, total] = std::bit_cast<wire::MessagePart>(record.offset);
   if (position == 0 && total == part.size()) return deliver(from, record, part);
-  if (total > max_message_bytes + key_bytes) return Status::bad_argument;
+  if (total > max_message_bytes + lock_key_bytes) return Status::bad_argument;
 
   Assembly& assembly = from.assembly;
   if (position == 0 && assembly.buffer == nullptr) {
@@ -160,9 +160,9 @@ Status Performer::assemble(Peer& from, const wire::Record& record, ConstBytes pa
 
 Status Performer::deliver(const Peer& from, const wire::Record& record, ConstBytes message) {
   if (record.verb == Verb::lock_pass) {
-    if (message.size() < key_bytes) return Status::bad_argument;
+    if (message.size() < lock_key_bytes) return Status::bad_argument;
     const LockId lock{node_id(record.subject), wire::load<std::uint64_t>(message.data())};
-    const bool taken = locks_.on_grant(lock, from.id, message.subspan(key_bytes));
+    const bool taken = locks_.on_grant(lock, from.id, message.subspan(lock_key_bytes));
     return taken ? Status::ok : Status::bad_argument;
   }
   if (message.size() > max_message_bytes) return Status::bad_argument;

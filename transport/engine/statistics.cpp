@@ -4,12 +4,12 @@ namespace multiedge {
 namespace {
 
 template <class Counters>
-struct Field {
+struct NamedCounter {
   std::string_view name;
   std::uint64_t Counters::* member;
 };
 
-constexpr auto network_fields = std::to_array<Field<NetworkCounters>>({
+constexpr auto network_fields = std::to_array<NamedCounter<NetworkCounters>>({
     {"data_frames", &NetworkCounters::data_frames},
     {"retransmitted_frames", &NetworkCounters::retransmitted_frames},
     {"ack_frames", &NetworkCounters::ack_frames},
@@ -37,7 +37,7 @@ constexpr auto network_fields = std::to_array<Field<NetworkCounters>>({
     {"caller_cpu_ns", &NetworkCounters::caller_cpu_ns},
 });
 
-constexpr auto link_fields = std::to_array<Field<LinkCounters>>({
+constexpr auto link_fields = std::to_array<NamedCounter<LinkCounters>>({
     {"tx_frames", &LinkCounters::tx_frames},
     {"rx_frames", &LinkCounters::rx_frames},
     {"tx_bytes", &LinkCounters::tx_bytes},

@@ -10,18 +10,18 @@
 namespace multiedge {
 namespace {
 
-constexpr std::size_t block_bytes = wire::mask_block_bytes;
+using wire::mask_block_bytes;
 
 #ifdef __x86_64__
 [[gnu::target("avx512f,avx512bw")]] void store_masked_avx512(std::byte* target,
                                                              ConstBytes payload) {
   const std::byte* from = payload.data();
-  for (const std::byte* end = from + payload.size(); from < end; target += block_bytes) {
+  for (const std::byte* end = from + payload.size(); from < end; target += mask_block_bytes) {
     const auto mask = wire::load<std::uint64_t>(from);
     from += sizeof mask;
     if (mask == 0) continue;
     _mm512_mask_storeu_epi8(target, mask, _mm512_loadu_si512(from));
-    from += block_bytes;
+    from += mask_block_bytes;
   }
 }
 #endif
@@ -79,12 +79,12 @@ void store_scatter(std::byte* target, ConstBytes payload) {
 
 void store_masked_portable(std::byte* target, ConstBytes payload) {
   const std::byte* from = payload.data();
-  for (const std::byte* end = from + payload.size(); from < end; target += block_bytes) {
+  for (const std::byte* end = from + payload.size(); from < end; target += mask_block_bytes) {
     const auto mask = wire::load<std::uint64_t>(from);
     from += sizeof mask;
     if (mask == 0) continue;
     store_block(target, from, mask);
-    from += block_bytes;
+    from += mask_block_bytes;
   }
 }
 

@@ -1,8 +1,5 @@
 #include "job/key.hpp"
 
-// OpenSSL's newer way to SHA-256 loads its configuration and providers, which every job would
-// pay for at start-up.
-#define OPENSSL_API_COMPAT 10101
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <sys/random.h>

@@ -9,9 +9,8 @@
 namespace multiedge {
 namespace {
 
-constexpr std::size_t page_bytes = 4096;
 /// A page for what lies before the aligned byte, and three for the rest.
-constexpr std::size_t slot_bytes = 4 * page_bytes;
+constexpr std::size_t staging_slot_bytes = 4 * page_bytes;
 
 }  // namespace
 
@@ -69,10 +68,10 @@ Link::Sent SendBatch::send(int socket) {
 }
 
 ReceiveBatch::ReceiveBatch(std::size_t prefix_bytes, std::size_t page_aligned_byte)
-    : pages_(Link::batch_frames * slot_bytes, "cannot map receive buffers"),
+    : pages_(Link::batch_frames * staging_slot_bytes, "cannot map receive buffers"),
       prefix_bytes_(prefix_bytes) {
   for (std::size_t i = 0; i < Link::batch_frames; ++i) {
-    std::byte* frame = pages_.data() + i * slot_bytes + page_bytes - page_aligned_byte;
+    std::byte* frame = pages_.data() + i * staging_slot_bytes + page_bytes - page_aligned_byte;
     buffers_[i] = {frame - prefix_bytes, prefix_bytes + wire::max_frame_bytes};
     messages_[i].msg_hdr = {.msg_iov = &buffers_[i], .msg_iovlen = 1};
   }

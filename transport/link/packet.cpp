@@ -13,7 +13,6 @@
 namespace multiedge {
 namespace {
 
-constexpr std::size_t page_bytes = 4096;
 constexpr std::size_t largest_block_bytes = 128 * 1024;
 /// What the kernel puts before a received frame, and the Ethernet header.
 constexpr std::size_t slot_head_bytes = 96;

@@ -10,7 +10,6 @@
 namespace multiedge::test {
 namespace {
 
-constexpr NodeId second = node_id(1);
 constexpr RemoteAddress start{RegionId{0}, 0};
 
 TEST(Counters, OneLostFrameOfFourShowsInEachCounterOnce) {

@@ -9,8 +9,6 @@
 namespace multiedge::test {
 namespace {
 
-constexpr NodeId first = node_id(0);
-constexpr NodeId second = node_id(1);
 constexpr std::size_t mebibyte = std::size_t{1} << 20;
 constexpr RemoteAddress at(std::uint64_t offset) { return {RegionId{0}, offset}; }
 

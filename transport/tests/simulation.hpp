@@ -8,6 +8,9 @@
 
 namespace multiedge::test {
 
+inline constexpr NodeId first = node_id(0);
+inline constexpr NodeId second = node_id(1);
+
 struct SimulationPlan {
   std::size_t nodes = 2;
   NetworkPlan network{};

@@ -10,6 +10,11 @@
 
 #include "multiedge/types.hpp"
 
+namespace multiedge {
+/// The unit in which memory can be mapped, and at which payloads may be cut for that.
+inline constexpr std::size_t page_bytes = 4096;
+}  // namespace multiedge
+
 namespace multiedge::wire {
 
 static_assert(std::endian::native == std::endian::little, "the structs below are the wire layout");

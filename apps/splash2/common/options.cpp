@@ -12,7 +12,6 @@
 #include "input.hpp"
 
 namespace splash {
-namespace {
 
 struct Flag {
   std::string name;
@@ -26,6 +25,8 @@ struct Flag {
     return is_long() ? word == name || word.starts_with(name + "=") : word.starts_with(name);
   }
 };
+
+namespace {
 
 Size size_named(std::string_view name) {
   if (equals_ignoring_case(name, "test")) return Size::test;

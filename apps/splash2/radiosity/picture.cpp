@@ -6,8 +6,8 @@
 namespace radiosity {
 namespace {
 
-constexpr int width = 800;
-constexpr int height = 600;
+constexpr int picture_width = 800;
+constexpr int picture_height = 600;
 constexpr double focal_length_pixels = 480;
 constexpr double beyond_any_room = 1e5;
 constexpr double display_gamma = 2.2;
@@ -41,11 +41,12 @@ graphics::Image take_picture(const Model& model, const BspView& bsp,
   const Vec3 forward = unit(model.looking_at - model.eye);
   const Vec3 right = unit(cross(Vec3{0, 1, 0}, forward));
   const Vec3 down = cross(right, forward);
-  graphics::Image image{width, height, graphics::Channels::rgb};
-  for (int y = 0; y < height; ++y) {
-    for (int x = 0; x < width; ++x) {
-      const Vec3 sight = unit(forward * focal_length_pixels + right * (x - (width - 1) / 2.0) +
-                              down * (y - (height - 1) / 2.0));
+  graphics::Image image{picture_width, picture_height, graphics::Channels::rgb};
+  for (int y = 0; y < picture_height; ++y) {
+    for (int x = 0; x < picture_width; ++x) {
+      const Vec3 sight =
+          unit(forward * focal_length_pixels + right * (x - (picture_width - 1) / 2.0) +
+               down * (y - (picture_height - 1) / 2.0));
       const auto seen = bsp.first_crossing(model.eye, model.eye + sight * beyond_any_room);
       const Colour colour = seen ? radiosity_at(roots[seen->patch], seen->point) : Colour{};
       for (const double part : colour.axes) {

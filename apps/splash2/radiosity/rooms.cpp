@@ -26,7 +26,7 @@ constexpr Finish glowing_wall{{0.25, 0.5, 0.75}, {0.6, 0.3, 0.1}};
 constexpr int y_axis = 1;
 constexpr Vec3 office_size{1600, 900, 1400};
 
-class Builder {
+class RoomBuilder {
  public:
   std::vector<Patch> patches;
 
@@ -108,7 +108,7 @@ class Builder {
 }  // namespace
 
 Model build_model(Scene scene) {
-  Builder builder;
+  RoomBuilder builder;
   Vec3 size = office_size;
   switch (scene) {
     case Scene::study:
