@@ -49,7 +49,8 @@ void Endpoint::on_error(std::function<void(NodeId, Status)> handler) {
 void Endpoint::connect() { engine_->connect(); }
 
 Handle Endpoint::write(NodeId peer, RemoteAddress target, ConstBytes source, Flags flags) {
-  return engine_->issue(peer, [&](Node& node) { return node.write(peer, target, source, flags); });
+  if (!engine_->is_connected()) return {peer, Status::closed};
+  return engine_->progress().write(peer, target, source, flags);
 }
 
 Handle Endpoint::write_scatter(NodeId peer, RemoteAddress target, ConstBytes source,

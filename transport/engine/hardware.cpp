@@ -178,6 +178,7 @@ void Hardware::plan_threads(const Job& job, const Config& config,
     placement_ = plan_placement(request);
   }
   plan.cpus = placement_.services;
+  plan.burst_hold = std::chrono::microseconds(config.burst_us);
   // A waiter takes the place of the first receive thread only.
   const bool lone_service = plan.receive_threads + plan.send_threads == 1;
   plan.waiter_yields = placement_.workers.empty() || !(placement_.dedicated || lone_service);

@@ -176,6 +176,33 @@ bool Progress::send() {
   return sent;
 }
 
+Handle Progress::write(NodeId peer, RemoteAddress target, ConstBytes source, Flags flags) {
+  // A fence or a notification ends something, and someone is likely to be waiting for that.
+  if (!burst_.is_on() || source.size() > Burst::most_bytes ||
+      has(flags, Flags::more | Flags::both_fences | Flags::notify) || node_.is_calling_back()) {
+    const Handle handle = node_.write(peer, target, source, flags);
+    after_issue();
+    return handle;
+  }
+  const Time now = monotonic_now();
+  const bool held = burst_.should_hold(now);
+  const Handle handle = node_.write(peer, target, source, held ? flags | Flags::more : flags);
+  const Burst::Step step = held ? burst_.on_held(now) : Burst::Step::nothing;
+  if (step == Burst::Step::nothing && !node_.has_frames() && !node_.peers().has_local_work) {
+    burst_.on_return(now);
+    return handle;
+  }
+  const KeepErrno keep;
+  if (step == Burst::Step::send) {
+    node_.release();
+    alarm_.reset(deadline());
+  }
+  alarm_.ring_by(deadline());
+  after_issue();
+  burst_.on_return(monotonic_now());
+  return handle;
+}
+
 void Progress::flush() {
   node_.release();
   // What callbacks issue leaves together, when the frames that caused them have been dealt with.
@@ -185,14 +212,13 @@ void Progress::flush() {
 Pump::Outcome Progress::drive(const Station& station, Time now, bool patient) {
   if (stopped_) return {};
   const CpuMeter::Pass pass(cpu_);
+  if (burst_.end_if_due(now)) node_.release();
   Pump::Outcome outcome = pump_.take_in(now, station.links, patient);
   if (outcome.changed) wake();
   outcome.sent = send();
   pass.end(outcome.changed || outcome.sent);
-  if (const Time deadline = pump_.deadline(); alarm_.has_rung(now) && deadline > now) {
-    alarm_.reset(deadline);
-  }
-  alarm_.ring_by(pump_.deadline());
+  if (const Time due = deadline(); alarm_.has_rung(now) && due > now) alarm_.reset(due);
+  alarm_.ring_by(deadline());
   return outcome;
 }
 

@@ -6,6 +6,7 @@
 #include <thread>
 #include <vector>
 
+#include "engine/burst.hpp"
 #include "engine/cpu_meter.hpp"
 #include "engine/placement.hpp"
 #include "engine/pump.hpp"
@@ -24,6 +25,8 @@ struct ProgressPlan {
   bool one_core = false;
   /// Whether a frame may lie for a moment, where that is likely to save wake-ups.
   bool moderated = false;
+  /// How long a write in a burst may wait for others.
+  Time burst_hold{};
   std::size_t receive_threads = 1;
   std::size_t send_threads = 0;
   /// The receive threads' CPUs and then the send threads', or none.
@@ -43,6 +46,8 @@ class Progress {
   void after_issue() {
     if ((node_.has_frames() || node_.peers().has_local_work) && !node_.is_calling_back()) push();
   }
+  /// Issues a write and sends it, or lets it wait for others if it is one of a burst.
+  Handle write(NodeId peer, RemoteAddress target, ConstBytes source, Flags flags);
   void flush();
   void drive_once();
   void glance() {
@@ -63,6 +68,7 @@ class Progress {
   };
   class Spinner;
 
+  Time deadline() const { return std::min(pump_.deadline(), burst_.deadline()); }
   void push();
   bool send();
   void take_glance();
@@ -81,6 +87,7 @@ class Progress {
   Bell stop_bell_;
   std::atomic<bool> stopped_ = false;
 
+  Burst burst_{plan_.burst_hold};
   Relief relief_;
   /// One sleeping waiter, the watcher, sleeps on the links. The others sleep on `changes_`.
   enum class Watcher : std::uint8_t { none, asleep, called };

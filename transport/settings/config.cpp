@@ -77,6 +77,8 @@ std::vector<Setting> Config::settings() {
                       "or never sleep"),
       Setting::integer("spin-us", spin_us, 0, 1000000,
                        "microseconds without a frame after which adaptive progress sleeps"),
+      Setting::integer("burst-us", burst_us, 0, 10000,
+                       "microseconds that back-to-back small writes may wait to share frames"),
       Setting::integer("receive-threads", receive_threads, 1, 32,
                        "service threads that take frames from the links"),
       Setting::integer("send-threads", send_threads, 0, 32,

@@ -37,6 +37,24 @@ void write_and_read_back(Member& node) {
       same(node.memory.subspan(5, sizes.back()), pattern(sizes.back(), sizes.back() + writer)));
 }
 
+TEST(Endpoint, TheEndOfABurstArrivesThoughItsWriterNeverCallsAgain) {
+  constexpr std::uint64_t writes = 300;
+  const std::vector<Statistics> nodes = Cluster{}.run([](Member& node) {
+    node.endpoint.connect();
+    for (std::uint64_t round = 1; round <= 20; ++round) {
+      for (std::uint64_t at = 0; node.rank() == 0 && at < writes; ++at) {
+        node.endpoint.write(node.next(), in_heap(8 * at), bytes_of(round), Flags::copy);
+      }
+      for (std::uint64_t at = 0; node.rank() == 1 && at < writes; ++at) {
+        node.endpoint.wait_until([&] { return node.word(8 * at) == round; });
+      }
+      node.barrier();
+    }
+  });
+  EXPECT_EQ(nodes[0].network.unfenced_ops, 20 * writes);
+  EXPECT_LT(nodes[0].network.data_frames, 20 * writes);
+}
+
 TEST(Endpoint, WritesAndReadsOfEverySizeUnderEverySetting) {
   const std::vector<std::vector<std::pair<std::string, std::string>>> variants{
       {},

@@ -1,6 +1,7 @@
 // When a frame wakes a receive thread, and when it may lie for a moment.
 #include <gtest/gtest.h>
 
+#include "engine/burst.hpp"
 #include "engine/relief.hpp"
 #include "engine/stream_watch.hpp"
 
@@ -75,6 +76,32 @@ TEST_F(Relieving, GlancesDriveOnlyWhileItLingersAndEndWithTheTraffic) {
   EXPECT_FALSE(relief.on_glance(now + Relief::attention_span));
   EXPECT_FALSE(relief.wants_glances());
   EXPECT_TRUE(frame_wakes());
+}
+
+TEST(Burst, HoldsOnlyWritesThatFollowEachOtherAtOnce) {
+  Burst burst(200us);
+  Time now = 1s;
+  const auto held = [&](std::uint32_t writes, Time gap) {
+    std::uint32_t count = 0;
+    for (; writes != 0; --writes) {
+      count += burst.should_hold(now += gap) ? 1 : 0;
+      burst.on_return(now += 5us);
+    }
+    return count;
+  };
+  EXPECT_EQ(held(100, Burst::close_gap), 0U);
+  EXPECT_EQ(held(Burst::least_streak + 9, 1ns), 10U);
+  EXPECT_EQ(held(1, Burst::close_gap), 0U);
+}
+
+TEST(Burst, IsSentAtHalfTimeByItsWriterAndOtherwiseAtItsDeadline) {
+  Burst burst(200us);
+  EXPECT_EQ(burst.on_held(1s), Burst::Step::set_alarm);
+  EXPECT_EQ(burst.on_held(1s + 99us), Burst::Step::nothing);
+  EXPECT_EQ(burst.on_held(1s + 100us), Burst::Step::send);
+  EXPECT_FALSE(burst.end_if_due(1s + 299us));
+  EXPECT_TRUE(burst.end_if_due(1s + 300us));
+  EXPECT_EQ(burst.deadline(), never);
 }
 
 TEST(StreamWatch, NapsInAStreamButNotBetweenQuestions) {

@@ -30,6 +30,7 @@ struct Config {
 
   std::string progress = "adaptive";
   std::int64_t spin_us = 100;
+  std::int64_t burst_us = 200;
   std::int64_t receive_threads = 1;
   std::int64_t send_threads = 0;
   bool bind_threads = true;
