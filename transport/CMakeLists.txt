@@ -13,7 +13,8 @@ add_library(multiedge SHARED
   engine/placement.cpp engine/port.cpp engine/progress.cpp engine/pump.cpp engine/queue_locks.cpp
   engine/regions.cpp engine/relief.cpp engine/sleep.cpp engine/statistics.cpp engine/stores.cpp
   link/batches.cpp link/interface.cpp link/link.cpp link/packet.cpp link/pcap.cpp link/udp.cpp
-  link/offload.cpp link/raw_socket.cpp link/sealed.cpp link/shared_nic.cpp link/tap.cpp
+  link/offload.cpp link/raw_socket.cpp link/sealed.cpp link/shared_nic.cpp link/spawn.cpp
+  link/tap.cpp
   schedule/round_robin.cpp schedule/sampled.cpp schedule/scheduler.cpp
   schedule/weighted_dynamic.cpp schedule/weighted_round_robin.cpp
   settings/config.cpp settings/setting.cpp

@@ -11,8 +11,8 @@ add_executable(edgedsm
   hosts/agent.cpp hosts/host_file.cpp hosts/line.cpp hosts/plan.cpp hosts/remote_nodes.cpp
   hosts/session.cpp hosts/streams.cpp run/local_nodes.cpp run/nodes.cpp
   lab/dropper.cpp lab/lab.cpp lab/namespaces.cpp lab/netlink.cpp lab/plan.cpp
-  run/node.cpp run/options.cpp run/processes.cpp run/program.cpp run/run.cpp run/statistics.cpp
-  run/summary.cpp run/supervisor.cpp run/ticker.cpp)
+  run/collect.cpp run/node.cpp run/options.cpp run/processes.cpp run/program.cpp run/run.cpp
+  run/statistics.cpp run/summary.cpp run/supervisor.cpp run/ticker.cpp)
 target_compile_definitions(edgedsm PRIVATE EDGEDSM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(edgedsm PRIVATE edgedsm_flags edgedsm_settings multiedge_control
   PkgConfig::lab_libraries fmt::fmt nlohmann_json::nlohmann_json)

@@ -12,6 +12,7 @@
 #include "doctor/doctor.hpp"
 #include "evaluate/evaluate.hpp"
 #include "hosts/agent.hpp"
+#include "run/collect.hpp"
 #include "run/run.hpp"
 #include "system.hpp"
 
@@ -57,9 +58,10 @@ int dispatch(std::span<const std::string> arguments) {
     fmt::print("edgedsm {}\n", EDGEDSM_VERSION);
     return 0;
   }
-  // The command starts these two itself, on other hosts.
+  // The command starts the first two itself, on other hosts, and a scheduled job the third.
   if (name == "agent") return serve_as_agent();
   if (name == "doctor-node") return examine_as_node();
+  if (name == "collect") return collect(arguments.subspan(1));
   for (const Subcommand& subcommand : subcommands) {
     if (subcommand.name == name) return subcommand.main(arguments.subspan(1));
   }

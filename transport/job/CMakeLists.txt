@@ -1,7 +1,7 @@
 # Only its headers: the library is loaded by the jobs that need it.
 pkg_check_modules(pmix REQUIRED pmix)
 
-target_sources(multiedge PRIVATE control.cpp job.cpp key.cpp pmix.cpp)
+target_sources(multiedge PRIVATE collector.cpp control.cpp job.cpp key.cpp pmix.cpp)
 target_include_directories(multiedge SYSTEM PRIVATE ${pmix_INCLUDE_DIRS})
 target_link_libraries(multiedge PRIVATE ${CMAKE_DL_LIBS})
 set_source_files_properties(pmix.cpp TARGET_DIRECTORY multiedge

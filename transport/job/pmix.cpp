@@ -8,10 +8,12 @@
 #include <sys/utsname.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
 #include <thread>
 
+#include "job/collector.hpp"
 #include "job/key.hpp"
 #include "job/last_words.hpp"
 
@@ -84,6 +86,7 @@ class PmixJob final : public Job {
     name_ = fmt::format("node {} on host {}", self_.rank, system.nodename);
     check_versions();
     count_neighbours(system.nodename);
+    start_collecting(system.nodename);
   }
 
   NodeId self() const override { return node_id(self_.rank); }
@@ -112,8 +115,12 @@ class PmixJob final : public Job {
   /// Schedulers pass values between hosts in the clear.
   Key share_key() override { return share_key_in_public(*this); }
 
-  /// A scheduler takes no statistics. It counts a task that exits without this call as failed.
-  void report(std::string_view /*json*/) override {
+  /// A scheduler counts a task that exits without this call as failed.
+  void report(std::string_view json) override {
+    if (collects_) {
+      std::vector<std::string> reports = exchange(json);
+      if (collection_ != nullptr) collection_->reports = std::move(reports);
+    }
     check(pmix_.finalize(nullptr, 0), "leave the job");
   }
 
@@ -127,6 +134,40 @@ class PmixJob final : public Job {
   }
 
  private:
+  struct Collection {
+    Collector collector;
+    pid_t process;
+    std::vector<std::string> reports;
+  };
+
+  /// Node 0's variable decides. It makes the file at its exit, when its status is known.
+  void start_collecting(const char* host) {
+    const char* variable = std::getenv(Collector::path_variable);
+    const std::string path = exchange(variable != nullptr ? variable : "").front();
+    collects_ = !path.empty();
+    if (!collects_) return;
+    std::vector<std::string> hosts = exchange(host);
+    if (self_.rank != 0) return;
+    try {
+      collection_ = new Collection{{path, std::move(hosts)}, ::getpid()};
+    } catch (const std::exception& error) {
+      fail(error.what());
+    }
+    ::on_exit(finish_collecting, collection_);
+  }
+
+  static void finish_collecting(int status, void* argument) {
+    const std::unique_ptr<Collection> collection(static_cast<Collection*>(argument));
+    if (collection->process != ::getpid() || collection->reports.empty()) return;
+    try {
+      collection->collector.finish(collection->reports, status & 0xff);
+    } catch (const std::exception& error) {
+      say_last_words("node 0", error.what());
+      std::fflush(nullptr);
+      ::_exit(EXIT_FAILURE);
+    }
+  }
+
   /// srun lets the other tasks wait on when one exits, so the job must be aborted. A signal handler
   /// may not call PMIx, so a thread does. It and its semaphore last as long as the process.
   void start_aborter() {
@@ -178,6 +219,9 @@ class PmixJob final : public Job {
 
   Library pmix_;
   sem_t* aborting_ = nullptr;
+  bool collects_ = false;
+  /// On node 0. It outlives the job.
+  Collection* collection_ = nullptr;
   pmix_proc_t self_{};
   std::string name_;
   std::size_t nodes_ = 0;

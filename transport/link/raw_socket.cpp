@@ -1,43 +1,17 @@
 #include "link/raw_socket.hpp"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <array>
-#include <climits>
 #include <cstring>
 #include <stdexcept>
 
+#include "link/spawn.hpp"
+
 namespace multiedge {
 namespace {
-
-std::string installed_helper() {
-  Dl_info library{};
-  std::array<char, PATH_MAX> resolved{};
-  if (dladdr(reinterpret_cast<void*>(&installed_helper), &library) != 0) {
-    checked(realpath(library.dli_fname, resolved.data()) != nullptr ? 0 : -1,
-            "cannot find the transport's library");
-  }
-  std::string path = resolved.data();
-  for (int level = 0; level < 2; ++level) path.resize(std::min(path.size(), path.rfind('/')));
-  return path + "/libexec/edgedsm/helpers/multiedge-open-socket";
-}
-
-/// Gives 0 or why not.
-int spawn(std::string path, int input, pid_t& child) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  const std::array<char*, 2> arguments{path.data(), nullptr};
-  const std::array<char*, 1> environment{};
-  const int error =
-      posix_spawn(&child, path.c_str(), &actions, nullptr, arguments.data(), environment.data());
-  posix_spawn_file_actions_destroy(&actions);
-  return error;
-}
 
 /// Gives -1 if none has come.
 int receive_descriptor(int line) {
@@ -66,13 +40,11 @@ Descriptor ask_helper(const std::string& path) {
 
   pid_t child = 0;
   std::string cause;
-  if (const int error = spawn(path, far.get(), child); error != 0) {
+  if (const int error = spawn({path}, {}, far.get(), child); error != 0) {
     cause = fmt::format("{} cannot be run ({}). Its group may be one that you are not in", path,
                         std::strerror(error));
   } else {
-    int ending = 0;
-    while (waitpid(child, &ending, 0) < 0 && errno == EINTR) {
-    }
+    const int ending = wait_for_end(child);
     if (const int opened = receive_descriptor(near.get()); opened >= 0) return {opened, failure};
     const bool lacks_it = WIFEXITED(ending) && WEXITSTATUS(ending) == EPERM;
     cause = fmt::format("{} {}", path, lacks_it ? "does not hold it either" : "handed over none");
@@ -88,7 +60,10 @@ Descriptor ask_helper(const std::string& path) {
 
 Descriptor open_raw_socket(const std::string& helper) {
   const int opened = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
-  if (opened < 0 && errno == EPERM) return ask_helper(helper.empty() ? installed_helper() : helper);
+  if (opened < 0 && errno == EPERM) {
+    constexpr auto installed = "/libexec/edgedsm/helpers/multiedge-open-socket";
+    return ask_helper(helper.empty() ? installed_prefix() + installed : helper);
+  }
   return {opened, "cannot open a packet socket (--link-type udp needs none)"};
 }
 

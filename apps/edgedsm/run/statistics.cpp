@@ -38,7 +38,7 @@ Json describe_config(RunOptions& options) {
   config["program"] = options.command.front();
   config["arguments"] = std::vector(options.command.begin() + 1, options.command.end());
   config["version"] = EDGEDSM_VERSION;
-  config["hosts"] = options.hosts.file.empty()
+  config["hosts"] = options.hosts.hosts.empty()
                         ? std::vector<std::string>(options.nodes, system.nodename)
                         : options.hosts.host_of_each_node();
   config["kernel"] = fmt::format("{} {} {}", system.sysname, system.release, system.machine);

@@ -60,7 +60,7 @@ std::string network_rows(const Summary& summary, const RunOptions& options) {
                                  options.transport.link_type + " link", "rate", "frames", "bytes");
   const std::vector<std::uint64_t> rates = options.lab.rates();
   for (std::size_t link = 0; link < summary.links.size(); ++link) {
-    const bool in_lab = options.hosts.file.empty() && link < rates.size();
+    const bool in_lab = options.hosts.hosts.empty() && link < rates.size();
     rows +=
         fmt::format("  {:<14}{:>11}{:>11.0f}{:>11}\n", link, in_lab ? rate_name(rates[link]) : "-",
                     sum_of(summary.links[link], "tx_frames"),

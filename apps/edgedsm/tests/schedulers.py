@@ -1,5 +1,7 @@
 """What must hold under any scheduler. A test file inherits `Scheduled` and supplies `start`."""
 
+import json
+
 import pytest
 
 from jobs import ACTOR, BUILD
@@ -34,6 +36,36 @@ class Scheduled:
         assert done.returncode == 0, done.stderr
         assert done.stdout.splitlines().count("VERIFIED") == 1
         assert "randomisation" not in done.stderr
+
+    def test_the_statistics_are_gathered(self, site, start):
+        path = site.folder / "stats.json"
+        done = start(LU, "--size", "test", "--verify", EDGEDSM_STATS=str(path), EDGEDSM_BLOCK="8K")
+        assert done.returncode == 0 and "lu on 3 nodes" in done.stderr, done.stderr
+        stats = json.loads(path.read_text())
+        assert (stats["failed"], stats["verified"]) == (False, True)
+        config = stats["config"]
+        assert config["hosts"] == ["alpha", "alpha", "beta"]
+        assert (config["block"], config["arguments"]) == (8192, ["--size", "test", "--verify"])
+        sent = [node["network"]["data_frames"] for node in stats["nodes"]]
+        assert min(sent) > 0 and sum(sent) == stats["totals"]["data_frames"]
+
+    @pytest.mark.parametrize(
+        ("command", "cause"),
+        [
+            ([LU, "--no-such-flag"], "exited with status"),
+            ([ACTOR, "exchange=1", "fail=x"], "in order"),
+        ],
+    )
+    def test_a_failed_run_leaves_no_good_statistics(self, site, start, command, cause):
+        path = site.folder / "stats.json"
+        path.write_text('{"failed": false}')
+        assert start(*command, EDGEDSM_STATS=str(path)).returncode != 0
+        stats = json.loads(path.read_text())
+        assert stats["failed"] and cause in stats["failure"]
+
+    def test_a_file_that_cannot_be_written_is_refused_before_the_run(self, start):
+        done = start(LU, "--size", "test", "--verify", EDGEDSM_STATS="/no/such/folder/stats.json")
+        assert done.returncode != 0 and "/no/such/folder" in done.stderr and done.stdout == ""
 
     def test_a_failure_ends_the_job_and_names_the_host(self, start):
         done = start(ACTOR, "2:fail=no luck", "exchange=1")

@@ -1,0 +1,33 @@
+// The statistics file of a job that a scheduler started. There is no launcher to make it, so node 0
+// has `edgedsm collect` do so.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace multiedge {
+
+class Collector {
+ public:
+  static constexpr const char* path_variable = "EDGEDSM_STATS";
+
+  /// Writes the file of a failed run, which stands until `finish`. Both throw if that cannot be
+  /// done.
+  Collector(const std::string& path, std::vector<std::string> hosts);
+  /// `reports` has one for each node, and `status` is this process's.
+  void finish(const std::vector<std::string>& reports, int status) const;
+
+ private:
+  void run(const std::vector<std::string>& reports, std::optional<int> status) const;
+
+  // As they were at the start, whatever the program has changed since.
+  std::string path_;
+  std::string command_line_;
+  std::vector<std::string> environment_;
+  std::vector<std::string> hosts_;
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace multiedge
