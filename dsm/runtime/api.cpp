@@ -44,6 +44,7 @@ std::uint64_t atomically(const volatile void* object, std::size_t bytes, Change 
   constexpr std::uintptr_t stripes = 65521;
   const std::uintptr_t lock = std::uintptr_t{1} << 63 | key(object) / 8 % stripes;
   void* const place = const_cast<void*>(object);
+  const Running running(Running::runtime);
   runtime()->locks.lock(lock);
   std::uint64_t old = 0;
   std::memcpy(&old, place, bytes);
@@ -58,6 +59,7 @@ std::uint64_t atomically(const volatile void* object, std::size_t bytes, Change 
 
 using edgedsm::atomically;
 using edgedsm::key;
+using edgedsm::Running;
 using edgedsm::runtime;
 
 int edsm_nodes() { return static_cast<int>(runtime()->messenger.nodes()); }
@@ -114,6 +116,7 @@ void edsm_cond_broadcast(edsm_cond_t* cond) { runtime()->conditions.signal(key(c
 // lock on the count and the condition that waiters sleep on.
 
 void edsm_semaphore_post(edsm_semaphore_t* semaphore) {
+  const Running running(Running::runtime);
   runtime()->locks.lock(key(semaphore));
   ++semaphore->opaque;
   runtime()->locks.unlock(key(semaphore));
@@ -121,6 +124,7 @@ void edsm_semaphore_post(edsm_semaphore_t* semaphore) {
 }
 
 void edsm_semaphore_wait(edsm_semaphore_t* semaphore) {
+  const Running running(Running::runtime);
   runtime()->locks.lock(key(semaphore));
   while (semaphore->opaque == 0) runtime()->conditions.wait(key(semaphore), key(semaphore));
   --semaphore->opaque;

@@ -100,13 +100,15 @@ Runtime& set_up() {
   if (job.nodes() > 1) std::setvbuf(stdout, nullptr, _IOLBF, 0);
   runtime.endpoint.connect();
   runtime.reporter.start();
-  begin_relaying(runtime.workers);
+  begin_relaying();
   return runtime;
 }
 
 [[noreturn]] void serve_as_other_node(Runtime& runtime) {
   on_exit([](int status, void*) { process.runtime->supervisor.forward_exit(status); }, nullptr);
-  // This thread takes SIGQUIT while the node has no worker.
+  // While the node has no worker, this thread takes the signals that come from outside.
+  block_program_signals();
+  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) unblock_signal(signal);
   runtime.workers.count_own_threads();
   runtime.supervisor.serve();
 }

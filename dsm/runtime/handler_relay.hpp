@@ -10,8 +10,6 @@
 
 namespace edgedsm {
 
-class Workers;
-
 /// Says whose code the calling thread runs while it lives.
 class Running {
  public:
@@ -37,7 +35,10 @@ class Running {
 };
 
 /// Handlers that are installed from now on are the program's.
-void begin_relaying(Workers& workers);
+void begin_relaying();
+/// Waits for the handlers of the signals that have been passed on so far. A program that blocks a
+/// signal or changes its action counts on none of them running afterwards.
+void await_relayed_handlers();
 /// `sigaction`, on private copies.
 int relayed_sigaction(int signal, const struct sigaction* action, struct sigaction* old);
 

@@ -58,6 +58,7 @@ int pthread_sigmask(int how, const sigset_t* set, sigset_t* old) noexcept {
   }
   const int error =
       EDGEDSM_NEXT(pthread_sigmask)(how, set != nullptr ? &allowed : nullptr, &earlier);
+  if (set != nullptr && how != SIG_UNBLOCK) edgedsm::await_relayed_handlers();
   if (old != nullptr && error == 0) *old = earlier;
   return error;
 }

@@ -179,6 +179,13 @@ void block_program_signals() {
   real_sigmask(SIG_BLOCK, &set, nullptr);
 }
 
+void unblock_signal(int signal) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, signal);
+  real_sigmask(SIG_UNBLOCK, &set, nullptr);
+}
+
 void unblock_program_signals() {
   const sigset_t set = asynchronous_signals();
   real_sigmask(SIG_UNBLOCK, &set, nullptr);

@@ -51,5 +51,6 @@ class SignalStack {
 /// The program's signals are for its workers, not for the runtime's threads.
 void block_program_signals();
 void unblock_program_signals();
+void unblock_signal(int signal);
 
 }  // namespace edgedsm

@@ -234,19 +234,6 @@ void Workers::serve(Slot& slot) {
   }
 }
 
-void Workers::start_handler_thread(void (*body)()) {
-  has_handler_thread_ = true;
-  ++own_threads_;
-  try {
-    std::thread([body] {
-      block_program_signals();
-      body();
-    }).detach();
-  } catch (const std::system_error& error) {
-    fail_with("cannot start a thread for signal handlers: {}", error.what());
-  }
-}
-
 void Workers::count_own_threads() { own_threads_ = threads_in_process(); }
 
 bool Workers::other_threads() const { return threads_in_process() > own_threads_; }

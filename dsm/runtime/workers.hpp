@@ -43,9 +43,6 @@ class Workers {
   void join(int worker);
 
   void create_threads();
-  /// Starts the thread on which the program's signal handlers may run.
-  void start_handler_thread(void (*body)());
-  bool has_handler_thread() const { return has_handler_thread_; }
   /// Notes how many threads the runtime itself has here, before the program starts.
   void count_own_threads();
   /// Whether the process has threads that are neither the runtime's nor workers.
@@ -86,7 +83,6 @@ class Workers {
   Events events_;
   std::vector<std::unique_ptr<Slot>> slots_;
   std::atomic<std::size_t> own_threads_{0};
-  std::atomic<bool> has_handler_thread_{false};
 
   // Node 0's.
   std::mutex mutex_;

@@ -15,16 +15,9 @@ using multiedge::Feed;
 constexpr std::chrono::seconds period{1};
 constexpr std::chrono::milliseconds patience{500};
 
-void unblock(int signal) {
-  sigset_t set;
-  sigemptyset(&set);
-  sigaddset(&set, signal);
-  pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
-}
-
 void die_of_interrupt() {
   signal(SIGINT, SIG_DFL);
-  unblock(SIGINT);
+  unblock_signal(SIGINT);
   raise(SIGINT);
 }
 
@@ -61,7 +54,7 @@ void Reporter::last_words() {
 
 void Reporter::serve() {
   block_program_signals();
-  unblock(SIGURG);
+  unblock_signal(SIGURG);
   for (;;) {
     const bool called = called_.wait_for(period);
     const bool dying = dying_;

@@ -30,9 +30,7 @@ class Barriers final : private Rendezvous {
 
   std::uint32_t meet(std::uint32_t votes) override;
   bool whole_job() const override { return team_nodes_ == messenger_.nodes(); }
-  bool other_threads() const override {
-    return workers_.other_threads() || workers_.has_handler_thread();
-  }
+  bool other_threads() const override { return workers_.other_threads(); }
 
   Messenger& messenger_;
   Workers& workers_;

@@ -2,7 +2,7 @@ edgedsm_test(dsm_memory_test SOURCES memory_test.cpp ../memory/compare.cpp ../me
              LIBRARIES edgedsm_headers multiedge)
 target_include_directories(dsm_memory_test PRIVATE ..)
 
-foreach(program working faulty)
+foreach(program working faulty signalled)
   add_executable(dsm-${program} programs/${program}.cpp)
   target_link_libraries(dsm-${program} PRIVATE edgedsm_runtime)
   target_compile_options(dsm-${program} PRIVATE -O1)

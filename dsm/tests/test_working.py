@@ -123,15 +123,6 @@ def test_time_accounts_add_up_and_name_the_wait():
     assert all(time["lock"] > 0 and time["barrier"] > 0 for time in waiters)
 
 
-@BOTH_VMS
-def test_a_signal_handler_may_use_globals_whatever_it_interrupts(vm):
-    case("ticking-handlers", "--vm", vm, "--carry", 0, "--timeout", 30)
-
-
-def test_a_signal_is_handled_while_its_thread_waits():
-    case("handler-during-a-wait", "-n", 1, "-t", 2, "--timeout", 30)
-
-
 def test_a_long_wait_is_no_deadlock():
     case("long-wait")
 

@@ -15,7 +15,8 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
 
 
 def play(group, program="library_calls", vm="auto"):
-    result = run("--vm", vm, BUILD / "tests" / program, group)
+    # The program makes its buffers invalid before each call, which a carried page would undo.
+    result = run("--vm", vm, "--carry", 0, BUILD / "tests" / program, group)
     assert result.stats["verified"] is True
     return result
 

@@ -1,10 +1,7 @@
 // Programs that are right. The tests also check what they cost, by the counters.
-#include <sys/time.h>
-
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <csignal>
 #include <cstring>
 #include <memory>
 #include <thread>
@@ -40,37 +37,6 @@ void locked_counter() {
     }
   });
   expect(counter, 10L * edsm_slots(), "the counter");
-}
-
-/// On the counter's page, so that a handler often finds it invalid.
-std::array<volatile std::sig_atomic_t, 2> ticks;
-
-void tick(int /*signal*/) { ticks[edsm_node()] = ticks[edsm_node()] + 1; }
-
-void ticking_handlers() {
-  edgedsm::run(2, [](int worker) {
-    std::signal(SIGALRM, tick);
-    const itimerval often{{0, 200}, {0, 200}};
-    setitimer(ITIMER_REAL, &often, nullptr);
-    while (ticks[worker] < 1000) {
-      const edgedsm::Guard guard(lock);
-      ++counter;
-    }
-    expect(std::signal(SIGALRM, SIG_IGN) == tick ? 1 : 0, 1, "whether the old handler is returned");
-  });
-}
-
-void handler_during_a_wait() {
-  std::signal(SIGALRM, [](int) { ticks[0] = 1; });
-  const int worker = edsm_start(
-      [](void*) {
-        while (edsm_atomic_load(ticks.data(), sizeof ticks[0]) == 0) {
-        }
-      },
-      nullptr);
-  const itimerval once{{}, {0, 50'000}};
-  setitimer(ITIMER_REAL, &once, nullptr);
-  edsm_join(worker);
 }
 
 void ten_barriers() {
@@ -301,8 +267,6 @@ void statics() {
 int main(int argc, char** argv) {
   return run_case(argc, argv,
                   {{"locked-counter", locked_counter},
-                   {"ticking-handlers", ticking_handlers},
-                   {"handler-during-a-wait", handler_during_a_wait},
                    {"ten-barriers", ten_barriers},
                    {"own-lock-again", own_lock_again},
                    {"sweep-of-locks", sweep_of_locks},

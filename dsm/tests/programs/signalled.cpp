@@ -1,0 +1,99 @@
+// Programs whose own signal handlers use shared memory.
+#include <sys/time.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "cases.hpp"
+
+namespace {
+
+/// On one page, so that a handler often finds it invalid.
+struct alignas(256) {
+  std::array<volatile std::sig_atomic_t, 2> ticks;
+  long counter;
+  edgedsm::Atomic<long> sum;
+} shared;
+edgedsm::Lock lock;
+edgedsm::Semaphore rung;
+
+void ring(void (*handler)(int), long first_us, long every_us) {
+  std::signal(SIGALRM, handler);
+  const itimerval timer{{0, every_us}, {first_us / 1'000'000, first_us % 1'000'000}};
+  setitimer(ITIMER_REAL, &timer, nullptr);
+}
+
+void tick(int /*signal*/) { shared.ticks[edsm_node()] = shared.ticks[edsm_node()] + 1; }
+
+void count() {
+  const edgedsm::Guard guard(lock);
+  ++shared.counter;
+}
+
+void globals() {
+  edgedsm::run(2, [](int worker) {
+    ring(tick, 200, 200);
+    while (shared.ticks[worker] < 1000) count();
+    expect(std::signal(SIGALRM, SIG_IGN) == tick ? 1 : 0, 1, "whether the old handler is returned");
+  });
+}
+
+void atomics() {
+  edgedsm::run(2, [](int worker) {
+    ring(
+        [](int signal) {
+          shared.sum.fetch_add(1);
+          tick(signal);
+        },
+        2000, 2000);
+    while (shared.ticks[worker] < 100) shared.sum.fetch_add(0);
+    std::signal(SIGALRM, SIG_IGN);
+  });
+  expect(shared.sum.load(), shared.ticks[0] + shared.ticks[1], "the handlers' sum");
+}
+
+void blocked() {
+  edgedsm::run(2, [](int worker) {
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    ring(tick, 200, 200);
+    while (shared.ticks[worker] < 1000) {
+      count();
+      sigprocmask(SIG_BLOCK, &alarm, nullptr);
+      const int before = shared.ticks[worker];
+      usleep(20);
+      expect(shared.ticks[worker], before, "the count of ticks while they are blocked");
+      sigprocmask(SIG_UNBLOCK, &alarm, nullptr);
+    }
+    std::signal(SIGALRM, SIG_IGN);
+  });
+}
+
+/// For longer than it takes to find a deadlock.
+void ends_a_wait() {
+  ring([](int) { rung.post(); }, 2'000'000, 0);
+  rung.wait();
+}
+
+void raises_again() {
+  ring(
+      [](int signal) {
+        std::signal(signal, SIG_DFL);
+        std::raise(signal);
+      },
+      50'000, 0);
+  rung.wait();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return run_case(argc, argv,
+                  {{"globals", globals},
+                   {"atomics", atomics},
+                   {"blocked", blocked},
+                   {"ends-a-wait", ends_a_wait},
+                   {"raises-again", raises_again}});
+}
