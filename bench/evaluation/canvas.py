@@ -76,7 +76,7 @@ def line_style(number: int) -> dict[str, str]:
 
 
 def _gains_from_bursts(sample: Sample) -> bool:
-    links = (run.config.get("links", "max") for run in sample.good)
+    links = (run.config.get("links") or "max" for run in sample.good)
     rates = (rate for listed in links for rate in listed.split(","))
     return "ping-pong" in sample.command and any(not rate.endswith("max") for rate in rates)
 

@@ -258,6 +258,7 @@ def settings_of(config: Json) -> dict[str, str]:
     return {
         name.replace("_", "-"): ("off", "on")[value] if isinstance(value, bool) else str(value)
         for name, value in settings.items()
+        if value is not None
     }
 
 

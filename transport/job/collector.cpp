@@ -14,24 +14,22 @@
 
 namespace multiedge {
 
-Collector::Collector(const std::string& path, std::vector<std::string> hosts)
-    : path_(std::filesystem::absolute(path)), hosts_(std::move(hosts)) {
+Collector::Collector(const std::string& path, std::size_t nodes)
+    : path_(std::filesystem::absolute(path)) {
   std::ifstream words("/proc/self/cmdline");
   command_line_.assign(std::istreambuf_iterator<char>(words), {});
   for (char** entry = environ; *entry != nullptr; ++entry) environment_.emplace_back(*entry);
-  run(std::vector<std::string>(hosts_.size()), std::nullopt);
-}
-
-void Collector::finish(const std::vector<std::string>& reports, int status) const {
-  run(reports, status);
+  const std::vector<std::string> unknown(nodes);
+  write(unknown, unknown, -1);
 }
 
 // It reads fields that each end in a zero byte: a host and a report for each node, then the
 // command.
-void Collector::run(const std::vector<std::string>& reports, std::optional<int> status) const {
+void Collector::write(const std::vector<std::string>& hosts,
+                      const std::vector<std::string>& reports, int status) const {
   std::string fields;
-  for (std::size_t node = 0; node < hosts_.size(); ++node) {
-    fields += hosts_[node] + '\0' + reports[node] + '\0';
+  for (std::size_t node = 0; node < hosts.size(); ++node) {
+    fields += hosts[node] + '\0' + reports[node] + '\0';
   }
   fields += command_line_;
   const std::string failure = "cannot pass on the statistics";
@@ -42,8 +40,8 @@ void Collector::run(const std::vector<std::string>& reports, std::optional<int> 
   const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - started_;
   const std::string command = installed_prefix() + "/bin/edgedsm";
   pid_t child = 0;
-  const int error = spawn({command, "collect", path_, std::to_string(hosts_.size()),
-                           fmt::format("{}", seconds.count()), std::to_string(status.value_or(-1))},
+  const int error = spawn({command, "collect", path_, std::to_string(hosts.size()),
+                           fmt::format("{}", seconds.count()), std::to_string(status)},
                           environment_, input.get(), child);
   if (error != 0) {
     throw std::runtime_error(fmt::format("{} needs {}, which cannot be run: {}", path_variable,

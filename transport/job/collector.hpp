@@ -3,7 +3,6 @@
 #pragma once
 
 #include <chrono>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,20 +12,18 @@ class Collector {
  public:
   static constexpr const char* path_variable = "EDGEDSM_STATS";
 
-  /// Writes the file of a failed run, which stands until `finish`. Both throw if that cannot be
+  /// Writes the file of a failed run, which stands until `write`. Both throw if that cannot be
   /// done.
-  Collector(const std::string& path, std::vector<std::string> hosts);
-  /// `reports` has one for each node, and `status` is this process's.
-  void finish(const std::vector<std::string>& reports, int status) const;
+  Collector(const std::string& path, std::size_t nodes);
+  /// `hosts` and `reports` have an entry for each node. `status` is this process's, or -1 for none.
+  void write(const std::vector<std::string>& hosts, const std::vector<std::string>& reports,
+             int status) const;
 
  private:
-  void run(const std::vector<std::string>& reports, std::optional<int> status) const;
-
   // As they were at the start, whatever the program has changed since.
   std::string path_;
   std::string command_line_;
   std::vector<std::string> environment_;
-  std::vector<std::string> hosts_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
 };
 

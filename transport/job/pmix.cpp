@@ -78,15 +78,18 @@ class PmixJob final : public Job {
     }
     ::unsetenv(pmix_rank_variable);  // Programs that this one starts are no part of the job.
     nodes_ = value_of(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32;
-    if (nodes_ > max_nodes) {
-      throw std::runtime_error(fmt::format("{} tasks; the limit is {}", nodes_, max_nodes));
-    }
     utsname system{};
     ::uname(&system);
     name_ = fmt::format("node {} on host {}", self_.rank, system.nodename);
+    start_collecting();
+    if (nodes_ > max_nodes) {
+      throw std::runtime_error(fmt::format("{} tasks; the limit is {}", nodes_, max_nodes));
+    }
     check_versions();
     count_neighbours(system.nodename);
-    start_collecting(system.nodename);
+    collects_ = !exchange(collection_ != nullptr ? "yes" : "").front().empty();
+    std::vector<std::string> hosts = exchange(system.nodename);
+    if (collection_ != nullptr) collection_->hosts = std::move(hosts);
   }
 
   NodeId self() const override { return node_id(self_.rank); }
@@ -137,19 +140,17 @@ class PmixJob final : public Job {
   struct Collection {
     Collector collector;
     pid_t process;
+    std::vector<std::string> hosts;
     std::vector<std::string> reports;
   };
 
-  /// Node 0's variable decides. It makes the file at its exit, when its status is known.
-  void start_collecting(const char* host) {
-    const char* variable = std::getenv(Collector::path_variable);
-    const std::string path = exchange(variable != nullptr ? variable : "").front();
-    collects_ = !path.empty();
-    if (!collects_) return;
-    std::vector<std::string> hosts = exchange(host);
-    if (self_.rank != 0) return;
+  /// Before anything else can fail, so that no earlier run's file stands. Node 0 makes the real one
+  /// at its exit, when its status is known.
+  void start_collecting() {
+    const char* path = std::getenv(Collector::path_variable);
+    if (self_.rank != 0 || path == nullptr || *path == '\0') return;
     try {
-      collection_ = new Collection{{path, std::move(hosts)}, ::getpid()};
+      collection_ = new Collection{{path, nodes_}, ::getpid()};
     } catch (const std::exception& error) {
       fail(error.what());
     }
@@ -160,7 +161,7 @@ class PmixJob final : public Job {
     const std::unique_ptr<Collection> collection(static_cast<Collection*>(argument));
     if (collection->process != ::getpid() || collection->reports.empty()) return;
     try {
-      collection->collector.finish(collection->reports, status & 0xff);
+      collection->collector.write(collection->hosts, collection->reports, status & 0xff);
     } catch (const std::exception& error) {
       say_last_words("node 0", error.what());
       std::fflush(nullptr);

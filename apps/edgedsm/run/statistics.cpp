@@ -29,6 +29,7 @@ Json describe_config(RunOptions& options) {
       std::string key = setting.name();
       std::ranges::replace(key, '-', '_');
       std::visit([&](const auto& value) { config[key] = value; }, setting.value());
+      if (group.title == "Lab" && !options.hosts.hosts.empty()) config[key] = nullptr;
     }
   }
   utsname system{};

@@ -44,7 +44,7 @@ class Scheduled:
         stats = json.loads(path.read_text())
         assert (stats["failed"], stats["verified"]) == (False, True)
         config = stats["config"]
-        assert config["hosts"] == ["alpha", "alpha", "beta"]
+        assert config["hosts"] == ["alpha", "alpha", "beta"] and config["mtu"] is None
         assert (config["block"], config["arguments"]) == (8192, ["--size", "test", "--verify"])
         sent = [node["network"]["data_frames"] for node in stats["nodes"]]
         assert min(sent) > 0 and sum(sent) == stats["totals"]["data_frames"]
