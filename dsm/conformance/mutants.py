@@ -71,6 +71,12 @@ MUTANTS = [
 ]
 
 
+def refresh(source: str | Path, copy: str | Path) -> None:
+    """A file that differs gets a new time, or an earlier break would stay in the build."""
+    if not Path(copy).exists() or Path(copy).read_bytes() != Path(source).read_bytes():
+        shutil.copy(source, copy)
+
+
 class Scratch:
     """A copy of the source, and a build of its library."""
 
@@ -78,8 +84,10 @@ class Scratch:
         self.source = folder / "source"
         self.build = folder / "build"
         for part in ["apps", "bench", "cmake", "dsm", "transport"]:
-            shutil.copytree(SOURCE / part, self.source / part, dirs_exist_ok=True)
-        shutil.copy2(SOURCE / "CMakeLists.txt", self.source)
+            shutil.copytree(
+                SOURCE / part, self.source / part, copy_function=refresh, dirs_exist_ok=True
+            )
+        refresh(SOURCE / "CMakeLists.txt", self.source / "CMakeLists.txt")
         self._cmake("-S", str(self.source), "-B", str(self.build), "-DEDGEDSM_TESTS=OFF")
 
     def _cmake(self, *arguments: str) -> None:
