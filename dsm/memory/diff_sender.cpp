@@ -1,5 +1,7 @@
 #include "memory/diff_sender.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -11,6 +13,8 @@ namespace {
 
 using multiedge::Flags;
 using multiedge::Piece;
+
+constexpr std::size_t small_page_twin_bytes = 1 << 20;
 
 struct PackedDiffs {
   static constexpr Kind kind = Kind::packed_diffs;
@@ -76,6 +80,9 @@ DiffSender::DiffSender(Messenger& messenger, AddressSpace& memory, Counters& cou
       diff_bytes_(counters.named("diff_bytes")),
       twins_(memory.runtime_view().size()),
       mask_(memory.page_bytes() / line_bytes) {
+  // Twins are cut from the front, so a program that needs many wastes at most one huge page.
+  const Bytes far = twins_.bytes().subspan(std::min(twins_.bytes().size(), small_page_twin_bytes));
+  madvise(far.data(), far.size(), MADV_HUGEPAGE);
   messenger.on<PackedDiffs>([this](NodeId, PackedDiffs, ConstBytes runs) { apply_packed(runs); });
 }
 

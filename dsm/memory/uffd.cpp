@@ -57,6 +57,11 @@ class Uffd final : public Protection {
     while (ioctl(uffd_.get(), UFFDIO_WRITEPROTECT, &request) != 0) {
       if (errno != EAGAIN) fail_errno("UFFDIO_WRITEPROTECT");
     }
+    // On shared memory the kernel leaves the entries read-only, for each page to fault once more.
+    // This is only a hint, and pays from a few pages on.
+    if (to == Access::write && extent.view.size() >= 3 * system_page_bytes) {
+      madvise(extent.view.data(), extent.view.size(), MADV_POPULATE_WRITE);
+    }
   }
 
   void refresh(Extent extent, Access access) override { map(extent, access); }
