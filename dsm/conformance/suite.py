@@ -58,8 +58,9 @@ def quick_jobs(racy: bool) -> list[Job]:
     more = " racy" if racy else ""
     return [
         Job(f"-n 3 {SLOW_LINK}", "ordering"),
-        # A page that comes with the grant would hide a notice that is lost.
+        # A page that comes with the grant would hide a lost notice, or take the place of a fetch.
         Job("-n 3 --loss 0.1 --mtu 576 --carry 0", "--rounds 200 many-notices"),
+        Job("-n 3 -t 2 --loss 0.03 --mtu 1500 --carry 0", "--rounds 300 busy-page overtaken-fetch"),
         Job("-n 3 --loss 0.1 --mtu 576", "--rounds 30 own-writes early-page"),
         Job("-n 2 --loss 0.1 --mtu 1500", "--rounds 100 initial-contents barrier-votes"),
         Job("-n 3 --notice-log 16", "lagging-home lagging-move"),
