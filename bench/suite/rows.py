@@ -1,7 +1,6 @@
 """What is compared with what, and the target for each comparison."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import median
 
@@ -57,17 +56,17 @@ class Row:
     def values(self, results: Results, probe: Probe) -> list[float]:
         return [figures[self.figure] for figures in results[probe]]
 
-    def best(self, values: Iterable[float], default: float = math.nan) -> float:
-        return (max if self.more_is_better() else min)(values, default=default)
+    def best(self, values: list[float]) -> float:
+        return max(values) if self.more_is_better() else min(values)
 
     def value_of(self, results: Results, reference: Reference) -> float:
-        medians = (median(self.values(results, probe)) for probe in reference.probes)
-        return self.best(medians, reference.value)
+        medians = [median(self.values(results, probe)) for probe in reference.probes]
+        return self.best(medians or [reference.value])
 
     def ratio_of_best(self, results: Results, reference: Reference) -> float:
         """Each side's best run: where other work only ever slows a run, this is the steadier."""
-        theirs = (value for probe in reference.probes for value in self.values(results, probe))
-        return self.best(self.values(results, self.probe)) / self.best(theirs, reference.value)
+        theirs = [value for probe in reference.probes for value in self.values(results, probe)]
+        return self.best(self.values(results, self.probe)) / self.best(theirs or [reference.value])
 
     def is_met(self, results: Results) -> bool | None:
         """None if the row has no target."""

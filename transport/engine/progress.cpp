@@ -188,7 +188,7 @@ Handle Progress::write(NodeId peer, RemoteAddress target, ConstBytes source, Fla
   const bool held = burst_.should_hold(now);
   const Handle handle = node_.write(peer, target, source, held ? flags | Flags::more : flags);
   const Burst::Step step = held ? burst_.on_held(now) : Burst::Step::nothing;
-  if (step == Burst::Step::nothing && !node_.has_frames() && !node_.peers().has_local_work) {
+  if (step == Burst::Step::nothing && !has_work()) {
     burst_.on_return(now);
     return handle;
   }

@@ -44,7 +44,7 @@ class Progress {
   void start();
   /// Sends what may go. In a callback that is left to the end of the pass.
   void after_issue() {
-    if ((node_.has_frames() || node_.peers().has_local_work) && !node_.is_calling_back()) push();
+    if (has_work() && !node_.is_calling_back()) push();
   }
   /// Issues a write and sends it, or lets it wait for others if it is one of a burst.
   Handle write(NodeId peer, RemoteAddress target, ConstBytes source, Flags flags);
@@ -68,6 +68,7 @@ class Progress {
   };
   class Spinner;
 
+  bool has_work() const { return node_.has_frames() || node_.peers().has_local_work; }
   Time deadline() const { return std::min(pump_.deadline(), burst_.deadline()); }
   void push();
   bool send();
