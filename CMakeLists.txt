@@ -5,6 +5,7 @@ option(EDGEDSM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(EDGEDSM_PROGRAMS "Build SPLASH-2, the examples and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 
 include(cmake/Build.cmake)
+include(cmake/Layers.cmake)
 include(cmake/Programs.cmake)
 if(EDGEDSM_TESTS)
   enable_testing()
