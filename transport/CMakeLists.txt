@@ -2,38 +2,73 @@ find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(LIBPCAP REQUIRED IMPORTED_TARGET libpcap)
+# Only its headers: the library is loaded by the jobs that need it.
+pkg_check_modules(pmix REQUIRED pmix)
 
-add_library(multiedge SHARED
-  core/completions.cpp core/connection.cpp core/feedback.cpp core/outbox.cpp core/packer.cpp
-  core/path.cpp core/pool.cpp core/receive_window.cpp core/receiver.cpp core/send_queue.cpp
-  core/transmit.cpp
-  engine/c_api.cpp engine/cpu_meter.cpp
-  engine/endpoint.cpp engine/engine.cpp engine/handshake.cpp engine/hardware.cpp engine/node.cpp
-  engine/operations.cpp engine/page_mover.cpp engine/peers.cpp engine/performer.cpp
-  engine/placement.cpp engine/port.cpp engine/progress.cpp engine/pump.cpp engine/queue_locks.cpp
-  engine/regions.cpp engine/relief.cpp engine/sleep.cpp engine/statistics.cpp engine/stores.cpp
-  link/batches.cpp link/interface.cpp link/link.cpp link/packet.cpp link/pcap.cpp link/udp.cpp
-  link/offload.cpp link/raw_socket.cpp link/sealed.cpp link/shared_nic.cpp link/spawn.cpp
-  link/tap.cpp
-  schedule/round_robin.cpp schedule/sampled.cpp schedule/scheduler.cpp
-  schedule/weighted_dynamic.cpp schedule/weighted_round_robin.cpp
-  settings/config.cpp settings/setting.cpp
-  wire/format.cpp
+# The public headers, which every layer sees.
+add_library(multiedge_headers INTERFACE)
+target_include_directories(multiedge_headers INTERFACE include)
+
+edgedsm_layer(multiedge_wire wire SEES multiedge_headers SOURCES format.cpp)
+edgedsm_layer(multiedge_settings settings SEES multiedge_wire SOURCES config.cpp setting.cpp)
+edgedsm_layer(multiedge_core core SEES multiedge_wire SOURCES
+  completions.cpp connection.cpp feedback.cpp outbox.cpp packer.cpp path.cpp pool.cpp
+  receive_window.cpp receiver.cpp send_queue.cpp transmit.cpp)
+edgedsm_layer(multiedge_node node SEES multiedge_core SOURCES
+  node.cpp operations.cpp peers.cpp performer.cpp queue_locks.cpp regions.cpp statistics.cpp
+  stores.cpp
+  schedulers/round_robin.cpp schedulers/sampled.cpp schedulers/schedulers.cpp
+  schedulers/weighted_dynamic.cpp schedulers/weighted_round_robin.cpp)
+edgedsm_layer(multiedge_link link SEES multiedge_node SOURCES
+  link.cpp port.cpp pump.cpp
+  batches.cpp interface.cpp offload.cpp open.cpp packet.cpp pcap.cpp raw_socket.cpp sealed.cpp
+  secrets.cpp shared_nic.cpp spawn.cpp udp.cpp)
+edgedsm_layer(multiedge_driver driver SEES multiedge_link multiedge_settings SOURCES
+  c_api.cpp endpoint.cpp engine.cpp handshake.cpp hardware.cpp kernel_memory.cpp tap.cpp
+  threads/cpu_meter.cpp threads/placement.cpp threads/progress.cpp threads/relief.cpp
+  threads/sleep.cpp
+  job/collector.cpp job/control.cpp job/job.cpp job/key.cpp job/pmix.cpp
   wiring/survey.cpp wiring/wiring.cpp)
-target_include_directories(multiedge
-  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE .)
+edgedsm_layer(multiedge_sim sim SEES multiedge_link SOURCES network.cpp simulation.cpp)
+
+target_link_libraries(multiedge_wire PRIVATE PkgConfig::ISAL)
+target_link_libraries(multiedge_settings PRIVATE fmt::fmt)
+target_link_libraries(multiedge_link PRIVATE fmt::fmt PkgConfig::LIBPCAP OpenSSL::Crypto)
+target_link_libraries(multiedge_driver PRIVATE
+  fmt::fmt Threads::Threads PkgConfig::HWLOC OpenSSL::Crypto ${CMAKE_DL_LIBS})
+target_include_directories(multiedge_driver SYSTEM PRIVATE ${pmix_INCLUDE_DIRS})
+set_source_files_properties(driver/job/pmix.cpp
+  PROPERTIES COMPILE_DEFINITIONS MULTIEDGE_VERSION="${PROJECT_VERSION}")
+# OpenSSL's newer way to SHA-256 loads its configuration and providers, which every job would pay
+# for at start-up.
+set_source_files_properties(link/secrets.cpp PROPERTIES COMPILE_DEFINITIONS OPENSSL_API_COMPAT=10101)
+
+# All that a simulation needs, for those who compile it again with other options. These files take
+# transport/ and transport/include/ as their include path, and link with fmt and ISA-L only.
+set(simulated link/link.cpp link/port.cpp link/pump.cpp settings/setting.cpp)
+list(TRANSFORM simulated PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+foreach(layer wire core node sim)
+  get_target_property(sources multiedge_${layer} SOURCES)
+  list(APPEND simulated ${sources})
+endforeach()
+set(MULTIEDGE_SIMULATED_SOURCES ${simulated} CACHE INTERNAL "The transport without its driver")
+
+add_library(multiedge SHARED)
+target_include_directories(multiedge PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(multiedge PRIVATE
-  fmt::fmt Threads::Threads PkgConfig::HWLOC PkgConfig::ISAL PkgConfig::LIBPCAP OpenSSL::Crypto)
+  multiedge_wire multiedge_settings multiedge_core multiedge_node multiedge_link multiedge_driver)
 # Lazy binding would run the dynamic linker inside a fault handler. The second option makes calls
 # between the library's own files direct.
 target_link_options(multiedge PRIVATE -Wl,-z,now -Wl,-Bsymbolic-functions)
 
-# For `edgedsm doctor`, which examines links with the code that jobs use.
-add_library(multiedge_diagnosis INTERFACE)
-target_include_directories(multiedge_diagnosis INTERFACE .)
+# The library with its inner headers: for launchers, which hold the other end of the control channel,
+# for `edgedsm doctor`, which examines links with the code that jobs use, and for tests.
+add_library(multiedge_internals INTERFACE)
+target_include_directories(multiedge_internals INTERFACE
+  $<TARGET_PROPERTY:multiedge_driver,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(multiedge_internals INTERFACE multiedge)
 
 add_subdirectory(helper)
-add_subdirectory(job)
 if(EDGEDSM_TESTS)
   add_subdirectory(tests)
 endif()

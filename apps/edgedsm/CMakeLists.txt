@@ -14,7 +14,7 @@ add_executable(edgedsm
   run/collect.cpp run/node.cpp run/options.cpp run/processes.cpp run/program.cpp run/run.cpp
   run/statistics.cpp run/summary.cpp run/supervisor.cpp run/ticker.cpp)
 target_compile_definitions(edgedsm PRIVATE EDGEDSM_VERSION="${PROJECT_VERSION}")
-target_link_libraries(edgedsm PRIVATE edgedsm_flags edgedsm_settings multiedge_control
+target_link_libraries(edgedsm PRIVATE edgedsm_flags edgedsm_settings multiedge_internals
   PkgConfig::lab_libraries fmt::fmt nlohmann_json::nlohmann_json)
 # The command is on no data path, and optimising CLI11 and JSON would triple its build time.
 target_compile_options(edgedsm PRIVATE -O0)

@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <array>
 
+#include "driver/threads/cpu_meter.hpp"
 #include "edgedsm/edgedsm.hpp"
-#include "engine/cpu_meter.hpp"
 #include "stats/span.hpp"
 #include "stats/time_account.hpp"
 

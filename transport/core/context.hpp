@@ -6,8 +6,8 @@
 
 #include "core/outbox.hpp"
 #include "core/pool.hpp"
+#include "core/scheduler.hpp"
 #include "core/units.hpp"
-#include "schedule/scheduler.hpp"
 
 namespace multiedge {
 

@@ -23,12 +23,6 @@ int send_messages(int socket, mmsghdr* messages, unsigned count) {
   return static_cast<int>(syscall(SYS_sendmmsg, socket, messages, count, MSG_DONTWAIT));
 }
 
-std::size_t flatten(std::byte* to, ConstBytes prefix, const Link::Frame& frame) {
-  std::byte* end = wire::put(to, prefix);
-  for (const ConstBytes part : frame.parts) end = wire::put(end, part);
-  return static_cast<std::size_t>(end - to);
-}
-
 std::size_t grow_buffer(int socket, int option, std::size_t bytes) {
   // The kernel doubles the figure. Only a privileged process may pass the system's limit.
   int size = static_cast<int>(bytes / 2);

@@ -12,8 +12,6 @@ Link::Obstacle obstacle_of(int error);
 /// `sendmmsg`, without waiting. Sanitizers' wrappers look at the frames after the kernel has sent
 /// them, when another thread may have had the acknowledgement and freed them; this one does not.
 int send_messages(int socket, mmsghdr* messages, unsigned count);
-/// Copies `prefix` and the frame's parts to `to`, and returns their size.
-std::size_t flatten(std::byte* to, ConstBytes prefix, const Link::Frame& frame);
 /// Asks for a buffer (`SO_RCVBUF` or `SO_SNDBUF`) of `bytes`, and returns the size granted.
 std::size_t grow_buffer(int socket, int option, std::size_t bytes);
 /// How many frames of that size are sure to fit a socket buffer, which is charged for more.

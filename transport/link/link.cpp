@@ -2,7 +2,9 @@
 
 #include <poll.h>
 
-#include <stdexcept>
+#include <algorithm>
+
+#include "wire/format.hpp"
 
 namespace multiedge {
 
@@ -11,11 +13,18 @@ bool Link::has_frames() {
   return poll(&link, 1, 0) < 0 || (link.revents & POLLIN) != 0;
 }
 
-std::unique_ptr<Link> open_link(std::string_view type, const LinkOptions& options) {
-  if (type == "packet") return open_packet_link(options);
-  if (type == "pcap") return open_pcap_link(options);
-  if (type == "udp") return open_udp_link(options);
-  throw std::invalid_argument("there is no link type named " + std::string(type));
+std::uint32_t link_window(std::size_t capacity_frames, std::size_t senders,
+                          std::size_t frame_bytes) {
+  // Half of the ring is left for reports and probes.
+  const std::size_t share = capacity_frames / 2 / std::max<std::size_t>(senders, 1);
+  const std::size_t most = widest_link_window(frame_bytes);
+  return static_cast<std::uint32_t>(std::clamp<std::size_t>(share, 2, most));
+}
+
+std::size_t flatten(std::byte* to, ConstBytes prefix, const Link::Frame& frame) {
+  std::byte* end = wire::put(to, prefix);
+  for (const ConstBytes part : frame.parts) end = wire::put(end, part);
+  return static_cast<std::size_t>(end - to);
 }
 
 }  // namespace multiedge

@@ -21,6 +21,10 @@ constexpr std::size_t widest_link_window(std::size_t frame_bytes) {
   return frame_bytes > half_a_jumbo_frame ? 128 : 256;
 }
 
+/// The frames that each of `senders` may have in flight towards a ring of `capacity_frames`.
+std::uint32_t link_window(std::size_t capacity_frames, std::size_t senders,
+                          std::size_t frame_bytes);
+
 /// One thread at a time may send, and one at a time may receive. No call blocks.
 class Link {
  public:
@@ -77,6 +81,9 @@ class Link {
  protected:
   Facts facts_;
 };
+
+/// Copies `prefix` and the frame's parts to `to`, and returns their size.
+std::size_t flatten(std::byte* to, ConstBytes prefix, const Link::Frame& frame);
 
 struct LinkOptions {
   std::string nic;

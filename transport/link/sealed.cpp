@@ -6,7 +6,6 @@
 #include <bitset>
 #include <stdexcept>
 
-#include "job/key.hpp"
 #include "wire/format.hpp"
 
 namespace multiedge {
@@ -33,7 +32,7 @@ unsigned char* raw(const std::byte* bytes) {
 /// One key, in one direction. Only the constructor allocates.
 class Cipher {
  public:
-  Cipher(const Job::Key& key, bool encrypts) {
+  Cipher(const Key& key, bool encrypts) {
     if (!context_ || EVP_CipherInit_ex(context_.get(), EVP_aes_256_gcm(), nullptr, key.data(),
                                        nullptr, encrypts ? 1 : 0) != 1) {
       throw std::runtime_error("--secure needs AES-256-GCM, which this OpenSSL does not offer");
@@ -103,7 +102,7 @@ class ReplayWindow {
 
 class SealedLink final : public Link {
  public:
-  SealedLink(std::unique_ptr<Link> inner, const Job::Key& key, NodeId self, std::size_t rail)
+  SealedLink(std::unique_ptr<Link> inner, const Key& key, NodeId self, std::size_t rail)
       : inner_(std::move(inner)),
         key_(key),
         self_(static_cast<std::uint16_t>(index(self))),
@@ -188,7 +187,7 @@ class SealedLink final : public Link {
   }
 
   std::unique_ptr<Link> inner_;
-  Job::Key key_;
+  Key key_;
   std::uint16_t self_;
   std::size_t rail_;
 
@@ -205,7 +204,7 @@ class SealedLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> seal_link(std::unique_ptr<Link> inner, const Job::Key& key, NodeId self,
+std::unique_ptr<Link> seal_link(std::unique_ptr<Link> inner, const Key& key, NodeId self,
                                 std::size_t rail) {
   return std::make_unique<SealedLink>(std::move(inner), key, self, rail);
 }

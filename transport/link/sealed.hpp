@@ -2,7 +2,7 @@
 #pragma once
 
 #include "link/link.hpp"
-#include "multiedge/job.hpp"
+#include "link/secrets.hpp"
 
 namespace multiedge {
 
@@ -12,7 +12,7 @@ inline constexpr std::size_t seal_tag_bytes = 16;
 
 /// `rail` is the link's number, the same on every node. A frame that is forged, changed, replayed
 /// or meant for another node, rail or job is received as an empty one.
-std::unique_ptr<Link> seal_link(std::unique_ptr<Link> inner, const Job::Key& key, NodeId self,
+std::unique_ptr<Link> seal_link(std::unique_ptr<Link> inner, const Key& key, NodeId self,
                                 std::size_t rail);
 
 }  // namespace multiedge

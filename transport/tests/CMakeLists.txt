@@ -1,11 +1,11 @@
 # The tests reach the transport's own headers, and share these helpers.
-add_library(multiedge_testing STATIC cluster.cpp simulation.cpp ../link/simulated.cpp)
-target_include_directories(multiedge_testing PUBLIC ..)
-target_link_libraries(multiedge_testing PUBLIC multiedge fmt::fmt)
+add_library(multiedge_testing STATIC cluster.cpp)
+target_link_libraries(multiedge_testing PUBLIC multiedge_internals multiedge_sim fmt::fmt)
 target_compile_options(multiedge_testing PRIVATE -O2)
 
 edgedsm_test(transport_test SOURCES endpoint_test.cpp parts_test.cpp protocol_test.cpp
-             counters_test.cpp moderation_test.cpp safety_test.cpp LIBRARIES multiedge_testing)
+             counters_test.cpp moderation_test.cpp safety_test.cpp callbacks_test.cpp
+             LIBRARIES multiedge_testing)
 
 # Apart, because it moves its whole process into a network namespace.
 edgedsm_test(link_test SOURCES link_test.cpp LIBRARIES multiedge_testing)
@@ -28,17 +28,12 @@ set_tests_properties(simulate c_api_test PROPERTIES LABELS transport TIMEOUT 600
 option(EDGEDSM_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 if(EDGEDSM_FUZZ)
   # The transport is compiled again, so that it is instrumented too.
-  get_target_property(sources multiedge SOURCES)
-  list(FILTER sources INCLUDE REGEX "^(core|engine|link|schedule|wire)/|key.cpp")
-  list(FILTER sources EXCLUDE REGEX "c_api|endpoint|engine.cpp|hardware|placement|progress|relief")
-  list(TRANSFORM sources PREPEND ../ REGEX "^[^/]")
   set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
-  add_library(multiedge_fuzzed STATIC ${sources} simulation.cpp ../link/simulated.cpp)
+  add_library(multiedge_fuzzed STATIC ${MULTIEDGE_SIMULATED_SOURCES})
   target_include_directories(multiedge_fuzzed PUBLIC .. ../include)
   target_compile_options(multiedge_fuzzed PUBLIC -O1 -g ${sanitizers})
   target_link_options(multiedge_fuzzed PUBLIC ${sanitizers})
-  target_link_libraries(multiedge_fuzzed PUBLIC fmt::fmt PkgConfig::ISAL PkgConfig::LIBPCAP
-                        OpenSSL::Crypto)
+  target_link_libraries(multiedge_fuzzed PUBLIC fmt::fmt PkgConfig::ISAL)
   foreach(name decode_fuzz receive_fuzz)
     add_executable(${name} ${name}.cpp)
     target_link_libraries(${name} PRIVATE multiedge_fuzzed)

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "cluster.hpp"
-#include "engine/cpu_meter.hpp"
+#include "driver/threads/cpu_meter.hpp"
 #include "simulation.hpp"
 
 namespace multiedge::test {

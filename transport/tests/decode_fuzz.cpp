@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "engine/stores.hpp"
+#include "node/stores.hpp"
 
 namespace {
 

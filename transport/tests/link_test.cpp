@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "cluster.hpp"
-#include "engine/page_mover.hpp"
+#include "driver/kernel_memory.hpp"
 #include "link/link.hpp"
 
 namespace multiedge::test {
@@ -118,7 +118,7 @@ TEST_F(Links, TheSmallestMtuSetsTheFrameSize) {
 
 TEST_F(Links, MapMovesWholePagesAndCopiesTheEnds) {
   try {
-    const PageMover probe;
+    const KernelPageMover probe;
   } catch (const std::exception& error) {
     GTEST_SKIP() << error.what();
   }

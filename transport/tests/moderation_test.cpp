@@ -1,9 +1,9 @@
 // When a frame wakes a receive thread, and when it may lie for a moment.
 #include <gtest/gtest.h>
 
-#include "engine/burst.hpp"
-#include "engine/relief.hpp"
-#include "engine/stream_watch.hpp"
+#include "driver/threads/burst.hpp"
+#include "driver/threads/relief.hpp"
+#include "driver/threads/stream_watch.hpp"
 
 namespace multiedge::test {
 namespace {

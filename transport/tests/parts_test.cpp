@@ -4,10 +4,10 @@
 #include <set>
 
 #include "cluster.hpp"
-#include "engine/placement.hpp"
-#include "engine/stores.hpp"
+#include "driver/threads/placement.hpp"
 #include "link/system.hpp"
-#include "schedule/scheduler.hpp"
+#include "node/schedulers/schedulers.hpp"
+#include "node/stores.hpp"
 
 namespace multiedge::test {
 namespace {

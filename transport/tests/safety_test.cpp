@@ -5,8 +5,8 @@
 #include <set>
 
 #include "cluster.hpp"
+#include "driver/wiring/wiring.hpp"
 #include "link/sealed.hpp"
-#include "wiring/wiring.hpp"
 
 namespace multiedge::test {
 namespace {

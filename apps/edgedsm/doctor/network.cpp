@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <memory>
 
+#include "driver/wiring/survey.hpp"
 #include "link/interface.hpp"
 #include "link/raw_socket.hpp"
 #include "settings/lists.hpp"
-#include "wiring/survey.hpp"
 
 namespace edgedsm::command {
 namespace {

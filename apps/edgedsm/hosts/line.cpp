@@ -7,7 +7,7 @@
 #include <array>
 #include <cstring>
 
-#include "control.hpp"
+#include "driver/job/control.hpp"
 #include "run/nodes.hpp"
 
 namespace edgedsm::command {

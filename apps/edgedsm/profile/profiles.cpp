@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include "control.hpp"
+#include "driver/job/control.hpp"
 #include "system.hpp"
 
 namespace edgedsm::command {

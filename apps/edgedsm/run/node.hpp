@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cluster.hpp"
-#include "control.hpp"
+#include "driver/job/control.hpp"
 
 namespace edgedsm::command {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "control.hpp"
+#include "driver/job/control.hpp"
 
 namespace edgedsm::command {
 

@@ -1,6 +1,7 @@
 // One node's end of its connections to every node of a job.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -49,6 +50,10 @@ class Endpoint {
   /// MiB.
   void add_region(RegionId id, Bytes memory,
                   std::function<void(std::uint64_t offset, std::uint64_t bytes)> before_read = {});
+  /// For a region that has been added: called in the thread that called `before_read`, with the
+  /// same range, once the read's bytes have been copied.
+  void on_read_done(RegionId id,
+                    std::function<void(std::uint64_t offset, std::uint64_t bytes)> handler);
   /// A message is performed when its handler returns. Its bytes last as long as the call, and may
   /// have any alignment.
   void on_message(HandlerId id, std::function<void(NodeId from, ConstBytes message)> handler);
@@ -57,6 +62,8 @@ class Endpoint {
   void on_lock(LockEvents events);
   /// Called when an issued operation fails or a peer is lost, whether or not anyone waits for it.
   void on_error(std::function<void(NodeId peer, Status status)> handler);
+  /// Called when the time given to `set_alarm` has come, as a callback from the node itself.
+  void on_alarm(std::function<void()> handler);
   /// Collective: connects to every node and starts the service threads, with signals blocked.
   void connect();
 
@@ -106,6 +113,9 @@ class Endpoint {
   void wait_until(Predicate done);
   /// Makes waiting threads ask their predicates again. Cheap when nobody sleeps.
   void wake();
+  /// There is one alarm: the earliest pending time wins, and ringing clears it. Callbacks may set
+  /// it.
+  void set_alarm(std::chrono::nanoseconds from_now);
   /// Waits while more than a few MiB of issued operations are incomplete.
   void throttle();
   /// Waits for every operation issued so far, and returns the first failure among them.

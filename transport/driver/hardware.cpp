@@ -1,0 +1,215 @@
+#include "driver/hardware.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "driver/job/control.hpp"
+#include "driver/tap.hpp"
+#include "link/interface.hpp"
+#include "link/sealed.hpp"
+#include "link/shared_nic.hpp"
+#include "settings/lists.hpp"
+
+namespace multiedge {
+namespace {
+
+/// Setting up or closing a ring waits for an RCU grace period, so the links do it side by side.
+void for_each_at_once(std::size_t count, const std::function<void(std::size_t)>& step) {
+  std::vector<std::exception_ptr> errors(count);
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      threads.emplace_back([&, i] {
+        try {
+          step(i);
+        } catch (...) {
+          errors[i] = std::current_exception();
+        }
+      });
+    }
+  }
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
+}
+
+void check_links(const Job& job, const Config& config, const std::vector<std::string>& nics) {
+  if (job.nodes() > max_nodes) {
+    throw std::invalid_argument(
+        fmt::format("a job has at most {} nodes, not {}", max_nodes, job.nodes()));
+  }
+  if (nics.empty()) {
+    if (job.nodes() == 1) return;
+    throw std::invalid_argument("no interface is named: give --nics, or set EDGEDSM_NICS");
+  }
+  for (const std::string& nic : nics) {
+    if (config.link_type != "udp" && std::ranges::count(nics, nic) > 1) {
+      throw std::invalid_argument("--nics names " + nic + " twice, which only UDP links allow");
+    }
+  }
+  if (std::max(config.receive_threads, config.send_threads) > std::ssize(nics)) {
+    throw std::invalid_argument(
+        fmt::format("--receive-threads and --send-threads may each be at most the number of "
+                    "links, which is {}",
+                    nics.size()));
+  }
+  if (config.copy_mode == "map" && config.link_type == "pcap") {
+    throw std::invalid_argument("--copy-mode map needs a packet or udp link");
+  }
+}
+
+LinkOptions options_for(const Config& config, const std::string& nic) {
+  const std::size_t first_payload_byte =
+      (config.secure ? seal_head_bytes : 0) + sizeof(wire::Header) + sizeof(wire::Record);
+  return {.nic = nic,
+          .rx_ring_bytes = static_cast<std::size_t>(config.rx_ring_bytes),
+          .tx_ring_frames = static_cast<std::size_t>(config.tx_ring_frames),
+          .copy_on_send = config.copy_mode == "cp",
+          .page_aligned_byte = config.copy_mode == "map" ? first_payload_byte : 0,
+          .udp_offload = config.udp_offload,
+          .raw_helper = config.raw_helper};
+}
+
+}  // namespace
+
+Hardware::Hardware(const Job& job, const Config& config) {
+  const std::vector<std::string> nics = parse_nics(config.nics);
+  check_links(job, config, nics);
+  weigh_links(config, nics);
+  plan_threads(job, config, nics);
+  open_links(config, nics, job.nodes() - 1);
+}
+
+Hardware::~Hardware() {
+  try {
+    for_each_at_once(links_.size(), [&](std::size_t link) { links_[link].reset(); });
+  } catch (const std::system_error&) {
+    links_.clear();  // with no thread to be had, they close in turn
+  }
+}
+
+void Hardware::meet_host_mates(Job& job, const Config& config) {
+  if (!job.is_on_real_hosts() || job.nodes() == 1) return;
+  // With UDP there is nothing to do, but a node with another link type must not fall out of step.
+  std::vector<std::string> nics;
+  nics.reserve(links_.size());
+  for (const auto& link : links_) {
+    nics.push_back(fmt::format("{} {}", network_identity(), link->facts().address));
+  }
+  std::vector<std::vector<std::string>> all;
+  for (const std::string& packed : job.exchange(control::pack(nics))) {
+    all.push_back(control::unpack(packed));
+    all.back().resize(nics.size());
+  }
+  const auto shares = [&](std::size_t node, std::size_t link) {
+    return all[node][link] == nics[link];
+  };
+
+  std::vector<std::unique_ptr<Link>> loops(links_.size());
+  std::vector<std::string> addresses(links_.size());
+  for (std::size_t link = 0; link < links_.size(); ++link) {
+    for (std::size_t node = 0; node < all.size() && !loops[link]; ++node) {
+      if (node == index(job.self()) || !shares(node, link)) continue;
+      loops[link] = open_udp_link(options_for(config, "lo"));
+      addresses[link] = std::to_string(loops[link]->facts().address);
+    }
+  }
+  const std::vector<std::string> all_addresses = job.exchange(control::pack(addresses));
+  for (std::size_t link = 0; link < links_.size(); ++link) {
+    if (!loops[link]) continue;
+    std::vector<LinkAddress> mates(all.size());
+    for (std::size_t node = 0; node < all.size(); ++node) {
+      if (shares(node, link))
+        mates[node] = std::stoull(control::unpack(all_addresses[node]).at(link));
+    }
+    links_[link] = share_nic(std::move(links_[link]), std::move(loops[link]), std::move(mates));
+  }
+}
+
+void Hardware::seal(const Job::Key& key, NodeId self) {
+  for (std::size_t link = 0; link < links_.size(); ++link) {
+    links_[link] = seal_link(std::move(links_[link]), key, self, link);
+  }
+}
+
+void Hardware::tap(Job& job) {
+  for (std::size_t link = 0; link < links_.size(); ++link) {
+    links_[link] = tap_if_wanted(std::move(links_[link]), link, job);
+  }
+}
+
+std::vector<Link*> Hardware::links() const {
+  std::vector<Link*> links;
+  links.reserve(links_.size());
+  for (const auto& link : links_) links.push_back(link.get());
+  return links;
+}
+
+void Hardware::weigh_links(const Config& config, const std::vector<std::string>& nics) {
+  std::vector<double> weights = parse_weights(config.weights);
+  if (weights.empty()) {
+    for (const std::string& nic : nics) {
+      weights.push_back(Interface(nic).megabits_per_second().value_or(0));
+    }
+    if (std::ranges::count(weights, 0) != 0) std::ranges::fill(weights, 1);
+  } else if (weights.size() != nics.size()) {
+    throw std::invalid_argument(
+        fmt::format("--weights has {} items for {} links", weights.size(), nics.size()));
+  }
+  for (const double weight : weights) speeds_.push_back({weight});
+}
+
+void Hardware::plan_threads(const Job& job, const Config& config,
+                            const std::vector<std::string>& nics) {
+  ProgressPlan& plan = progress_plan_;
+  plan.receive_threads = static_cast<std::size_t>(config.receive_threads);
+  plan.send_threads = static_cast<std::size_t>(config.send_threads);
+  PlacementRequest request{job.nodes_on_host(), job.index_on_host(),
+                           static_cast<std::size_t>(config.threads)};
+  placement_.links.resize(nics.size());
+  if (config.bind_threads && job.nodes() > 1) {
+    for (const std::string& nic : nics) request.links.push_back(Interface(nic).numa_node());
+    for (const std::size_t threads : {plan.receive_threads, plan.send_threads}) {
+      for (std::size_t i = 0; i < threads; ++i) request.services.push_back(request.links[i]);
+    }
+    placement_ = plan_placement(request);
+  }
+  plan.cpus = placement_.services;
+  plan.burst_hold = std::chrono::microseconds(config.burst_us);
+  // A waiter takes the place of the first receive thread only.
+  const bool lone_service = plan.receive_threads + plan.send_threads == 1;
+  plan.waiter_yields = placement_.workers.empty() || !(placement_.dedicated || lone_service);
+  plan.service_yields = !placement_.dedicated;
+  plan.one_core =
+      plan.send_threads == 0 && !plan.cpus.empty() && plan.cpus[0] == placement_.workers[0];
+
+  const std::size_t cpus = usable_cpus();
+  const std::size_t workers = request.nodes_on_host * request.workers;
+  constexpr std::size_t most_crowding = 16;
+  crowding_ = static_cast<int>(std::clamp<std::size_t>(workers / cpus / 2, 1, most_crowding));
+  if (config.progress == "poll") {
+    plan.waiter_spin = plan.service_spin = never;
+    plan.moderated = !placement_.dedicated && workers <= cpus;
+  } else if (config.progress == "adaptive") {
+    const Time spin = std::chrono::microseconds(config.spin_us);
+    plan.moderated = workers <= cpus;
+    plan.waiter_spin = workers <= cpus ? spin : Time::zero();
+    plan.service_spin = placement_.dedicated ? spin : Time::zero();
+  }
+}
+
+void Hardware::open_links(const Config& config, const std::vector<std::string>& nics,
+                          std::size_t senders) {
+  links_.resize(nics.size());
+  for_each_at_once(nics.size(), [&](std::size_t link) {
+    bind_this_thread(placement_.links[link]);
+    LinkOptions options = options_for(config, nics[link]);
+    options.senders = senders;
+    links_[link] = open_link(config.link_type, options);
+  });
+}
+
+}  // namespace multiedge

@@ -1,0 +1,383 @@
+#include "driver/threads/progress.hpp"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+
+#include "driver/threads/stream_watch.hpp"
+
+namespace multiedge {
+namespace {
+
+constexpr std::uint32_t not_a_link = max_links;
+/// Frames in an outbox that are worth waking a send thread for.
+constexpr std::size_t long_send_frames = 8;
+
+/// The caller may be a signal handler, or about to read an `errno` of its own.
+class KeepErrno {
+ public:
+  KeepErrno() = default;
+  ~KeepErrno() { errno = saved_; }
+  KeepErrno(const KeepErrno&) = delete;
+  KeepErrno& operator=(const KeepErrno&) = delete;
+
+ private:
+  int saved_ = errno;
+};
+
+/// A short time slice lets this thread preempt a computing one when it wakes, from Linux 6.12 on.
+/// Older kernels ignore it.
+void ask_for_short_slices() {
+  struct {
+    std::uint32_t size = 48;
+    std::uint32_t policy = SCHED_OTHER;
+    std::uint64_t flags = 0;
+    std::int32_t nice = getpriority(PRIO_PROCESS, 0);
+    std::uint32_t priority = 0;
+    std::uint64_t runtime_ns = 500'000;
+    std::array<std::uint64_t, 2> unused{};
+  } attributes;
+  if (sched_getscheduler(0) == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+}  // namespace
+
+/// Bounds one thread's spinning.
+class Progress::Spinner {
+ public:
+  Spinner(Progress& progress, Time limit, bool yields)
+      : progress_(progress), limit_(limit), yields_(yields) {}
+
+  void on_work() { idle_since_ = never; }
+  /// Whether the thread should sleep if the next pass finds nothing.
+  bool is_spent(Time now) const {
+    if (limit_ == never) return false;
+    return limit_ == Time::zero() || now < progress_.host_busy_until_.load() ||
+           (idle_since_ != never && now - idle_since_ >= limit_);
+  }
+  void spin(Time now) {
+    idle_since_ = std::min(idle_since_, now);
+    // A receive thread that was stopped in the middle of a pass holds what this one needs.
+    const bool in_the_way = progress_.plan_.service_yields && progress_.services_driving_ != 0;
+    if (!in_the_way && (!yields_ || now - idle_since_ < 15us)) {
+#ifdef __x86_64__
+      __builtin_ia32_pause();
+#endif
+      return;
+    }
+    // The answer may have to come from a thread that is waiting for this core. But a yield to a
+    // thread that computes costs a whole time slice, which a sleeper would have cut short.
+    sched_yield();
+    if (const Time after = monotonic_now(); yields_ && after - now > 1ms) {
+      progress_.host_busy_until_ = after + 20ms;
+    }
+  }
+
+ private:
+  Progress& progress_;
+  const Time limit_;
+  const bool yields_;
+  Time idle_since_ = never;
+};
+
+Progress::Progress(Node& node, Pump& pump, ProgressPlan plan)
+    : node_(node),
+      pump_(pump),
+      plan_(std::move(plan)),
+      stations_(plan_.receive_threads),
+      relief_(stations_[0].bed, stations_[0].sources, plan_.moderated),
+      send_calls_(plan_.send_threads) {
+  for (std::size_t link = 0; link < pump.links(); ++link) {
+    Station& station = stations_[link % stations_.size()];
+    station.links |= only(link);
+    station.sources.add(pump.port(link).link().facts().descriptor,
+                        static_cast<std::uint32_t>(link));
+  }
+  stations_[0].sources.add(alarm_.descriptor(), not_a_link);
+  for (const Station& station : stations_) {
+    station.bed.add(station.sources.descriptor(), not_a_link);
+    station.bed.add(stop_bell_.descriptor(), not_a_link);
+  }
+}
+
+void Progress::start() {
+  for (std::size_t i = 0; i < stations_.size(); ++i) {
+    start_thread("multiedge-rx", i, [this, i] { receive_loop(stations_[i]); });
+  }
+  for (std::size_t i = 0; i < plan_.send_threads; ++i) {
+    start_thread("multiedge-tx", stations_.size() + i, [this, i] { send_loop(i); });
+  }
+}
+
+void Progress::start_thread(const char* name, std::size_t place, std::function<void()> body) {
+  // A thread inherits its maker's mask. A fault is left alone: blocked, it would skip its handler.
+  struct BlockSignals {
+    BlockSignals() {
+      sigset_t blocked;
+      sigfillset(&blocked);
+      for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
+      pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    }
+    ~BlockSignals() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
+    sigset_t before;
+  } const block;
+  threads_.emplace_back([this, name, place, body = std::move(body)] {
+    pthread_setname_np(pthread_self(), name);
+    if (!plan_.cpus.empty()) bind_this_thread(plan_.cpus[place]);
+    ask_for_short_slices();
+    const CpuMeter::Service metered(cpu_, place);
+    body();
+  });
+}
+
+void Progress::stop() {
+  stopped_ = true;
+  stop_bell_.ring();
+  for (Epoch& calls : send_calls_) calls.advance();
+  wake();
+  for (std::thread& thread : threads_) thread.join();
+  threads_.clear();
+}
+
+void Progress::push() {
+  const KeepErrno keep;
+  const CpuMeter::Pass pass(cpu_);
+  pass.end(send());
+  alarm_.ring_by(pump_.deadline());
+}
+
+bool Progress::send() {
+  pump_.fill_outboxes();
+  LinkMask mine = pump_.all_links();
+  if (!send_calls_.empty()) {
+    // This thread keeps the first long outbox, and the send threads share the others.
+    bool first = true;
+    for (std::size_t link = 0; link < pump_.links(); ++link) {
+      if (pump_.port(link).backlog() < long_send_frames || std::exchange(first, false)) continue;
+      mine &= ~only(link);
+      send_calls_[link % send_calls_.size()].advance();
+    }
+  }
+  if (!plan_.one_core) return pump_.send(mine);
+  // Threads that share a core would take turns by the time slice, and each would leave idle the
+  // link that the other was stopped on. So a thread leaves its frames to one that is sending.
+  if (!pump_.has_backlog()) return false;
+  bool sent = false;
+  send_wanted_ = true;
+  while (send_wanted_ && !sending_.exchange(true)) {
+    send_wanted_ = false;
+    sent |= pump_.send(mine);
+    sending_ = false;
+  }
+  return sent;
+}
+
+Handle Progress::write(NodeId peer, RemoteAddress target, ConstBytes source, Flags flags) {
+  // A fence or a notification ends something, and someone is likely to be waiting for that.
+  if (!burst_.is_on() || source.size() > Burst::most_bytes ||
+      has(flags, Flags::more | Flags::both_fences | Flags::notify) || node_.is_calling_back()) {
+    const Handle handle = node_.write(peer, target, source, flags);
+    after_issue();
+    return handle;
+  }
+  const Time now = monotonic_now();
+  const bool held = burst_.should_hold(now);
+  const Handle handle = node_.write(peer, target, source, held ? flags | Flags::more : flags);
+  const Burst::Step step = held ? burst_.on_held(now) : Burst::Step::nothing;
+  if (step == Burst::Step::nothing && !has_work()) {
+    burst_.on_return(now);
+    return handle;
+  }
+  const KeepErrno keep;
+  if (step == Burst::Step::send) {
+    node_.release();
+    alarm_.reset(deadline());
+  }
+  alarm_.ring_by(deadline());
+  after_issue();
+  burst_.on_return(monotonic_now());
+  return handle;
+}
+
+void Progress::flush() {
+  node_.release();
+  // What callbacks issue leaves together, when the frames that caused them have been dealt with.
+  if (!node_.is_calling_back()) push();
+}
+
+void Progress::set_alarm(Time from_now) {
+  const KeepErrno keep;
+  const Time now = monotonic_now();
+  if (from_now >= never - now) return;
+  node_.set_alarm(now + std::max(from_now, Time::zero()));
+  alarm_.ring_by(deadline());
+}
+
+Pump::Outcome Progress::drive(const Station& station, Time now, bool patient) {
+  if (stopped_) return {};
+  const CpuMeter::Pass pass(cpu_);
+  if (burst_.end_if_due(now)) node_.release();
+  Pump::Outcome outcome = pump_.take_in(now, station.links, patient);
+  if (outcome.changed) wake();
+  outcome.sent = send();
+  pass.end(outcome.changed || outcome.sent);
+  if (const Time due = deadline(); alarm_.has_rung(now) && due > now) alarm_.reset(due);
+  alarm_.ring_by(deadline());
+  return outcome;
+}
+
+void Progress::drive_once() {
+  const KeepErrno keep;
+  node_.hasten();
+  drive(stations_[0], monotonic_now(), false);
+}
+
+void Progress::take_glance() {
+  const KeepErrno keep;
+  const Time now = monotonic_now();
+  if (node_.is_calling_back() || !relief_.on_glance(now)) return;
+  if (drive(stations_[0], now, false).received) relief_.on_traffic(now);
+}
+
+void Progress::wait_until(Predicate done) {
+  const KeepErrno keep;
+  const bool done_already = done();
+  node_.hasten();
+  if (done_already) return flush();
+  // Not `flush`, whose alarm would wake the receive thread for work on this node's own memory.
+  node_.release();
+  if (node_.has_frames()) {
+    const CpuMeter::Pass pass(cpu_);
+    pass.end(send());
+  }
+
+  Time now = monotonic_now();
+  relief_.begin_wait(now);
+  struct Leave {
+    Relief& relief;
+    const Time& last_pass;
+    ~Leave() { relief.end_wait(last_pass); }
+  } const leave{relief_, now};
+  Spinner spinner(*this, plan_.waiter_spin, plan_.waiter_yields);
+  for (bool woken = false;; now = monotonic_now()) {
+    // Before it sleeps, a thread must wait for those who hold the frames that would wake it.
+    const bool last_pass = spinner.is_spent(now) || stopped_;
+    const Pump::Outcome outcome = drive(stations_[0], now, last_pass);
+    if (std::exchange(woken, false)) note_wakeup(stations_[0], outcome);
+    const std::uint32_t seen = changes_.get();
+    if (done()) return;
+    if (!node_.peers().tested.empty() || !node_.peers().unreleased.empty()) {
+      node_.hasten();
+      flush();
+    }
+    if (outcome.changed || outcome.sent) {
+      spinner.on_work();
+    } else if (last_pass) {
+      woken = sleep_as_waiter(seen);
+    } else {
+      spinner.spin(now);
+    }
+  }
+}
+
+bool Progress::sleep_as_waiter(std::uint32_t seen) {
+  if (changes_.get() != seen) return false;
+  if (Watcher none = Watcher::none;
+      stopped_ || !watcher_.compare_exchange_strong(none, Watcher::asleep)) {
+    relief_.step_aside();
+    changes_.sleep(seen);
+    relief_.step_in();
+    return true;
+  }
+  // `wake` advances the epoch and then looks for a watcher; this is the reverse, so one sees the
+  // other.
+  const bool sleeps = changes_.get() == seen;
+  if (sleeps) {
+    std::array<pollfd, 2> watched{
+        {{stations_[0].sources.descriptor(), POLLIN, 0}, {watcher_bell_.descriptor(), POLLIN, 0}}};
+    poll(watched.data(), watched.size(), -1);
+    if (watched[1].revents != 0) watcher_bell_.clear();
+  }
+  watcher_ = Watcher::none;
+  return sleeps;
+}
+
+void Progress::wake() {
+  changes_.advance();
+  if (Watcher asleep = Watcher::asleep;
+      watcher_.load() == asleep && watcher_.compare_exchange_strong(asleep, Watcher::called)) {
+    watcher_bell_.ring();
+  }
+}
+
+void Progress::note_wakeup(const Station& station, Pump::Outcome outcome) {
+  ++(outcome.received ? receive_wakeups_ : outcome.sent ? send_wakeups_ : other_wakeups_);
+  if (outcome.changed || outcome.sent || stopped_) return;
+  // A link with an error stays readable until someone reads the error.
+  std::array<epoll_event, max_links + 1> events;
+  for (const epoll_event& event : station.sources.wait(events, 0)) {
+    if ((event.events & EPOLLERR) == 0 || event.data.u32 == not_a_link) continue;
+    pump_.port(event.data.u32).check_soon();
+  }
+}
+
+void Progress::receive_loop(const Station& station) {
+  Spinner spinner(*this, plan_.service_spin, plan_.service_yields);
+  const bool first = &station == stations_.data();
+  StreamWatch stream;
+  for (bool woken = false; !stopped_;) {
+    const Time now = monotonic_now();
+    if (first && (woken || relief_.is_overdue(now))) relief_.check_alarm(now);
+    const bool relieved = first && relief_.has_waiters();
+    const bool last_pass = spinner.is_spent(now);
+    ++services_driving_;
+    const Pump::Outcome outcome = relieved ? Pump::Outcome() : drive(station, now, true);
+    --services_driving_;
+    if (std::exchange(woken, false)) note_wakeup(station, outcome);
+    if (first && outcome.received) relief_.on_traffic(now);
+    stream.on_pass(outcome.received, outcome.sent);
+    if (outcome.changed || outcome.sent) {
+      spinner.on_work();
+    } else if (relieved || last_pass) {
+      if (plan_.moderated && stream.should_nap(now) && !relieved) {
+        std::this_thread::sleep_for(StreamWatch::nap);
+      } else {
+        std::array<epoll_event, 3> events;
+        station.bed.wait(events, -1);
+      }
+      woken = true;
+    } else {
+      spinner.spin(now);
+    }
+  }
+}
+
+void Progress::send_loop(std::size_t thread) {
+  LinkMask links = 0;
+  for (std::size_t link = thread; link < pump_.links(); link += send_calls_.size()) {
+    links |= only(link);
+  }
+  while (true) {
+    const std::uint32_t seen = send_calls_[thread].get();
+    if (stopped_) return;
+    pump_.send(links);
+    alarm_.ring_by(pump_.deadline());
+    if (send_calls_[thread].get() != seen) continue;
+    send_calls_[thread].sleep(seen);
+    ++send_wakeups_;
+  }
+}
+
+void Progress::count(NetworkCounters& counters) const {
+  cpu_.count(counters);
+  counters.receive_wakeups = receive_wakeups_;
+  counters.send_wakeups = send_wakeups_;
+  counters.other_wakeups = other_wakeups_;
+  counters.wakeups = counters.receive_wakeups + counters.send_wakeups + counters.other_wakeups;
+}
+
+}  // namespace multiedge

@@ -1,0 +1,89 @@
+#include "driver/threads/relief.hpp"
+
+#include <algorithm>
+
+namespace multiedge {
+
+constexpr auto relaxed = std::memory_order_relaxed;
+
+Relief::Relief(const WatchSet& bed, const WatchSet& sources, bool may_linger)
+    : bed_(bed), sources_(sources), may_linger_(may_linger) {
+  bed.add(alarm_.descriptor(), max_links);
+}
+
+void Relief::begin_wait(Time now) {
+  const std::lock_guard lock(mutex_);
+  if (waiters_++ != 0) return;
+  count_visit(now);
+  mute(true);
+}
+
+void Relief::end_wait(Time now) {
+  const std::lock_guard lock(mutex_);
+  on_traffic(now);
+  if (--waiters_ == 0) leave(now);
+}
+
+void Relief::step_aside() {
+  const std::lock_guard lock(mutex_);
+  if (--waiters_ == 0) mute(false);
+}
+
+void Relief::step_in() {
+  const std::lock_guard lock(mutex_);
+  ++waiters_;
+  mute(true);
+}
+
+bool Relief::on_glance(Time now) {
+  if (now - left_at_.load(relaxed) < glance_interval || has_waiters()) return false;
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || has_waiters()) return false;
+  if (now - traffic_at_.load(relaxed) > attention_span) {
+    attentive_.store(false, relaxed);
+    mute(false);
+    return false;
+  }
+  count_visit(now);
+  leave(now);
+  return muted_;
+}
+
+void Relief::on_traffic(Time now) {
+  traffic_at_.store(now, relaxed);
+  attentive_.store(may_linger_, relaxed);
+}
+
+void Relief::count_visit(Time now) {
+  streak_ = now - left_at_.load(relaxed) < close_gap ? streak_ + 1 : 0;
+  if (streak_ < needed_streak_ + 8 * least_streak) return;
+  streak_ = needed_streak_ = std::max(needed_streak_ / 2, least_streak);
+}
+
+void Relief::leave(Time now) {
+  left_at_.store(now, relaxed);
+  mute(may_linger_ && streak_ >= needed_streak_);
+  // Setting the alarm is dear too, so it is put off only when half of its time has run.
+  const Time due = alarm_.deadline();
+  if (muted_ && (due == never || due < now + longest_linger / 2)) {
+    alarm_.reset(now + longest_linger);
+  }
+}
+
+void Relief::check_alarm(Time now) {
+  // The lock comes first: an alarm that is being put off may still be ringing.
+  const std::lock_guard lock(mutex_);
+  if (!alarm_.has_rung(now)) return;
+  alarm_.reset(never);
+  if (has_waiters() || !muted_) return;
+  needed_streak_ = std::min(2 * needed_streak_, most_streak);
+  mute(false);
+}
+
+void Relief::mute(bool muted) {
+  if (muted_ == muted) return;
+  muted_ = muted;
+  bed_.set_muted(sources_.descriptor(), muted);
+}
+
+}  // namespace multiedge

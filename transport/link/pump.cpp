@@ -1,0 +1,59 @@
+#include "link/pump.hpp"
+
+namespace multiedge {
+
+Pump::Pump(Node& node, Context& context, const Clock& clock, std::span<Link* const> links)
+    : node_(node), clock_(clock) {
+  for (Link* link : links) {
+    ports_.push_back(std::make_unique<Port>(node, context, clock, ports_.size(), *link));
+  }
+}
+
+Pump::Outcome Pump::take_in(Time now, LinkMask links, bool patient) {
+  Outcome outcome;
+  const bool timers_due = now >= deadline();
+  for (std::size_t link = 0; link < ports_.size(); ++link) {
+    if ((links & only(link)) != 0) outcome.received |= ports_[link]->receive(now, patient);
+  }
+  // Another thread's link may be silent because it is dead, and then that thread never looks.
+  for (LinkMask others = all_links() & ~links; others != 0; others &= others - 1) {
+    const auto link = static_cast<std::size_t>(std::countr_zero(others));
+    if (outcome.received || timers_due) ports_[link]->glance(now);
+  }
+  outcome.changed = node_.perform_local(patient) || outcome.received;
+  if (timers_due) {
+    for (const auto& port : ports_) port->run_timer(now);
+    outcome.changed |= node_.run_timers(now, patient);
+  }
+  return outcome;
+}
+
+bool Pump::send(LinkMask links) {
+  bool any = false;
+  // A batch on each link in turn, so that none idles while another is fed.
+  for (bool sent = true; sent; any |= sent) {
+    sent = false;
+    for (LinkMask round = links; round != 0; round &= round - 1) {
+      sent |= ports_[static_cast<std::size_t>(std::countr_zero(round))]->send();
+    }
+  }
+  return any;
+}
+
+Time Pump::deadline() const {
+  Time earliest = node_.deadline();
+  for (const auto& port : ports_) earliest = std::min(earliest, port->deadline());
+  return earliest;
+}
+
+Statistics Pump::statistics() const {
+  Statistics statistics;
+  node_.count(statistics);
+  for (const auto& port : ports_) {
+    const LinkCounters& link = statistics.links[statistics.link_count++] = port->counters();
+    statistics.network.wire_bytes += link.tx_bytes;
+  }
+  return statistics;
+}
+
+}  // namespace multiedge

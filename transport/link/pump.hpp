@@ -1,0 +1,47 @@
+// One pass of a node's work over all its links. Real threads and the simulator both run it.
+#pragma once
+
+#include <algorithm>
+
+#include <memory>
+#include <vector>
+
+#include "link/port.hpp"
+
+namespace multiedge {
+
+class Pump {
+ public:
+  Pump(Node& node, Context& context, const Clock& clock, std::span<Link* const> links);
+
+  struct Outcome {
+    bool received = false;
+    bool sent = false;
+    bool changed = false;  ///< an operation may have been performed or completed
+  };
+  /// Receives a batch from each of `links`, performs local operations and runs the timers.
+  Outcome take_in(Time now, LinkMask links, bool patient);
+  /// Moves the frames that may go to their outboxes.
+  void fill_outboxes() {
+    if (node_.has_frames()) node_.transmit(clock_.now());
+  }
+  /// Sends until the outboxes of `links` are empty or blocked. Returns whether any frame left.
+  bool send(LinkMask links);
+  bool has_backlog() const {
+    return std::ranges::any_of(ports_, [](const auto& port) { return port->backlog() != 0; });
+  }
+  Time deadline() const;
+
+  std::size_t links() const { return ports_.size(); }
+  LinkMask all_links() const { return first_links(links()); }
+  Port& port(std::size_t link) const { return *ports_[link]; }
+  /// The counters of the node and its links.
+  Statistics statistics() const;
+
+ private:
+  Node& node_;
+  const Clock& clock_;
+  std::vector<std::unique_ptr<Port>> ports_;
+};
+
+}  // namespace multiedge

@@ -1,0 +1,57 @@
+#include "node/peers.hpp"
+
+namespace multiedge {
+
+Peers::Peers(const Context& context, std::vector<Terms> terms)
+    : context_(context), terms_(std::move(terms)), peers_(terms_.size()) {}
+
+Peers::~Peers() {
+  for_each([&](Peer& peer) {
+    if (peer.assembly.buffer != nullptr) {
+      context_.pool.release(peer.assembly.buffer, peer.assembly.total);
+    }
+    context_.pool.destroy(&peer);
+  });
+}
+
+Peer& Peers::create(NodeId node) {
+  Peer* made = context_.pool.make<Peer>(context_, terms(node));
+  Peer* earlier = nullptr;
+  if (peers_[index(node)].compare_exchange_strong(earlier, made)) return *made;
+  context_.pool.destroy(made);
+  return *earlier;
+}
+
+void Peers::publish(Peer& peer) {
+  const Connection& connection = peer.connection;
+  count_incomplete(peer);
+  peer.any_failed.store(connection.completions().any_failed(), std::memory_order_relaxed);
+  // Release: pairs with the load in `Node::test`, after which the caller reads the results.
+  peer.completed.store(connection.completions().completed(), std::memory_order_release);
+
+  const bool has_work = connection.wants_to_transmit();
+  if (peer.id == self()) {
+    if (has_work) has_local_work = true;
+    return;
+  }
+  if (has_work) transmitting.add(peer.id);
+  publish_deadline(peer);
+}
+
+void Peers::publish_deadline(Peer& peer) {
+  // A deadline is only put off when it comes, which spares the timer a change for every frame.
+  if (const Time due = peer.connection.deadline(); due < peer.deadline.load()) {
+    peer.deadline = due;
+    advance_to(deadline, due);
+  }
+}
+
+void Peers::count_incomplete(Peer& peer) {
+  // Whole pages, so that small operations seldom touch the shared counter.
+  const std::size_t bytes = peer.connection.incomplete_bytes() / 4096 * 4096;
+  if (bytes == peer.counted_bytes) return;
+  incomplete_bytes_.fetch_add(bytes - std::exchange(peer.counted_bytes, bytes),
+                              std::memory_order_relaxed);
+}
+
+}  // namespace multiedge

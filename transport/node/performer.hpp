@@ -1,0 +1,44 @@
+// Does what a frame's records say, once the connection has let the frame through.
+#pragma once
+
+#include "node/peers.hpp"
+#include "node/queue_locks.hpp"
+#include "node/services.hpp"
+
+namespace multiedge {
+
+class Performer {
+ public:
+  Performer(const Context& context, const Services& services, Peers& peers, QueueLocks& locks)
+      : context_(context), services_(services), peers_(peers), locks_(locks) {}
+
+  /// Needs `from.performing`, unless the frame `is_bulk`.
+  void perform(Peer& from, ConstBytes body);
+  /// One long write and nothing else. It runs no callback, so many threads may perform such
+  /// frames of one peer at once.
+  static bool is_bulk(const wire::Frame& frame);
+
+  std::uint64_t remapped_bytes() const { return remapped_bytes_; }
+  std::uint64_t discarded_bytes() const { return discarded_bytes_; }
+
+ private:
+  Status perform(Peer& from, const wire::Record& record, ConstBytes payload);
+  Status write(const Peer& from, RemoteAddress target, ConstBytes payload);
+  Status write_sparse(RemoteAddress target, std::optional<std::uint64_t> reach, ConstBytes payload,
+                      void (*apply)(std::byte*, ConstBytes)) const;
+  Status notify(const Peer& from, RemoteAddress target, wire::Notify write) const;
+  Status read(Peer& from, const wire::Record& record, wire::Read part);
+  Status atomic(Peer& from, const wire::Record& record, wire::Atomic operands);
+  Status assemble(Peer& from, const wire::Record& record, ConstBytes part);
+  Status deliver(const Peer& from, const wire::Record& record, ConstBytes message);
+  void take_reply(Peer& from, const wire::Record& record, ConstBytes payload);
+
+  const Context& context_;
+  const Services& services_;
+  Peers& peers_;
+  QueueLocks& locks_;
+  std::atomic<std::uint64_t> remapped_bytes_ = 0;
+  std::atomic<std::uint64_t> discarded_bytes_ = 0;
+};
+
+}  // namespace multiedge

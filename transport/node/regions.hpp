@@ -1,0 +1,67 @@
+// The memory that peers may reach.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+
+#include "multiedge/types.hpp"
+
+namespace multiedge {
+
+class Regions {
+ public:
+  using ReadHook = std::function<void(std::uint64_t offset, std::uint64_t bytes)>;
+  enum class Access : std::uint8_t { read, write };
+  using AddressCheck = bool (*)(std::uint64_t address, std::uint64_t bytes, Access access);
+
+  void add(RegionId id, Bytes memory, ReadHook before_read);
+  /// Throws unless the region has been added.
+  void on_read_done(RegionId id, ReadHook read_done);
+  /// Opens the addresses outside every region that pass the check.
+  void allow_any_address(AddressCheck is_accessible) { is_accessible_ = is_accessible; }
+
+  /// The memory, if a peer may write all of it.
+  std::optional<Bytes> writable(RemoteAddress at, std::uint64_t bytes) const {
+    const auto place = find(at, bytes, Access::write);
+    return place ? std::optional(place->memory) : std::nullopt;
+  }
+  /// Calls `copy` on the memory, between the region's two hooks. False if a peer may not read all
+  /// of it.
+  bool read(RemoteAddress at, std::uint64_t bytes, const auto& copy) const {
+    const auto place = find(at, bytes, Access::read);
+    if (!place) return false;
+    const Region* hooked = bytes != 0 ? place->region : nullptr;
+    if (hooked != nullptr && hooked->before_read) hooked->before_read(place->offset, bytes);
+    copy(ConstBytes(place->memory));
+    if (hooked != nullptr && hooked->read_done) hooked->read_done(place->offset, bytes);
+    return true;
+  }
+  void for_each(const auto& visit) const {
+    for (const auto& region : regions_) {
+      if (region) visit(region->memory);
+    }
+  }
+
+ private:
+  struct Region;
+  struct Place {
+    Bytes memory;
+    const Region* region;  ///< null outside every region
+    std::uint64_t offset;
+  };
+  struct Region {
+    Bytes memory;
+    ReadHook before_read;
+    ReadHook read_done;
+
+    std::optional<Place> find(std::uint64_t offset, std::uint64_t bytes) const;
+  };
+
+  std::optional<Place> find(RemoteAddress at, std::uint64_t bytes, Access access) const;
+
+  std::array<std::optional<Region>, max_regions> regions_;
+  AddressCheck is_accessible_ = nullptr;
+};
+
+}  // namespace multiedge

@@ -1,0 +1,156 @@
+#include "sim/network.hpp"
+
+#include <algorithm>
+
+#include "wire/format.hpp"
+
+namespace multiedge {
+namespace {
+
+constexpr std::size_t ethernet_header_bytes = 14;
+
+Time wire_time(const SimulatedRail& rail, std::size_t bytes) {
+  return Time(static_cast<std::int64_t>(static_cast<double>(bytes + ethernet_header_bytes) * 8 /
+                                        rail.gigabits_per_second));
+}
+
+}  // namespace
+
+class SimulatedNetwork::Port final : public Link {
+ public:
+  Port(SimulatedNetwork& network, NodeId owner, std::size_t number)
+      : node(owner), rail(number), network_(network) {
+    facts_ = {.type = "simulated",
+              .overhead_bytes = ethernet_header_bytes,
+              .capacity_frames = network.plan_.ring_frames};
+  }
+  ~Port() override { release(ring_.size()); }
+
+  void connect(std::span<const LinkAddress> /*nodes*/) override {}
+  Sent send(std::span<const Frame> frames) override {
+    const SimulatedRail& wire = network_.plan_.rails[rail];
+    for (std::size_t i = 0; i < frames.size(); ++i) {
+      if (uplink_free_at - network_.now_ > wire_time(wire, wire.send_buffer_bytes)) {
+        return {i, Obstacle::buffer_full};
+      }
+      const auto& parts = frames[i].parts;
+      const std::size_t bytes = parts[0].size() + parts[1].size() + parts[2].size();
+      const Bytes frame(static_cast<std::byte*>(network_.pool_.allocate(bytes)), bytes);
+      flatten(frame.data(), {}, frames[i]);
+      network_.launch(*this, network_.port(frames[i].to, rail), frame);
+    }
+    return {frames.size(), Obstacle::none};
+  }
+  Received receive() override {
+    return {std::span(ring_).first(std::min(ring_.size(), batch_frames)),
+            ring_.size() < batch_frames};
+  }
+  void release(std::size_t frames) override {
+    for (const ConstBytes frame : std::span(ring_).first(frames)) network_.discard(frame);
+    ring_.erase(ring_.begin(), ring_.begin() + static_cast<std::ptrdiff_t>(frames));
+    network_.waiting_frames_[index(node)] -= frames;
+  }
+  bool has_frames() override { return !ring_.empty(); }
+  bool check() override { return true; }
+  std::uint64_t kernel_drops() override { return drops_; }
+
+  void deliver(ConstBytes frame) {
+    if (ring_.size() == network_.plan_.ring_frames) {
+      ++drops_;
+      return network_.discard(frame);
+    }
+    ring_.push_back(frame);
+    ++network_.waiting_frames_[index(node)];
+  }
+
+  const NodeId node;
+  const std::size_t rail;
+  Time uplink_free_at{};
+  Time downlink_free_at{};
+
+ private:
+  SimulatedNetwork& network_;
+  std::vector<ConstBytes> ring_;
+  std::uint64_t drops_ = 0;
+};
+
+SimulatedNetwork::SimulatedNetwork(Pool& pool, NetworkPlan plan, std::size_t nodes,
+                                   std::uint64_t seed)
+    : pool_(pool), plan_(std::move(plan)), random_(seed), waiting_frames_(nodes) {
+  for (std::size_t node = 0; node < nodes; ++node) {
+    for (std::size_t rail = 0; rail < plan_.rails.size(); ++rail) {
+      ports_.push_back(std::make_unique<Port>(*this, node_id(node), rail));
+    }
+  }
+}
+
+SimulatedNetwork::~SimulatedNetwork() {
+  for (; !events_.empty(); events_.pop()) discard(events_.top().frame);
+  ports_.clear();
+}
+
+SimulatedNetwork::Port& SimulatedNetwork::port(NodeId node, std::size_t rail) {
+  return *ports_[index(node) * plan_.rails.size() + rail];
+}
+
+Link& SimulatedNetwork::link(NodeId node, std::size_t rail) { return port(node, rail); }
+
+Bytes SimulatedNetwork::copy(ConstBytes frame) {
+  const Bytes made(static_cast<std::byte*>(pool_.allocate(frame.size())), frame.size());
+  wire::put(made.data(), frame);
+  return made;
+}
+
+void SimulatedNetwork::inject(NodeId node, std::size_t rail, ConstBytes frame) {
+  port(node, rail).deliver(copy(frame));
+}
+
+void SimulatedNetwork::launch(Port& from, Port& to, Bytes frame) {
+  const Time at =
+      std::max(from.uplink_free_at, now_) + wire_time(plan_.rails[from.rail], frame.size());
+  from.uplink_free_at = at;
+  const auto stops_frame = [&](const Cut& cut) {
+    return cut.rail == from.rail && at >= cut.from && at < cut.to &&
+           frame.size() > cut.passes_bytes &&
+           (cut.only_from == max_nodes || cut.only_from == index(from.node));
+  };
+  if (random_.chance(plan_.loss) || std::ranges::any_of(plan_.cuts, stops_frame)) {
+    return discard(frame);
+  }
+  if (random_.chance(plan_.duplication)) {
+    events_.push(
+        {at + random_.up_to(plan_.longest_delay), events_made_++, &to, copy(frame), false});
+  }
+  if (random_.chance(plan_.corruption)) {
+    frame[random_.below(frame.size())] ^= static_cast<std::byte>(1 + random_.below(255));
+  }
+  events_.push({at, events_made_++, &to, frame, false});
+}
+
+void SimulatedNetwork::cross_switch(const Event& event) {
+  const SimulatedRail& rail = plan_.rails[event.to->rail];
+  Time& free_at = event.to->downlink_free_at;
+  // Real clocks drift. Without this, a sender at the port's own rate would win every free place.
+  const Time drift = random_.up_to(wire_time(rail, event.frame.size()));
+  if (free_at - event.at > wire_time(rail, rail.switch_buffer_bytes) + drift) {
+    return discard(event.frame);
+  }
+  free_at = std::max(free_at, event.at) + wire_time(rail, event.frame.size());
+  const Time delay = random_.chance(plan_.delay) ? random_.up_to(plan_.longest_delay) : Time();
+  events_.push({free_at + rail.latency + delay, events_made_++, event.to, event.frame, true});
+}
+
+void SimulatedNetwork::advance_to(Time time) {
+  while (next_event() <= time) {
+    const Event event = events_.top();
+    events_.pop();
+    if (event.switched) {
+      event.to->deliver(event.frame);
+    } else {
+      cross_switch(event);
+    }
+  }
+  now_ = time;
+}
+
+}  // namespace multiedge
