@@ -6,13 +6,30 @@ add_library(edgedsm_flags STATIC flags.cpp)
 target_include_directories(edgedsm_flags PUBLIC .)
 target_link_libraries(edgedsm_flags PUBLIC multiedge PRIVATE CLI11::CLI11 fmt::fmt)
 
+# Two headers of this folder, for layers that must not see the rest of it.
+set(view ${CMAKE_CURRENT_BINARY_DIR}/layers/edgedsm_common)
+file(MAKE_DIRECTORY ${view})
+foreach(header cluster.hpp system.hpp)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${header} ${view}/${header} SYMBOLIC)
+endforeach()
+add_library(edgedsm_common INTERFACE)
+target_include_directories(edgedsm_common INTERFACE ${view})
+
+# launch/ starts and supervises nodes, hosts/ does that on other machines, and run/ uses both.
+edgedsm_layer(edgedsm_launch launch SEES edgedsm_common LIBRARIES multiedge_internals fmt::fmt
+  SOURCES local_nodes.cpp node.cpp nodes.cpp processes.cpp program.cpp supervisor.cpp ticker.cpp)
+edgedsm_layer(edgedsm_hosts hosts SEES edgedsm_launch
+  LIBRARIES edgedsm_settings nlohmann_json::nlohmann_json
+  SOURCES agent.cpp host_file.cpp line.cpp plan.cpp remote_nodes.cpp session.cpp streams.cpp)
+target_compile_definitions(edgedsm_hosts PRIVATE EDGEDSM_VERSION="${PROJECT_VERSION}")
+target_compile_options(edgedsm_launch PRIVATE -O0)
+target_compile_options(edgedsm_hosts PRIVATE -O0)
+
 add_executable(edgedsm
   cluster.cpp main.cpp output_file.cpp
-  hosts/agent.cpp hosts/host_file.cpp hosts/line.cpp hosts/plan.cpp hosts/remote_nodes.cpp
-  hosts/session.cpp hosts/streams.cpp run/local_nodes.cpp run/nodes.cpp
   lab/dropper.cpp lab/lab.cpp lab/namespaces.cpp lab/netlink.cpp lab/plan.cpp
-  run/collect.cpp run/node.cpp run/options.cpp run/processes.cpp run/program.cpp run/run.cpp
-  run/statistics.cpp run/summary.cpp run/supervisor.cpp run/ticker.cpp)
+  run/collect.cpp run/options.cpp run/run.cpp run/statistics.cpp run/summary.cpp)
+target_link_libraries(edgedsm PRIVATE edgedsm_launch edgedsm_hosts)
 target_compile_definitions(edgedsm PRIVATE EDGEDSM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(edgedsm PRIVATE edgedsm_flags edgedsm_settings multiedge_internals
   PkgConfig::lab_libraries fmt::fmt nlohmann_json::nlohmann_json)

@@ -7,7 +7,7 @@
 #include "doctor/network.hpp"
 #include "flags.hpp"
 #include "hosts/remote_nodes.hpp"
-#include "run/supervisor.hpp"
+#include "launch/supervisor.hpp"
 
 namespace edgedsm::command {
 namespace {

@@ -21,7 +21,7 @@
 #include "hosts/line.hpp"
 #include "lab/lab.hpp"
 #include "lab/namespaces.hpp"
-#include "run/processes.hpp"
+#include "launch/processes.hpp"
 
 namespace edgedsm::command {
 namespace {

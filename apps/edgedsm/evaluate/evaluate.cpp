@@ -7,8 +7,8 @@
 #include <cstring>
 #include <vector>
 
+#include "launch/program.hpp"
 #include "run/options.hpp"
-#include "run/program.hpp"
 #include "system.hpp"
 
 namespace edgedsm::command {

@@ -9,9 +9,9 @@
 #include <cstring>
 
 #include "hosts/line.hpp"
-#include "run/local_nodes.hpp"
-#include "run/processes.hpp"
-#include "run/program.hpp"
+#include "launch/local_nodes.hpp"
+#include "launch/processes.hpp"
+#include "launch/program.hpp"
 
 namespace edgedsm::command {
 namespace {

@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "driver/job/control.hpp"
-#include "run/nodes.hpp"
+#include "launch/nodes.hpp"
 
 namespace edgedsm::command {
 namespace {

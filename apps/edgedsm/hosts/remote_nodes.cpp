@@ -7,7 +7,7 @@
 #include <exception>
 
 #include "cluster.hpp"
-#include "run/processes.hpp"
+#include "launch/processes.hpp"
 
 namespace edgedsm::command {
 

@@ -5,7 +5,7 @@
 
 #include "hosts/session.hpp"
 #include "hosts/streams.hpp"
-#include "run/nodes.hpp"
+#include "launch/nodes.hpp"
 
 namespace edgedsm::command {
 

@@ -5,8 +5,8 @@
 
 #include <cstring>
 
-#include "run/nodes.hpp"
-#include "run/program.hpp"
+#include "launch/nodes.hpp"
+#include "launch/program.hpp"
 
 namespace edgedsm::command {
 namespace {

@@ -239,6 +239,7 @@ std::unique_ptr<Cluster> use_loopback(LabPlan& plan, const std::set<std::string>
 std::unique_ptr<Cluster> build_lab(LabPlan& plan, std::size_t nodes,
                                    const std::set<std::string>& given,
                                    multiedge::Config& transport) {
+  if (plan.one_way_delay().count() != 0) throw std::invalid_argument("the lab has no --delay yet");
   if (plan.lab == "loopback") return use_loopback(plan, given, transport, "--lab is loopback");
   try {
     leave_host_network();

@@ -106,6 +106,23 @@ std::vector<Cut> parse_cuts(std::string_view list) {
   return cuts;
 }
 
+std::chrono::nanoseconds parse_delay(std::string_view text) {
+  if (text.empty()) return {};
+  double number = 0;
+  if (!take(text, number) || !std::isfinite(number)) {
+    throw std::invalid_argument("expected a number and a unit, as in 30us or 2ms");
+  }
+  if (number < 0) throw std::invalid_argument("a delay cannot be negative");
+  constexpr std::array<std::pair<std::string_view, double>, 5> units{
+      {{"ns", 1}, {"us", 1e3}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}}};
+  const auto* unit = std::ranges::find(units, text, &std::pair<std::string_view, double>::first);
+  if (unit == units.end()) {
+    throw std::invalid_argument("a delay needs a unit, which is ns, us, ms or s, as in 30us");
+  }
+  if (number * unit->second > 1e9) throw std::invalid_argument("the longest delay is 1s");
+  return std::chrono::nanoseconds(std::llround(number * unit->second));
+}
+
 std::string weights_of(const std::vector<std::uint64_t>& rates) {
   // An unshaped link counts as what veth claims, and never as slower than a shaped one.
   const std::uint64_t fastest = std::max(10'000 * megabit, std::ranges::max(rates));
@@ -137,6 +154,8 @@ std::vector<Setting> LabPlan::settings() {
                     [](std::string_view text) { parse_rates(text); }),
       Setting::integer("mtu", mtu, 576, 65535, "bytes in a frame, after its Ethernet header"),
       Setting::toggle("direct", direct, "two nodes back to back, with no switch"),
+      Setting::text("delay", delay, "one-way delay between two nodes, as in 30us or 2ms",
+                    [](std::string_view text) { parse_delay(text); }),
       Setting::real("loss", loss, 0, 1, "fraction of frames that the network drops"),
       Setting::integer("seed", seed, 0, UINT32_MAX, "picks the frames that --loss drops"),
       Setting::text("cut", cut,
@@ -195,6 +214,8 @@ std::vector<std::uint64_t> LabPlan::rates() const { return parse_rates(links); }
 
 std::vector<Cut> LabPlan::cuts() const { return parse_cuts(cut); }
 
+std::chrono::nanoseconds LabPlan::one_way_delay() const { return parse_delay(delay); }
+
 bool LabPlan::shaped() const { return std::ranges::max(rates()) != unshaped; }
 
 std::string LabPlan::beyond_loopback(const std::set<std::string>& given) const {
@@ -202,6 +223,7 @@ std::string LabPlan::beyond_loopback(const std::set<std::string>& given) const {
   if (shaped()) return "--links " + links;
   if (given.contains("mtu")) return "--mtu";
   if (direct) return "--direct";
+  if (one_way_delay().count() != 0) return "--delay";
   if (loss > 0) return "--loss";
   if (!cut.empty()) return "--cut";
   return {};

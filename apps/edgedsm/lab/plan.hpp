@@ -1,6 +1,7 @@
 // The lab's settings, and the network that they describe.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <set>
 #include <string>
@@ -27,6 +28,8 @@ struct LabPlan {
   std::string links = "max,max";
   std::int64_t mtu = 9000;
   bool direct = false;
+  /// As the user wrote it; empty for none.
+  std::string delay;
   double loss = 0;
   std::int64_t seed = 1;
   std::string cut;
@@ -42,6 +45,8 @@ struct LabPlan {
   /// Bits a second, a link each.
   std::vector<std::uint64_t> rates() const;
   std::vector<Cut> cuts() const;
+  /// Between two nodes, beyond the time that a frame takes on the links. Zero if none was given.
+  std::chrono::nanoseconds one_way_delay() const;
   bool shaped() const;
   /// The first setting that plain loopback cannot honour, or nothing.
   std::string beyond_loopback(const std::set<std::string>& given) const;

@@ -6,14 +6,14 @@
 
 #include "hosts/remote_nodes.hpp"
 #include "lab/lab.hpp"
+#include "launch/local_nodes.hpp"
+#include "launch/processes.hpp"
+#include "launch/program.hpp"
+#include "launch/supervisor.hpp"
 #include "output_file.hpp"
 #include "profile/profiles.hpp"
-#include "run/local_nodes.hpp"
 #include "run/options.hpp"
-#include "run/processes.hpp"
-#include "run/program.hpp"
 #include "run/statistics.hpp"
-#include "run/supervisor.hpp"
 
 namespace edgedsm::command {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "launch/outcome.hpp"
 #include "run/options.hpp"
-#include "run/outcome.hpp"
 
 namespace edgedsm::command {
 

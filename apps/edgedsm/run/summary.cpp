@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "run/units.hpp"
+#include "launch/units.hpp"
 
 namespace edgedsm::command {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <functional>
 
+#include "launch/nodes.hpp"
+#include "launch/outcome.hpp"
+#include "launch/processes.hpp"
 #include "multiedge/feed.hpp"
-#include "run/nodes.hpp"
-#include "run/outcome.hpp"
-#include "run/processes.hpp"
 
 namespace edgedsm::command {
 

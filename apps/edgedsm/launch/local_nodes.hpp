@@ -1,8 +1,8 @@
 // Nodes that are children of this process.
 #pragma once
 
-#include "run/node.hpp"
-#include "run/nodes.hpp"
+#include "launch/node.hpp"
+#include "launch/nodes.hpp"
 
 namespace edgedsm::command {
 

@@ -1,4 +1,4 @@
-#include "run/nodes.hpp"
+#include "launch/nodes.hpp"
 
 #include <algorithm>
 #include <chrono>

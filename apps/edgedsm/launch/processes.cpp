@@ -1,4 +1,4 @@
-#include "run/processes.hpp"
+#include "launch/processes.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "run/supervisor.hpp"
+#include "launch/supervisor.hpp"
 
 #include <fmt/core.h>
 #include <poll.h>
@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "run/ticker.hpp"
+#include "launch/ticker.hpp"
 
 namespace edgedsm::command {
 namespace {

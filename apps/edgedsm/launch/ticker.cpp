@@ -1,4 +1,4 @@
-#include "run/ticker.hpp"
+#include "launch/ticker.hpp"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "run/units.hpp"
+#include "launch/units.hpp"
 
 namespace edgedsm::command {
 namespace {

@@ -1,9 +1,9 @@
-#include "run/local_nodes.hpp"
+#include "launch/local_nodes.hpp"
 
 #include <fmt/core.h>
 #include <sys/wait.h>
 
-#include "run/processes.hpp"
+#include "launch/processes.hpp"
 
 namespace edgedsm::command {
 

@@ -1,4 +1,4 @@
-#include "run/program.hpp"
+#include "launch/program.hpp"
 
 #include <dirent.h>
 #include <fmt/core.h>

@@ -1,4 +1,4 @@
-#include "run/node.hpp"
+#include "launch/node.hpp"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
