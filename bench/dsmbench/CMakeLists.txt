@@ -1,5 +1,6 @@
 benchmark(dsmbench ${EDGEDSM_PROGRAM_DIR} SOURCES dsmbench.cpp LIBRARIES edgedsm_runtime fmt::fmt)
 benchmark(growth ${unbundled} SOURCES growth.cpp LIBRARIES edgedsm_runtime fmt::fmt)
+benchmark(sparse ${unbundled} SOURCES sparse.cpp LIBRARIES edgedsm_runtime fmt::fmt)
 benchmark(vmprobe ${unbundled} SOURCES vmprobe.cpp LIBRARIES fmt::fmt)
 
 # It times the runtime's own instruments, and so sees their headers.
