@@ -37,6 +37,11 @@ target_link_libraries(edgedsm PRIVATE edgedsm_flags edgedsm_settings multiedge_i
 target_compile_options(edgedsm PRIVATE -O0)
 target_compile_options(edgedsm_flags PRIVATE -O0)
 
+target_link_libraries(edgedsm PRIVATE ICU::uc)
+# Compiled alone: <filesystem> declares std::quoted, which would win over the other files' own.
+target_sources(edgedsm PRIVATE output_clash.cpp)
+set_source_files_properties(output_clash.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 add_subdirectory(cc)
 add_subdirectory(evaluate)
 add_subdirectory(doctor)

@@ -151,7 +151,26 @@ Tool choose_compiler(const Language& language) {
           .advice = fmt::format("install a compiler, or name one in {}", language.variable)};
 }
 
-int compile(const Language& language, std::span<const std::string> words) {
+/// Makefiles written for one machine ask for a static link, which no DSM program can have.
+Words without_static_link(std::span<const std::string> words) {
+  constexpr std::array flags{"-static", "--static", "-static-pie", "--static-pie"};
+  Words kept;
+  for (const std::string& word : words) {
+    const bool for_the_linker = !kept.empty() && kept.back() == "-Xlinker";
+    if (std::ranges::count(flags, word) != 0 && !for_the_linker) {
+      fmt::print(stderr,
+                 "edgedsm: warning: {} is ignored: the DSM is a shared library, to keep its own "
+                 "data private\n",
+                 word);
+    } else {
+      kept.push_back(word);
+    }
+  }
+  return kept;
+}
+
+int compile(const Language& language, std::span<const std::string> arguments) {
+  const Words words = without_static_link(arguments);
   if (std::ranges::count(words, "--print-macros") != 0) {
     fmt::print("{}\n", macro_file());
     return 0;

@@ -39,10 +39,6 @@ CompilerLine CompilerLine::parse(std::span<const std::string> words) {
       if (++at == words.size()) throw std::invalid_argument(word + " needs a value");
       return words[at];
     };
-    if (word == "-static" || word == "-static-pie") {
-      throw std::invalid_argument(
-          word + " cannot be used: the DSM is a shared library, to keep its own data private");
-    }
     if (word == "-" || !word.starts_with('-')) {
       line.inputs.push_back(at);
     } else if (word.starts_with("-o")) {

@@ -12,7 +12,7 @@ struct CompilerLine {
   /// Where the compiler stops.
   enum class Goal { dependencies, preprocessed, object, library, program };
 
-  /// Throws for options with which no DSM program can be built.
+  /// Throws for an option that lacks its value.
   static CompilerLine parse(std::span<const std::string> words);
 
   Goal goal = Goal::program;

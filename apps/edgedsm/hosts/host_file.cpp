@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <strings.h>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
 
 #include <algorithm>
 #include <charconv>
@@ -23,7 +25,7 @@ constexpr std::size_t max_name_bytes = 255;
 
 [[noreturn]] void refuse(const std::string& reason) { throw std::invalid_argument(reason); }
 
-std::string read_text(const std::string& path) {
+std::string read_bytes(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string text(max_file_bytes + 1, '\0');
   std::size_t size = 0;
@@ -36,22 +38,19 @@ std::string read_text(const std::string& path) {
   return text;
 }
 
-/// Only a comment may hold more than ASCII, so nothing is lost.
-std::string ascii_of_utf16(std::string_view text, bool big_endian) {
-  std::string ascii;
-  for (; text.size() >= 2; text.remove_prefix(2)) {
-    const char low = text[big_endian ? 1 : 0];
-    const bool narrow = text[big_endian ? 0 : 1] == 0;
-    ascii += narrow && low == '\xA0' ? ' ' : narrow && isascii(low) != 0 ? low : '?';
-  }
-  return ascii;
+/// In UTF-8, from the encoding that a byte order mark names. With no mark, ICU reads UTF-8.
+std::string decoded(std::string_view bytes) {
+  const auto size = static_cast<std::int32_t>(bytes.size());
+  UErrorCode result = U_ZERO_ERROR;
+  std::string text;
+  icu::UnicodeString(bytes.data(), size,
+                     ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &result))
+      .toUTF8String(text);
+  return text;
 }
 
-/// Undoes what editors do: byte order marks, UTF-16, other line ends, no-break spaces.
-std::string plain(std::string text) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    text = ascii_of_utf16(std::string_view(text).substr(2), text[0] == '\xFE');
-  }
+/// Undoes what editors do: byte order marks, other line ends, no-break spaces.
+std::string plain(std::string_view text) {
   std::string result;
   for (std::string_view rest = text; !rest.empty();) {
     const auto replace = [&](std::string_view found, std::string_view with) {
@@ -189,7 +188,7 @@ std::string excerpt(std::string_view line) {
 
 std::vector<Host> read_host_file(const std::string& path) {
   constexpr std::size_t max_hosts = 4096;
-  const std::string text = plain(read_text(path));
+  const std::string text = plain(decoded(read_bytes(path)));
   std::vector<Host> hosts;
   for (std::size_t start = 0, number = 1; start < text.size(); ++number) {
     const std::string_view line =

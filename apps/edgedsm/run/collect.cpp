@@ -6,6 +6,7 @@
 #include <iostream>
 #include <stdexcept>
 
+#include "output_clash.hpp"
 #include "output_file.hpp"
 #include "run/statistics.hpp"
 
@@ -25,6 +26,7 @@ int collect(std::span<const std::string> arguments) {
   }
   for (std::string word; std::getline(std::cin, word, '\0');) options.command.push_back(word);
   if (options.command.empty()) throw std::runtime_error("the nodes' reports are cut short");
+  refuse_output_clashes(options.groups(), options.command.front(), options.command);
 
   if (const int ending = std::stoi(arguments[3]); ending < 0) {
     outcome.fail(status::failure, "the job did not end in order");

@@ -10,6 +10,7 @@
 #include "launch/processes.hpp"
 #include "launch/program.hpp"
 #include "launch/supervisor.hpp"
+#include "output_clash.hpp"
 #include "output_file.hpp"
 #include "profile/profiles.hpp"
 #include "run/options.hpp"
@@ -61,6 +62,8 @@ int run(std::span<const std::string> arguments) {
   // Each host of a real cluster finds the program for itself.
   const bool here = options->hosts.file.empty();
   const std::string program = here ? find_program(options->command.front(), options->native) : "";
+  refuse_output_clashes(options->groups(), here ? program : options->command.front(),
+                        options->command);
   std::optional<OutputFile> stats_file;
   if (!options->stats.empty()) stats_file.emplace("--stats", options->stats);
 

@@ -80,6 +80,12 @@ def test_the_users_options_do_not_undo_ours(options):
     assert count() == 42
 
 
+@pytest.mark.parametrize("flag", ["-static", "--static", "-static-pie"])
+def test_a_static_link_is_dropped_with_a_warning(flag):
+    assert f"warning: {flag} is ignored" in cc(flag, "main.c.in", "work.c.in").stderr
+    assert count() == 42
+
+
 def test_crlf_and_a_byte_order_mark():
     write(".", {name: "\ufeff" + text.replace("\n", "\r\n") for name, text in FILES.items()})
     cc("main.c.in", "work.c.in", command="c++")
@@ -136,7 +142,6 @@ def test_errors_name_the_users_file_and_line():
         (["open.c.in"], 1, "m4 could not expand 'open.c.in'"),
         (["quote.c.in"], 1, "` opens a quotation even in a comment"),
         (["main.c.in", "-o", "./main.c.in"], 2, "would overwrite the source"),
-        (["main.c.in", "-static"], 2, "-static cannot be used"),
         (["main.c.in", "-o"], 2, "-o needs a value"),
         ([], 2, "Usage: edgedsm cc"),
     ],

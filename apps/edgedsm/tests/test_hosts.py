@@ -26,6 +26,8 @@ def hanging(job, nodes):
         b"one\ntwo\nONE\n",
         b"\xef\xbb\xbf# ours\r\n\r\n\tone  Slots = 2 max_slots=8 # big\r\ntwo cpu=1\r\n",
         "one:2\r\ntwo\r\n".encode("utf-16"),
+        "\ufeff# caf\xe9 \U0001f527\none\xa0slots=2\ntwo".encode("utf-16-be"),
+        "# caf\xe9\none:2\ntwo".encode("latin-1"),
         b"me@one:2\r[::1]:1\r",
     ],
 )

@@ -70,7 +70,9 @@ Parameters read_parameters(splash::TextReader& input) {
                            parameters.stop_time, most_steps, parameters.time_step));
   }
   form.real(parameters.output_interval, "the output interval", 0, 1e6);
-  form.integer(parameters.workers, "the number of workers", 1, splash::max_workers);
+  if (const std::string_view workers = form.field("the number of workers"); !workers.empty()) {
+    parameters.workers = input.workers_from(workers, splash::max_workers);
+  }
   if (const auto extra = input.token()) {
     input.fail(fmt::format("unexpected {} after the twelve parameters", splash::quoted(*extra)));
   }

@@ -1,6 +1,8 @@
 #include "input.hpp"
 
 #include <fmt/core.h>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
 
 #include <algorithm>
 #include <cctype>
@@ -18,42 +20,14 @@ namespace {
 constexpr std::string_view white_space = " \t\n\r\f\v";
 constexpr std::size_t nowhere = std::string_view::npos;
 
-enum class Encoding { utf8, utf16_little, utf16_big };
-
-/// By the byte order mark, or else by the zero half of the first character.
-Encoding encoding_of(std::string_view bytes) {
-  if (bytes.size() < 2) return Encoding::utf8;
-  if (bytes.starts_with("\xFF\xFE") || (bytes[0] != 0 && bytes[1] == 0)) {
-    return Encoding::utf16_little;
-  }
-  if (bytes.starts_with("\xFE\xFF") || (bytes[0] == 0 && bytes[1] != 0)) return Encoding::utf16_big;
-  return Encoding::utf8;
-}
-
-void append_utf8(std::string& text, std::uint32_t code) {
-  const int tail_bytes = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  constexpr std::uint32_t lead[] = {0x00, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(lead[tail_bytes] | code >> 6 * tail_bytes);
-  for (int tail = tail_bytes - 1; tail >= 0; --tail) {
-    text += static_cast<char>(0x80 | (code >> 6 * tail & 0x3F));
-  }
-}
-
-std::string from_utf16(std::string_view bytes, Encoding encoding) {
-  const std::size_t low = encoding == Encoding::utf16_big ? 1 : 0;
-  const auto unit = [&](std::size_t at) -> std::uint32_t {
-    return static_cast<unsigned char>(bytes[at + low]) |
-           static_cast<unsigned char>(bytes[at + 1 - low]) << 8;
-  };
+/// In UTF-8, from the encoding that a byte order mark names. With no mark, ICU reads UTF-8.
+std::string decoded(std::string_view bytes) {
+  const auto size = static_cast<std::int32_t>(bytes.size());
+  UErrorCode status = U_ZERO_ERROR;
   std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    std::uint32_t code = unit(at);
-    if (code >> 10 == 0x36 && at + 3 < bytes.size() && unit(at + 2) >> 10 == 0x37) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit(at) & 0x3FF));
-    }
-    append_utf8(text, code);
-  }
+  icu::UnicodeString(bytes.data(), size,
+                     ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &status))
+      .toUTF8String(text);
   return text;
 }
 
@@ -155,11 +129,10 @@ TextReader TextReader::open(const std::string& path, std::size_t most_bytes) {
 
 TextReader::TextReader(std::string_view bytes, std::string name) : name_(std::move(name)) {
   if (bytes.starts_with("\x1F\x8B")) fail("this is compressed with gzip: unpack it first");
-  const Encoding encoding = encoding_of(bytes);
-  text_ = encoding == Encoding::utf8 ? normalised(bytes) : normalised(from_utf16(bytes, encoding));
+  text_ = normalised(decoded(bytes));
   if (const std::size_t zero = text_.find('\0'); zero != nowhere) {
     last_item_ = zero;
-    fail("this is not text in UTF-8 or UTF-16: it holds a zero byte");
+    fail("this is neither UTF-8 nor UTF-16 with a byte order mark: it holds a zero byte");
   }
 }
 
@@ -235,6 +208,11 @@ double TextReader::real_from(std::string_view field, std::string_view what, doub
   } catch (const InputError& error) {
     fail(error.what());
   }
+}
+
+int TextReader::workers_from(std::string_view field, int most) const {
+  if (equals_ignoring_case(trimmed(field), "NUMPROCS")) return 0;
+  return static_cast<int>(integer_from(field, "the number of workers", 1, most));
 }
 
 std::size_t TextReader::line_number() const {

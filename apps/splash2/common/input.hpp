@@ -24,8 +24,8 @@ std::int64_t to_integer(std::string_view text, std::string_view what, std::int64
                         std::int64_t most);
 double to_real(std::string_view text, std::string_view what, double least, double most);
 
-/// A whole text, held in private memory, and a position in it. UTF-8 and UTF-16, with or without a
-/// byte order mark, and any line ending read alike. Returned views live as long as the reader.
+/// A whole text, held in private memory, and a position in it. UTF-8, UTF-16 with its byte order
+/// mark, and any line ending read alike. Returned views live as long as the reader.
 class TextReader {
  public:
   static constexpr std::size_t default_most_bytes = std::size_t{256} << 20;
@@ -59,6 +59,8 @@ class TextReader {
                             std::int64_t most) const;
   double real_from(std::string_view field, std::string_view what, double least = -any_real,
                    double most = any_real) const;
+  /// A count of workers up to `most`, or 0 for NUMPROCS, which the suites' templates hold there.
+  int workers_from(std::string_view field, int most) const;
 
   /// Throws an `InputError` that reads `name:line: message`.
   [[noreturn]] void fail(std::string_view message) const;

@@ -46,7 +46,8 @@ Parameters read_parameters(splash::TextReader& input) {
   parameters.model = choose(input, "uniform", "plummer") ? Model::plummer : Model::uniform;
   parameters.particles = integer("the number of particles", 2, most_particles);
   parameters.precision = real("the precision", finest_precision, 0.1);
-  parameters.workers = integer("the number of workers", 1, splash::max_workers);
+  parameters.workers =
+      input.workers_from(input.require_line("the number of workers"), splash::max_workers);
   parameters.steps = integer("the number of steps", 1, most_steps);
   parameters.time_step = real("the time step", 1e-9, 1);
   parameters.softening = real("the softening", 0, 10);

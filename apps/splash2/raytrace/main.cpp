@@ -156,6 +156,14 @@ int run(int argc, char** argv) {
   Shared* shared = edgedsm::make_shared_object<Shared>(Shared{splash::Team(options.workers())});
   auto [environment, model] =
       generated ? generate_scene(options.size(), scene_stem) : read_scene(arguments[0]);
+  if (rl_path.empty()) rl_path = environment.picture_path;
+  const auto saved = [&](const char* ending) {
+    return scene_stem.empty() ? "" : scene_stem + ending;
+  };
+  const std::string env_path = generated ? saved(".env") : arguments[0];
+  const std::string geo_path = generated ? saved(".geo") : environment.geometry_path;
+  graphics::require_own_file(rl_path, {env_path, geo_path});
+  graphics::require_own_file(png_path, {env_path, geo_path, rl_path});
   Settings& settings = environment.settings;
   settings.samples_per_pixel = samples;
   const Hierarchy grids = build_hierarchy(model.view(), settings.grid);
@@ -170,7 +178,7 @@ int run(int argc, char** argv) {
 
   graphics::print_overall_times(shared->team);
   if (per_worker) print_reports(shared->reports);
-  save_picture(*shared, rl_path.empty() ? environment.picture_path : rl_path, png_path);
+  save_picture(*shared, rl_path, png_path);
   if (!options.verify()) return 0;
   options.corrupt_if_asked(std::as_writable_bytes(shared->picture));
   return verify(settings, grids.view(model.view()), shared->picture);

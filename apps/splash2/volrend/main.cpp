@@ -188,6 +188,8 @@ Maps load_maps(const Request& request) {
   const bool generated = request.phantom.voxels() > 0;
   const Volume volume = generated ? head_phantom(request.phantom) : read_den(request.stem + ".den");
   if (!request.volume_stem.empty()) {
+    if (!generated)
+      graphics::require_own_file(request.volume_stem + ".den", {request.stem + ".den"});
     graphics::write_file(request.volume_stem + ".den", encode_den(volume));
   }
   return classify(volume);

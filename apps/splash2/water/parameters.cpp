@@ -49,7 +49,7 @@ Parameters read_parameters(splash::TextReader& input) {
   integer("the sixth number (unused)", INT32_MIN, INT32_MAX);
   parameters.print_interval = integer("the print interval", 1, INT32_MAX);
   integer("the eighth number (unused)", INT32_MIN, INT32_MAX);
-  parameters.workers = integer("the number of workers", 1, splash::max_workers);
+  parameters.workers = input.workers_from(input.word("the number of workers"), splash::max_workers);
   parameters.cutoff = read_cutoff(input, parameters.box());
   if (const auto extra = input.token()) {
     input.fail(fmt::format("unexpected {} after the ten parameters", splash::quoted(*extra)));

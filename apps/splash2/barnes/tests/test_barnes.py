@@ -59,6 +59,13 @@ def test_blank_lines_give_the_originals_defaults_and_its_output() -> None:
     assert outcome.figure("TRACKTIME") == sum(map(outcome.figure, phases))
 
 
+def test_the_templates_placeholder_leaves_the_workers_to_p() -> None:
+    template = native("barnes", "-p3", "--verify", stdin=parameters(workers="NUMPROCS"))
+    template.assert_verified()
+    filled = native("barnes", "--verify", stdin=parameters(workers=3))
+    assert untimed(template.stdout) == untimed(filled.stdout)
+
+
 def test_respelled_input_reads_the_same() -> None:
     text = parameters(seed=5, dt="1e-2", tolerance=0.7)
     clean = native("barnes", "--verify", stdin=text)

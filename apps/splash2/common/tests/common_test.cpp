@@ -29,7 +29,7 @@ TEST(TextReader, ReadsEveryEncodingAndLineEndAlike) {
   for (const std::string& bytes :
        {"a 1\n\n2\n"s, "a 1\r\n\r\n2"s, "a 1\r\r2\r"s, "\xEF\xBB\xBF a\t 1 \n \n2\x1A"s,
         "a\xC2\xA0+1\n\n2d0"s, "\xFF\xFE\x61\0 \0\x31\0\n\0\n\0\x32\0"s,
-        "\xFE\xFF\0a\0 \0\x31\0\n\0\n\0\x32"s, "a\0 \0\x31\0\n\0\n\0\x32\0"s}) {
+        "\xFE\xFF\0a\0 \0\x31\0\n\0\n\0\x32"s}) {
     SCOPED_TRACE(splash::quoted(bytes));
     TextReader reader(bytes, "f");
     EXPECT_EQ(reader.word("a name"), "a");
@@ -38,6 +38,21 @@ TEST(TextReader, ReadsEveryEncodingAndLineEndAlike) {
     EXPECT_EQ(reader.line_number(), 3U);
     EXPECT_TRUE(reader.at_end());
   }
+}
+
+TEST(TextReader, KeepsLettersBeyondAsciiAndSurvivesBytesThatAreNotUtf8) {
+  EXPECT_EQ(TextReader("\xFF\xFE\xE9\0\x3D\xD8\x27\xDD"s, "f").line(), "\u00E9\U0001F527");
+  EXPECT_EQ(TextReader("\u00E9\U0001F527", "f").line(), "\u00E9\U0001F527");
+  TextReader latin("caf\xE9\n7", "f");
+  latin.line();
+  EXPECT_EQ(latin.integer("a count", 0, 9), 7);
+}
+
+TEST(TextReader, TakesThePlaceholderForNoCountOfWorkers) {
+  const TextReader reader("", "f");
+  EXPECT_EQ(reader.workers_from(" NumProcs ", 8), 0);
+  EXPECT_EQ(reader.workers_from("8", 8), 8);
+  EXPECT_TRUE(complaint([&] { reader.workers_from("0", 8); }).ends_with("from 1 to 8, not '0'"));
 }
 
 TEST(TextReader, LineKeepsBlankLinesAndNonblankLineSkipsThem) {
@@ -55,7 +70,8 @@ TEST(TextReader, ErrorsNameTheFileTheLineAndTheCause) {
   EXPECT_EQ(integer("\n\n10"), "f:3: the count must be a whole number from 1 to 9, not '10'");
   EXPECT_EQ(integer("2\x01"), "f:1: the count must be a whole number from 1 to 9, not '2\\x01'");
   EXPECT_EQ(integer(""), "f:1: the input ends where the count should be");
-  EXPECT_EQ(integer("1 \n\0"s), "f:2: this is not text in UTF-8 or UTF-16: it holds a zero byte");
+  EXPECT_EQ(integer("1 \n\0"s),
+            "f:2: this is neither UTF-8 nor UTF-16 with a byte order mark: it holds a zero byte");
   for (const char* bad : {"nan", "inf", "1e999", "1,5", "+-1", "0x10", "1.5.2"}) {
     EXPECT_TRUE(complaint([&] { TextReader(bad, "f").real("x"); }).starts_with("f:1: x must be"))
         << bad;

@@ -208,6 +208,16 @@ def test_every_stale_page_is_caught():
     assert raytrace.assert_every_stale_page_is_caught("--size", "test", "-p2") == 16
 
 
+@pytest.mark.parametrize(
+    "outputs", ["--png scene.env", "--rl ./scene.geo", "--png scene.rl", "--rl new --png ./new"]
+)
+def test_a_picture_replaces_no_input_and_no_other_picture(outputs):
+    render(BALL)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert "would replace" in raytrace.refusal(*outputs.split(), "scene.env")
+    assert before == {path: path.read_bytes() for path in Path().iterdir()}
+
+
 def test_ordinary_variants_read_the_same():
     clean = render(BALL)
     for name, opening in (("scene.env", "# é 1\n#\n"), ("scene.geo", "#A comment,\n2 lines#")):

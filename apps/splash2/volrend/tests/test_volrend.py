@@ -111,6 +111,7 @@ def test_generated_volume_is_saved_only_on_request():
     assert os.listdir() == []
     volrend.output("--size", "test", "--write-volume", "head", "--png", "generated")
     assert Path("head.den").read_bytes()[:62] == header((64, 64, 56))
+    assert "would replace head.den" in volrend.refusal(2, "head", "--write-volume", "./head")
     volrend.output(2, "head.den")
     saved = [frame.tobytes() for frame in frames("head")]
     assert len(saved) == 4 and saved == [frame.tobytes() for frame in frames("generated", "png")]
