@@ -1,4 +1,4 @@
-// The subcommands that turn runs into results. All but `settings` are Python: see bench/evaluation.
+// The subcommands that turn runs into results. All but `settings` are Python: see evaluation/.
 #pragma once
 
 #include <span>

@@ -10,7 +10,6 @@ from .command import Edgedsm
 from .common import Refusal, printable
 
 USAGE_ERROR = 2
-LIBRARIES = ("matplotlib", "scipy")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -78,12 +77,6 @@ def main(arguments: list[str]) -> int:
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         return _complain(message, USAGE_ERROR)
-    except ModuleNotFoundError as error:
-        library = str(error.name).partition(".")[0]
-        if library not in LIBRARIES:
-            raise
-        cure = f"install python3-{library}, or set EDGEDSM_PYTHON to a Python that has it"
-        return _complain(f"{sys.executable} lacks {library}; {cure}", 1)
     except KeyboardInterrupt:
         cure = "; the same command resumes the sweep" if options.command == "sweep" else ""
         return _complain(f"interrupted{cure}", 128 + signal.SIGINT)

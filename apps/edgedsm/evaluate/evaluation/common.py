@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import webencodings
+
 Json = dict[str, Any]
 MOST_JSON_BYTES = 256 << 20
 JOINERS = "\u200c\u200d"  # invisible, but part of emoji and of some scripts
@@ -47,15 +49,15 @@ def in_bytes(size: float) -> str:
 
 
 def read_text(path: Path, most_bytes: int) -> str:
-    """UTF-8 or UTF-16, with any line ends."""
+    """UTF-8, or UTF-16 with its byte order mark, with any line ends."""
     with open(path, "rb") as file:
         data = file.read(most_bytes + 1)
     if len(data) > most_bytes:
         raise Refusal(f"{path}: larger than the limit of {in_bytes(most_bytes)}iB")
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise Refusal(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -6,14 +6,16 @@ import shlex
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from tqdm import tqdm
 
 from .command import Edgedsm, command_line
 from .common import Refusal, counted, printable, replace_file, rounded
-from .folder import Folder, Slot, claim
+from .folder import Slot, claim
 from .plan import Plan, make_plan
-from .progress import Progress
 from .results import Run, read_run, read_sweep
 from .sweep_file import OUTPUT_SETTINGS, read_sweep_file
 from .tidy import as_csv
@@ -34,14 +36,15 @@ def sweep(edgedsm: Edgedsm, file: Path, output: Path | None, quick: bool, retry:
             print(printable(f"{point.name}  {point.experiment or 'baseline'}: {point}"))
         print(f"{counted(len(plan.points), 'point')} x {counted(plan.repeats, 'repeat')}")
         return 0
-    with claim(output, plan, source.text, edgedsm.prefix) as folder:
-        try:
-            _run_missing(edgedsm, plan, folder, retry)
-        finally:
-            results = read_sweep(output)
-            replace_file(output / "results.csv", as_csv(results))
-    bad = results.left_out()
-    total = len(folder.slots())
+    with sitting(edgedsm, plan, source.text, output) as runner:
+        waiting = runner.waiting(retry)
+        total = len(runner.slots)
+        if done := total - len(waiting):
+            print(f"edgedsm: resuming after {done} of {total} runs", file=sys.stderr)
+        with progress_bar(total, done) as bar:
+            for slot in waiting:
+                runner.run(slot, bar)
+    bad = read_sweep(output).left_out()
     print(f"edgedsm: {total - len(bad)} of {total} runs are good", file=sys.stderr)
     if bad:
         print(f"  see {output}/runs/*.err; --retry-failed repeats the others", file=sys.stderr)
@@ -59,29 +62,48 @@ def _find(file: Path, edgedsm: Edgedsm) -> Path:
     return file
 
 
-def _run_missing(edgedsm: Edgedsm, plan: Plan, folder: Folder, retry: bool) -> None:
-    slots = folder.slots()
-    if retry:
-        for slot in slots:
+def progress_bar(total: int, done: int = 0) -> tqdm:
+    """It shows only on a terminal. Runs differ in length, so its estimate uses all of them."""
+    return tqdm(total=total, initial=done, unit="run", smoothing=0, leave=False, disable=None)
+
+
+class Runner:
+    """Performs the runs of one folder."""
+
+    def __init__(self, edgedsm: Edgedsm, plan: Plan, slots: list[Slot]) -> None:
+        self.slots = slots
+        self._edgedsm = edgedsm
+        self._files = plan.files
+        self._stamps = _stamps(plan.files)
+
+    def waiting(self, retry: bool) -> list[Slot]:
+        for slot in self.slots if retry else []:
             if read_run(slot).status in ("failed", "unverified"):
                 slot.set_aside()
-    waiting = [slot for slot in slots if slot.exit_status() is None]
-    if done := len(slots) - len(waiting):
-        print(f"edgedsm: resuming after {done} of {len(slots)} runs", file=sys.stderr)
-    stamps = _stamps(plan.files)
-    progress = Progress(len(slots), waiting)
-    try:
-        for slot in waiting:
-            progress.start(slot)
-            status = _perform(edgedsm, slot)
-            if changed := _stamps(plan.files) - stamps:
-                slot.clear()
-                raise Refusal(f"{min(changed)[0]} changed during the sweep, so it stops here")
-            replace_file(slot.file("status"), f"{status}\n")
-            run = read_run(slot)
-            progress.finish(slot, _outcome(run), run.usable)
-    finally:
-        progress.erase()
+        return [slot for slot in self.slots if slot.exit_status() is None]
+
+    def run(self, slot: Slot, bar: tqdm) -> None:
+        bar.set_postfix_str(printable(str(slot.point)))
+        status = _perform(self._edgedsm, slot)
+        if changed := _stamps(self._files) - self._stamps:
+            slot.clear()
+            raise Refusal(f"{min(changed)[0]} changed during the sweep, so it stops here")
+        replace_file(slot.file("status"), f"{status}\n")
+        run = read_run(slot)
+        bar.n += 1  # update() does not count where the bar is hidden
+        if bar.disable or not run.usable:
+            line = f"[{bar.n}/{bar.total}] {slot.point}: {_outcome(run)}"
+            bar.write(printable(line), file=sys.stderr)
+
+
+@contextmanager
+def sitting(edgedsm: Edgedsm, plan: Plan, source: str, output: Path) -> Iterator[Runner]:
+    """Holds the folder, and writes its table however the runs end."""
+    with claim(output, plan, source, edgedsm.prefix) as folder:
+        try:
+            yield Runner(edgedsm, plan, folder.slots())
+        finally:
+            replace_file(output / "results.csv", as_csv(read_sweep(output)))
 
 
 def _stamps(files: Iterable[Path]) -> set[tuple[Path, int]]:

@@ -4,10 +4,12 @@ import itertools
 import json
 import os
 import subprocess
+from pathlib import Path
 
 from jobs import EDGEDSM
 
 ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith("EDGEDSM_")}
+RELEASED = Path(__file__).with_name("release-0.1.0")
 SERIAL = itertools.count()
 
 

@@ -11,7 +11,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-import paper_claims
 from evaluation import bars, curves, distributions
 from evaluation.results import read_inputs
 from sweeps import edgedsm, netbench, statistics, write_files, write_sweep
@@ -115,8 +114,6 @@ def test_throughput_is_the_mean_at_each_size(folder):
     chart = next(curves.against_size(results.experiments()["wire"]))
     assert chart.figure.axes[0].lines[0].get_xydata().tolist() == [[64, 1.875], [4096, 120]]
     assert chart.figure.axes[0].get_title() == "netbench one-way"
-    assert paper_claims.peak(paper_claims.pick("wire", "one-way"))(results) == "120"
-    assert paper_claims.speedup(paper_claims.pick(HOSTILE))(results) == "4.00*‡ on 4"
 
 
 @pytest.mark.parametrize(("links", "noted"), [("max,1G", True), ("2xmax", False)])

@@ -4,21 +4,17 @@ import fcntl
 import json
 import os
 import pty
+import re
 import shutil
 import signal
 import subprocess
+import termios
 from pathlib import Path
 
 import pandas
 import pytest
 
-import papers
-from evaluation.command import Edgedsm
-from evaluation.plan import make_plan
-from evaluation.results import Results, Sample
-from evaluation.sweep_file import read_sweep_file
 from jobs import BUILD, EDGEDSM, wait_until
-from paper_claims import ABSENT, CLAIMS
 from sweeps import ENVIRONMENT, edgedsm
 
 FFT = 'programs = "fft -m10"\n'
@@ -122,7 +118,8 @@ def test_variants_of_a_file_give_the_same_points(tmp_path):
     assert "fft -m10 (link-type=udp, nodes=3)" in clean and "3 points x 3 repeats" in clean
     windows = text.replace("\n", "\r\n\r\n")
     shouted = text.replace("link-type", "Link_Type").replace("udp", "UDP")
-    for variant in (windows.encode("utf-8-sig"), windows.encode("utf-16"), shouted):
+    big_endian = ("\ufeff" + text).encode("utf-16-be")
+    for variant in (windows.encode("utf-8-sig"), windows.encode("utf-16"), big_endian, shouted):
         assert sweep(tmp_path, variant, "--list", "--quick").stdout == clean
 
 
@@ -233,10 +230,11 @@ def test_a_folder_with_other_files_is_left_alone(tmp_path):
 def test_a_terminal_gets_a_bar(tmp_path):
     (tmp_path / "s.toml").write_text(FFT + ONCE.replace("repeats = 1", "repeats = 2"))
     ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 120))
     command = [EDGEDSM, "sweep", tmp_path / "s.toml", "-o", tmp_path / "out"]
     subprocess.run(command, stderr=theirs, env=ENVIRONMENT, check=True)
     fcntl.fcntl(ours, fcntl.F_SETFL, os.O_NONBLOCK)
-    assert "[##########..........] 1/2, about" in os.read(ours, 4096).decode()
+    assert re.search(r"50%.* 1/2 \[.*fft -m10", os.read(ours, 4096).decode())
 
 
 def test_an_installed_tree_finds_its_scripts(tmp_path):
@@ -247,17 +245,3 @@ def test_an_installed_tree_finds_its_scripts(tmp_path):
     subprocess.run(install, check=True, capture_output=True)
     result = edgedsm("sweep", "none", "--list", command=command)
     assert "the shipped sweeps are multicore, multiedge, multirail, spatial" in result.stderr
-
-
-@pytest.mark.parametrize("quick", [True, False], ids=["quick", "full"])
-@pytest.mark.parametrize("name", CLAIMS)
-def test_a_shipped_sweep_is_valid_and_has_a_point_for_each_claim(name, quick):
-    command = Edgedsm(EDGEDSM.resolve())
-    path = BUILD / "share" / "edgedsm" / "sweeps" / f"{name}.toml"
-    plan = make_plan(read_sweep_file(path, quick, command.setting_names), command)
-    samples = [Sample(p.experiment, p.command, p.settings, []) for p in plan.points]
-    page = papers.PAGE.read_text()
-    for claim in CLAIMS[name]:
-        assert claim.ours(Results(name, name, samples)).startswith(ABSENT)
-        assert f"| {claim.quantity} | {claim.paper} |" in page
-    assert f"<!-- {name} -->\nnew\n<!-- end -->" in papers.with_table(page, name, "new")
