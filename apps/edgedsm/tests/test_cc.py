@@ -82,7 +82,9 @@ def test_the_users_options_do_not_undo_ours(options):
 
 @pytest.mark.parametrize("flag", ["-static", "--static", "-static-pie"])
 def test_a_static_link_is_dropped_with_a_warning(flag):
-    assert f"warning: {flag} is ignored" in cc(flag, "main.c.in", "work.c.in").stderr
+    command = [EDGEDSM, "cc", flag, "main.c.in", "work.c.in"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert f"warning: {flag} is ignored" in done.stderr
     assert count() == 42
 
 
