@@ -6,12 +6,15 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 #include <random>
 #include <thread>
 
 #include "lab/dropper.hpp"
 #include "lab/namespaces.hpp"
 #include "lab/netlink.hpp"
+#include "lab/relay.hpp"
+#include "link/link.hpp"
 #include "multiedge/types.hpp"
 
 namespace edgedsm::command {
@@ -36,6 +39,20 @@ Interface port(std::size_t node, std::size_t link) {
 Interface rail(std::size_t link) {
   return {
       fmt::format("rail{}", link), static_cast<int>(10 + link), {2, 0xed, 2, octet(link), 0, 0}};
+}
+/// With a delay, a frame leaves the bridge by its destination's `detour`, a veth that ends at an
+/// `inlet` of the relay. The relay then sends it out of the destination's `port`.
+constexpr int first_detour = 20'000;
+constexpr int first_inlet = 40'000;
+Interface detour(std::size_t node, std::size_t link, std::size_t links) {
+  return {fmt::format("to{}lab{}", node, link),
+          first_detour + static_cast<int>(node * links + link),
+          {2, 0xed, 3, octet(link), 0, octet(node + 1)}};
+}
+Interface inlet(std::size_t node, std::size_t link, std::size_t links) {
+  return {fmt::format("relay{}lab{}", node, link),
+          first_inlet + static_cast<int>(node * links + link),
+          {2, 0xed, 4, octet(link), 0, octet(node + 1)}};
 }
 IpAddress address(std::size_t node, std::size_t link) {
   return {10, 77, octet(link), octet(node + 1)};
@@ -67,12 +84,13 @@ class Lab final : public Cluster {
     switches_.space.enter();
     bypass_bridge_firewall();
     for (std::size_t link = 0; link < rates_.size(); ++link) {
-      plan_.direct ? lay_cable(link) : lay_rail(link);
+      is_cabled() ? lay_cable(link) : lay_rail(link);
       for (std::size_t node = 0; node < nodes; ++node) raise_nic(node, link, carries_ip);
     }
     await_carriers();
     if (plan_.loss > 0 || !cuts_.empty()) add_droppers();
     apply_cuts(0);
+    if (is_delayed()) start_relay();
   }
 
   [[noreturn]] void become_node(std::size_t node, const std::string& program,
@@ -92,6 +110,9 @@ class Lab final : public Cluster {
   }
 
   ClusterCounters counters() override {
+    if (const std::string lapse = relay_ ? relay_->finish() : ""; !lapse.empty()) {
+      fmt::print(stderr, "edgedsm: --delay {} was not kept: {}\n", plan_.delay, lapse);
+    }
     ClusterCounters all(nodes_.size());
     auto switch_drops = switches_.netlink.shaper_drops();
     for (std::size_t node = 0; node < nodes_.size(); ++node) {
@@ -100,7 +121,7 @@ class Lab final : public Cluster {
         const InterfaceState state = nodes_[node].netlink.state(nic(node, link).name);
         all[node].push_back({state.tx_frames, state.rx_frames, state.tx_bytes, state.rx_bytes,
                              queue_drops[nic(node, link).index],
-                             switch_drops[port(node, link).index]});
+                             switch_drops[bridge_exit(node, link).index]});
       }
     }
     return all;
@@ -111,6 +132,14 @@ class Lab final : public Cluster {
     NetworkNamespace space;
     Netlink netlink;
   };
+
+  bool is_delayed() const { return plan_.one_way_delay().count() != 0; }
+  /// The relay needs a bridge even between nodes that are back to back. That one queues nothing.
+  bool is_cabled() const { return plan_.direct && !is_delayed(); }
+  /// Where frames for the node leave the bridge.
+  Interface bridge_exit(std::size_t node, std::size_t link) const {
+    return is_delayed() ? detour(node, link, rates_.size()) : port(node, link);
+  }
 
   void lay_cable(std::size_t link) {
     nodes_[0].netlink.add_veth(nic(0, link), nic(1, link), nodes_[1].space.descriptor(), plan_.mtu);
@@ -123,9 +152,17 @@ class Lab final : public Cluster {
       const Interface near = port(node, link);
       const Interface far = nic(node, link);
       netlink.add_veth(near, far, nodes_[node].space.descriptor(), plan_.mtu);
-      netlink.attach(near, rail(link), far.mac);
-      shape(netlink, near, link, plan_.switch_buffer);
-      netlink.bring_up(near);
+      const Interface exit = bridge_exit(node, link);
+      if (is_delayed()) {
+        const Interface relayed = inlet(node, link, rates_.size());
+        netlink.add_veth(exit, relayed, switches_.space.descriptor(), plan_.mtu);
+        netlink.attach_isolated(near, rail(link));
+        netlink.bring_up(near);
+        netlink.bring_up(relayed);
+      }
+      netlink.attach(exit, rail(link), far.mac);
+      if (!plan_.direct) shape(netlink, exit, link, plan_.switch_buffer);
+      netlink.bring_up(exit);
     }
     netlink.bring_up(rail(link));
   }
@@ -134,8 +171,9 @@ class Lab final : public Cluster {
     Netlink& netlink = nodes_[node].netlink;
     const Interface own = nic(node, link);
     shape(netlink, own, link, plan_.host_buffer);
-    // A veth passes a run of segments whole, and they would all be lost together.
-    if (plan_.loss > 0) netlink.send_single_frames(own);
+    // A veth passes a run of segments whole, so they would all be lost together, and would not fit
+    // a slot of the relay.
+    if (plan_.loss > 0 || is_delayed()) netlink.send_single_frames(own);
     netlink.add_address(own, address(node, link));
     netlink.bring_up(own);
     if (!carries_ip) return;
@@ -167,7 +205,8 @@ class Lab final : public Cluster {
     for (std::size_t node = 0; node < nodes_.size(); ++node) {
       for (std::size_t link = 0; link < rates_.size(); ++link) {
         await(nodes_[node], nic(node, link));
-        if (!plan_.direct) await(switches_, port(node, link));
+        if (!is_cabled()) await(switches_, port(node, link));
+        if (is_delayed()) await(switches_, bridge_exit(node, link));
       }
     }
   }
@@ -178,15 +217,30 @@ class Lab final : public Cluster {
     std::vector<Dropper::Entrance> entrances;
     for (std::size_t node = 0; node < nodes_.size(); ++node) {
       for (std::size_t link = 0; link < rates_.size(); ++link) {
-        entrances.push_back({(plan_.direct ? nic(node, link) : port(node, link)).name, link,
+        entrances.push_back({(is_cabled() ? nic(node, link) : port(node, link)).name, link,
                              static_cast<std::uint32_t>(seeds())});
       }
-      if (!plan_.direct) continue;
+      if (!is_cabled()) continue;
       nodes_[node].space.enter();
       droppers_.emplace_back(std::exchange(entrances, {}), plan_.loss);
     }
     switches_.space.enter();
-    if (!plan_.direct) droppers_.emplace_back(entrances, plan_.loss);
+    if (!is_cabled()) droppers_.emplace_back(entrances, plan_.loss);
+  }
+
+  void start_relay() {
+    std::vector<Relay::Destination> destinations;
+    for (std::size_t node = 0; node < nodes_.size(); ++node) {
+      for (std::size_t link = 0; link < rates_.size(); ++link) {
+        destinations.push_back({port(node, link).index, nic(node, link).mac});
+      }
+    }
+    // Every sender's widest window on every link, and as much again for acknowledgements.
+    const auto mtu = static_cast<std::size_t>(plan_.mtu);
+    const std::size_t frames =
+        2 * multiedge::widest_link_window(mtu) * (nodes_.size() - 1) * destinations.size();
+    relay_.emplace(
+        Relay::Plan{plan_.one_way_delay(), mtu, frames, first_inlet, std::move(destinations)});
   }
 
   void apply_cuts(double seconds) {
@@ -207,6 +261,7 @@ class Lab final : public Cluster {
   Site switches_{NetworkNamespace::current(), Netlink()};
   std::vector<Site> nodes_;
   std::vector<Dropper> droppers_;
+  std::optional<Relay> relay_;
 };
 
 void name_links(const LabPlan& plan, multiedge::Config& transport) {
@@ -239,7 +294,12 @@ std::unique_ptr<Cluster> use_loopback(LabPlan& plan, const std::set<std::string>
 std::unique_ptr<Cluster> build_lab(LabPlan& plan, std::size_t nodes,
                                    const std::set<std::string>& given,
                                    multiedge::Config& transport) {
-  if (plan.one_way_delay().count() != 0) throw std::invalid_argument("the lab has no --delay yet");
+  if (const auto delay = plan.one_way_delay();
+      delay.count() != 0 && delay < Relay::shortest_delay) {
+    throw std::invalid_argument(fmt::format(
+        "--delay '{}': the lab's relay takes {}us to wake up, so it can keep no shorter delay",
+        plan.delay, Relay::shortest_delay.count()));
+  }
   if (plan.lab == "loopback") return use_loopback(plan, given, transport, "--lab is loopback");
   try {
     leave_host_network();

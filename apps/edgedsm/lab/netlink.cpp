@@ -145,18 +145,26 @@ void Netlink::add_veth(const Interface& near, const Interface& far, int far_name
   change(request, "make the veth", near);
 }
 
-void Netlink::attach(const Interface& port, const Interface& bridge, const MacAddress& station) {
-  Request enslave(RTM_NEWLINK, 0, ifinfomsg{.ifi_index = port.index});
-  enslave.put(IFLA_MASTER, bridge.index);
-  change(enslave, "attach", port);
+void Netlink::enslave(const Interface& port, const Interface& bridge, bool isolated) {
+  Request join(RTM_NEWLINK, 0, ifinfomsg{.ifi_index = port.index});
+  join.put(IFLA_MASTER, bridge.index);
+  change(join, "attach", port);
 
   Request quieten(RTM_SETLINK, 0, ifinfomsg{.ifi_family = AF_BRIDGE, .ifi_index = port.index});
   quieten.nest(IFLA_PROTINFO, [&] {
     quieten.put(IFLA_BRPORT_LEARNING, std::uint8_t{0});
     quieten.put(IFLA_BRPORT_UNICAST_FLOOD, std::uint8_t{0});
+    if (isolated) quieten.put(IFLA_BRPORT_ISOLATED, std::uint8_t{1});
   });
   change(quieten, "stop flooding on", port);
+}
 
+void Netlink::attach_isolated(const Interface& port, const Interface& bridge) {
+  enslave(port, bridge, true);
+}
+
+void Netlink::attach(const Interface& port, const Interface& bridge, const MacAddress& station) {
+  enslave(port, bridge, false);
   Request entry(RTM_NEWNEIGH, create,
                 ndmsg{.ndm_family = AF_BRIDGE,
                       .ndm_ifindex = port.index,

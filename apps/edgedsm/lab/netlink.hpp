@@ -47,6 +47,8 @@ class Netlink {
   void add_veth(const Interface& near, const Interface& far, int far_namespace, unsigned mtu);
   /// The port gets the frames for `station` and broadcasts, and learns nothing.
   void attach(const Interface& port, const Interface& bridge, const MacAddress& station);
+  /// The port gets nothing from other ports that were attached in this way.
+  void attach_isolated(const Interface& port, const Interface& bridge);
   void shape(const Interface& interface, const TokenBucket& bucket);
   /// On a /24.
   void add_address(const Interface& interface, const IpAddress& address);
@@ -66,6 +68,7 @@ class Netlink {
   using Reader = std::function<void(const nlmsghdr&)>;
   /// Gives 0 or the kernel's error number.
   int ask(const Request& request, Reader reader = {});
+  void enslave(const Interface& port, const Interface& bridge, bool isolated);
   void change(const Request& request, const char* action, const Interface& interface);
 
   std::unique_ptr<mnl_socket, int (*)(mnl_socket*)> socket_;

@@ -28,7 +28,7 @@ def on_node_0(*options, script, **more):
     return run(*options, "sh", "-c", f'[ "$EDGEDSM_NODE" != 0 ] || {{ {script}; }}', **more).stdout
 
 
-@pytest.mark.parametrize("options", ["-n 3", "-n 3 --links 1G,max,100M", "--direct"])
+@pytest.mark.parametrize("options", ["-n 3", "-n 3 --links 1G,max,100M", "--direct", "-n 3 --delay 20us"])
 def test_links_carry_exactly_what_is_sent_and_to_nobody_else(options):
     arrived, counters = send_frames(*options.split())
     for link, numbers in enumerate(arrived):
@@ -73,7 +73,7 @@ def test_loss_drops_its_share_silently_and_the_seed_picks_the_frames(options):
     assert lossy(2) != first
 
 
-@pytest.mark.parametrize("options", [[], ["--direct"]])
+@pytest.mark.parametrize("options", [[], ["--direct"], ["--direct", "--delay", "20us"]])
 def test_a_cut_link_carries_nothing(options):
     arrived, counters = send_frames(*options, "--cut", "1@0,0@1000")
     assert [len(numbers) for numbers in arrived] == [50, 0]

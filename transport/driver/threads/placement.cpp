@@ -2,8 +2,12 @@
 
 #include <hwloc.h>
 #include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <stdexcept>
 
@@ -89,7 +93,7 @@ Placement plan_placement(const PlacementRequest& request, const std::string& syn
     placement.services.push_back(placement.dedicated ? take_core(cores, find(topology, near))
                                                      : whole_share);
   }
-  // Workers send and receive too.
+  // Workers send and receive frames too, so they also gain from being near a NIC.
   const hwloc_obj* first_nic = request.links.empty() ? nullptr : find(topology, request.links[0]);
   for (std::size_t worker = 0; worker < request.workers; ++worker) {
     placement.workers.push_back(take_core(cores, first_nic));
@@ -105,11 +109,24 @@ std::size_t usable_cpus() {
 
 void bind_this_thread(const Cpus& cpus) {
   if (cpus.empty()) return;
-  // Not through hwloc, which allocates.
+  // hwloc could do this too, but it calls malloc.
   cpu_set_t set;
   CPU_ZERO(&set);
   for (const unsigned cpu : cpus) CPU_SET(cpu, &set);
   sched_setaffinity(0, sizeof set, &set);
+}
+
+void ask_for_short_slices() {
+  struct {
+    std::uint32_t size = 48;
+    std::uint32_t policy = SCHED_OTHER;
+    std::uint64_t flags = 0;
+    std::int32_t nice = getpriority(PRIO_PROCESS, 0);
+    std::uint32_t priority = 0;
+    std::uint64_t runtime_ns = 500'000;
+    std::array<std::uint64_t, 2> unused{};
+  } attributes;
+  if (sched_getscheduler(0) == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 }  // namespace multiedge

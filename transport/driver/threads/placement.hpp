@@ -37,4 +37,8 @@ Placement plan_placement(const PlacementRequest& request, const std::string& syn
 std::size_t usable_cpus();
 void bind_this_thread(const Cpus& cpus);
 
+/// A short time slice lets this thread preempt a computing one when it wakes, from Linux 6.12 on.
+/// Older kernels ignore it.
+void ask_for_short_slices();
+
 }  // namespace multiedge

@@ -3,8 +3,6 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include <csignal>
 
@@ -28,21 +26,6 @@ class KeepErrno {
  private:
   int saved_ = errno;
 };
-
-/// A short time slice lets this thread preempt a computing one when it wakes, from Linux 6.12 on.
-/// Older kernels ignore it.
-void ask_for_short_slices() {
-  struct {
-    std::uint32_t size = 48;
-    std::uint32_t policy = SCHED_OTHER;
-    std::uint64_t flags = 0;
-    std::int32_t nice = getpriority(PRIO_PROCESS, 0);
-    std::uint32_t priority = 0;
-    std::uint64_t runtime_ns = 500'000;
-    std::array<std::uint64_t, 2> unused{};
-  } attributes;
-  if (sched_getscheduler(0) == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
 
 }  // namespace
 
@@ -114,7 +97,8 @@ void Progress::start() {
 }
 
 void Progress::start_thread(const char* name, std::size_t place, std::function<void()> body) {
-  // A thread inherits its maker's mask. A fault is left alone: blocked, it would skip its handler.
+  // Block signals here, since the new thread inherits this one's mask. Faults stay unblocked: a
+  // blocked one kills the process without running its handler.
   struct BlockSignals {
     BlockSignals() {
       sigset_t blocked;
@@ -177,7 +161,7 @@ bool Progress::send() {
 }
 
 Handle Progress::write(NodeId peer, RemoteAddress target, ConstBytes source, Flags flags) {
-  // A fence or a notification ends something, and someone is likely to be waiting for that.
+  // A write with a fence or a notification is never held back: a peer is probably waiting for it.
   if (!burst_.is_on() || source.size() > Burst::most_bytes ||
       has(flags, Flags::more | Flags::both_fences | Flags::notify) || node_.is_calling_back()) {
     const Handle handle = node_.write(peer, target, source, flags);
@@ -248,7 +232,8 @@ void Progress::wait_until(Predicate done) {
   const bool done_already = done();
   node_.hasten();
   if (done_already) return flush();
-  // Not `flush`, whose alarm would wake the receive thread for work on this node's own memory.
+  // `flush` would also set the alarm, and so wake the receive thread for operations on this node's
+  // own memory, which this thread is about to perform itself.
   node_.release();
   if (node_.has_frames()) {
     const CpuMeter::Pass pass(cpu_);
@@ -264,7 +249,8 @@ void Progress::wait_until(Predicate done) {
   } const leave{relief_, now};
   Spinner spinner(*this, plan_.waiter_spin, plan_.waiter_yields);
   for (bool woken = false;; now = monotonic_now()) {
-    // Before it sleeps, a thread must wait for those who hold the frames that would wake it.
+    // The pass before sleeping waits for locks, where others only try them. Otherwise this thread
+    // could leave frames that it has taken from the kernel, and nothing would wake it for them.
     const bool last_pass = spinner.is_spent(now) || stopped_;
     const Pump::Outcome outcome = drive(stations_[0], now, last_pass);
     if (std::exchange(woken, false)) note_wakeup(stations_[0], outcome);
