@@ -63,6 +63,8 @@ void Station::listen() {
   endpoint_.on_notification([this](NodeId from, RemoteAddress /*target*/, std::uint64_t /*bytes*/) {
     count_of(from, Word::notified).fetch_add(1, std::memory_order_release);
   });
+  // Each mode bounds what it has in flight, and replies to the peer share the same queue.
+  endpoint_.allow_overshoot();
   endpoint_.on_error([this](NodeId peer, Status status) {
     failed_peer_ = peer;
     failure_ = status;

@@ -119,6 +119,11 @@ def test_a_wrong_byte_fails_the_job():
     assert "node 1: byte 4000 of 4008 is wrong in operation 0 from node 0" in result.stderr
 
 
+def test_replies_that_fill_the_smallest_queue_fail_nothing():
+    lines, _ = netbench("--queue-bytes 4M", "two-way --op read --bytes 4M --count 8")
+    assert len(lines) == 1
+
+
 def test_a_small_switch_buffer_survives_an_incast():
     lines, _ = netbench("-n 16 --net 1L-1G --switch-buffer 32K", "incast --bytes 64K --count 16")
     assert lines[0]["operations"] == 15 * 16

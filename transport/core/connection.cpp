@@ -45,6 +45,14 @@ void Connection::reply_failure(std::uint32_t operation, Status status,
   receiver_.freeze();
 }
 
+bool Connection::is_overdrawn() const {
+  // At worst each byte of the credit has a record of its own, and a whole window of replies has
+  // arrived without this node having heard of it.
+  constexpr std::uint64_t most_bytes = result_credit_bytes * (1 + sizeof(wire::Record)) +
+                                       wire::max_window_frames * wire::max_frame_bytes;
+  return lanes_[1].queue.queued_bytes() > most_bytes;
+}
+
 void Connection::on_result(const wire::Record& record, ConstBytes result) {
   const std::uint64_t operation = widen(record.operation, completions_.completed());
   if (completions_.on_result(operation, record.offset, result)) {

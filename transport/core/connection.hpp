@@ -15,6 +15,10 @@ namespace multiedge {
 
 class Connection {
  public:
+  /// The most bytes of results that a node may have asked one peer for and not yet received. It
+  /// bounds the copies that the peer keeps for this node.
+  static constexpr std::uint64_t result_credit_bytes = 4 * wire::max_read_bytes;
+
   Connection(const Context& context, const Terms& terms);
 
   // Operations and replies going out: connection.cpp.
@@ -42,6 +46,8 @@ class Connection {
   void reply(std::uint32_t operation, std::uint64_t position, ConstBytes memory);
   void reply(wire::Record record);
   void reply_failure(std::uint32_t operation, Status status, std::uint64_t forfeited_bytes);
+  /// Whether more replies are queued than a peer that keeps to its credit could have asked for.
+  bool is_overdrawn() const;
 
   // Replies coming in.
 

@@ -27,6 +27,7 @@ class Pool {
   bool admits(std::size_t bytes) const {
     return bytes <= limit_bytes_ && used_bytes() <= limit_bytes_ - bytes;
   }
+  std::size_t limit_bytes() const { return limit_bytes_; }
   std::size_t used_bytes() const { return used_bytes_.load(std::memory_order_relaxed); }
   /// The memory that a request for `bytes` takes.
   static std::size_t rounded(std::size_t bytes) { return block_bytes[size_class(bytes)]; }

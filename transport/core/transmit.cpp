@@ -9,8 +9,6 @@ using wire::Kind;
 
 /// A stream asks for one acknowledgement in this many frames, if its windows are wide enough.
 constexpr std::uint32_t frames_per_ack = 64;
-/// Results asked for and not yet here. It bounds the snapshots that the peer keeps for this node.
-constexpr std::uint64_t result_credit_bytes = 4 * wire::max_read_bytes;
 
 }  // namespace
 

@@ -6,9 +6,6 @@
 
 namespace multiedge {
 
-/// Enough to keep several links' windows full.
-constexpr std::size_t throttle_bytes = std::size_t{8} << 20;
-
 Endpoint::Endpoint(Job& job, const Config& config)
     : engine_(std::make_unique<Engine>(job, config)) {}
 
@@ -54,6 +51,8 @@ void Endpoint::on_error(std::function<void(NodeId, Status)> handler) {
 void Endpoint::on_alarm(std::function<void()> handler) {
   engine_->services().alarm = std::move(handler);
 }
+
+void Endpoint::allow_overshoot() { engine_->services().allows_overshoot = true; }
 
 void Endpoint::connect() { engine_->connect(); }
 
@@ -150,10 +149,8 @@ void Endpoint::set_alarm(std::chrono::nanoseconds from_now) {
 
 void Endpoint::throttle() {
   if (!engine_->is_connected()) return;
-  const Peers& peers = engine_->node().peers();
-  if (peers.incomplete_bytes() <= throttle_bytes) return;
-  // Waiting for a little more than the least makes the waits fewer.
-  wait_until([&] { return peers.incomplete_bytes() <= throttle_bytes / 8 * 7; });
+  const Node& node = engine_->node();
+  if (node.is_backed_up()) wait_until([&] { return node.has_room(); });
 }
 
 Status Endpoint::drain() { return engine_->drain(); }

@@ -68,7 +68,7 @@ void Endpoint::Engine::connect() {
 void Endpoint::Engine::sample_links() {
   constexpr std::size_t last_sample_bytes = std::size_t{1} << 20;
   constexpr int repeats = 3;
-  // A slow link's line is drawn on from the sizes that it had time for.
+  // Sampling a slow link stops early. The scheduler extrapolates from the sizes that were timed.
   constexpr Time enough = 20ms;
   const NodeId next = node_id((index(job_.self()) + 1) % job_.nodes());
   Peers& peers = node_->peers();

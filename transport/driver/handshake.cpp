@@ -38,6 +38,17 @@ std::uint32_t secret(const Job::Key& key, Purpose purpose, std::size_t from, std
   return wire::load<std::uint32_t>(wire::bytes_of(derive(key, purpose, from, to)).data());
 }
 
+/// A frame must hold the longest report, which grows with the links, or else a whole page. With up
+/// to 26 links, the smallest MTU leaves enough even after the headers of UDP and encryption.
+std::size_t shortest_frame(std::size_t links, bool whole_pages) {
+  if (whole_pages) return sizeof(wire::Header) + sizeof(wire::Record) + 4096;
+  constexpr std::size_t floor_bytes = 512;
+  wire::Report longest{.links = static_cast<std::uint8_t>(links)};
+  for (wire::Report::Lane& lane : longest.lane)
+    lane.words = static_cast<std::uint8_t>(lane.arrived.size());
+  return std::max(floor_bytes, sizeof(wire::Header) + longest.encoded_bytes());
+}
+
 Numbers describe_node(const Config& config, std::span<Link* const> links, int crowding) {
   Numbers card{static_cast<std::uint64_t>(crowding), static_cast<std::uint64_t>(config.frame_bytes),
                UINT32_MAX};
@@ -81,15 +92,14 @@ Agreement shake_hands(Job& job, const Job::Key& key, const Config& config,
             .strict = config.ordering == "strict",
             .cut_at_pages = config.copy_mode == "map",
             .peer_timeout = Time(static_cast<std::int64_t>(config.peer_timeout_s * 1e9))};
-  const std::size_t least_frame_bytes = tuning.cut_at_pages
-                                            ? sizeof(wire::Header) + sizeof(wire::Record) + 4096
-                                            : wire::min_frame_limit;
+  const std::size_t least_frame_bytes = shortest_frame(links.size(), tuning.cut_at_pages);
   for (std::size_t node = 0; node < cards.size(); ++node) {
     if (cards[node][frame_bytes] < least_frame_bytes) {
-      throw std::runtime_error(
-          fmt::format("a link of node {} carries only {} bytes a frame, and copy mode {} needs {}: "
-                      "raise the MTU",
-                      node, cards[node][frame_bytes], config.copy_mode, least_frame_bytes));
+      throw std::runtime_error(fmt::format(
+          "a link of node {} carries only {} bytes a frame, and {} links in copy mode {} "
+          "need {}: raise the MTU by {}",
+          node, cards[node][frame_bytes], links.size(), config.copy_mode, least_frame_bytes,
+          least_frame_bytes - cards[node][frame_bytes]));
     }
     tuning.frame_bytes = std::min(tuning.frame_bytes, cards[node][frame_bytes]);
     tuning.crowding = std::max(tuning.crowding, static_cast<int>(cards[node][crowding_factor]));

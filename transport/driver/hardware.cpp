@@ -93,7 +93,8 @@ Hardware::~Hardware() {
 
 void Hardware::meet_host_mates(Job& job, const Config& config) {
   if (!job.is_on_real_hosts() || job.nodes() == 1) return;
-  // With UDP there is nothing to do, but a node with another link type must not fall out of step.
+  // UDP nodes need nothing from this exchange, but join it so that a node with another link type
+  // stays in step.
   std::vector<std::string> nics;
   nics.reserve(links_.size());
   for (const auto& link : links_) {
@@ -179,7 +180,7 @@ void Hardware::plan_threads(const Job& job, const Config& config,
   }
   plan.cpus = placement_.services;
   plan.burst_hold = std::chrono::microseconds(config.burst_us);
-  // A waiter takes the place of the first receive thread only.
+  // A waiting thread stands in only for the first receive thread, so the others keep running.
   const bool lone_service = plan.receive_threads + plan.send_threads == 1;
   plan.waiter_yields = placement_.workers.empty() || !(placement_.dedicated || lone_service);
   plan.service_yields = !placement_.dedicated;

@@ -23,7 +23,7 @@ class Tap final : public Link {
       for (const ConstBytes part : frames[at].parts) end = wire::put(end, part);
       copies[at] = {begin, end};
     }
-    // The time too, so that no answer can have an earlier one.
+    // The time is taken before sending too, so that no answer is stamped earlier than its request.
     const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
     const Sent sent = link_->send(frames);
     for (std::size_t at = 0; at < sent.frames; ++at) {

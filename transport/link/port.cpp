@@ -12,7 +12,8 @@ constexpr Time longest_retry = 2ms;
 constexpr Time patience_when_full = 200ms;
 constexpr Time patience_when_dropping = 15ms;
 constexpr Time check_interval = 100ms;
-/// What the checksums have read should still be in the cache when the kernel copies it.
+/// Batches stay small, so that bytes read for the checksum are still cached when the kernel copies
+/// them.
 constexpr std::size_t most_batch_bytes = 64 * 1024;
 
 }  // namespace
@@ -50,7 +51,8 @@ bool Port::receive(Time before, bool patient) {
     link_.release(taken);
     left_frames_ = taken < batch.frames.size();
   }
-  // A busy ring is never found empty, but after a whole lap it holds nothing from before the lap.
+  // A busy ring may never be found empty. But once as many frames as it holds (a lap) have been
+  // taken, all that arrived before the lap began are gone, so it counts as drained up to then.
   lap_frames_ += taken;
   const bool empty = batch.drained && taken == batch.frames.size();
   if (empty || lap_frames_ >= link_.facts().capacity_frames + Link::batch_frames) {

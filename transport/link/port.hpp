@@ -18,7 +18,7 @@ class Port {
   /// Hands a batch of frames to the node, and returns whether there were any. `before` is any time
   /// before the call. Unless `patient`, it leaves alone what another thread is busy with.
   bool receive(Time before, bool patient);
-  /// Takes note if no frames wait, but leaves any that do.
+  /// If no frames wait, records that the link was drained at `before`. It takes no frames.
   void glance(Time before);
   /// Offers the link a batch, unless another thread is doing so. Returns whether any frame left.
   bool send();

@@ -15,7 +15,8 @@ Pump::Outcome Pump::take_in(Time now, LinkMask links, bool patient) {
   for (std::size_t link = 0; link < ports_.size(); ++link) {
     if ((links & only(link)) != 0) outcome.received |= ports_[link]->receive(now, patient);
   }
-  // Another thread's link may be silent because it is dead, and then that thread never looks.
+  // A dead link never wakes the thread that serves it, so this thread records that it is empty. The
+  // peer needs to hear that before it gives the link up.
   for (LinkMask others = all_links() & ~links; others != 0; others &= others - 1) {
     const auto link = static_cast<std::size_t>(std::countr_zero(others));
     if (outcome.received || timers_due) ports_[link]->glance(now);

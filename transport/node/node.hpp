@@ -31,10 +31,14 @@ class Node {
 
   /// Lets operations go that were issued with `Flags::more`.
   void release();
-  /// Takes note if the operation is pending, for `hasten`.
+  /// If the operation is pending, remembers it for `hasten`.
   Status test(Handle handle);
   /// Sees to it that operations which were tested are acknowledged without delay.
   void hasten();
+  /// `Endpoint::throttle` begins to wait when the first is true, and goes on until the second is.
+  /// The gap between them makes the waits fewer.
+  bool is_backed_up() const { return is_fuller_than(8); }
+  bool has_room() const { return !is_fuller_than(7); }
   /// The last operation issued to `peer`.
   Handle last_issued(NodeId peer) const;
   /// The first failure among the complete operations up to `last`.
@@ -77,6 +81,7 @@ class Node {
   template <class Pack>
   Handle issue(NodeId to, Flags flags, std::size_t queue_bytes, const Pack& pack);
   std::size_t queue_bytes(std::size_t payload_bytes, bool copied) const;
+  bool is_fuller_than(std::size_t eighths) const;
   void perform_unblocked(Peer& peer, Time now);
   bool run_peer_timers(Time now);
   bool ring_alarm(Time now, bool patient);

@@ -7,6 +7,9 @@ namespace {
 /// Full frames that gather behind `Flags::more` before they are sent anyway.
 constexpr std::uint64_t gathered_frames = 32;
 
+/// Incomplete operations that are enough to keep several links' windows full.
+constexpr std::size_t ample_bytes = std::size_t{8} << 20;
+
 bool wraps(RemoteAddress at, std::uint64_t bytes) { return at.offset + bytes < at.offset; }
 
 }  // namespace
@@ -14,7 +17,9 @@ bool wraps(RemoteAddress at, std::uint64_t bytes) { return at.offset + bytes < a
 template <class Pack>
 Handle Node::issue(NodeId to, Flags flags, std::size_t queue_bytes, const Pack& pack) {
   if (index(to) >= peers_.size()) return {to, Status::bad_argument};
-  if (!context_.pool.admits(queue_bytes)) return {to, Status::out_of_memory};
+  if (!context_.pool.admits(queue_bytes) && !services_.allows_overshoot && !is_calling_back()) {
+    return {to, Status::out_of_memory};
+  }
   Peer& peer = peers_[to];
   const std::lock_guard lock(peer.state);
   Connection& connection = peer.connection;
@@ -23,7 +28,8 @@ Handle Node::issue(NodeId to, Flags flags, std::size_t queue_bytes, const Pack& 
 
   const std::uint64_t batches = connection.unsent_frames() / gathered_frames;
   const std::uint64_t operation = connection.issue(flags, pack);
-  // What a callback issues leaves after the frames at hand, so it shares frames in any case.
+  // `Flags::more` is ignored in a callback: nothing is sent until the received batch has been
+  // performed, so its operations share frames anyway.
   if (!has(flags, Flags::more) || is_calling_back()) {
     connection.release();
     peers_.publish(peer);
@@ -143,6 +149,15 @@ void Node::hasten() {
     if (node == peers_.self() || peer.tested <= peer.completed) return;
     peers_.update(peer, [&](Connection& connection) { connection.await(peer.tested); });
   });
+}
+
+bool Node::is_fuller_than(std::size_t eighths) const {
+  const std::size_t incomplete = peers_.incomplete_bytes();
+  // Half of the limit is left for what the sender issues next, and for callbacks and replies.
+  const std::size_t share = context_.pool.limit_bytes() / 2;
+  if (incomplete > std::min(ample_bytes, share) / 8 * eighths) return true;
+  // The pool also holds what no wait would free, such as connections and the table of locks.
+  return incomplete != 0 && context_.pool.used_bytes() > share / 8 * eighths;
 }
 
 Handle Node::last_issued(NodeId peer) const {

@@ -39,7 +39,8 @@ void Peers::publish(Peer& peer) {
 }
 
 void Peers::publish_deadline(Peer& peer) {
-  // A deadline is only put off when it comes, which spares the timer a change for every frame.
+  // A published deadline only moves earlier. If it has become too early, the timer fires for
+  // nothing once, which is cheaper than resetting it for every frame.
   if (const Time due = peer.connection.deadline(); due < peer.deadline.load()) {
     peer.deadline = due;
     advance_to(deadline, due);

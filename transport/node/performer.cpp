@@ -63,7 +63,6 @@ Status Performer::perform(Peer& from, const wire::Record& record, ConstBytes pay
     case Verb::lock_pass:
       return assemble(from, record, payload);
     case Verb::lock_request:
-      if (!context_.pool.admits(0)) return Status::out_of_memory;
       locks_.on_request(record.offset, from.id);
       return Status::ok;
     case Verb::sample:
@@ -110,7 +109,11 @@ Status Performer::notify(const Peer& from, RemoteAddress target, wire::Notify wr
 
 Status Performer::read(Peer& from, const wire::Record& record, wire::Read part) {
   if (part.bytes > wire::max_read_bytes) return Status::bad_argument;
-  if (!context_.pool.admits(part.bytes)) return Status::out_of_memory;
+  if (!context_.pool.admits(part.bytes)) {
+    // The reader's credit bounds its replies, so a full queue refuses only one that ignores it.
+    const std::lock_guard lock(from.state);
+    if (from.connection.is_overdrawn()) return Status::out_of_memory;
+  }
   const bool served =
       services_.regions.read(address_of(record), part.bytes, [&](ConstBytes memory) {
         peers_.update(from,

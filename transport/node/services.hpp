@@ -19,6 +19,9 @@ struct Services {
   /// Called when the time given to `Node::set_alarm` has come.
   std::function<void()> alarm;
 
+  /// Whether operations are taken even when the queue is full, as those of callbacks always are.
+  bool allows_overshoot = false;
+
   const PageMover* page_mover = nullptr;  ///< in copy mode `map`
   bool discards_long_writes = false;      ///< in copy mode `nocp`
 };

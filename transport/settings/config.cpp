@@ -97,7 +97,7 @@ std::vector<Setting> Config::settings() {
       Setting::integer("tx-ring-frames", tx_ring_frames, 2, 16 * kibi,
                        "slots in each link's transmit ring, which --copy-mode cp uses"),
       Setting::integer("queue-bytes", queue_bytes, 4 * kibi * kibi, kibi * kibi * kibi * kibi,
-                       "the most memory that queued operations may take on a node"),
+                       "memory for queued operations on a node, which senders wait to stay within"),
       Setting::real("peer-timeout", peer_timeout_s, 0.1, 86400,
                     "seconds without an answer after which a peer is lost"),
   };

@@ -130,7 +130,8 @@ void SimulatedNetwork::launch(Port& from, Port& to, Bytes frame) {
 void SimulatedNetwork::cross_switch(const Event& event) {
   const SimulatedRail& rail = plan_.rails[event.to->rail];
   Time& free_at = event.to->downlink_free_at;
-  // Real clocks drift. Without this, a sender at the port's own rate would win every free place.
+  // Jitter stands for the drift of real clocks. Without it, a sender at exactly the port's rate
+  // would take every place that comes free in a full queue, and the others would starve.
   const Time drift = random_.up_to(wire_time(rail, event.frame.size()));
   if (free_at - event.at > wire_time(rail, rail.switch_buffer_bytes) + drift) {
     return discard(event.frame);

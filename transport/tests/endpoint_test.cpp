@@ -332,7 +332,7 @@ TEST(Endpoint, NocpCountsWhatItDoesNotDeliver) {
 
 TEST(Endpoint, ThrottleBoundsWhatIsIncomplete) {
   Cluster cluster;
-  cluster.config.queue_bytes = 16 << 20;
+  cluster.config.queue_bytes = 4 << 20;
   cluster.run([](Member& node) {
     node.endpoint.connect();
     const auto source = pattern(1 << 20, 1);
@@ -341,6 +341,18 @@ TEST(Endpoint, ThrottleBoundsWhatIsIncomplete) {
       EXPECT_EQ(node.endpoint.write(node.next(), in_heap(0), source, flags).refusal, Status::ok);
       node.endpoint.throttle();
     }
+  });
+}
+
+TEST(Endpoint, OnlyAnOvershootLetsAnOperationPassTheQueueLimit) {
+  Cluster cluster;
+  cluster.config.queue_bytes = 4 << 20;
+  cluster.run([](Member& node) {
+    if (node.rank() == 0) node.endpoint.allow_overshoot();
+    node.endpoint.connect();
+    const auto source = pattern(6 << 20, 1);
+    EXPECT_EQ(node.endpoint.wait(node.endpoint.write(node.next(), in_heap(0), source, Flags::copy)),
+              node.rank() == 0 ? Status::ok : Status::out_of_memory);
   });
 }
 

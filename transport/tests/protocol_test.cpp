@@ -206,6 +206,64 @@ TEST(Queues, RefuseOperationsBeyondTheLimitAndRecover) {
   EXPECT_EQ(simulation.wait(0, write()), Status::ok);
 }
 
+/// Two nodes whose queue is over its limit from the start, with memory that no wait frees.
+struct FullQueue : testing::Test {
+  FullQueue() {
+    simulation.add_heaps(mebibyte);
+    while (small.admits(0)) small.allocate(Pool::block_bytes.back());
+  }
+  Handle write() {
+    return simulation.node(0).write(second, at(0), simulation.heap(0), Flags::copy);
+  }
+
+  Pool small{4 * mebibyte, [] {}};
+  Simulation simulation{small, {}};
+};
+
+TEST_F(FullQueue, TakesWhatACallbackIssues) {
+  EXPECT_EQ(write().refusal, Status::out_of_memory);
+  Handle issued;
+  simulation.host(0).services.alarm = [&] { issued = write(); };
+  simulation.node(0).set_alarm(simulation.now());
+  ASSERT_TRUE(simulation.run_until([&] { return issued.peer == second; }));
+  EXPECT_EQ(simulation.wait(0, issued), Status::ok);
+}
+
+TEST_F(FullQueue, ServesReadsAndLockRequests) {
+  bool granted = false;
+  simulation.host(0).services.allows_overshoot = true;
+  simulation.host(0).services.lock_events = {[&](LockId, NodeId, ConstBytes) { granted = true; },
+                                             [](LockId, NodeId) {}};
+  Node& node = simulation.node(0);
+  for (int i = 0; i < 16; ++i) node.read(second, at(0), simulation.heap(0), Flags::none);
+  const Handle last = node.request_lock({second, 1}, Flags::none);
+  EXPECT_EQ(simulation.wait(0, last), Status::ok);
+  EXPECT_EQ(node.first_failure(last), Status::ok);
+  EXPECT_TRUE(simulation.run_until([&] { return granted; }));
+}
+
+TEST_F(FullQueue, HoldsASenderBackOnlyUntilItsOwnOperationsAreComplete) {
+  simulation.host(0).services.allows_overshoot = true;
+  const Node& node = simulation.node(0);
+  EXPECT_FALSE(node.is_backed_up());
+  EXPECT_EQ(write().refusal, Status::ok);
+  EXPECT_TRUE(node.is_backed_up());
+  EXPECT_TRUE(simulation.run_until([&] { return node.has_room(); }));
+}
+
+TEST(Queues, APeerThatIgnoresItsCreditIsOverdrawn) {
+  Simulation simulation(pool(), {});
+  simulation.add_heaps(mebibyte);
+  Connection& connection = simulation.node(0).peers()[second].connection;
+  const auto reply = [&](std::size_t mebibytes) {
+    for (std::size_t i = 0; i < mebibytes; ++i) connection.reply(1, 0, simulation.heap(0));
+  };
+  reply(Connection::result_credit_bytes / mebibyte);
+  EXPECT_FALSE(connection.is_overdrawn());
+  reply(80);
+  EXPECT_TRUE(connection.is_overdrawn());
+}
+
 /// Every other node streams writes to node 0.
 struct Stream {
   Stream(const SimulationPlan& plan, std::size_t bytes = mebibyte)

@@ -22,7 +22,7 @@ static_assert(std::endian::native == std::endian::little, "the structs below are
 inline constexpr std::uint16_t ether_type = 0x88B5;
 inline constexpr std::uint16_t magic = 0x454D;  // "ME"
 inline constexpr std::uint16_t version = 1;
-/// Limits of a frame's size, from the first byte of its `Header`.
+/// The range of the `frame-bytes` setting. Sizes count from the first byte of the `Header`.
 inline constexpr std::size_t min_frame_limit = 576;
 inline constexpr std::size_t max_frame_bytes = 9000;
 /// How far a sender may run ahead of the oldest frame that has not been performed.

@@ -19,7 +19,7 @@ void set_variable(const char* name, std::size_t number) {
 }
 
 void prepare_process(const Launch& launch, std::size_t node, int socket, pid_t launcher) {
-  // For when the launcher and its parent are killed at once.
+  // If the launcher and its parent are killed together, only the kernel is left to end this node.
   ::prctl(PR_SET_PDEATHSIG, static_cast<unsigned long>(SIGKILL));
   if (::getppid() != launcher) ::_exit(status::failure);
 

@@ -17,7 +17,7 @@ namespace edgedsm::command {
 struct Launch {
   Cluster& cluster;
   std::size_t nodes;
-  /// The run of nodes that this host has.
+  /// The consecutive nodes that run on this host.
   std::size_t first_node;
   std::size_t nodes_here;
   std::string program;

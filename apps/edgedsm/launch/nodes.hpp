@@ -19,7 +19,7 @@ class NodeListener {
   virtual void on_ending(std::size_t node, int ending) = 0;
 };
 
-/// What is no single node's doing, such as a lost host, is thrown.
+/// A failure that is no single node's, such as a lost host, is thrown as an exception.
 class Nodes {
  public:
   virtual ~Nodes() = default;

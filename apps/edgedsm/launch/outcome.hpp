@@ -16,7 +16,7 @@ struct Outcome {
   double seconds = 0;
   /// What each node reported, in JSON; empty if it did not.
   std::vector<std::string> reports;
-  /// The last that each had posted on the way, for those that never reported.
+  /// The last counters that each node posted while it ran, which stand in for a missing report.
   std::vector<std::string> partial_reports;
   ClusterCounters kernel;
 

@@ -97,7 +97,8 @@ class Supervisor final : NodeListener {
       nodes_[number].owes_counters |= outcome_.partial_reports[number].empty();
       outcome_.partial_reports[number] = post;
     } else if (feed == multiedge::Feed::done) {
-      // Before a failure, that answers somebody else's signal.
+      // If the job has not failed, this answers a SIGURG that the launcher did not send, so the
+      // node still owes its last counters.
       nodes_[number].owes_counters = outcome_.status == 0;
     } else {
       on_post_(number, feed, post);
@@ -192,7 +193,7 @@ class Supervisor final : NodeListener {
   void on_ending(std::size_t number, int ending) override {
     Node& node = nodes_[number];
     node.running = false;
-    // A signal to the whole process group is the better explanation.
+    // If a signal to the whole process group ended the node, report that signal as the cause.
     read_signals();
     if (WIFSIGNALED(ending)) {
       outcome_.fail(

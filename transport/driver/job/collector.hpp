@@ -12,8 +12,8 @@ class Collector {
  public:
   static constexpr const char* path_variable = "EDGEDSM_STATS";
 
-  /// Writes the file of a failed run, which stands until `write`. Both throw if that cannot be
-  /// done.
+  /// Writes the statistics of a failed run, which `write` later replaces. Both throw if that cannot
+  /// be done.
   Collector(const std::string& path, std::size_t nodes);
   /// `hosts` and `reports` have an entry for each node. `status` is this process's, or -1 for none.
   void write(const std::vector<std::string>& hosts, const std::vector<std::string>& reports,

@@ -62,7 +62,7 @@ class Channel {
   bool backlogged() const { return !outbox_.empty(); }
   /// Safe in a signal handler. A long `cause` is cut short.
   void send_failure(std::string_view cause) const;
-  /// The same, for up to four parts.
+  /// Safe in a signal handler too. It takes up to four parts.
   void send_post(char feed, std::span<const std::span<const std::byte>> parts) const;
 
   /// The next whole message, if there is one.

@@ -144,8 +144,8 @@ class PmixJob final : public Job {
     std::vector<std::string> reports;
   };
 
-  /// Before anything else can fail, so that no earlier run's file stands. Node 0 makes the real one
-  /// at its exit, when its status is known.
+  /// Written before anything else can fail, so that an earlier run's file is never left in place.
+  /// Node 0 makes the real one at its exit, when its status is known.
   void start_collecting() {
     const char* path = std::getenv(Collector::path_variable);
     if (self_.rank != 0 || path == nullptr || *path == '\0') return;

@@ -7,7 +7,7 @@ namespace multiedge {
 
 inline constexpr const char* pmix_rank_variable = "PMIX_RANK";
 
-/// Loads libpmix, which other jobs thus do without.
+/// Loads libpmix at run time, so that other jobs do not need it installed.
 std::unique_ptr<Job> join_pmix_job();
 
 }  // namespace multiedge

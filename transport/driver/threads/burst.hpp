@@ -9,7 +9,8 @@
 
 namespace multiedge {
 
-/// Any thread may call it. Threads that write at once only blur the guess.
+/// Any thread may call it. If several write at the same time, a burst may be misjudged, which costs
+/// only time.
 class Burst {
  public:
   /// A burst is this many writes, each begun less than `close_gap` after the last has returned.
@@ -34,8 +35,9 @@ class Burst {
     streak_.store(streak, relaxed);
     return streak == least_streak;
   }
-  /// After the write has been issued, so that either this sees an ended hold or its end sees the
-  /// write. A writer that keeps on sends at half time, and the alarm never has to wake a thread.
+  /// Call it after issuing the write. Then, if another thread ends the hold meanwhile, either that
+  /// thread sends the write or this call starts a new hold. A writer that keeps writing sends by
+  /// itself when half of the hold has passed, so the alarm never has to wake a thread for it.
   Step on_held(Time now) {
     const Time due = deadline_.load();
     if (due != never && due - now > longest_hold_ / 2) return Step::nothing;

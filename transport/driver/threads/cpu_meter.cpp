@@ -42,7 +42,7 @@ CpuMeter::Pass::Pass(CpuMeter& meter)
 
 void CpuMeter::Pass::book() const {
   const std::uint64_t ended_ns = read_ns(CLOCK_THREAD_CPUTIME_ID);
-  // The span holds one reading's own cost, which the passes that it stands for do not have.
+  // The measured time includes one reading of the clock, which the unsampled passes do not pay.
   const std::uint64_t reading_ns = read_ns(CLOCK_THREAD_CPUTIME_ID) - ended_ns;
   const std::uint64_t span_ns = ended_ns - began_ns_;
   meter_.caller_ns_ += (span_ns - std::min(span_ns, reading_ns)) * period_;

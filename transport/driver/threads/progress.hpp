@@ -23,7 +23,7 @@ struct ProgressPlan {
   bool service_yields = true;
   /// Whether all threads are bound to the same core, and none of them is a send thread.
   bool one_core = false;
-  /// Whether a frame may lie for a moment, where that is likely to save wake-ups.
+  /// Whether a frame may be left unread for a moment, where that is likely to save wake-ups.
   bool moderated = false;
   /// How long a write in a burst may wait for others.
   Time burst_hold{};

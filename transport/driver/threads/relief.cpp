@@ -63,7 +63,7 @@ void Relief::count_visit(Time now) {
 void Relief::leave(Time now) {
   left_at_.store(now, relaxed);
   mute(may_linger_ && streak_ >= needed_streak_);
-  // Setting the alarm is dear too, so it is put off only when half of its time has run.
+  // Setting the alarm is a system call too, so it is put off only once half of its time is gone.
   const Time due = alarm_.deadline();
   if (muted_ && (due == never || due < now + longest_linger / 2)) {
     alarm_.reset(now + longest_linger);
@@ -71,7 +71,8 @@ void Relief::leave(Time now) {
 }
 
 void Relief::check_alarm(Time now) {
-  // The lock comes first: an alarm that is being put off may still be ringing.
+  // Take the lock before looking: while `leave` puts the alarm off, `has_rung` is false already,
+  // but the descriptor may still be readable.
   const std::lock_guard lock(mutex_);
   if (!alarm_.has_rung(now)) return;
   alarm_.reset(never);

@@ -1,8 +1,10 @@
 // Keeps frames from waking the first receive thread while other threads drive the engine.
 //
-// Muting and unmuting it are system calls, and a frame that comes in between wakes it, at the cost
-// of several frames. So once visits to the engine have followed each other closely for a while, it
-// lingers muted after one, in the hope of another. An alarm ends that if the hope was wrong.
+// A *visit* is a wait or a glance by another thread. During one, the receive thread is *muted*: its
+// links are taken out of the set that it sleeps on. Muting and unmuting are system calls, and a
+// frame that comes between two visits wakes the thread, which costs as much as several frames. So
+// after a streak of closely spaced visits the thread *lingers*: it stays muted, since another visit
+// is likely. If none comes, an alarm unmutes it.
 #pragma once
 
 #include <atomic>
@@ -14,9 +16,10 @@ namespace multiedge {
 
 class Relief {
  public:
-  /// Visits follow closely if less than this lies between them.
+  /// Two visits belong to one streak if less than this lies between them.
   static constexpr Time close_gap = 80us;
-  /// How many must, before it lingers. Each alarm doubles that, up to the second figure.
+  /// The streak after which the thread lingers. It doubles, up to `most_streak`, each time that the
+  /// alarm has to unmute the thread.
   static constexpr std::uint32_t least_streak = 32;
   static constexpr std::uint32_t most_streak = 2048;
   /// The longest that frames can lie unseen after a visit.
@@ -30,7 +33,7 @@ class Relief {
 
   void begin_wait(Time now);
   void end_wait(Time now);
-  /// A waiter stops driving to sleep, and drives again.
+  /// A waiter calls the first before it sleeps without watching the links, and the second after.
   void step_aside();
   void step_in();
   bool has_waiters() const { return waiters_ != 0; }

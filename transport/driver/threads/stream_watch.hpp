@@ -1,5 +1,6 @@
-// Tells a stream, whose sender waits for nothing, from questions. Each wake-up of a receive thread
-// costs both ends about as much as a frame, so a stream is better taken in at intervals.
+// Tells a stream of frames that need no answer from requests whose sender is waiting. Waking a
+// receive thread costs both ends about as much as a frame, so during a stream the thread takes
+// short naps, from which no frame wakes it.
 #pragma once
 
 #include <algorithm>
@@ -11,19 +12,19 @@ namespace multiedge {
 
 class StreamWatch {
  public:
-  /// The timer's slack adds up to as much again.
+  /// The kernel's timer slack may make a nap twice as long.
   static constexpr Time nap = 50us;
 
   void on_pass(bool received, bool sent) {
     received_ |= received;
     sent_ |= sent;
   }
-  /// Once for each time that the thread has run out of work.
+  /// Call it once each time that the thread has run out of work.
   bool should_nap(Time now) {
     const bool flowing = std::exchange(received_, false) && now - idle_at_ < 8 * nap;
     const bool answered = std::exchange(sent_, false);
     idle_at_ = now;
-    // A stream gets an acknowledgement now and then.
+    // Even a stream is acknowledged now and then, so one answer only lowers the score.
     score_ = !flowing ? 0 : std::clamp(score_ + (answered ? -2 : 1), 0, 6);
     return score_ >= 3;
   }

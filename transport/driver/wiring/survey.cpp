@@ -179,7 +179,7 @@ class Surveyor {
   }
 
   void take_arrivals() {
-    // Enough for any socket's buffer, and still an end if strangers flood the link.
+    // This many rounds empty any socket's buffer, yet the loop ends if strangers flood the link.
     constexpr int most_batches = 1024;
     for (std::size_t own = 0; own < links_.size(); ++own) {
       for (int batches = 0; batches < most_batches; ++batches) {

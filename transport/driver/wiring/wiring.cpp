@@ -53,7 +53,8 @@ class Matching {
     return std::nullopt;
   }
 
-  /// Linux answers for any of its addresses on any NIC, so with UDP, to reach one proves little.
+  /// Linux answers for any of its addresses on any NIC, so a UDP probe that arrives does not show
+  /// which cable it took.
   bool fits(std::size_t rail, std::size_t nic) const {
     const auto& own = wiring_.nodes[node_].nics;
     const std::uint64_t subnet = wiring_.nic({0, rail}).subnet;
@@ -61,7 +62,7 @@ class Matching {
     return (!has_subnet || own[nic].subnet == subnet) && !unreached(rail, nic);
   }
 
-  /// Takes a free NIC if one fits, or else one whose rail can do with another.
+  /// Takes a free NIC if one fits, or else takes one from a rail that another NIC can serve.
   bool place(std::size_t rail, std::vector<bool>& tried) {
     for (const bool taken : {false, true}) {
       for (std::size_t step = 0; step < rail_of_.size(); ++step) {

@@ -61,9 +61,14 @@ class Endpoint {
       std::function<void(NodeId from, RemoteAddress target, std::uint64_t bytes)> handler);
   void on_lock(LockEvents events);
   /// Called when an issued operation fails or a peer is lost, whether or not anyone waits for it.
+  /// An operation that is refused was never issued: only its handle tells of that.
   void on_error(std::function<void(NodeId peer, Status status)> handler);
   /// Called when the time given to `set_alarm` has come, as a callback from the node itself.
   void on_alarm(std::function<void()> handler);
+  /// For a user that issues where it can neither wait nor try again, as under a mutex: no operation
+  /// is refused for passing `queue-bytes`. It keeps to that bound by calling `throttle` where it
+  /// can.
+  void allow_overshoot();
   /// Collective: connects to every node and starts the service threads, with signals blocked.
   void connect();
 
@@ -116,7 +121,7 @@ class Endpoint {
   /// There is one alarm: the earliest pending time wins, and ringing clears it. Callbacks may set
   /// it.
   void set_alarm(std::chrono::nanoseconds from_now);
-  /// Waits while more than a few MiB of issued operations are incomplete.
+  /// Waits while incomplete operations take more than a few MiB, or half of `queue-bytes`.
   void throttle();
   /// Waits for every operation issued so far, and returns the first failure among them.
   Status drain();

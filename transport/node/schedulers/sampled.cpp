@@ -43,7 +43,7 @@ class Sampled final : public Scheduler {
 }  // namespace
 
 std::unique_ptr<Scheduler> make_sampled(std::span<const LinkSpeed> links) {
-  // The samples themselves must travel somehow.
+  // Until the links have been sampled, another scheduler carries the samples.
   const auto is_sampled = [](const LinkSpeed& link) { return link.seconds.size() >= 2; };
   if (!std::ranges::all_of(links, is_sampled)) return make_weighted_dynamic(links);
   return std::make_unique<Sampled>(links);
