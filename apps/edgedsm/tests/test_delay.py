@@ -1,4 +1,4 @@
-"""`--delay` in the lab. A busy machine can only make a frame later, so only early ones are faults."""
+"""`--delay` in the lab. A busy machine may make a frame late, but never early."""
 
 import json
 import os

@@ -28,7 +28,9 @@ def on_node_0(*options, script, **more):
     return run(*options, "sh", "-c", f'[ "$EDGEDSM_NODE" != 0 ] || {{ {script}; }}', **more).stdout
 
 
-@pytest.mark.parametrize("options", ["-n 3", "-n 3 --links 1G,max,100M", "--direct", "-n 3 --delay 20us"])
+@pytest.mark.parametrize(
+    "options", ["-n 3", "-n 3 --links 1G,max,100M", "--direct", "-n 3 --delay 20us"]
+)
 def test_links_carry_exactly_what_is_sent_and_to_nobody_else(options):
     arrived, counters = send_frames(*options.split())
     for link, numbers in enumerate(arrived):
