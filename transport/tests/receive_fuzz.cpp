@@ -68,7 +68,7 @@ std::vector<std::byte> make_records(Input& input) {
   return body;
 }
 
-void inject(test::Simulation& simulation, Input& input, wire::Kind kind) {
+void inject(Simulation& simulation, Input& input, wire::Kind kind) {
   const Terms& terms = simulation.node(0).peers().terms(peer);
   wire::Header header{.token = terms.token_in,
                       .source = 1,
@@ -89,7 +89,7 @@ void inject(test::Simulation& simulation, Input& input, wire::Kind kind) {
 
 void run(Pool& pool, Input input) {
   std::vector<std::byte> local(2000);
-  test::Simulation simulation(
+  Simulation simulation(
       pool, {.tuning = {.frame_bytes = 576, .peer_timeout = 100ms}, .wraps_soon = true});
   simulation.add_heaps(300);
   simulation.host(1).stopped_until = never;
