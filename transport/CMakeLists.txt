@@ -23,7 +23,10 @@ edgedsm_layer(multiedge_link link SEES multiedge_node SOURCES
   link.cpp port.cpp pump.cpp
   batches.cpp interface.cpp offload.cpp open.cpp packet.cpp pcap.cpp raw_socket.cpp sealed.cpp
   secrets.cpp shared_nic.cpp spawn.cpp udp.cpp)
-edgedsm_layer(multiedge_driver driver SEES multiedge_link multiedge_settings SOURCES
+edgedsm_layer(multiedge_virtual virtual SEES multiedge_link SOURCES
+  board.cpp critical_path.cpp overseer.cpp scheduler.cpp sources.cpp thread_away.cpp
+  thread_clock.cpp thread_ticks.cpp virtual_link.cpp virtual_time.cpp wire.cpp)
+edgedsm_layer(multiedge_driver driver SEES multiedge_virtual multiedge_settings SOURCES
   c_api.cpp endpoint.cpp engine.cpp handshake.cpp hardware.cpp kernel_memory.cpp tap.cpp
   threads/cpu_meter.cpp threads/placement.cpp threads/progress.cpp threads/relief.cpp
   threads/sleep.cpp
@@ -56,7 +59,8 @@ set(MULTIEDGE_SIMULATED_SOURCES ${simulated} CACHE INTERNAL "The transport witho
 add_library(multiedge SHARED)
 target_include_directories(multiedge PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(multiedge PRIVATE
-  multiedge_wire multiedge_settings multiedge_core multiedge_node multiedge_link multiedge_driver)
+  multiedge_wire multiedge_settings multiedge_core multiedge_node multiedge_link multiedge_virtual
+  multiedge_driver)
 # Lazy binding would run the dynamic linker inside a fault handler. The second option makes calls
 # between the library's own files direct.
 target_link_options(multiedge PRIVATE -Wl,-z,now -Wl,-Bsymbolic-functions)
@@ -67,6 +71,13 @@ add_library(multiedge_internals INTERFACE)
 target_include_directories(multiedge_internals INTERFACE
   $<TARGET_PROPERTY:multiedge_driver,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(multiedge_internals INTERFACE multiedge)
+
+# `edgedsm run --virtual-time` preloads this, so that a program needs no rebuild.
+add_library(multiedge-clocks MODULE preload/clocks.cpp preload/outside.cpp preload/threads.cpp)
+target_link_libraries(multiedge-clocks PRIVATE multiedge_internals ${CMAKE_DL_LIBS})
+# It defines the very functions that fortified headers would define inline.
+target_compile_options(multiedge-clocks PRIVATE -U_FORTIFY_SOURCE)
+target_link_options(multiedge-clocks PRIVATE -Wl,-z,now)
 
 add_subdirectory(helper)
 if(EDGEDSM_TESTS)

@@ -42,10 +42,12 @@ target_link_libraries(edgedsm PRIVATE ICU::uc)
 target_sources(edgedsm PRIVATE output_clash.cpp)
 set_source_files_properties(output_clash.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+add_subdirectory(calibrate)
 add_subdirectory(cc)
 add_subdirectory(evaluate)
 add_subdirectory(doctor)
 add_subdirectory(profile)
+add_subdirectory(virtual_time)
 
 if(EDGEDSM_TESTS)
   add_subdirectory(tests)

@@ -37,6 +37,11 @@ class Cluster {
   /// Does what is due `seconds` after the nodes started, and says when more is due.
   virtual double advance(double /*seconds*/) { return never; }
   virtual ClusterCounters counters() { return {}; }
+  virtual void on_node_end(std::size_t /*node*/) {}
+  /// Comes before the nodes of a failed job are asked for their counters.
+  virtual void on_failure() {}
+  /// Whether `advance` has found that no node can ever act again.
+  virtual bool is_deadlocked() const { return false; }
 };
 
 }  // namespace edgedsm::command

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "calibrate/calibrate.hpp"
 #include "cc/cc.hpp"
 #include "doctor/doctor.hpp"
 #include "evaluate/evaluate.hpp"
@@ -33,13 +34,14 @@ constexpr std::array subcommands{
     Subcommand{"sweep", "run every combination in a TOML file", sweep},
     Subcommand{"report", "draw sweeps and runs as one HTML page, with SVG and PDF figures", report},
     Subcommand{"compare", "give the ratios between two runs or sweeps", compare},
+    Subcommand{"calibrate", "measure the costs that --virtual-time charges", calibrate},
     Subcommand{"doctor", "check this machine or a cluster, and say how to mend it", doctor},
 };
 
 void print_usage(std::FILE* stream) {
   fmt::print(stream, "Usage: edgedsm COMMAND [ARGS...]\n\nCommands:\n");
   for (const Subcommand& subcommand : subcommands) {
-    fmt::print(stream, "  {:<10}{}\n", subcommand.name, subcommand.summary);
+    fmt::print(stream, "  {:<11}{}\n", subcommand.name, subcommand.summary);
   }
   fmt::print(stream, "\n`edgedsm COMMAND --help` lists a command's options.\n");
 }
@@ -58,9 +60,11 @@ int dispatch(std::span<const std::string> arguments) {
     fmt::print("edgedsm {}\n", EDGEDSM_VERSION);
     return 0;
   }
-  // The command starts the first two itself, on other hosts, and a scheduled job the third.
+  // The command starts the first three itself, as nodes or on other hosts, and a scheduled job the
+  // last.
   if (name == "agent") return serve_as_agent();
   if (name == "doctor-node") return examine_as_node();
+  if (name == "calibrate-node") return calibrate_as_node();
   if (name == "collect") return collect(arguments.subspan(1));
   for (const Subcommand& subcommand : subcommands) {
     if (subcommand.name == name) return subcommand.main(arguments.subspan(1));

@@ -11,6 +11,8 @@
 #include "link/sealed.hpp"
 #include "link/shared_nic.hpp"
 #include "settings/lists.hpp"
+#include "virtual/thread_clock.hpp"
+#include "virtual/virtual_link.hpp"
 
 namespace multiedge {
 namespace {
@@ -151,7 +153,9 @@ std::vector<Link*> Hardware::links() const {
 
 void Hardware::weigh_links(const Config& config, const std::vector<std::string>& nics) {
   std::vector<double> weights = parse_weights(config.weights);
-  if (weights.empty()) {
+  if (weights.empty() && virtual_time::is_on()) {
+    weights.assign(nics.size(), 1);
+  } else if (weights.empty()) {
     for (const std::string& nic : nics) {
       weights.push_back(Interface(nic).megabits_per_second().value_or(0));
     }
@@ -172,7 +176,9 @@ void Hardware::plan_threads(const Job& job, const Config& config,
                            static_cast<std::size_t>(config.threads)};
   placement_.links.resize(nics.size());
   if (config.bind_threads && job.nodes() > 1) {
-    for (const std::string& nic : nics) request.links.push_back(Interface(nic).numa_node());
+    for (const std::string& nic : nics) {
+      request.links.push_back(virtual_time::is_on() ? NumaNode() : Interface(nic).numa_node());
+    }
     for (const std::size_t threads : {plan.receive_threads, plan.send_threads}) {
       for (std::size_t i = 0; i < threads; ++i) request.services.push_back(request.links[i]);
     }
@@ -180,30 +186,48 @@ void Hardware::plan_threads(const Job& job, const Config& config,
   }
   plan.cpus = placement_.services;
   plan.burst_hold = std::chrono::microseconds(config.burst_us);
-  // A waiting thread stands in only for the first receive thread, so the others keep running.
-  const bool lone_service = plan.receive_threads + plan.send_threads == 1;
-  plan.waiter_yields = placement_.workers.empty() || !(placement_.dedicated || lone_service);
-  plan.service_yields = !placement_.dedicated;
+  std::size_t cpus = usable_cpus();
+  std::size_t workers = request.nodes_on_host * request.workers;
+  bool dedicated = placement_.dedicated;
   plan.one_core =
       plan.send_threads == 0 && !plan.cpus.empty() && plan.cpus[0] == placement_.workers[0];
+  if (virtual_time::is_on()) {
+    // Threads are bound to this host's cores, but behave as they would on the node's own.
+    cpus = virtual_time::seat.board->plan().cores;
+    workers = request.workers;
+    dedicated = cpus >= workers + plan.receive_threads + plan.send_threads;
+    plan.one_core = plan.send_threads == 0 && cpus == 1;
+  }
+  // A waiting thread stands in only for the first receive thread, so the others keep running.
+  const bool lone_service = plan.receive_threads + plan.send_threads == 1;
+  plan.waiter_yields = placement_.workers.empty() || !(dedicated || lone_service);
+  plan.service_yields = !dedicated;
 
-  const std::size_t cpus = usable_cpus();
-  const std::size_t workers = request.nodes_on_host * request.workers;
   constexpr std::size_t most_crowding = 16;
   crowding_ = static_cast<int>(std::clamp<std::size_t>(workers / cpus / 2, 1, most_crowding));
   if (config.progress == "poll") {
     plan.waiter_spin = plan.service_spin = never;
-    plan.moderated = !placement_.dedicated && workers <= cpus;
+    plan.moderated = !dedicated && workers <= cpus;
   } else if (config.progress == "adaptive") {
     const Time spin = std::chrono::microseconds(config.spin_us);
     plan.moderated = workers <= cpus;
     plan.waiter_spin = workers <= cpus ? spin : Time::zero();
-    plan.service_spin = placement_.dedicated ? spin : Time::zero();
+    plan.service_spin = dedicated ? spin : Time::zero();
   }
 }
 
 void Hardware::open_links(const Config& config, const std::vector<std::string>& nics,
                           std::size_t senders) {
+  if (virtual_time::is_on()) {
+    if (nics.size() > virtual_time::seat.board->plan().links || config.copy_mode == "map") {
+      throw std::invalid_argument(
+          "virtual time has only the links of --links, and no copy mode map");
+    }
+    for (std::size_t link = 0; link < nics.size(); ++link) {
+      links_.push_back(virtual_time::open_virtual_link(link));
+    }
+    return;
+  }
   links_.resize(nics.size());
   for_each_at_once(nics.size(), [&](std::size_t link) {
     bind_this_thread(placement_.links[link]);

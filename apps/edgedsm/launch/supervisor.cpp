@@ -82,6 +82,7 @@ class Supervisor final : NodeListener {
       return node.running && node.owes_report && node.owes_counters;
     };
     if (std::ranges::none_of(nodes_, owes)) return;
+    cluster_.on_failure();
     processes_.signal(SIGURG, false);
     timeout_ = never;
     quit_ends_ = seconds() + last_call_seconds;
@@ -118,6 +119,10 @@ class Supervisor final : NodeListener {
     if (polled.front().revents != 0) {
       outcome_.fail(status::of_signal(SIGKILL), "the command was killed");
       quit_ends_ = never;
+    }
+    if (cluster_.is_deadlocked() && outcome_.status == 0) {
+      quit(status::failure, "deadlock: every worker is waiting for another");
+      processes_.signal(SIGQUIT, false);
     }
     if (seconds() >= timeout_) {
       quit(status::timeout,
@@ -193,6 +198,7 @@ class Supervisor final : NodeListener {
   void on_ending(std::size_t number, int ending) override {
     Node& node = nodes_[number];
     node.running = false;
+    cluster_.on_node_end(number);
     // If a signal to the whole process group ended the node, report that signal as the cause.
     read_signals();
     if (WIFSIGNALED(ending)) {

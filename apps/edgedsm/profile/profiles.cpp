@@ -23,7 +23,7 @@ std::vector<Setting> ProfilePlan::settings() {
 }
 
 Profiles::Profiles(const ProfilePlan& plan, std::size_t nodes, bool native,
-                   const std::string& stats) {
+                   const std::string& stats, bool wants_names) {
   if (native && (plan.sharing || !plan.trace.empty() || !plan.pcap.empty())) {
     throw std::invalid_argument(
         "--native runs no DSM, so --sharing, --trace and --pcap do not apply");
@@ -36,6 +36,10 @@ Profiles::Profiles(const ProfilePlan& plan, std::size_t nodes, bool native,
   if (plan.sharing) {
     sharing_.emplace(nodes);
     feeds += static_cast<char>(Feed::sharing);
+  }
+  if (wants_names) {
+    names_.emplace(nodes);
+    feeds += static_cast<char>(Feed::names);
   }
   if (!plan.trace.empty()) {
     trace_file_.emplace("--trace", plan.trace);
@@ -53,6 +57,7 @@ Profiles::Profiles(const ProfilePlan& plan, std::size_t nodes, bool native,
 void Profiles::take(std::size_t node, Feed feed, std::string_view bytes) {
   if (feed == Feed::trace && trace_) return trace_->take(node, bytes);
   if (feed == Feed::sharing && sharing_) return sharing_->take(node, bytes);
+  if (feed == Feed::names && names_) return names_->take(node, bytes);
   if (feed == Feed::capture && capture_) return capture_->take(node, bytes);
   throw std::runtime_error(fmt::format("node {} posted what nobody asked for", node));
 }

@@ -20,6 +20,7 @@ class SharingProfile {
 
   void take(std::size_t node, std::string_view post);
   SharingReport report() const;
+  AddressNames name_addresses() const;
 
  private:
   using Costs = std::unordered_map<std::uint64_t, Cost>;
@@ -35,7 +36,6 @@ class SharingProfile {
 
   void take(std::size_t number, const SharingRecord& record, std::string_view tail);
   bool has_room();
-  AddressNames name_addresses() const;
   std::vector<SharingReport::Object> rank_objects(const AddressNames& names) const;
   std::vector<SharingReport::Lock> rank_locks(const AddressNames& names) const;
 

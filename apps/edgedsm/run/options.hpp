@@ -14,6 +14,7 @@
 #include "lab/plan.hpp"
 #include "multiedge/config.hpp"
 #include "profile/plan.hpp"
+#include "virtual_time/plan.hpp"
 
 namespace edgedsm::command {
 
@@ -25,6 +26,7 @@ struct RunOptions {
   bool quiet = false;
   ProfilePlan profiles;
   LabPlan lab;
+  VirtualPlan virtual_time;
   HostPlan hosts;
   multiedge::Config transport;
   Settings dsm;

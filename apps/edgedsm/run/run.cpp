@@ -15,6 +15,7 @@
 #include "profile/profiles.hpp"
 #include "run/options.hpp"
 #include "run/statistics.hpp"
+#include "virtual_time/virtual_cluster.hpp"
 
 namespace edgedsm::command {
 namespace {
@@ -37,20 +38,19 @@ Outcome run_on_hosts(RunOptions& options, const Watch& watch, const Supervision&
   return supervise(nodes, unchanged, watch, supervision);
 }
 
-Outcome run_here(RunOptions& options, const std::string& program, const Watch& watch,
-                 const Supervision& supervision) {
-  const std::unique_ptr<Cluster> cluster = build_cluster(options);
+Outcome run_here(RunOptions& options, Cluster& cluster, const std::string& program,
+                 const Watch& watch, const Supervision& supervision) {
   options.export_to_nodes();
   const auto count = static_cast<std::size_t>(options.nodes);
-  LocalNodes nodes({.cluster = *cluster,
+  LocalNodes nodes({.cluster = cluster,
                     .nodes = count,
                     .first_node = 0,
                     .nodes_here = count,
                     .program = program,
                     .arguments = options.command,
                     .signal_mask = watch.inherited_mask});
-  Outcome outcome = supervise(nodes, *cluster, watch, supervision);
-  outcome.kernel = cluster->counters();
+  Outcome outcome = supervise(nodes, cluster, watch, supervision);
+  outcome.kernel = cluster.counters();
   return outcome;
 }
 
@@ -67,16 +67,27 @@ int run(std::span<const std::string> arguments) {
   std::optional<OutputFile> stats_file;
   if (!options->stats.empty()) stats_file.emplace("--stats", options->stats);
 
-  Profiles profiles(options->profiles, options->nodes, options->native, options->stats);
+  Profiles profiles(options->profiles, options->nodes, options->native, options->stats,
+                    options->virtual_time.on);
   const Supervision supervision = supervision_of(*options, profiles);
 
-  const Watch watch = fork_launcher();
-  Outcome outcome = here ? run_here(*options, program, watch, supervision)
-                         : run_on_hosts(*options, watch, supervision);
+  std::optional<VirtualCluster> model;
+  if (options->virtual_time.on) {
+    model.emplace(options->virtual_time, options->lab, options->nodes, options->transport);
+  }
 
+  const Watch watch = fork_launcher();
+  Outcome outcome = model ? run_here(*options, *model, program, watch, supervision)
+                    : here
+                        ? run_here(*options, *build_cluster(*options), program, watch, supervision)
+                        : run_on_hosts(*options, watch, supervision);
+
+  const Projection projection =
+      model ? describe_projection(model->board(), profiles.names(), outcome.status != 0)
+            : Projection();
   const std::optional<SharingReport> sharing = profiles.sharing();
   const RunStatistics statistics =
-      gather_statistics(*options, outcome, sharing ? sharing->json() : "");
+      gather_statistics(*options, outcome, sharing ? sharing->json() : "", projection);
   if (!options->quiet) std::fputs(statistics.summary.c_str(), stderr);
   if (sharing) std::fputs(sharing->text().c_str(), stderr);
   if (outcome.status != 0) std::fprintf(stderr, "edgedsm: %s\n", outcome.failure.c_str());

@@ -133,7 +133,7 @@ Summary summarize(const Json& nodes) {
 }  // namespace
 
 RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
-                                const std::string& sharing_json) {
+                                const std::string& sharing_json, const Projection& projection) {
   outcome.reports.resize(options.nodes);
   outcome.partial_reports.resize(options.nodes);
   Json nodes;
@@ -152,18 +152,20 @@ RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
   run["failure"] = outcome.status != 0 ? Json(outcome.failure) : Json();
   run["exit_status"] = outcome.status;
   run["verified"] = member(nodes[0], "verified");
+  run["clock"] = options.virtual_time.on ? "virtual" : "real";
   run["roi_seconds"] = member(nodes[0], "roi_seconds");
   run["run_seconds"] = outcome.seconds;
   run["totals"] = total(nodes, "network");
   run["dsm"] = total(nodes, "dsm");
   run["roi"]["totals"] = total(nodes, "network", true);
   run["roi"]["dsm"] = total(nodes, "dsm", true);
+  if (!projection.json.empty()) run.update(Json::parse(projection.json));
   if (!sharing_json.empty()) run["sharing"] = Json::parse(sharing_json);
   run["nodes"] = std::move(nodes);
 
   const bool all_reported = std::ranges::none_of(outcome.reports, &std::string::empty);
   return {run.dump(1, ' ', false, Json::error_handler_t::replace) + '\n',
-          all_reported ? summary.table(options) : std::string()};
+          all_reported ? summary.table(options) + projection.table_rows : std::string()};
 }
 
 }  // namespace edgedsm::command

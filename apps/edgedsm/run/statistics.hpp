@@ -5,6 +5,7 @@
 
 #include "launch/outcome.hpp"
 #include "run/options.hpp"
+#include "virtual_time/projection.hpp"
 
 namespace edgedsm::command {
 
@@ -16,6 +17,6 @@ struct RunStatistics {
 
 /// A report that cannot be read fails the `outcome`.
 RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
-                                const std::string& sharing_json);
+                                const std::string& sharing_json, const Projection& projection = {});
 
 }  // namespace edgedsm::command

@@ -27,6 +27,9 @@ std::string headline(const Summary& summary, const RunOptions& options) {
                          : fmt::format("{} x {}", counted(options.nodes, "node"),
                                        counted(options.transport.threads, "worker"));
   if (summary.roi_seconds) line += fmt::format(", timed part {:.3f} s", *summary.roi_seconds);
+  if (options.virtual_time.on) {
+    line += fmt::format(" (projected, for {} a node)", counted(options.virtual_time.cores, "core"));
+  }
   if (summary.verified) line += *summary.verified ? ", verified" : ", FAILED its check";
   return line + '\n';
 }
@@ -56,8 +59,9 @@ std::string rate_name(std::uint64_t rate) {
 std::string network_rows(const Summary& summary, const RunOptions& options) {
   const double data = sum_of(summary.network, "data_frames");
   if (data == 0) return {};
-  std::string rows = fmt::format("  {:<14}{:>11}{:>11}{:>11}\n",
-                                 options.transport.link_type + " link", "rate", "frames", "bytes");
+  const std::string kind = options.virtual_time.on ? "virtual" : options.transport.link_type;
+  std::string rows =
+      fmt::format("  {:<14}{:>11}{:>11}{:>11}\n", kind + " link", "rate", "frames", "bytes");
   const std::vector<std::uint64_t> rates = options.lab.rates();
   for (std::size_t link = 0; link < summary.links.size(); ++link) {
     const bool in_lab = options.hosts.hosts.empty() && link < rates.size();

@@ -14,6 +14,7 @@
 #include "driver/job/control.hpp"
 #include "driver/job/last_words.hpp"
 #include "driver/job/pmix.hpp"
+#include "virtual/thread_clock.hpp"
 
 namespace multiedge {
 namespace {
@@ -72,6 +73,7 @@ class LaunchedJob final : public Job {
         index_on_host_(number_from(control::index_on_host_variable, 0, nodes_on_host_ - 1)),
         channel_(claim_socket()) {
     channel_.send(control::Kind::joined, {});
+    virtual_time::take_seat(self_);
   }
 
   NodeId self() const override { return node_id(self_); }
@@ -81,6 +83,7 @@ class LaunchedJob final : public Job {
   bool is_on_real_hosts() const override { return std::getenv(control::host_variable) != nullptr; }
 
   std::vector<std::string> exchange(std::string_view mine) override {
+    const virtual_time::Meeting meeting;
     channel_.send(control::Kind::exchange, mine);
     const auto answer = channel_.receive();
     if (!answer) throw std::runtime_error("the launcher has gone");
@@ -94,6 +97,7 @@ class LaunchedJob final : public Job {
     return feeds != nullptr && std::strchr(feeds, static_cast<char>(feed)) != nullptr;
   }
   void post(Feed feed, std::span<const ConstBytes> parts) override {
+    const virtual_time::Unclocked unclocked;
     channel_.send_post(static_cast<char>(feed), parts);
   }
 

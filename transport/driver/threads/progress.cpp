@@ -1,12 +1,12 @@
 #include "driver/threads/progress.hpp"
 
-#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 
 #include <csignal>
 
 #include "driver/threads/stream_watch.hpp"
+#include "virtual/sources.hpp"
 
 namespace multiedge {
 namespace {
@@ -42,8 +42,14 @@ class Progress::Spinner {
     return limit_ == Time::zero() || now < progress_.host_busy_until_.load() ||
            (idle_since_ != never && now - idle_since_ >= limit_);
   }
-  void spin(Time now) {
+  /// The thread waits for one of two sets, or for `changes` to be no longer `seen`.
+  void spin(Time now, const WatchSet& one, const WatchSet& other, Epoch& changes,
+            std::uint32_t seen) {
     idle_since_ = std::min(idle_since_, now);
+    if (virtual_time::is_on()) {
+      return changes.skip_spinning(seen, one.descriptor(), other.descriptor(),
+                                   limit_ == never ? never : idle_since_ + limit_);
+    }
     // A receive thread that was stopped in the middle of a pass holds what this one needs.
     const bool in_the_way = progress_.plan_.service_yields && progress_.services_driving_ != 0;
     if (!in_the_way && (!yields_ || now - idle_since_ < 15us)) {
@@ -112,7 +118,11 @@ void Progress::start_thread(const char* name, std::size_t place, std::function<v
   threads_.emplace_back([this, name, place, body = std::move(body)] {
     pthread_setname_np(pthread_self(), name);
     if (!plan_.cpus.empty()) bind_this_thread(plan_.cpus[place]);
-    ask_for_short_slices();
+    if (virtual_time::is_on()) {
+      virtual_time::ThreadClock::needed().set_role(virtual_time::ThreadRecord::Role::service);
+    } else {
+      ask_for_short_slices();
+    }
     const CpuMeter::Service metered(cpu_, place);
     body();
   });
@@ -129,6 +139,7 @@ void Progress::stop() {
 
 void Progress::push() {
   const KeepErrno keep;
+  const virtual_time::Pass in_order;
   const CpuMeter::Pass pass(cpu_);
   pass.end(send());
   alarm_.ring_by(pump_.deadline());
@@ -202,6 +213,7 @@ void Progress::set_alarm(Time from_now) {
 }
 
 Pump::Outcome Progress::drive(const Station& station, Time now, bool patient) {
+  const virtual_time::Pass in_order;
   if (stopped_) return {};
   const CpuMeter::Pass pass(cpu_);
   if (burst_.end_if_due(now)) node_.release();
@@ -236,6 +248,7 @@ void Progress::wait_until(Predicate done) {
   // own memory, which this thread is about to perform itself.
   node_.release();
   if (node_.has_frames()) {
+    const virtual_time::Pass in_order;
     const CpuMeter::Pass pass(cpu_);
     pass.end(send());
   }
@@ -255,7 +268,7 @@ void Progress::wait_until(Predicate done) {
     const Pump::Outcome outcome = drive(stations_[0], now, last_pass);
     if (std::exchange(woken, false)) note_wakeup(stations_[0], outcome);
     const std::uint32_t seen = changes_.get();
-    if (done()) return;
+    if (done()) return changes_.catch_up();
     if (!node_.peers().tested.empty() || !node_.peers().unreleased.empty()) {
       node_.hasten();
       flush();
@@ -265,7 +278,7 @@ void Progress::wait_until(Predicate done) {
     } else if (last_pass) {
       woken = sleep_as_waiter(seen);
     } else {
-      spinner.spin(now);
+      spinner.spin(now, stations_[0].sources, stations_[0].sources, changes_, seen);
     }
   }
 }
@@ -282,11 +295,8 @@ bool Progress::sleep_as_waiter(std::uint32_t seen) {
   // `wake` advances the epoch and then looks for a watcher; this is the reverse, so one sees the
   // other.
   const bool sleeps = changes_.get() == seen;
-  if (sleeps) {
-    std::array<pollfd, 2> watched{
-        {{stations_[0].sources.descriptor(), POLLIN, 0}, {watcher_bell_.descriptor(), POLLIN, 0}}};
-    poll(watched.data(), watched.size(), -1);
-    if (watched[1].revents != 0) watcher_bell_.clear();
+  if (sleeps && sleep_on_either(stations_[0].sources.descriptor(), watcher_bell_.descriptor())) {
+    watcher_bell_.clear();
   }
   watcher_ = Watcher::none;
   return sleeps;
@@ -337,7 +347,8 @@ void Progress::receive_loop(const Station& station) {
       }
       woken = true;
     } else {
-      spinner.spin(now);
+      Epoch unchanging;
+      spinner.spin(now, station.sources, station.bed, unchanging, 0);
     }
   }
 }
@@ -350,7 +361,10 @@ void Progress::send_loop(std::size_t thread) {
   while (true) {
     const std::uint32_t seen = send_calls_[thread].get();
     if (stopped_) return;
-    pump_.send(links);
+    {
+      const virtual_time::Pass in_order;
+      pump_.send(links);
+    }
     alarm_.ring_by(pump_.deadline());
     if (send_calls_[thread].get() != seen) continue;
     send_calls_[thread].sleep(seen);

@@ -1,9 +1,11 @@
-// The ways in which threads sleep and are woken. Only the constructors throw.
+// The ways in which threads sleep and are woken, in real and in virtual time. Only the constructors
+// throw.
 #pragma once
 
 #include <sys/epoll.h>
 
 #include <mutex>
+#include <optional>
 #include <span>
 
 #include "core/units.hpp"
@@ -12,6 +14,23 @@
 namespace multiedge {
 
 Time monotonic_now();
+
+/// A descriptor or, in virtual time, the source that stands in for one.
+class Waitable {
+ public:
+  Waitable(int (*open)(), const char* failure);
+  ~Waitable();
+  Waitable(Waitable&& other) noexcept;
+  int get() const { return real_ ? real_->get() : source_; }
+  bool is_virtual() const { return !real_; }
+
+ private:
+  std::optional<Descriptor> real_;
+  int source_ = -1;
+};
+
+/// Sleeps until one of two descriptors is readable, and returns whether the second may be.
+bool sleep_on_either(int first, int second);
 
 /// A descriptor that is readable from `ring` until `clear`.
 class Bell {
@@ -22,7 +41,7 @@ class Bell {
   void clear() const;
 
  private:
-  Descriptor fd_;
+  Waitable fd_;
 };
 
 /// A descriptor that is readable once a deadline has passed.
@@ -40,7 +59,7 @@ class Alarm {
  private:
   void set(Time deadline);
 
-  Descriptor fd_;
+  Waitable fd_;
   std::mutex mutex_;
   std::atomic<Time> set_for_ = never;
 };
@@ -55,7 +74,7 @@ class WatchSet {
   std::span<epoll_event> wait(std::span<epoll_event> events, int timeout_ms) const;
 
  private:
-  Descriptor fd_;
+  Waitable fd_;
 };
 
 /// A counter that threads can sleep on.
@@ -65,8 +84,15 @@ class Epoch {
   void advance();
   /// Returns at once if the counter is no longer `seen`.
   void sleep(std::uint32_t seen);
+  /// In virtual time a spinning thread does not poll. It jumps to the moment at which one of two
+  /// descriptors is readable or the counter is no longer `seen`, or else to `deadline`.
+  void skip_spinning(std::uint32_t seen, int first, int second, Time deadline);
+  /// In virtual time, moves the caller on to the last advance, if it has seen that too early.
+  void catch_up() const;
 
  private:
+  std::atomic<Time> advanced_at_{};
+  std::atomic<std::uint32_t> advanced_by_ = 0;
   std::atomic<std::uint32_t> value_ = 0;
   std::atomic<std::uint32_t> sleepers_ = 0;
 };

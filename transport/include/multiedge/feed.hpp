@@ -13,6 +13,8 @@ enum class Feed : char {
   done = 'd',
   trace = 't',
   sharing = 's',
+  /// The names of allocations and statics, for virtual time's critical path.
+  names = 'n',
   /// A `CapturedFrame`, and then the frame from the first byte of its MultiEdge header.
   capture = 'p',
 };

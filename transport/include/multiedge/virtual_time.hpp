@@ -1,0 +1,56 @@
+// What a runtime on top of the transport tells the clocks of `edgedsm run --virtual-time`.
+// In real time nothing here has any effect. Every call is safe in a signal handler.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <ctime>
+#include <optional>
+
+namespace multiedge::virtual_time {
+
+/// Whether this process has joined a job that runs in virtual time.
+bool is_on();
+/// Nothing for a clock that is not virtual.
+std::optional<std::chrono::nanoseconds> read(clockid_t clock);
+
+/// Waits until nobody can still act before the caller. Call it before a step that another thread
+/// can observe. Endpoint calls and mutexes do so by themselves.
+void order();
+
+/// What a thread's time counts as on the critical path. Only `compute` follows `--cpu-speed`.
+enum class Work : std::uint8_t { compute, protocol, miss, lock, barrier };
+/// `object` is the address that missed, the lock or the barrier. The change took place `ago` of the
+/// host's CPU time before the call, as with a trap.
+void begin(Work work, std::uintptr_t object = 0, std::chrono::nanoseconds ago = {});
+/// The work that the caller began last has turned out to be of another kind.
+void amend(Work work);
+
+/// `restart` begins the timed part and forgets the earlier ones.
+enum class Edge : std::uint8_t { begin, restart, end };
+/// `instant` is on the monotonic clock.
+void mark_timed_part(Edge edge, std::chrono::nanoseconds instant);
+
+/// The time for which service threads have had the caller's core, up to its last clock reading.
+std::chrono::nanoseconds preempted();
+/// The caller only does chores. It takes up no core, and its waits do not rule out a deadlock.
+void become_background();
+
+/// The signal that stops a thread which has run ahead, and so should not be blocked. Zero for none.
+int tick_signal();
+/// Whether the caller has been interrupted in the simulation's own code.
+bool is_inside();
+
+/// While it lives, the caller's clock stands still.
+class Unclocked {
+ public:
+  Unclocked();
+  ~Unclocked();
+  Unclocked(const Unclocked&) = delete;
+  Unclocked& operator=(const Unclocked&) = delete;
+
+ private:
+  bool stopped_ = false;
+};
+
+}  // namespace multiedge::virtual_time

@@ -1,0 +1,79 @@
+// The cost model: all that virtual time charges in place of executing it. Everything else that a
+// thread does is executed, and takes the CPU time that it takes.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <string_view>
+
+#include "core/units.hpp"
+
+namespace multiedge::virtual_time {
+
+inline Time from_seconds(double seconds) { return Time(std::llround(seconds * 1e9)); }
+
+/// Every constant is in seconds. `machine_constants` says what each stands for.
+struct Machine {
+  double send_call = 0;
+  double send_frame = 0;
+  double send_byte = 0;
+  double send_wake = 0;
+  double receive_call = 0;
+  double receive_frame = 0;
+  double receive_byte = 0;
+  double wake_idle = 0;
+  double wake_busy = 0;
+  double preemption = 0;
+  double system_call = 0;
+  double timer_call = 0;
+  double latency = 0;
+
+  /// The sender's time until a frame of a batch is on its way.
+  Time to_send(std::size_t bytes, bool first_of_batch) const {
+    return from_seconds((first_of_batch ? send_call : 0) + send_frame +
+                        send_byte * static_cast<double>(bytes));
+  }
+  Time to_receive(std::size_t frames, std::size_t bytes) const {
+    return from_seconds(receive_call + receive_frame * static_cast<double>(frames) +
+                        receive_byte * static_cast<double>(bytes));
+  }
+  /// From the event that a thread sleeps for until it runs. A spinning thread pays nothing.
+  Time to_wake(bool cores_busy) const { return from_seconds(cores_busy ? wake_busy : wake_idle); }
+};
+
+/// Linux lets the sleep of an ordinary thread run this much over.
+inline constexpr Time timer_slack = 50us;
+
+inline constexpr std::size_t ethernet_header_bytes = 14;
+/// How long a frame occupies a link. A rate of zero stands for a link with no limit.
+inline Time wire_time(std::size_t frame_bytes, std::uint64_t bits_per_second) {
+  constexpr std::size_t preamble_checksum_and_gap = 24;
+  if (bits_per_second == 0) return {};
+  const std::size_t bytes = frame_bytes + ethernet_header_bytes + preamble_checksum_and_gap;
+  return from_seconds(static_cast<double>(bytes) * 8 / static_cast<double>(bits_per_second));
+}
+
+struct MachineConstant {
+  std::string_view name;
+  double Machine::* field;
+  std::string_view meaning;
+};
+
+/// The machine file and the statistics are made from this table.
+inline constexpr std::array<MachineConstant, 13> machine_constants{{
+    {"send_call", &Machine::send_call, "a call that sends a batch of frames"},
+    {"send_frame", &Machine::send_frame, "each frame of the batch"},
+    {"send_byte", &Machine::send_byte, "each byte of the batch"},
+    {"send_wake", &Machine::send_wake, "the sender's extra if the receiver is asleep"},
+    {"receive_call", &Machine::receive_call, "the kernel's work on a batch that arrives"},
+    {"receive_frame", &Machine::receive_frame, "each frame of the batch"},
+    {"receive_byte", &Machine::receive_byte, "each byte of the batch"},
+    {"wake_idle", &Machine::wake_idle, "until a sleeping thread runs, on an idle core"},
+    {"wake_busy", &Machine::wake_busy, "the same on a core where a worker computes"},
+    {"preemption", &Machine::preemption, "what that worker loses, beyond the thread's own work"},
+    {"system_call", &Machine::system_call, "muting or calling another thread"},
+    {"timer_call", &Machine::timer_call, "setting an alarm"},
+    {"latency", &Machine::latency, "a frame's way between two hosts, beyond all of the above"},
+}};
+
+}  // namespace multiedge::virtual_time

@@ -1,0 +1,126 @@
+// A timer interrupts a thread that computes. The thread shows how far its clock has come, which
+// lets others go on, and waits if it is too far ahead of them.
+#include <sys/resource.h>
+
+#include "virtual/thread_clock.hpp"
+
+namespace multiedge::virtual_time {
+namespace {
+
+timer_t make_timer(clockid_t clock) {
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = tick_signal();
+  event._sigev_un._tid = gettid();
+  timer_t timer{};
+  checked(timer_create(clock, &event, &timer), "virtual time cannot make a timer for a thread");
+  return timer;
+}
+
+/// How often the calling thread has gone to sleep.
+long voluntary_switches() {
+  rusage used{};
+  getrusage(RUSAGE_THREAD, &used);
+  return used.ru_nvcsw;
+}
+
+}  // namespace
+
+void ThreadClock::install_tick_handler() {
+  struct sigaction action{};
+  action.sa_handler = on_signal;
+  action.sa_flags = SA_RESTART;
+  sigfillset(&action.sa_mask);
+  checked(sigaction(tick_signal(), &action, nullptr), "cannot handle virtual time's signal");
+}
+
+void ThreadClock::make_timers() {
+  record_.tick_timer = make_timer(CLOCK_MONOTONIC);
+  cpu_timer_ = make_timer(CLOCK_THREAD_CPUTIME_ID);
+  sigset_t tick;
+  sigemptyset(&tick);
+  sigaddset(&tick, tick_signal());
+  pthread_sigmask(SIG_UNBLOCK, &tick, nullptr);
+}
+
+void ThreadClock::set_timer(timer_t timer, Time delay) {
+  const itimerspec once{.it_value = {delay / 1s, (delay % 1s).count()}};
+  timer_settime(timer, 0, &once, nullptr);
+}
+
+void ThreadClock::start_ticking() {
+  ticking_ = true;
+  tick_due_ = host_clock(CLOCK_MONOTONIC) + tick_interval();
+  set_timer(record_.tick_timer, tick_interval());
+}
+
+void ThreadClock::stop_ticking() {
+  set_timer(record_.tick_timer, {});
+  set_timer(cpu_timer_, {});
+  ticking_ = false;
+}
+
+// The timer is left running while the thread waits for its turn: setting it costs more than a
+// needless tick now and then.
+void ThreadClock::on_signal(int /*signal*/) {
+  if (own_ == nullptr) return;
+  own_->ticking_ = false;
+  if (!own_->inside_) own_->on_tick();
+}
+
+void ThreadClock::on_tick() {
+  inside_ = true;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  saved_errno_ = errno;
+  if (away_) {
+    check_recall();
+    return leave();
+  }
+  // From the timer's expiry on, the thread was busy with the interrupt and the signal.
+  const Time due = tick_due_;
+  const Time lap = stopwatch_.lap();
+  const Time late = stopwatch_.last() - due;
+  const Time cpu = late > Time() && late < 50us ? lap - std::min(late, lap) : lap;
+  if (strayed_) come_back_inside();
+  run_for(cpu);
+  if (is_blocked(cpu)) {
+    Scheduler scheduler(board_, seat.node);
+    record_.wish = {};
+    publish(scheduler, record_.role == Role::background ? State::away : State::outside);
+    strayed_ = true;
+    // Only a timer on its CPU clock leaves it in peace until it computes again.
+    set_timer(cpu_timer_, tick_interval());
+  } else if (steps_ == 0) {
+    take_turn(std::chrono::duration_cast<Time>(tick_interval() / board_.plan().cpu_speed));
+  } else {
+    Scheduler scheduler(board_, seat.node);
+    show(scheduler);
+  }
+  leave();
+}
+
+bool ThreadClock::is_blocked(Time cpu) {
+  // A thread that gets little CPU time may also be waiting for a core of a busy host, or for a
+  // short while only. One that has gone to sleep again after each of several ticks is neither.
+  constexpr int ticks_until_blocked = 3;
+  if (cpu > tick_interval() / 4) {
+    quiet_ticks_ = 0;
+    return false;
+  }
+  const long before = std::exchange(switches_, voluntary_switches());
+  quiet_ticks_ = quiet_ticks_ == 0 || switches_ != before ? quiet_ticks_ + 1 : 1;
+  return quiet_ticks_ >= ticks_until_blocked;
+}
+
+void ThreadClock::check_recall() {
+  interrupted_ = true;
+  Scheduler scheduler(board_, seat.node);
+  if (record_.state != State::running) return;
+  // The first tick may only have been quicker than the wake-up.
+  if (++quiet_ticks_ < 2) return start_ticking();
+  quiet_ticks_ = 0;
+  record_.state = away_as_;
+  scheduler.refresh(seat.node);
+}
+
+}  // namespace multiedge::virtual_time

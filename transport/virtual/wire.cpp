@@ -1,0 +1,174 @@
+#include "virtual/wire.hpp"
+
+#include <algorithm>
+
+namespace multiedge::virtual_time {
+
+/// Slots are numbered from one, so that a port of zeros is empty.
+struct Wire::Port {
+  Counters counters;
+  Time last_offer;
+  Time uplink_free_at;
+  Time downlink_free_at;
+  std::uint64_t accepted;
+  std::uint32_t coming_count;
+  /// The list of frames that have crossed the switch, in the order of their arrival.
+  Slot first_crossed;
+  Slot last_crossed;
+  /// The list of free slots, the last freed first, and how many have ever been used.
+  Slot first_free;
+  Slot used;
+};
+
+struct Wire::Passage {
+  /// When it reaches the switch port and, once it has crossed, the node.
+  Time at;
+  std::uint64_t number;
+  Origin origin;
+  std::uint32_t bytes;
+  Slot next;
+};
+
+namespace {
+
+/// Windows keep the data on its way to a node within its ring. The rest is for reports and probes.
+std::size_t slots_of(const Plan& plan) { return plan.ring_frames + 64 * plan.nodes + 1; }
+
+std::size_t whole_lines(std::size_t bytes) { return (bytes + 63) / 64 * 64; }
+
+/// From 0 to 1, by SplitMix64's mixing function.
+double fraction_from(std::uint64_t value) {
+  value *= 0x9E3779B97F4A7C15;
+  value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9;
+  value = (value ^ value >> 27) * 0x94D049BB133111EB;
+  return static_cast<double>((value ^ value >> 31) >> 11) * 0x1p-53;
+}
+
+auto comes_later(const auto* passages) {
+  return [passages](Wire::Slot one, Wire::Slot other) {
+    return std::pair(passages[one].at, passages[one].number) >
+           std::pair(passages[other].at, passages[other].number);
+  };
+}
+
+}  // namespace
+
+std::size_t Wire::port_bytes(const Plan& plan) {
+  return whole_lines(sizeof(Port) + slots_of(plan) * (sizeof(Passage) + sizeof(Slot))) +
+         slots_of(plan) * whole_lines(plan.frame_bytes);
+}
+
+Wire::Wire(const Board& board, std::size_t node, std::size_t link)
+    : board_(board),
+      plan_(board.plan()),
+      node_(node),
+      link_(link),
+      slots_(slots_of(plan_)),
+      port_(*reinterpret_cast<Port*>(board.port_memory(node, link))),
+      passages_(reinterpret_cast<Passage*>(&port_ + 1)),
+      coming_(reinterpret_cast<Slot*>(passages_ + slots_)),
+      frames_(board.port_memory(node, link) + port_bytes(plan_) -
+              slots_ * whole_lines(plan_.frame_bytes)) {}
+
+const Wire::Counters& Wire::counters() const { return port_.counters; }
+
+Time Wire::pass(Time& free_at, Time now, std::size_t bytes) const {
+  free_at = std::max(free_at, now - plan_.burst) + wire_time(bytes, plan_.bits_per_second[link_]);
+  return std::max(free_at, now);
+}
+
+bool Wire::has_room(Time now) const {
+  const std::uint64_t rate = plan_.bits_per_second[link_];
+  return rate == 0 || port_.uplink_free_at - now <= wire_time(plan_.host_buffer_bytes, rate);
+}
+
+bool Wire::is_lost(Time at) {
+  const auto stops_it = [&](const Plan::Cut& cut) {
+    return cut.link == link_ && cut.from <= at - plan_.start && at - plan_.start < cut.to;
+  };
+  const std::uint64_t stream = (plan_.seed * max_nodes + node_) * max_links + link_;
+  return std::ranges::any_of(std::span(plan_.cuts).first(plan_.cut_count), stops_it) ||
+         fraction_from(stream * 0xD1342543DE82EF95 + port_.counters.tx_frames) < plan_.loss;
+}
+
+void Wire::send(const Link::Frame& frame, Origin origin) {
+  const std::size_t bytes = bytes_of(frame);
+  ++port_.counters.tx_frames;
+  port_.counters.tx_bytes += ethernet_header_bytes + bytes;
+  // A thread whose clock is a little behind another's must not let its frames overtake.
+  const Time offered = port_.last_offer = std::max(port_.last_offer, origin.at);
+  const Time left = pass(port_.uplink_free_at, offered, bytes);
+  if (is_lost(left)) return;
+  Wire(board_, index(frame.to), link_).accept(frame, bytes, left + plan_.delay, origin);
+}
+
+void Wire::accept(const Link::Frame& frame, std::size_t bytes, Time at, Origin origin) {
+  Slot slot = port_.first_free;
+  if (slot != 0) {
+    port_.first_free = passages_[slot].next;
+  } else if (port_.used + 1 < slots_) {
+    slot = ++port_.used;
+  } else {
+    ++port_.counters.ring_drops;
+    return;
+  }
+  flatten(frames_ + slot * whole_lines(plan_.frame_bytes), {}, frame);
+  passages_[slot] = {at, port_.accepted++, origin, static_cast<std::uint32_t>(bytes), 0};
+  coming_[port_.coming_count++] = slot;
+  std::push_heap(coming_, coming_ + port_.coming_count, comes_later(passages_));
+  announce();
+}
+
+void Wire::cross_switch(Time now) {
+  const std::uint64_t rate = plan_.bits_per_second[link_];
+  while (port_.coming_count != 0 && passages_[coming_[0]].at <= now) {
+    std::pop_heap(coming_, coming_ + port_.coming_count, comes_later(passages_));
+    const Slot slot = coming_[--port_.coming_count];
+    Passage& passage = passages_[slot];
+    if (!plan_.direct && rate != 0) {
+      // Real clocks drift. Without this, a sender at the port's rate would win every free place.
+      const auto drift = std::chrono::duration_cast<Time>(wire_time(passage.bytes, rate) *
+                                                          fraction_from(passage.number));
+      const Time queued = port_.downlink_free_at - passage.at;
+      if (queued > wire_time(plan_.switch_buffer_bytes, rate) - drift) {
+        ++port_.counters.switch_drops;
+        release(slot);
+        continue;
+      }
+      passage.at = pass(port_.downlink_free_at, passage.at, passage.bytes);
+    }
+    (port_.first_crossed == 0 ? port_.first_crossed : passages_[port_.last_crossed].next) = slot;
+    port_.last_crossed = slot;
+  }
+}
+
+void Wire::announce() {
+  Source& source = board_.node(node_).sources[link_];
+  const bool crossed = port_.first_crossed != 0;
+  if (!crossed && port_.coming_count == 0) {
+    source.ready_at = never;
+    return;
+  }
+  const Passage& next = passages_[crossed ? port_.first_crossed : coming_[0]];
+  Time free_at = port_.downlink_free_at;
+  source.ready_at = crossed || plan_.direct ? next.at : pass(free_at, next.at, next.bytes);
+  source.origin = {next.origin.thread, next.origin.at, source.ready_at - next.origin.at};
+}
+
+std::optional<Wire::Arrived> Wire::take(Time now) {
+  cross_switch(now);
+  const Slot slot = port_.first_crossed;
+  std::optional<Arrived> arrived;
+  if (slot != 0 && passages_[slot].at <= now) {
+    port_.first_crossed = passages_[slot].next;
+    ++port_.counters.rx_frames;
+    port_.counters.rx_bytes += ethernet_header_bytes + passages_[slot].bytes;
+    arrived = {slot, {frames_ + slot * whole_lines(plan_.frame_bytes), passages_[slot].bytes}};
+  }
+  announce();
+  return arrived;
+}
+
+void Wire::release(Slot slot) { passages_[slot].next = std::exchange(port_.first_free, slot); }
+
+}  // namespace multiedge::virtual_time
