@@ -19,7 +19,7 @@ target_include_directories(edgedsm_common INTERFACE ${view})
 edgedsm_layer(edgedsm_launch launch SEES edgedsm_common LIBRARIES multiedge_internals fmt::fmt
   SOURCES local_nodes.cpp node.cpp nodes.cpp processes.cpp program.cpp supervisor.cpp ticker.cpp)
 edgedsm_layer(edgedsm_hosts hosts SEES edgedsm_launch
-  LIBRARIES edgedsm_settings nlohmann_json::nlohmann_json
+  LIBRARIES edgedsm_settings ICU::uc nlohmann_json::nlohmann_json
   SOURCES agent.cpp host_file.cpp line.cpp plan.cpp remote_nodes.cpp session.cpp streams.cpp)
 target_compile_definitions(edgedsm_hosts PRIVATE EDGEDSM_VERSION="${PROJECT_VERSION}")
 target_compile_options(edgedsm_launch PRIVATE -O0)
@@ -37,7 +37,6 @@ target_link_libraries(edgedsm PRIVATE edgedsm_flags edgedsm_settings multiedge_i
 target_compile_options(edgedsm PRIVATE -O0)
 target_compile_options(edgedsm_flags PRIVATE -O0)
 
-target_link_libraries(edgedsm PRIVATE ICU::uc)
 # Compiled alone: <filesystem> declares std::quoted, which would win over the other files' own.
 target_sources(edgedsm PRIVATE output_clash.cpp)
 set_source_files_properties(output_clash.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

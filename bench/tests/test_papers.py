@@ -1,8 +1,11 @@
 """`./dev papers`: its claims find their points, and its projections follow from Table 1."""
 
+import sys
+
 import pytest
 
 import papers
+import projection
 from evaluation.command import Edgedsm
 from evaluation.plan import make_plan
 from evaluation.results import Results, Sample, read_sweep
@@ -36,3 +39,56 @@ def test_a_claim_has_the_value_and_the_marks_of_its_largest_cluster(tmp_path):
     results = read_sweep(write_sweep(tmp_path, points))
     assert peak(pick("wire", "one-way"))(results) == "120"
     assert speedup(pick("e"))(results) == "4.00*‡ on 4"
+
+
+@pytest.fixture
+def build(tmp_path):
+    """A build tree whose command is the model in modelled_command.py."""
+    for name in ("bin/edgedsm", "libexec/edgedsm/program"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(
+            f"#!{sys.executable} -BS\nimport sys\nsys.path = {sys.path}\n"
+            "sys.modules['jobs'] = type('jobs', (), {'EDGEDSM': ''})\n"
+            "from modelled_command import main\nsys.exit(main(*sys.argv[1:]))\n"
+        )
+        (tmp_path / name).chmod(0o755)
+    return tmp_path
+
+
+def projected_table(build, arguments):
+    options = projection.parse_arguments(["--build", str(build), *arguments.split()])
+    return projection.tables(projection.collect(options), options.form).splitlines()
+
+
+def test_a_projection_takes_its_speed_from_table_1_and_resumes(build):
+    lines = projected_table(build, "--programs LU,radix --nodes 16")
+    shares = r"50.0 | 25.0 | 10.0 | 5.0 | 6.0 | 4.0 | allocation \<grid\|\*\> |"
+    assert f"| lu --size bench | 1L-1G | 16 | 12.0 | 6 to 8 | {shares}" in lines
+    assert f"| radix | 1L-1G | 16 | 12.0 | poor | {shares}" in lines
+    runs = (build / "log").read_text().splitlines()
+    assert len(runs) == 4 and all("--virtual-time=on" in run for run in runs)
+    # 2 s here, against an eighth of 412.096 s, and against 4.179 s.
+    assert "--net=1L-1G --delay=30us --cpu-speed=0.03883" in runs[1]
+    assert "--cpu-speed=0.4786" in runs[3] and runs[3].endswith("radix --size paper --verify")
+
+    lines = projected_table(build, "--programs radix --nodes 8,16")
+    assert len((build / "log").read_text().splitlines()) == 5
+    assert any(line.startswith("| radix ‡ | 1L-1G | 8 | – |") for line in lines)
+    assert "1 run failed: left out." in lines
+    assert "<!-- projected -->\nnew" in papers.with_table(
+        papers.PAGE.read_text(), "projected", "new"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--programs raytracer", "did you mean 'raytrace'?"),
+        ("--networks 8x1", "choose from 1L-1G,1L-10G,2L-1G,2Lu-1G"),
+        ("--nodes 4,0", "expected counts from 1 to 128"),
+    ],
+)
+def test_a_bad_choice_of_points_is_refused(capsys, arguments, cause):
+    with pytest.raises(SystemExit):
+        projection.parse_arguments(arguments.split())
+    assert cause in capsys.readouterr().err

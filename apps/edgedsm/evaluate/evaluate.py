@@ -5,7 +5,7 @@ import sys
 if sys.version_info < (3, 11):  # noqa: UP036
     sys.exit(f"edgedsm: {sys.executable} is older than Python 3.11; set EDGEDSM_PYTHON")
 
-LIBRARIES = ("matplotlib", "scipy", "tqdm", "webencodings")
+LIBRARIES = ("fastjsonschema", "matplotlib", "pylatexenc", "scipy", "tqdm", "webencodings")
 
 try:
     from evaluation.cli import main

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from . import labels
-from .canvas import COLOURS, Axes, Canvas, Chart, pages, wrapped
-from .common import rounded
-from .metrics import ACCOUNTS, CAUSES, WAKEUPS
+from .canvas import Axes, Canvas, Chart, pages
+from .common import Json, rounded
+from .look import PAGE, Look
+from .metrics import ACCOUNTS, CAUSES, PATH_PARTS, WAKEUPS
 from .results import Sample
 
 MOST_ROWS = 32
 MOST_LINKS = 32
-HATCHES = ("", "////", "....", "xxxx")
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,19 @@ BREAKDOWN = BarFigure(
     "Time breakdown",
     "Where a worker's time goes in the timed part. A bar ends with its seconds.",
     [Panel("share of the timed part (%)", TIME_PARTS, shares=True, unit=" s")],
+)
+CRITICAL_PATH = BarFigure(
+    "path",
+    "Critical path",
+    "What the chain of events that sets the run's length consists of. A bar ends with its seconds.",
+    [
+        Panel(
+            "share of the critical path (%)",
+            {part: f"path_{part}" for part in PATH_PARTS},
+            shares=True,
+            unit=" s",
+        )
+    ],
 )
 NETWORK_FIGURES = (
     BarFigure(
@@ -93,39 +107,60 @@ LINK_BALANCE = BarFigure(
 )
 
 
-def bar_figures(samples: Sequence[Sample]) -> Iterator[Chart]:
+def bar_figures(samples: Sequence[Sample], look: Look = PAGE) -> Iterator[Chart]:
+    names = dict(zip(samples, labels.row_labels(samples), strict=True))
     programs = [sample for sample in samples if not sample.sizes]
     networked = [sample for sample in samples if sample.mean("net_data_frames")]
-    yield from draw(BREAKDOWN, programs, samples)
-    for figure in NETWORK_FIGURES:
-        yield from draw(figure, [sample for sample in networked if not sample.sizes], samples)
-    yield from draw(LINK_BALANCE, [s for s in networked if s.values("link1_tx_bytes")], samples)
+    for figure, chosen in [
+        (BREAKDOWN, programs),
+        (CRITICAL_PATH, programs),
+        *((figure, [s for s in networked if not s.sizes]) for figure in NETWORK_FIGURES),
+        (LINK_BALANCE, [sample for sample in networked if sample.values("link1_tx_bytes")]),
+    ]:
+        # A column has room for one panel, and one with nothing but zeros is not worth its place.
+        alone = look.paper and len(figure.panels) > 1
+        for panels in [[panel] for panel in figure.panels] if alone else [list(figure.panels)]:
+            rows = [sample for sample in chosen if any(panel.stack(sample) for panel in panels)]
+            if alone and not any(any(panels[0].stack(sample).values()) for sample in rows):
+                continue
+            kind = f"{figure.kind} {panels[0].title}" if alone else figure.kind
+            for page in pages(rows, MOST_ROWS):
+                yield _chart(figure, kind, panels, {s: names[s] for s in page}, look)
 
 
-def draw(figure: BarFigure, chosen: Sequence[Sample], among: Sequence[Sample]) -> Iterator[Chart]:
-    names = dict(zip(among, labels.row_labels(among), strict=True))
-    rows = [sample for sample in chosen if any(panel.stack(sample) for panel in figure.panels)]
-    for page in pages(rows, MOST_ROWS):
-        panels = [panel for panel in figure.panels if any(map(panel.stack, page))]
-        parts = dict.fromkeys(k for panel in panels for s in page for k in panel.stack(s) if k)
-        styles = {part: _style(number) for number, part in enumerate(parts)}
-        texts = [f"{wrapped(names[s], 56)} {labels.marks(s)}".strip() for s in page]
-        row_height = 0.09 + 0.135 * max(text.count("\n") + 1 for text in texts)
-        keys = [(Patch(**style), part) for part, style in styles.items()]
-        canvas = Canvas(row_height * len(page) + 0.6, page, keys)
-        for at, axes in enumerate(canvas.grid(len(panels), len(panels))):
-            _draw_panel(axes, panels[at], page, styles | {"": {"facecolor": "#8a8f98"}})
-            axes.set_yticks(range(len(page)), texts if at == 0 else [""] * len(page))
-        yield Chart(figure.kind, figure.title, figure.caption, canvas.figure)
-
-
-def _style(number: int) -> dict[str, str]:
-    turn, colour = divmod(number, len(COLOURS))
-    return {"facecolor": COLOURS[colour], "hatch": HATCHES[turn], "edgecolor": "white"}
+def _chart(
+    figure: BarFigure, kind: str, panels: Sequence[Panel], rows: Mapping[Sample, str], look: Look
+) -> Chart:
+    samples = list(rows)
+    panels = [panel for panel in panels if any(map(panel.stack, samples))]
+    present = {part for panel in panels for sample in samples for part in panel.stack(sample)}
+    parts = [part for panel in panels for part in panel.parts if part and part in present]
+    styles = {part: look.fill(number) for number, part in enumerate(parts)}
+    keys = [(Patch(**style), part) for part, style in styles.items()]
+    styles[""] = look.fill(0) | {"facecolor": "#8a8f98"}
+    texts = [f"{look.text(rows[s], 0.47)} {labels.marks(s)}".strip() for s in samples]
+    lines = max(text.count("\n") + 1 for text in texts)
+    row_height = (0.04 if look.paper else 0.09) + look.font_size / 63 * lines
+    canvas = Canvas(row_height * len(samples) + 0.55, samples, keys, look)
+    for at, axes in enumerate(canvas.grid(len(panels), len(panels))):
+        _draw_panel(axes, panels[at], samples, styles, look)
+        axes.set_yticks(range(len(samples)), texts if at == 0 else [""] * len(samples))
+    data: list[Json] = [
+        {"point": rows[sample], "metric": panel.parts[part], "value": value / panel.scale}
+        | {"marks": labels.marks(sample)}
+        for panel in panels
+        for sample in samples
+        for part, value in panel.stack(sample).items()
+    ]
+    return canvas.chart(kind, figure.title, figure.caption, data)
 
 
 def _draw_panel(
-    axes: Axes, panel: Panel, samples: Sequence[Sample], styles: Mapping[str, dict[str, str]]
+    axes: Axes,
+    panel: Panel,
+    samples: Sequence[Sample],
+    styles: Mapping[str, dict[str, Any]],
+    look: Look,
 ) -> None:
     longest = 0.0
     for row, stack in enumerate(map(panel.stack, samples)):
@@ -135,16 +170,16 @@ def _draw_panel(
         end = 0.0
         for part, value in stack.items():
             length = 100 * value / total if panel.shares and total else value
-            axes.barh(row, length, left=end, height=0.74, linewidth=0.3, **styles[part])
+            axes.barh(row, length, left=end, height=0.74, **styles[part])
             end += length
         text = rounded(total) + panel.unit
-        axes.annotate(text, (end, row), (3, 0), textcoords="offset points", va="center", size=7.5)
+        axes.annotate(text, (end, row), (3, 0), textcoords="offset points", va="center", size=7)
         longest = max(longest, end)
     if panel.shares:
-        axes.set(xlim=(0, 112), xticks=range(0, 101, 25))
+        axes.set(xlim=(0, 112), xticks=range(0, 101, 50 if look.paper else 25))
     else:
         axes.set_xlim(0, 1.35 * longest or 1)
         axes.xaxis.set_major_locator(MaxNLocator(3))
-    axes.set(ylim=(len(samples) - 0.5, -0.5), xlabel=panel.title)
+    axes.set(ylim=(len(samples) - 0.5, -0.5), xlabel=look.name(panel.title))
     axes.tick_params(axis="y", length=0)
     axes.grid(True, axis="x")

@@ -2,8 +2,8 @@
 
 import io
 import math
-import textwrap
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -11,24 +11,21 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from . import labels
+from .common import Json
+from .look import PAGE, Look, wrapped
 from .results import Sample
 
 Axes = Any
 Item = TypeVar("Item")
-WIDTH = 9.0
-MOST_PANELS = 12
-# Okabe and Ito's colours, which people with any common colour blindness tell apart.
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#333333", "#b8ab2e")
-MARKERS = "osD^vP<X>"
 BURST_NOTE = "A shaped link passes 1 ms of traffic at once, so ping-pong can exceed its rate"
-DASHES = ("-", "--", "-.", ":")
 
 matplotlib.rcdefaults()
 matplotlib.rcParams.update(
     {
         "text.parse_math": False,  # a dollar in a user's text is a dollar
-        "font.size": 8.5,
-        "axes.titlesize": 9,
+        "font.size": PAGE.font_size,
+        "axes.titlesize": "medium",
+        "hatch.linewidth": 0.5,
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.axisbelow": True,
@@ -49,6 +46,8 @@ class Chart:
     title: str
     caption: str
     figure: Figure
+    data: Sequence[Json]  # a row for each point or part of a bar
+    provenance: Sequence[str]
 
     def render(self, form: str) -> bytes:
         undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(form)
@@ -63,16 +62,16 @@ def pages(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def wrapped(text: str, columns: int) -> str:
-    return textwrap.fill(text, columns, max_lines=6, break_on_hyphens=False, placeholder=" …")
+@contextmanager
+def fonts(look: Look) -> Iterator[None]:
+    """Figures of this look must be made and rendered within it."""
+    with matplotlib.rc_context({"font.size": look.font_size}):
+        yield
 
 
-def line_style(number: int) -> dict[str, str]:
-    return {
-        "color": COLOURS[number % len(COLOURS)],
-        "marker": MARKERS[number % len(MARKERS)],
-        "linestyle": DASHES[number // len(COLOURS) % len(DASHES)],
-    }
+def value_label(name: str, samples: Sequence[Sample]) -> str:
+    """Where all points are projected their axis says so, and they need no marks of their own."""
+    return f"projected {name}" if all(sample.projected for sample in samples) else name
 
 
 def _gains_from_bursts(sample: Sample) -> bool:
@@ -82,37 +81,54 @@ def _gains_from_bursts(sample: Sample) -> bool:
 
 
 class Canvas:
-    """A figure that says by itself where it was measured, as it will travel without its page."""
+    """A figure that says by itself where it was measured, as it will travel without its page.
+
+    In a paper that is left to the caption, but the figure still explains its marks.
+    """
 
     def __init__(
         self,
         height: float,
         samples: Sequence[Sample],
         keys: Sequence[tuple[Any, str]] = (),
+        look: Look = PAGE,
         hollow: bool = False,
+        speedups: bool = False,
     ) -> None:
-        used = labels.legend(labels.marks(*samples))
-        if hollow:
-            used = used.replace(labels.OVERSUBSCRIBED, "Hollow points:")
-        notes = [used, *(f"Measured on {machine}" for machine in labels.machines(samples))]
-        if any(map(_gains_from_bursts, samples)):
-            notes.insert(1, BURST_NOTE)
-        note = "\n".join(wrapped(line, 165) for line in notes if line)
-        note_height = 0.125 * (note.count("\n") + 1) + 0.08
+        self._provenance = labels.provenance(samples)
+        shown = [sample for sample in samples if sample.experiment]
+        self._all_projected = hollow and all(sample.projected for sample in shown)
+        used = labels.legend(self.beside(labels.marks(*samples)))
+        notes = [used.replace(labels.OVERSUBSCRIBED, "Hollow points:") if hollow else used]
+        notes += [BURST_NOTE] * any(map(_gains_from_bursts, samples))
+        notes += [labels.MIXED_CLOCKS] * (speedups and any(s.mixes_clocks for s in samples))
+        notes += [] if look.paper else self._provenance
+        note = "\n".join(wrapped(line, int(18 * look.width)) for line in notes if line)
+        note_height = 0.125 * len(note.splitlines()) + 0.08 * bool(note)
 
-        names = [wrapped(name, 125) for _, name in keys]
-        columns = max(1, min(len(keys), 135 // (max(map(len, names), default=0) + 9)))
-        lines = math.ceil(sum(name.count("\n") + 1 for name in names) / columns)
-        key_height = 0.18 * lines + 0.1 * bool(keys)
+        names = [look.text(name, 0.85) for _, name in keys]
+        longest = max((len(line) for name in names for line in name.splitlines()), default=0)
+        columns = max(1, min(len(keys), look.letters(1.12) // (longest + 7)))
+        parts = [names[at::columns] for at in range(columns)]
+        lines = max(sum(name.count("\n") + 1 for name in part) for part in parts)
+        key_height = look.font_size / 47 * lines + 0.08 * bool(keys)
 
         whole = height + note_height + key_height
-        self.figure = Figure(figsize=(WIDTH, whole), layout="constrained")
+        self.figure = Figure(figsize=(look.width, whole), layout="constrained")
         engine: Any = self.figure.get_layout_engine()
         engine.set(rect=(0, note_height / whole, 1, height / whole))
-        self.figure.text(0.006, 0.04 / whole, note, fontsize=7, color="#555555", va="bottom")
+        colour = "black" if look.paper else "#555555"
+        self.figure.text(0.006, 0.04 / whole, note, fontsize=7, color=colour, va="bottom")
         if keys:
-            handles = [handle for handle, _ in keys]
-            self.figure.legend(handles, names, loc="upper center", ncols=columns, borderaxespad=0)
+            place = {"loc": "upper center", "borderaxespad": 0, "columnspacing": 1.2}
+            self.figure.legend([handle for handle, _ in keys], names, ncols=columns, **place)
+
+    def beside(self, marks: str) -> str:
+        """Those of a point's marks that its axis does not give already."""
+        return marks.replace(labels.PROJECTED, "") if self._all_projected else marks
+
+    def chart(self, kind: str, title: str, caption: str, data: Sequence[Json]) -> Chart:
+        return Chart(kind, title, caption, self.figure, data, self._provenance)
 
     def grid(self, count: int, columns: int) -> list[Axes]:
         rows = math.ceil(count / columns)
@@ -120,7 +136,8 @@ class Canvas:
         return [self.figure.add_subplot(cells[divmod(at, columns)]) for at in range(count)]
 
 
-def shape(panels: int) -> tuple[int, int]:
+def shape(panels: int, look: Look) -> tuple[int, int]:
     """Rows and columns."""
     columns = panels if panels <= 4 else 3 if panels in (5, 6, 9) else 4
+    columns = min(columns, look.most_columns)
     return math.ceil(panels / columns), columns

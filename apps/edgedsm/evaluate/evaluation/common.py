@@ -23,6 +23,10 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"; did you mean '{close[0]}'?" if close else ""
 
 
+def setting_name(written: str) -> str:
+    return written.strip().lower().replace("_", "-")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
@@ -64,7 +68,8 @@ def read_text(path: Path, most_bytes: int) -> str:
 
 def read_json(path: Path) -> Json:
     try:
-        value = json.loads(read_text(path, MOST_JSON_BYTES))
+        # JSON has no NaN and no Infinity, which Python would let through.
+        value = json.loads(read_text(path, MOST_JSON_BYTES), parse_constant=lambda _: None)
     except (ValueError, RecursionError) as error:
         raise Refusal(f"{path}: not JSON: {error}") from None
     if not isinstance(value, dict):

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from . import labels
 from .common import Json, Refusal, in_bytes, printable, rounded
-from .metrics import ACCOUNTS
+from .metrics import ACCOUNTS, LATER_ACCOUNTS, PATH_PARTS
 from .pairs import pair
 from .plan import is_netbench
 from .ratio import CONFIDENCE, ratio_of_means
@@ -44,10 +44,11 @@ def comparison(a: Results, b: Results) -> Json:
     points = []
     for label, (first, second) in pairing.pairs.items():
         name = label or first.command_text
-        if obstacle := _obstacle(first, second):
-            notes.append(f"Not compared: {name}: {obstacle}")
+        if cause := obstacle(first, second):
+            notes.append(f"Not compared: {name}: {cause}")
         else:
-            points.append(_point(name, first, second))
+            points.append(compared_point(name, first, second))
+            notes += [note for note in _unlike(first, second) if note not in notes]
     if not points:
         raise Refusal(notes[-1])
     return {
@@ -60,9 +61,22 @@ def comparison(a: Results, b: Results) -> Json:
     }
 
 
-def _obstacle(a: Sample, b: Sample) -> str:
+def _unlike(a: Sample, b: Sample) -> Iterator[str]:
+    """Ways in which the two sides' numbers do not mean the same."""
+    if a.projected != b.projected:
+        virtual, real = ("A", "B") if a.projected else ("B", "A")
+        yield f"The clocks differ: {virtual} is projected in virtual time, {real} is measured."
+    split = [
+        bool(s.values(f"time_{LATER_ACCOUNTS[0]}")) for s in (a, b) if s.values("time_compute")
+    ]
+    if len(set(split)) > 1:
+        older = "B" if split[0] else "A"
+        yield f"Only in {older} does compute include {', '.join(LATER_ACCOUNTS)}."
+
+
+def obstacle(a: Sample, b: Sample, sides: tuple[str, str] = ("A", "B")) -> str:
     if not (a.good and b.good):
-        return f"no good run in {'B' if a.good else 'A'}"
+        return f"no good run in {sides[bool(a.good)]}"
     if is_netbench(a.command) or is_netbench(b.command):
         if not (a.sizes and b.sizes):
             return "netbench compares only with netbench, and only a sweep keeps its figures"
@@ -71,22 +85,34 @@ def _obstacle(a: Sample, b: Sample) -> str:
     return ""
 
 
-def _point(name: str, a: Sample, b: Sample) -> Json:
-    measures: list[tuple[str, int | None]] = [("roi_seconds", None)]
-    if a.sizes:
-        wanted = ["mb_per_s", "latency_us"] if "ping-pong" in a.command else ["mb_per_s"]
-        measures = [(metric, size) for metric in wanted for size in a.sizes if size in b.sizes]
+def measures(a: Sample, b: Sample) -> list[tuple[str, int | None]]:
+    """The metrics to compare, each with netbench's size."""
+    if not a.sizes:
+        return [("roi_seconds", None)]
+    wanted = ["mb_per_s", "latency_us"] if "ping-pong" in a.command else ["mb_per_s"]
+    return [
+        (m, size) for m in wanted for size in a.sizes if a.values(m, size) and b.values(m, size)
+    ]
+
+
+def _both(a: Sample, b: Sample, prefix: str, names: Sequence[str]) -> Json:
+    means = {name: (a.mean(prefix + name), b.mean(prefix + name)) for name in names}
+    return {name: {"a": x, "b": y} for name, (x, y) in means.items() if None not in (x, y)}
+
+
+def compared_point(name: str, a: Sample, b: Sample) -> Json:
     ratios = []
-    for metric, size in measures:
+    for metric, size in measures(a, b):
         ratio = ratio_of_means(a.values(metric, size), b.values(metric, size))
         ratios.append({"metric": metric, "bytes": size, **asdict(ratio), "verdict": ratio.verdict})
-    accounts = {k: (a.mean(f"time_{k}"), b.mean(f"time_{k}")) for k in ACCOUNTS}
     return {
         "point": name,
         "marks": labels.marks(a, b),
         "runs": {"a": len(a.good), "b": len(b.good)},
         "ratios": ratios,
-        "time": {k: {"a": x, "b": y} for k, (x, y) in accounts.items() if None not in (x, y)},
+        "clock": {side: "virtual" if s.projected else "real" for side, s in (("a", a), ("b", b))},
+        "time": _both(a, b, "time_", ACCOUNTS),
+        "critical_path": _both(a, b, "path_", PATH_PARTS),
         # netbench runs for a fixed time, so its counters only repeat its rate.
         "counters": [] if a.sizes else _moved_most(a, b),
     }
@@ -100,11 +126,22 @@ def _moved_most(a: Sample, b: Sample) -> list[Json]:
             continue
         apart = max(before) < min(after) or max(after) < min(before)
         x, y = fmean(before), fmean(after)
-        move = abs(y - x) / (x + y + SMALL_COUNT)
+        move = abs(y - x) / (abs(x) + abs(y) + SMALL_COUNT)
         if apart and move >= LEAST_MOVE:
             moves.append((move, {"name": name, "a": x, "b": y, "ratio": y / x if x else None}))
     moves.sort(key=lambda move: -move[0])
     return [counter for _, counter in moves[:MOST_COUNTERS]]
+
+
+def measure_name(ratio: Json) -> str:
+    return UNITS[ratio["metric"]] + (
+        f" at {in_bytes(ratio['bytes'])}" if ratio.get("bytes") else ""
+    )
+
+
+def interval_text(ratio: Json) -> str:
+    interval = " to ".join(map(rounded, ratio["interval"] or []))
+    return ", ".join(filter(None, [interval, ratio["verdict"]]))
 
 
 def _row(name: str, cells: Sequence[str], rest: str = "") -> str:
@@ -130,14 +167,11 @@ def _point_lines(point: Json) -> Iterator[str]:
     runs = f"runs: {point['runs']['a']} and {point['runs']['b']}"
     yield _row(runs, ["A", "B", "B/A"], f"{CONFIDENCE:.0%} interval")
     for ratio in point["ratios"]:
-        name = UNITS[ratio["metric"]] + (
-            f" at {in_bytes(ratio['bytes'])}" if ratio["bytes"] else ""
-        )
-        interval = " to ".join(map(rounded, ratio["interval"] or []))
         cells = [rounded(ratio[key]) for key in ("a", "b", "ratio")]
-        yield _row(name, cells, ", ".join(filter(None, [interval, ratio["verdict"]])))
-    for account, seconds in point["time"].items():
-        yield _row(f"  {account}", [rounded(seconds["a"]), rounded(seconds["b"])])
+        yield _row(measure_name(ratio), cells, interval_text(ratio))
+    for group, prefix in (("time", ""), ("critical_path", "critical path: ")):
+        for part, seconds in point[group].items():
+            yield _row(f"  {prefix}{part}", [rounded(seconds["a"]), rounded(seconds["b"])])
     for counter in point["counters"]:
         change = "from 0" if counter["ratio"] is None else rounded(counter["ratio"])
         means = [f"{x:.0f}" if x.is_integer() else rounded(x) for x in (counter["a"], counter["b"])]

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from . import labels
-from .canvas import MOST_PANELS, Axes, Canvas, Chart, line_style, pages, shape, wrapped
-from .common import in_bytes
-from .results import Sample
+from .canvas import Axes, Canvas, Chart, pages, shape, value_label
+from .common import Json, in_bytes
+from .look import PAGE, Look
+from .results import Sample, by_command
 
 
 @dataclass(frozen=True)
@@ -21,17 +23,11 @@ class Dot:
     marks: str
 
 
-def by_command(samples: Sequence[Sample]) -> list[list[Sample]]:
-    groups: dict[str, list[Sample]] = {}
-    for sample in samples:
-        groups.setdefault(sample.command_text, []).append(sample)
-    return list(groups.values())
-
-
 class Series:
     """Which curve each sample is on. A curve looks the same in every panel."""
 
-    def __init__(self, samples: Sequence[Sample], along: Sequence[str] = ()) -> None:
+    def __init__(self, samples: Sequence[Sample], look: Look, along: Sequence[str] = ()) -> None:
+        self._look = look
         self._settings = [name for name in labels.varying(samples) if name not in along]
         self._names = list(dict.fromkeys(map(self._name, samples)))
 
@@ -40,23 +36,39 @@ class Series:
 
     def keys(self) -> list[tuple[Line2D, str]]:
         named = [(at, name) for at, name in enumerate(self._names) if name]
-        return [(Line2D([], [], markersize=4.5, **line_style(at)), name) for at, name in named]
+        return [(Line2D([], [], **self._look.line(at)), name) for at, name in named]
 
     def draw(
-        self, axes: Axes, samples: Sequence[Sample], dots_of: Callable[[Sample], list[Dot]]
-    ) -> None:
+        self,
+        canvas: Canvas,
+        axes: Axes,
+        samples: Sequence[Sample],
+        dots_of: Callable[[Sample], list[Dot]],
+        columns: tuple[str, str],
+    ) -> list[Json]:
+        """Gives the data that it drew, with x and y under the names in `columns`."""
+        data = []
         for number, name in enumerate(self._names):
             dots = [dot for s in samples if self._name(s) == name for dot in dots_of(s)]
-            _draw_curve(axes, sorted(dots, key=lambda dot: dot.x), line_style(number))
+            shown = [replace(dot, marks=canvas.beside(dot.marks)) for dot in dots]
+            draw_curve(axes, shown, self._look.line(number))
+            data += [
+                {"command": samples[0].command_text, "series": name}
+                | dict(zip(columns, (dot.x, dot.y), strict=True))
+                | {"least": min(dot.values), "most": max(dot.values), "marks": dot.marks}
+                for dot in dots
+            ]
         axes.grid(True)
+        return data
 
 
-def _draw_curve(axes: Axes, dots: list[Dot], style: dict[str, str]) -> None:
+def draw_curve(axes: Axes, dots: list[Dot], style: dict[str, Any]) -> None:
     if not dots:
         return
+    dots = sorted(dots, key=lambda dot: dot.x)
     colour = style["color"]
     xs = [dot.x for dot in dots]
-    axes.plot(xs, [dot.y for dot in dots], linewidth=1.3, **(style | {"marker": ""}))
+    axes.plot(xs, [dot.y for dot in dots], **(style | {"marker": ""}))
     lows, highs = [min(dot.values) for dot in dots], [max(dot.values) for dot in dots]
     axes.vlines(xs, lows, highs, color=colour, linewidth=0.8)
     for hollow in (False, True):
@@ -64,7 +76,6 @@ def _draw_curve(axes: Axes, dots: list[Dot], style: dict[str, str]) -> None:
         axes.plot(
             [dot.x for dot in chosen],
             [dot.y for dot in chosen],
-            markersize=4.5,
             markerfacecolor="white" if hollow else colour,
             zorder=3,
             **(style | {"linestyle": ""}),
@@ -89,45 +100,53 @@ def _time_dots(sample: Sample) -> list[Dot]:
     return [Dot(sample.workers, seconds, values, labels.marks(sample))] if seconds else []
 
 
-def scaling(samples: Sequence[Sample]) -> Iterator[Chart]:
+def scaling(samples: Sequence[Sample], look: Look = PAGE) -> Iterator[Chart]:
     """Speedups where there is a baseline, and otherwise times."""
     groups = by_command([sample for sample in samples if sample.good and not sample.sizes])
     relative = [group for group in groups if any(sample.speedup() for sample in group)]
     absolute = [g for g in groups if g not in relative and len({s.workers for s in g}) > 1]
-    for page in pages(relative, MOST_PANELS):
-        yield _scaling_chart(page, relative=True)
-    for page in pages(absolute, MOST_PANELS):
-        yield _scaling_chart(page, relative=False)
+    for page in pages(relative, look.most_panels):
+        yield _scaling_chart(page, look, relative=True)
+    for page in pages(absolute, look.most_panels):
+        yield _scaling_chart(page, look, relative=False)
 
 
-def _scaling_chart(groups: Sequence[list[Sample]], relative: bool) -> Chart:
+def _scaling_chart(groups: Sequence[list[Sample]], look: Look, relative: bool) -> Chart:
     samples = [sample for group in groups for sample in group]
-    series = Series(samples, ["nodes" if "nodes" in labels.varying(samples) else "threads"])
+    series = Series(samples, look, ["nodes" if "nodes" in labels.varying(samples) else "threads"])
     keys = series.keys()
     ideal = {"color": "#999999", "linestyle": ":", "linewidth": 1}
     if relative:
         keys.append((Line2D([], [], **ideal), "ideal"))
     baselines = [sample.baseline for sample in samples if relative and sample.baseline]
-    rows, columns = shape(len(groups))
-    canvas = Canvas(2.4 * rows + 0.2, samples + baselines, keys, hollow=True)
+    rows, columns = shape(len(groups), look)
+    height = (1.25 + 0.5 * (columns == 1) if look.paper else 2.4) * rows + 0.2
+    canvas = Canvas(height, samples + baselines, keys, look, hollow=True, speedups=relative)
+    unit = "speedup" if relative else "seconds"
+    data = []
     for at, axes in enumerate(canvas.grid(len(groups), columns)):
         group = groups[at]
-        series.draw(axes, group, _speedup_dots if relative else _time_dots)
+        dots = _speedup_dots if relative else _time_dots
+        data += series.draw(canvas, axes, group, dots, ("workers", unit))
         workers = sorted({sample.workers for sample in group})
         axes.set_ylim(0, 1.08 * max(axes.get_ylim()[1], relative))
         if relative:
             axes.plot([0, workers[-1]], [0, workers[-1]], **ideal)
         axes.set_xlim(0, 1.06 * workers[-1])
-        axes.set_xticks([w for w in workers if w == workers[0] or 12 * w > workers[-1]])
-        axes.set_title(wrapped(group[0].command_text, 120 // columns))
-        axes.set_xlabel("workers")
+        axes.set_xticks(
+            [w for w in workers if w == workers[0] or (8 if look.paper else 12) * w > workers[-1]]
+        )
+        title = labels.command_label(group[0], samples) if look.paper else group[0].command_text
+        axes.set_title(look.text(title, 0.9 / columns))
+        if not look.paper or at + columns >= len(groups):
+            axes.set_xlabel(look.name("workers"))
         if at % columns == 0:
-            axes.set_ylabel("speedup" if relative else "seconds")
+            axes.set_ylabel(value_label(look.name(unit), samples))
     spread = "Points are means; a vertical line spans a point's repeats."
     if not relative:
-        return Chart("time", "Time against workers", f"The timed part. {spread}", canvas.figure)
+        return canvas.chart("time", "Time against workers", f"The timed part. {spread}", data)
     caption = f"The sequential baseline's time over the timed part's. {spread}"
-    return Chart("speedup", "Speedup", caption, canvas.figure)
+    return canvas.chart("speedup", "Speedup", caption, data)
 
 
 @dataclass(frozen=True)
@@ -167,11 +186,11 @@ SIZE_FIGURES = (
 )
 
 
-def against_size(samples: Sequence[Sample]) -> Iterator[Chart]:
+def against_size(samples: Sequence[Sample], look: Look = PAGE) -> Iterator[Chart]:
     groups = by_command([sample for sample in samples if sample.sizes])
     for figure in SIZE_FIGURES:
-        for page in pages(groups, MOST_PANELS):
-            yield _size_chart(page, figure)
+        for page in pages(groups, look.most_panels):
+            yield _size_chart(page, figure, look)
 
 
 def _size_dots(metric: str) -> Callable[[Sample], list[Dot]]:
@@ -183,29 +202,32 @@ def _size_dots(metric: str) -> Callable[[Sample], list[Dot]]:
     return dots
 
 
-def _size_chart(groups: Sequence[list[Sample]], figure: SizeFigure) -> Chart:
+def _size_chart(groups: Sequence[list[Sample]], figure: SizeFigure, look: Look) -> Chart:
     samples = [sample for group in groups for sample in group]
-    series = Series(samples)
-    rows, columns = shape(len(groups))
-    canvas = Canvas(2.5 * rows + 0.2, samples, series.keys(), hollow=True)
+    series = Series(samples, look)
+    rows, columns = shape(len(groups), look)
+    height = (1.6 if look.paper else 2.5) * rows + 0.2
+    canvas = Canvas(height, samples, series.keys(), look, hollow=True)
+    data = []
     for axes, group in zip(canvas.grid(len(groups), columns), groups, strict=True):
         metric, unit = figure.ping_pong if "ping-pong" in group[0].command else figure.stream
         axes.set_xscale("log", base=2)
         if figure.logarithmic:
             axes.set_yscale("log")
-        series.draw(axes, group, _size_dots(metric))
+        data += series.draw(canvas, axes, group, _size_dots(metric), ("bytes", metric))
         sizes = sorted({size for sample in group for size in sample.sizes})
-        ticks = sizes[:: (len(sizes) + 5) // 6]
+        ticks = sizes[:: math.ceil(len(sizes) / (3 if look.width / columns < 2 else 6))]
         axes.set_xticks(ticks, [in_bytes(size) for size in ticks])
         axes.xaxis.set_minor_locator(NullLocator())
         if figure.logarithmic:
             _label_decades(axes)
         else:
             axes.set_ylim(bottom=0)
-        axes.set_title(wrapped(labels.command_label(group[0], samples), 120 // columns))
-        axes.set(xlabel="bytes an operation", ylabel=unit)
+        axes.set_title(look.text(labels.command_label(group[0], samples), 0.9 / columns))
+        axes.set_xlabel(look.name("bytes an operation"))
+        axes.set_ylabel(value_label(look.name(unit), samples))
     caption = f"{figure.caption} Points are means; a vertical line spans a point's repeats."
-    return Chart(figure.kind, figure.title, caption, canvas.figure)
+    return canvas.chart(figure.kind, figure.title, caption, data)
 
 
 def _label_decades(axes: Axes) -> None:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from . import schemas
 from .common import Json, Refusal, read_json, replace_file
 from .plan import MOST_RUNS, Plan, Point
 
@@ -74,14 +75,17 @@ class Folder:
                 f"{path}: a sweep of format {stored.get('format')!r}, but this EdgeDSM reads "
                 f"format {FORMAT}; use a later release"
             )
-        try:
-            fields = Point.__dataclass_fields__
-            points = [Point(**{name: point[name] for name in fields}) for point in stored["points"]]
-            if not 0 < len(points) * stored["repeats"] <= MOST_RUNS:
-                raise ValueError("the number of runs")
-            return Folder(path, stored["title"], int(stored["repeats"]), points, stored["origin"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise Refusal(f"{path / MANIFEST}: damaged ({error})") from None
+        schemas.require("sweep", stored, path / MANIFEST)
+        fields = Point.__dataclass_fields__
+        points = [Point(**{name: point[name] for name in fields}) for point in stored["points"]]
+        for damaged, cause in [
+            (len(points) * stored["repeats"] > MOST_RUNS, f"it has more than {MOST_RUNS} runs"),
+            (len({point.name for point in points}) < len(points), "two points have one name"),
+            (not any(point.experiment for point in points), "no point has an experiment"),
+        ]:
+            if damaged:
+                raise Refusal(f"{path / MANIFEST}: damaged: {cause}")
+        return Folder(path, stored["title"], int(stored["repeats"]), points, stored["origin"])
 
     def slots(self) -> list[Slot]:
         """In the order of running: each repeat of the whole sweep before the next."""

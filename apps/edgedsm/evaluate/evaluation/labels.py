@@ -9,11 +9,14 @@ from .results import Sample
 OVERSUBSCRIBED = "*"
 UNCHECKED = "†"
 INCOMPLETE = "‡"
+PROJECTED = "§"
 MEANINGS = {
+    PROJECTED: "projected in virtual time",
     OVERSUBSCRIBED: "more workers than cores",
     UNCHECKED: "result not checked",
     INCOMPLETE: "failed, unverified or missing runs left out",
 }
+MIXED_CLOCKS = "The baseline of a projected speedup is measured, and divided by cpu-speed."
 # The lab derives these from the links.
 DERIVED = ("nics",)
 
@@ -48,7 +51,8 @@ def row_labels(samples: Sequence[Sample]) -> list[str]:
 def marks(*samples: Sample | None) -> str:
     present = [sample for sample in samples if sample]
     return (
-        OVERSUBSCRIBED * any(sample.oversubscribed for sample in present)
+        PROJECTED * any(sample.projected for sample in present)
+        + OVERSUBSCRIBED * any(sample.oversubscribed for sample in present)
         + UNCHECKED * any(sample.unchecked for sample in present)
         + INCOMPLETE * any(sample.incomplete for sample in present)
     )
@@ -62,3 +66,12 @@ def machines(samples: Iterable[Sample]) -> list[str]:
     found = dict.fromkeys(run.machine for sample in samples for run in sample.good)
     # A native run's description is that of a run in the lab, less the links.
     return [m for m in found if all(m == o or m != o.replace(", virtual links", "") for o in found)]
+
+
+def provenance(samples: Sequence[Sample]) -> list[str]:
+    """Where the numbers come from: a sentence for each machine and clock, with no full stop."""
+    measured = machines(sample for sample in samples if not sample.projected)
+    projected = machines(sample for sample in samples if sample.projected)
+    return [f"Measured on {m}" for m in measured] + [
+        f"Projected from runs on {m}" for m in projected
+    ]

@@ -7,7 +7,11 @@ from collections.abc import Iterable
 from .common import Json
 
 Metrics = dict[str, float]
-ACCOUNTS = ("compute", "data", "lock", "barrier", "protocol")
+# Files of release 0.1.0 lack these, and count their time as computing.
+LATER_ACCOUNTS = ("traps", "serving", "preempted")
+ACCOUNTS = ("compute", "data", "lock", "barrier", "protocol", *LATER_ACCOUNTS)
+PATH_PARTS = ("compute", "misses", "locks", "barriers", "wire", "protocol")
+PATH_KINDS = ("lock", "barrier", "allocation")
 CAUSES = ("page", "diff", "notice", "lock", "barrier", "other")
 EXTRA_FRAMES = ("ack", "nack", "probe", "retransmitted")
 WAKEUPS = ("receive", "send", "other")
@@ -36,8 +40,12 @@ def metrics_of(stats: Json) -> Metrics:
         # A node gives the mean of its own workers.
         weights = [node.get("workers", 1) for node in nodes]
         for account in ACCOUNTS:
+            if not all(account in node["time"] for node in nodes):
+                continue
             spent = sum(w * node["time"][account] for w, node in zip(weights, nodes, strict=True))
             metrics[f"time_{account}"] = spent / sum(weights)
+    if path := stats.get("critical_path"):
+        metrics |= {f"path_{part}": path[part] for part in ("seconds", *PATH_PARTS)}
     for group, prefix in (("network", "net_"), ("dsm", "dsm_"), ("traffic", "traffic_")):
         metrics |= _sum(numbers(part.get(group, {}), prefix) for part in timed)
     if all("protocol_cpu_seconds" in part for part in timed):
@@ -47,6 +55,8 @@ def metrics_of(stats: Json) -> Metrics:
     links = [link for part in timed for link in part.get("links", [])]
     if links:
         metrics["host_drops"] = sum(link["kernel_drops"] + link["tx_drops"] for link in links)
+        if len({len(part.get("links", [])) for part in timed}) > 1:
+            raise ValueError("the nodes differ in the number of roi.links")
         for number in range(len(timed[0]["links"])):
             metrics[f"link{number}_tx_bytes"] = sum(p["links"][number]["tx_bytes"] for p in timed)
     lab = [link["kernel"] for node in nodes for link in node.get("links", []) if "kernel" in link]
@@ -82,8 +92,20 @@ def workers_of(stats: Json) -> list[int]:
     return [int(node.get("workers", stats["config"]["threads"])) for node in stats["nodes"]]
 
 
+def is_projected(stats: Json) -> bool:
+    return bool(stats.get("clock", "real") == "virtual")
+
+
+def path_causes(stats: Json, kind: str) -> dict[str, float]:
+    """Seconds on the critical path, by the name of a lock, a barrier or an allocation."""
+    listed = (stats.get("critical_path") or {}).get(f"by_{kind}", [])
+    return _sum({cause["name"]: cause["seconds"]} for cause in listed)
+
+
 def is_oversubscribed(stats: Json) -> bool:
-    """Whether some host had more workers than cores."""
+    """Whether some host had more workers than cores. In virtual time, each node is a host."""
+    if is_projected(stats):
+        return max(workers_of(stats)) > int(stats["virtual_time"]["cores"])
     workers: Counter[str] = Counter()
     for host, count in zip(stats["config"]["hosts"], workers_of(stats), strict=True):
         workers[host] += count
@@ -106,6 +128,8 @@ def latency_histogram(stats: Json, kind: str) -> Counter[float]:
     for node in stats["nodes"]:
         buckets = node.get("roi", {}).get("latency", {}).get(kind)
         if buckets:
+            if len(buckets["upper_us"]) != len(buckets["counts"]):
+                raise ValueError(f"roi.latency.{kind} has not a count for each bound")
             # The last bucket also holds all that is longer than its bound.
             bounds = [*map(float, buckets["upper_us"][:-1]), math.inf]
             histogram.update(dict(zip(bounds, map(int, buckets["counts"]), strict=True)))

@@ -7,9 +7,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from . import labels
-from .common import counted, in_bytes, printable, rounded
+from .common import counted, printable
 from .plan import describe
 from .results import Results, Sample, settings_of
+from .tables import Table
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -48,7 +49,7 @@ def document(title: str, summaries: Sequence[str], sections: Sequence[tuple[str,
 def summary(results: Results) -> str:
     runs = [run for sample in results.samples for run in sample.runs]
     verified = sum(run.status == "verified" for run in runs)
-    where = "".join(f" Measured on {machine}." for machine in labels.machines(results.samples))
+    where = "".join(f" {sentence}." for sentence in labels.provenance(results.samples))
     lead = f"{results.origin}: {counted(len(runs), 'run')}, {verified} verified.{where}"
     warnings = [f"<p>{_text(warning)}</p>" for warning in results.cautions()]
     left_out = [
@@ -77,55 +78,19 @@ def figure(title: str, caption: str, svg: bytes, stem: str) -> str:
     )
 
 
-def numbers(samples: Sequence[Sample]) -> str:
+def numbers(tables: Sequence[Table], samples: Sequence[Sample]) -> str:
     """The values behind an experiment's figures, and the settings that its runs share."""
-    named = list(zip(samples, labels.row_labels(samples), strict=True))
-    programs = [_program_row(sample, name) for sample, name in named if not sample.sizes]
-    sized = [_size_row(sample, name, size) for sample, name in named for size in sample.sizes]
-    tables = ""
-    if programs:
-        headings = ["", "workers", "good runs", "seconds", "least", "most", "baseline", "speedup"]
-        tables += _table(headings, programs, "numbers")
-    if sized:
-        headings = ["", "bytes", "good runs", "MB/s", "least", "most", "latency µs", "issue µs"]
-        tables += _table(headings, sized, "numbers")
-    used = labels.marks(*samples, *(sample.baseline for sample in samples))
     configs = [settings_of(run.config).items() for sample in samples for run in sample.good]
     shared = {k: v for k, v in configs[0] if all((k, v) in c for c in configs)} if configs else {}
     commands = "; ".join(dict.fromkeys(sample.command_text for sample in samples))
-    return (
-        f"<details{' open' if len(programs + sized) <= 24 else ''}><summary>Numbers</summary>"
-        f'{tables}<p class="note">{_text(labels.legend(used))}</p></details>'
+    return "".join(map(_details, tables)) + (
         f'<details><summary>Commands and shared settings</summary><p class="note">{_text(commands)}'
         f'</p><p class="note">{_text(describe(shared))}</p></details>'
     )
 
 
-def _number(value: float | None) -> str:
-    return "–" if value is None else rounded(value)
-
-
-def _spread(sample: Sample, metric: str, size: int | None = None) -> list[str]:
-    values = sample.values(metric, size)
-    ends = (sample.mean(metric, size), min(values, default=None), max(values, default=None))
-    return [f"{len(sample.good)} of {len(sample.runs)}", *map(_number, ends)]
-
-
-def _program_row(sample: Sample, name: str) -> list[str]:
-    return [
-        f"{name} {labels.marks(sample, sample.baseline)}".strip(),
-        str(sample.workers) if sample.good else "–",
-        *_spread(sample, "roi_seconds"),
-        _number(sample.sequential_seconds()),
-        _number(sample.speedup()),
-    ]
-
-
-def _size_row(sample: Sample, name: str, size: int) -> list[str]:
-    return [
-        f"{name} {labels.marks(sample)}".strip(),
-        in_bytes(size),
-        *_spread(sample, "mb_per_s", size),
-        _number(sample.mean("latency_us", size)),
-        _number(sample.mean("overhead_us", size)),
-    ]
+def _details(table: Table) -> str:
+    style = "numbers" if table.text_columns == 1 else ""
+    opened = " open" if len(table.rows) <= 24 else ""
+    body = _table(table.headings, table.rows, style) + f'<p class="note">{_text(table.note)}</p>'
+    return f"<details{opened}><summary>{_text(table.title)}</summary>{body}</details>"

@@ -1,5 +1,6 @@
 """Decides which sample of one side is compared with which of the other."""
 
+import json
 from dataclasses import dataclass
 
 from . import labels
@@ -28,11 +29,15 @@ def pair(a: Results, b: Results) -> Pairing:
     for results in (a, b):
         for name, samples in results.experiments().items():
             axes.setdefault(name * by_experiment, {}).update(dict.fromkeys(labels.varying(samples)))
+    all_axes = {name for names in axes.values() for name in names}
 
     def label(sample: Sample) -> str:
         if not sample.experiment:
             kind = "native baseline" if "native" in sample.settings else "one-node baseline"
-            return f"{sample.command_text}, {kind}" if by_command else kind
+            speed = [name for name in ("cpu-speed", "machine") if name in sample.settings]
+            parts = [sample.command_text * by_command, kind]
+            parts.append(labels.settings_label(sample, (x for x in speed if x in all_axes)))
+            return ", ".join(filter(None, parts))
         experiment = sample.experiment * by_experiment
         settings = labels.settings_label(sample, axes[experiment])
         parts = [experiment, sample.command_text * by_command, settings]
@@ -61,8 +66,11 @@ def pair(a: Results, b: Results) -> Pairing:
 
 
 def _facts(sample: Sample) -> dict[str, str]:
-    config = sample.good[0].config
-    return {"command": sample.command_text} | settings_of(config) | platform_of(config)
+    run = sample.good[0]
+    facts = {"command": sample.command_text, "clock": "virtual" if run.projected else "real"}
+    if costs := (run.virtual_time or {}).get("machine"):
+        facts["modelled costs"] = json.dumps(costs, sort_keys=True)
+    return facts | settings_of(run.config) | platform_of(run.config)
 
 
 def _differences(pairs: list[tuple[Sample, Sample]]) -> dict[str, tuple[list[str], list[str]]]:
@@ -71,6 +79,9 @@ def _differences(pairs: list[tuple[Sample, Sample]]) -> dict[str, tuple[list[str
         if not (first.good and second.good):
             continue
         a, b = _facts(first), _facts(second)
+        if a["clock"] != b["clock"]:
+            for facts in (a, b):
+                facts.pop("modelled costs", None)
         for name in a | b:
             if a.get(name) != b.get(name):
                 for values, facts in zip(found.setdefault(name, ([], [])), (a, b), strict=True):

@@ -19,7 +19,9 @@ BASELINE_SETTINGS = {
     "one-node": {"nodes": "1", "threads": "1"},
 }
 # Settings whose value may be a file that a run reads.
-INPUT_SETTINGS = ("hosts", "protocol")
+INPUT_SETTINGS = ("hosts", "protocol", "machine")
+# A one-node baseline takes these from its point, so that both times are on one clock.
+CLOCK_SETTINGS = ("virtual-time", "cpu-speed", "machine")
 
 
 @dataclass
@@ -96,11 +98,11 @@ class _Planner:
                     if identity in seen:
                         raise Refusal("the same run is listed twice; use repeats for that")
                     seen.add(identity)
-                    baseline = self._baseline(experiment, command, checked)
+                    spelt = {name: checked.settings[name] for name in given}
+                    baseline = self._baseline(experiment, command, spelt, checked)
                 except Refusal as error:
                     place = f"experiment '{experiment.name}', {shlex.join(command)}"
                     raise Refusal(f"{place} ({describe(given)}): {error}") from None
-                spelt = {name: checked.settings[name] for name in given}
                 self._add(experiment, command, spelt, checked).baseline = baseline
 
     def _check(self, settings: dict[str, str], command: list[str]) -> Checked:
@@ -110,16 +112,20 @@ class _Planner:
         self.plan.files |= {checked.program, *inputs}
         return checked
 
-    def _baseline(self, experiment: Experiment, command: list[str], run: Checked) -> str | None:
+    def _baseline(
+        self, experiment: Experiment, command: list[str], given: dict[str, str], run: Checked
+    ) -> str | None:
         if experiment.baseline == "none" or is_netbench(command):
             return None
         if not self.edgedsm.bundles(run.program) and experiment.baseline == "native":
             raise Refusal('only bundled programs have a native build; set baseline = "one-node"')
         if fixes_workers(command):
             raise Refusal('-p would make the baseline parallel; drop it, or set baseline = "none"')
-        key = (experiment.baseline, experiment.verify, *command)
+        settings = BASELINE_SETTINGS[experiment.baseline]
+        if experiment.baseline == "one-node" and given.get("virtual-time") == "on":
+            settings = settings | {name: given[name] for name in CLOCK_SETTINGS if name in given}
+        key = (experiment.verify, *settings.items(), *command)
         if key not in self.baselines:
-            settings = BASELINE_SETTINGS[experiment.baseline]
             point = self._add(experiment, command, settings, self._check(settings, command))
             point.experiment = ""
             self.baselines[key] = point

@@ -1,6 +1,7 @@
 """The ratio of two means, with its confidence interval."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, variance
@@ -27,15 +28,23 @@ class Ratio:
 
 def ratio_of_means(a: Sequence[float], b: Sequence[float]) -> Ratio:
     """B over A, for positive values. The interval is Welch's, on the logarithm of the ratio."""
-    mean_a, mean_b = fmean(a), fmean(b)
-    ratio = mean_b / mean_a
-    if min(len(a), len(b)) < 2:
-        return Ratio(mean_a, mean_b, ratio, None)
+    return _with_interval(fmean(a), fmean(b), [a, b], 1)
+
+
+def geometric_mean(pairs: Sequence[tuple[Sequence[float], Sequence[float]]]) -> Ratio:
+    """Of each pair's B over A. The interval covers the runs' noise, not the choice of pairs."""
+    a, b = (statistics.geometric_mean(fmean(pair[side]) for pair in pairs) for side in (0, 1))
+    return _with_interval(a, b, [side for pair in pairs for side in pair], len(pairs))
+
+
+def _with_interval(a: float, b: float, sides: Sequence[Sequence[float]], pairs: int) -> Ratio:
+    ratio = b / a
+    if min(map(len, sides)) < 2:
+        return Ratio(a, b, ratio, None)
     # To first order, the variance of a mean's logarithm is its own over its square.
-    part_a = variance(a) / (len(a) * mean_a**2)
-    part_b = variance(b) / (len(b) * mean_b**2)
+    parts = [(variance(side) / (len(side) * fmean(side) ** 2), len(side)) for side in sides]
     factor = 1.0
-    if whole := part_a + part_b:
-        freedom = whole**2 / (part_a**2 / (len(a) - 1) + part_b**2 / (len(b) - 1))
-        factor = math.exp(float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * math.sqrt(whole))
-    return Ratio(mean_a, mean_b, ratio, (ratio / factor, ratio * factor))
+    if whole := sum(part for part, _ in parts):
+        freedom = whole**2 / sum(part**2 / (count - 1) for part, count in parts)
+        factor = math.exp(float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * math.sqrt(whole) / pairs)
+    return Ratio(a, b, ratio, (ratio / factor, ratio * factor))

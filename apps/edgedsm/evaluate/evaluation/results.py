@@ -1,7 +1,6 @@
 """Reads sweeps and statistics files, and decides which runs may enter a figure or a ratio."""
 
 import json
-import math
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -9,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 
-from . import metrics
+from . import metrics, schemas
 from .common import MOST_JSON_BYTES, Json, Refusal, counted, printable, read_json, read_text
 from .folder import MANIFEST, Folder, Slot
 from .metrics import Metrics
@@ -20,7 +19,8 @@ SCHEMA = 1
 NOT_SETTINGS = {"program", "arguments", "version", "hosts", "kernel", "cpus", "protocol_settings"}
 NO_EFFECT = {"stats", "quiet", "timeout"}
 OUTPUTS = ("pcap", "trace")
-DAMAGE = (KeyError, TypeError, ValueError, AttributeError, IndexError, ZeroDivisionError)
+DAMAGE = (KeyError, TypeError, ValueError, AttributeError, IndexError, ArithmeticError)
+MOST_DAMAGE_SHOWN = 10
 
 
 @dataclass
@@ -39,6 +39,17 @@ class Run:
     sizes: dict[int, Metrics] = field(default_factory=dict)  # netbench's figures, by bytes
     matrix: list[list[float]] = field(default_factory=list)
     latency: dict[str, Counter[float]] = field(default_factory=dict)
+    virtual_time: Json | None = None  # the modelled machine, if the times are projected
+    path_causes: dict[str, dict[str, float]] = field(default_factory=dict)  # by kind and name
+    damaged: bool = False
+
+    @property
+    def projected(self) -> bool:
+        return self.virtual_time is not None
+
+    @property
+    def cpu_speed(self) -> float:
+        return float(self.virtual_time["cpu_speed"]) if self.virtual_time else 1.0
 
     @property
     def usable(self) -> bool:
@@ -76,12 +87,34 @@ class Sample:
         return any(run.oversubscribed for run in self.good)
 
     @property
+    def projected(self) -> bool:
+        return any(run.projected for run in self.good)
+
+    @property
+    def mixes_clocks(self) -> bool:
+        """Whether its speedup is a measured time over a projected one."""
+        return bool(
+            self.projected and self.baseline and not self.baseline.projected and self.speedup()
+        )
+
+    @property
     def workers(self) -> int:
         return self.good[0].workers
 
     @property
     def sizes(self) -> list[int]:
         return sorted({size for run in self.good for size in run.sizes})
+
+    def setting(self, name: str) -> str:
+        """Its value, also where the sweep left it to its default."""
+        used = settings_of(self.good[0].config) if self.good else {}
+        return self.settings.get(name) or used.get(name) or "default"
+
+    def path_causes(self, kind: str) -> list[tuple[str, float]]:
+        """Names with their mean seconds on the critical path, the largest first."""
+        names = dict.fromkeys(name for run in self.good for name in run.path_causes[kind])
+        means = {x: fmean(run.path_causes[kind].get(x, 0) for run in self.good) for x in names}
+        return sorted(means.items(), key=lambda cause: -cause[1])
 
     def values(self, metric: str, size: int | None = None) -> list[float]:
         found = (run.metrics if size is None else run.sizes.get(size, {}) for run in self.good)
@@ -92,13 +125,23 @@ class Sample:
         return fmean(values) if values else None
 
     def sequential_seconds(self) -> float | None:
-        """The baseline's mean time, if it and this sample ran the workers that they were given."""
-        if self.baseline is None or not self.good:
+        """The baseline's mean time, if it and this sample ran the workers that they were given.
+
+        Under a projection, a measured baseline is scaled to the modelled processor's speed.
+        """
+        if self.baseline is None or not self.good or not self.baseline.good:
             return None
         for run in self.good + self.baseline.good:
             if run.workers != run.config["nodes"] * run.config["threads"]:
                 return None
-        return self.baseline.mean("roi_seconds")
+        seconds, ours = fmean(self.baseline.values("roi_seconds")), self.good[0]
+        if not self.baseline.projected:
+            return seconds / ours.cpu_speed
+        return (
+            seconds
+            if ours.projected and ours.cpu_speed == self.baseline.good[0].cpu_speed
+            else None
+        )
 
     def speedup(self) -> float | None:
         sequential, seconds = self.sequential_seconds(), self.mean("roi_seconds")
@@ -111,6 +154,7 @@ class Results:
     origin: str
     samples: list[Sample]
     retries: int = 0
+    unread: list[str] = field(default_factory=list)  # why, for each file that is in no sample
 
     def left_out(self) -> list[tuple[Sample, Run]]:
         return [(sample, run) for sample in self.samples for run in sample.runs if not run.usable]
@@ -119,15 +163,20 @@ class Results:
         """What a reader must know before using the numbers."""
         count = Counter(run.status for sample in self.samples for run in sample.runs)
         odd = sum(bool(s.good and s.baseline and not s.speedup()) for s in self.samples)
+        mixed = sum(sample.mixes_clocks for sample in self.samples)
         notes = [
+            (len(self.unread), "file", "not readable: left out."),
             (count["failed"], "run", "failed: left out."),
             (count["unverified"], "run", "not verified: left out."),
             (count["missing"], "run", "not done yet: the sweep is unfinished."),
             (count["unchecked"], "run", "used although the result was not checked."),
             (self.retries, "earlier attempt", "failed, and then tried again: see retried/."),
             (odd, "point", "without a speedup: no good baseline run, or other workers than set."),
+            (mixed, "projected speedup", "over a measured baseline, divided by cpu-speed."),
         ]
-        return [f"{counted(number, noun)} {text}" for number, noun, text in notes if number]
+        damage = self.unread + [run.reason for _, run in self.left_out() if run.damaged]
+        counts = [f"{counted(number, noun)} {text}" for number, noun, text in notes if number]
+        return counts + damage[:MOST_DAMAGE_SHOWN]
 
     def experiments(self) -> dict[str, list[Sample]]:
         found: dict[str, list[Sample]] = {}
@@ -135,6 +184,22 @@ class Results:
             if sample.experiment:
                 found.setdefault(sample.experiment, []).append(sample)
         return found
+
+
+def by_command(samples: Sequence[Sample]) -> list[list[Sample]]:
+    groups: dict[str, list[Sample]] = {}
+    for sample in samples:
+        groups.setdefault(sample.command_text, []).append(sample)
+    return list(groups.values())
+
+
+def largest_clusters(samples: Sequence[Sample]) -> list[Sample]:
+    """For each command, its good samples with the most nodes."""
+    largest: list[Sample] = []
+    for group in by_command([sample for sample in samples if sample.good]):
+        most = max(sample.good[0].config["nodes"] for sample in group)
+        largest += [sample for sample in group if sample.good[0].config["nodes"] == most]
+    return largest
 
 
 def read_inputs(paths: Sequence[Path]) -> list[Results]:
@@ -159,15 +224,24 @@ def read_sweep(path: Path) -> Results:
     for point in folder.points:
         samples[point.name].baseline = samples.get(point.baseline or "")
     for slot in folder.slots():
-        samples[slot.point.name].runs.append(read_run(slot))
+        sample, run = samples[slot.point.name], read_run(slot)
+        if run.usable and sample.good and _shape(run) != _shape(sample.good[0]):
+            cause = f"{slot.file('json')}: its nodes or its clock differ from an earlier repeat's"
+            run = Run(run.name, "failed", cause, run.repeat, damaged=True)
+        sample.runs.append(run)
     return Results(folder.title, str(path), list(samples.values()), folder.retries())
+
+
+def _shape(run: Run) -> tuple[object, ...]:
+    """What the repeats of a point must share."""
+    return run.config["nodes"], run.projected, run.cpu_speed
 
 
 def read_run(slot: Slot) -> Run:
     try:
         run = _read_finished(slot)
     except (Refusal, OSError) as error:
-        run = Run(slot.name, "failed", str(error))
+        run = Run(slot.name, "failed", str(error), damaged=True)
     run.repeat = slot.repeat
     return run
 
@@ -199,10 +273,17 @@ def _read_sizes(path: Path) -> dict[int, Metrics]:
     try:
         lines = [json.loads(x) for x in read_text(path, MOST_JSON_BYTES).splitlines() if x.strip()]
         sizes = {int(line["bytes"]): metrics.numbers(line) for line in lines}
-        if not sizes or len(sizes) < len(lines) or not all(x["mb_per_s"] > 0 for x in lines):
-            raise ValueError("expected one line for each size, with a rate above 0")
-    except DAMAGE as error:
-        raise Refusal(f"{path}: not netbench's figures ({error})") from None
+        if not sizes or len(sizes) < len(lines) or not all(0 < size < 1 << 60 for size in sizes):
+            raise ValueError("expected one line for each size")
+        for size, figures in sizes.items():
+            positive = (figures["mb_per_s"], figures.get("latency_us", 1))
+            if (
+                min(positive) < 1e-12
+                or not 0 <= min(figures.values()) <= max(figures.values()) < 1e30
+            ):
+                raise ValueError(f"a figure for {size} bytes is out of range")
+    except (*DAMAGE, RecursionError) as error:
+        raise Refusal(f"{path}: not netbench's figures: {_cause(error)}") from None
     return sizes
 
 
@@ -212,40 +293,57 @@ def _judge(name: str, path: Path, must_verify: bool) -> Run:
         raise Refusal(f"{path}: not a statistics file of `edgedsm run --stats`")
     if stats["schema"] != SCHEMA:
         raise Refusal(f"{path}: has schema {stats['schema']!r}, but this EdgeDSM reads {SCHEMA}")
+    schemas.require("any run", stats, path)
+    config = stats["config"]
+    if stats["failed"] or stats["verified"] is False:
+        return Run(name, "failed", stats.get("failure") or "its check failed", config=config)
+    if (stats.get("roi_seconds") or 0) < 1e-12:
+        return Run(name, "failed", "the program reported no timed part", config=config)
+    if must_verify and stats["verified"] is not True:
+        reason = "the program did not check its result; verify = false accepts that"
+        return Run(name, "unverified", reason, config=config)
+    schemas.require("good run", stats, path)
+    if metrics.is_projected(stats):
+        schemas.require("virtual run", stats, path)
     try:
-        config = stats["config"]
-        shlex.join([config["program"], *config["arguments"]])
-        if stats["failed"] or stats["verified"] is False:
-            return Run(name, "failed", str(stats["failure"] or "its check failed"), config=config)
-        seconds = stats["roi_seconds"]
-        if seconds is None or not 0 < seconds < math.inf:
-            return Run(name, "failed", "the program reported no timed part", config=config)
-        if must_verify and stats["verified"] is not True:
-            reason = "the program did not check its result; verify = false accepts that"
-            return Run(name, "unverified", reason, config=config)
-        return Run(
-            name,
-            "verified" if stats["verified"] is True else "unchecked",
-            config=config,
-            machine=_machine(config),
-            workers=sum(metrics.workers_of(stats)),
-            oversubscribed=metrics.is_oversubscribed(stats),
-            metrics=metrics.metrics_of(stats),
-            matrix=metrics.traffic_matrix(stats),
-            latency={kind: metrics.latency_histogram(stats, kind) for kind in ("miss", "lock")},
-        )
+        return _good_run(name, stats)
     except DAMAGE as error:
-        raise Refusal(f"{path}: damaged ({type(error).__name__}: {error})") from None
+        raise Refusal(f"{path}: damaged: {_cause(error)}") from None
 
 
-def _machine(config: Json) -> str:
+def _cause(error: BaseException) -> str:
+    return f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+
+
+def _good_run(name: str, stats: Json) -> Run:
+    config = stats["config"]
+    if not len(stats["nodes"]) == len(config["hosts"]) == config["nodes"]:
+        raise ValueError("nodes and config.hosts do not have an entry for each of config.nodes")
+    if not sum(metrics.workers_of(stats)):
+        raise ValueError("no node has a worker")
+    return Run(
+        name,
+        "verified" if stats["verified"] is True else "unchecked",
+        config=config,
+        machine=_machine(config, metrics.is_projected(stats)),
+        workers=sum(metrics.workers_of(stats)),
+        oversubscribed=metrics.is_oversubscribed(stats),
+        metrics=metrics.metrics_of(stats),
+        matrix=metrics.traffic_matrix(stats),
+        latency={kind: metrics.latency_histogram(stats, kind) for kind in ("miss", "lock")},
+        virtual_time=stats["virtual_time"] if metrics.is_projected(stats) else None,
+        path_causes={kind: metrics.path_causes(stats, kind) for kind in metrics.PATH_KINDS},
+    )
+
+
+def _machine(config: Json, projected: bool) -> str:
     hosts = list(dict.fromkeys(config["hosts"]))
     if len(hosts) > 1:
         cores = counted(config["cpus"], "core")
         place = f"{len(hosts)} hosts ({hosts[0]} to {hosts[-1]}, taken to have {cores} each)"
     else:
         place = f"one machine ({hosts[0]}, {counted(config['cpus'], 'core')})"
-        if not config["native"] and len(config["hosts"]) > 1:
+        if not (config["native"] or projected) and len(config["hosts"]) > 1:
             place += ", virtual links"
     return printable(f"{place}, {config['kernel']}, EdgeDSM {config['version']}")
 
@@ -268,21 +366,29 @@ def _read_files(files: list[Path]) -> Results:
         raise Refusal(f"{len(files)} statistics files; the limit is {MOST_RUNS}")
     samples: dict[str, Sample] = {}
     seen: dict[int, Path] = {}
+    unread = []
     for path in files:
-        run = _judge(str(path), path, must_verify=False)
+        try:
+            run = _judge(str(path), path, must_verify=False)
+        except Refusal as error:
+            unread.append(str(error))
+            continue
         if (first := seen.setdefault(hash(path.read_bytes()), path)) is not path:
             raise Refusal(f"{first} and {path} are the same run, which would count twice")
         command = [run.config["program"], *(x for x in run.config["arguments"] if x != "--verify")]
         settings = settings_of(run.config) | platform_of(run.config)
+        settings |= {"virtual-time": "on"} if run.projected else {}
         key = json.dumps([command, settings], sort_keys=True)
         sample = samples.setdefault(key, Sample("runs", command, settings, []))
         run.repeat = len(sample.runs) + 1
         sample.runs.append(run)
+    if not samples:
+        raise Refusal(unread[0])
     for sample in samples.values():
         baselines = [other for other in samples.values() if _is_baseline(other, sample)]
         sample.baseline = baselines[0] if len(baselines) == 1 else None
     origin = str(files[0]) + (f" and {len(files) - 1} more" if len(files) > 1 else "")
-    return Results("Single runs", origin, list(samples.values()))
+    return Results("Single runs", origin, list(samples.values()), unread=unread)
 
 
 def platform_of(config: Json) -> dict[str, str]:

@@ -80,7 +80,7 @@ class Runner:
         for slot in self.slots if retry else []:
             if read_run(slot).status in ("failed", "unverified"):
                 slot.set_aside()
-        return [slot for slot in self.slots if slot.exit_status() is None]
+        return [slot for slot in self.slots if read_run(slot).status == "missing"]
 
     def run(self, slot: Slot, bar: tqdm) -> None:
         bar.set_postfix_str(printable(str(slot.point)))
@@ -113,7 +113,7 @@ def _stamps(files: Iterable[Path]) -> set[tuple[Path, int]]:
 def _outcome(run: Run) -> str:
     if not run.usable:
         return f"{run.status.upper()}: {run.reason}"
-    return f"{rounded(run.metrics['roi_seconds'])} s, {run.status}"
+    return f"{rounded(run.metrics['roi_seconds'])} s{' projected' * run.projected}, {run.status}"
 
 
 def _perform(edgedsm: Edgedsm, slot: Slot) -> int:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .common import Json, Refusal, printable, read_text, suggestion
+from .common import Json, Refusal, printable, read_text, setting_name, suggestion
 
 MOST_FILE_BYTES = 1 << 20
 MOST_REPEATS = 1000
@@ -44,14 +44,14 @@ class SweepFile:
 def read_sweep_file(path: Path, quick: bool, settings: Sequence[str]) -> SweepFile:
     text = read_text(path, MOST_FILE_BYTES)
     try:
-        return _interpret(text, path.stem, quick, settings)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return parse_sweep(text, path.stem, quick, settings)
+    except (ValueError, RecursionError) as error:
         raise Refusal(f"{path}: not TOML: {error}") from None
     except Refusal as error:
         raise Refusal(f"{path}: {error}") from None
 
 
-def _interpret(text: str, stem: str, quick: bool, settings: Sequence[str]) -> SweepFile:
+def parse_sweep(text: str, stem: str, quick: bool, settings: Sequence[str]) -> SweepFile:
     shared = [*SHARED_KEYS, *settings]
     top = _table(tomllib.loads(text), [*shared, *TOP_KEYS, "experiment", "quick"], "the top level")
     top_quick = _table(top.pop("quick", {}), [*shared, *TOP_KEYS], "[quick]")
@@ -94,7 +94,7 @@ def _table(table: object, known: Sequence[str], place: str) -> Json:
         raise Refusal(f"{place} must be a table")
     clean: Json = {}
     for written, value in table.items():
-        key = written.strip().lower().replace("_", "-")
+        key = setting_name(written)
         key = SPELLINGS.get(key, key)
         if key in OWN_SETTINGS:
             raise Refusal(f"the sweep sets '{key}' itself, for each run")

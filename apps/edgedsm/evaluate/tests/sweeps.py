@@ -73,6 +73,21 @@ def statistics(seconds, nodes=2, native=False, verified=True, fetched=100, **con
     }
 
 
+def projected(seconds, nodes=2, speed=1, verified=True, **config):
+    settings = {"virtual_time": True, "cores": 3, "cpu_speed": speed}
+    stats = statistics(seconds, nodes, verified=verified, **settings, **config)
+    for node in stats["nodes"]:
+        shares = {"compute": 0.3, "traps": 0.1, "serving": 0.06, "preempted": 0.04}
+        node["time"] |= {account: share * seconds for account, share in shares.items()}
+    shares = dict(compute=0.5, misses=0.25, locks=0.1, barriers=0.05, wire=0.06, protocol=0.04)
+    causes = {"lock": {"queue": 0.1}, "barrier": {}, "allocation": {"tree": 0.05, "<grid|*>": 0.2}}
+    path = {"seconds": seconds} | {part: share * seconds for part, share in shares.items()}
+    for kind, named in causes.items():
+        path[f"by_{kind}"] = [{"name": k, "seconds": v * seconds} for k, v in named.items()]
+    model = {"cores": 3, "cpu_speed": speed, "delay_seconds": 0, "machine": {"frame_seconds": 1e-6}}
+    return stats | {"clock": "virtual", "virtual_time": model, "critical_path": path}
+
+
 def write_files(folder, *runs):
     folder.mkdir(exist_ok=True)
     for stats in runs:
