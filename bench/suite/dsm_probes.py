@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,12 @@ from probes import Figures, Setup, Transfer, run
 ONE_LINK = "--links max"
 
 
-def run_with_stats(setup: Setup, options: str, *words: object) -> tuple[str, dict[str, Any]]:
+def run_with_stats(
+    setup: Setup, options: str, *words: object, limit: float = 60
+) -> tuple[str, dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         stats_file = Path(folder, "stats.json")
-        output = run(setup.command(options, "--stats", stats_file, *words))
+        output = run(setup.command(options, "--stats", stats_file, *words, limit=limit))
         return output, json.loads(stats_file.read_text())
 
 
@@ -53,14 +56,26 @@ class Floors:
 
 @dataclass(frozen=True)
 class Program:
-    """The timed part of a bundled program."""
+    """The timed part of a bundled program, and the wall time of its whole job."""
 
     name: str
     options: str
 
     def measure(self, setup: Setup) -> Figures:
-        _, stats = run_with_stats(setup, self.options, self.name, "--size", "bench")
-        return {"seconds": stats["roi_seconds"]}
+        start = time.monotonic()
+        words = (self.name, "--size", setup.size or "bench")
+        _, stats = run_with_stats(setup, self.options, *words, limit=300)
+        return {"seconds": stats["roi_seconds"], "wall_seconds": time.monotonic() - start}
+
+
+@dataclass(frozen=True)
+class SparseWrites:
+    """Four nodes that each change one word on each of 400 pages and read them all, 150 times."""
+
+    def measure(self, setup: Setup) -> Figures:
+        rounds = 3 if setup.size == "test" else 150
+        _, stats = run_with_stats(setup, "-n 4", setup.build / "bench" / "sparse", 400, rounds)
+        return {"payload_mb": stats["totals"]["payload_bytes"] / 1e6}
 
 
 @dataclass(frozen=True)

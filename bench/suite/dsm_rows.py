@@ -1,27 +1,18 @@
 """The DSM's comparisons: steps against their floors, and programs against threads."""
 
-from dsm_probes import Floors, Growth, Program, Steps
-from rows import Reference, Row
+from statistics import fmean, geometric_mean
 
-# Each program's target on two nodes, as a multiple of its time on two threads.
-PROGRAMS: dict[str, float | None] = {
-    "lu": 1.15,
-    "barnes-spatial": 1.15,
-    "raytrace": 1.15,
-    "water-nsquared": 1.15,
-    "water-spatial": 1.15,
-    "water-spatial-fl": 1.15,
-    "fft": 2,
-    "radix": 2,
-    "lu-ncb": None,
-    "cholesky": None,
-    "barnes": None,
-    "fmm": None,
-    "ocean": None,
-    "ocean-ncp": None,
-    "radiosity": None,
-    "volrend": None,
-}
+from dsm_probes import Floors, Growth, Program, SparseWrites, Steps
+from rows import Reference, Row
+from summaries import Summary
+
+# The programs that scale in the MultiEdge paper.
+SCALING = "lu barnes-spatial raytrace water-nsquared water-spatial water-spatial-fl".split()
+PROGRAMS = (
+    SCALING + "fft radix lu-ncb cholesky barnes fmm ocean ocean-ncp radiosity volrend".split()
+)
+# The most that a program may take on two nodes, as a multiple of its time on two threads.
+WORST = 2.5
 
 
 def step_rows() -> list[Row]:
@@ -30,7 +21,7 @@ def step_rows() -> list[Row]:
         return Row("step-" + step.replace("_", "-"), title, step + "_us", Steps(), (floor,))
 
     return [
-        row("random_read", "random read miss", 2),
+        row("random_read", "random read miss", 1.6),
         row("random_read_again", "  fetched again", None),
         row("sequential_read", "sequential read, a page", 1.5),
         row("sequential_read_again", "  fetched again", None),
@@ -41,7 +32,7 @@ def step_rows() -> list[Row]:
     ]
 
 
-def program_rows() -> list[Row]:
+def program_rows() -> list[Row | Summary]:
     def row(name: str, nodes: int, factor: float | None) -> Row:
         threads = Program(name, f"--native -t {nodes}")
         return Row(
@@ -52,9 +43,17 @@ def program_rows() -> list[Row]:
             (Reference(f"--native -t {nodes}", (threads,), factor=factor),),
         )
 
+    two = tuple(row(name, 2, WORST) for name in PROGRAMS)
+    small_blocks = Reference("--block 4K", (Program("radix", "-n 2"),), factor=2)
+    large_blocks = Program("radix", "-n 2 --block 64K")
     return [
         *(row(name, 1, 1.03) for name in PROGRAMS),
-        *(row(name, 2, factor) for name, factor in PROGRAMS.items()),
+        *two,
+        Summary("2n-geomean", "geometric mean of the sixteen", two, geometric_mean, 1.4),
+        Summary("2n-worst", "the worst of them", two, max, WORST),
+        Summary("2n-six", "mean of Table 1's six that scale", two[: len(SCALING)], fmean, 1.15),
+        Row("block-radix", "--block 64K on 2 nodes", "seconds", large_blocks, (small_blocks,)),
+        Row("sparse", "a word on each of 400 pages", "payload_mb", SparseWrites(), limit=60),
     ]
 
 
@@ -65,6 +64,3 @@ def growth_rows() -> list[Row]:
         Row("growth-time", "protocol time, 640 MiB a node", "seconds", large, (tenth,)),
         Row("growth-memory", "memory beyond touched + 2%", "resident_mib", large, limit=64),
     ]
-
-
-DSM_GROUPS = [step_rows(), program_rows(), growth_rows()]

@@ -5,7 +5,7 @@ import os
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -22,17 +22,31 @@ class ProbeError(Exception):
 class Setup:
     build: Path
     seconds: float
+    size: str | None = None  # for the programs, in place of each row's own
 
-    def command(self, options: str, *words: object) -> list[str]:
+    def command(self, options: str, *words: object, limit: float = 60) -> list[str]:
         # The loopback fallback would measure something else, so it is ruled out.
-        lab = [] if "--native" in options else ["--lab", "namespaces"]
-        fixed = ["run", *lab, "--quiet", "--timeout", 60 + 10 * self.seconds]
+        lab = (
+            [] if "--native" in options or "--virtual-time" in options else ["--lab", "namespaces"]
+        )
+        fixed = ["run", *lab, "--quiet", "--timeout", limit + 10 * self.seconds]
         edgedsm = self.build / "bin" / "edgedsm"
         return [str(word) for word in (edgedsm, *fixed, *options.split(), *words)]
 
 
 class Probe(Protocol):
     def measure(self, setup: Setup) -> Figures: ...
+
+
+@dataclass(frozen=True)
+class OtherBuild:
+    """The same measurement, of another build tree."""
+
+    probe: Probe
+    build: Path
+
+    def measure(self, setup: Setup) -> Figures:
+        return self.probe.measure(replace(setup, build=self.build))
 
 
 def run(command: list[str]) -> str:

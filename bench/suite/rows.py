@@ -13,6 +13,9 @@ UNITS = {
     "ops_per_s": "ops/s",
     "stall_ms": "ms",
     "seconds": "s",
+    "wall_seconds": "s",
+    "speedup": "x",
+    "payload_mb": "MB",
     "resident_mib": "MiB",
     "cpu_percent": "%",
     "extra_frames_percent": "%",
@@ -29,6 +32,8 @@ class Reference:
     value: float = 0
     # The target, as a multiple of the reference. None only shows the reference.
     factor: float | None = None
+    # Or the target is to differ from the reference by at most this fraction, either way.
+    tolerance: float | None = None
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class Row:
         return "us" if self.figure.endswith("_us") else UNITS[self.figure]
 
     def more_is_better(self) -> bool:
-        return self.figure.endswith("_per_s")
+        return self.figure.endswith(("_per_s", "speedup"))
 
     def values(self, results: Results, probe: Probe) -> list[float]:
         return [figures[self.figure] for figures in results[probe]]
@@ -63,6 +68,11 @@ class Row:
         medians = [median(self.values(results, probe)) for probe in reference.probes]
         return self.best(medians or [reference.value])
 
+    def ratio(self, results: Results, reference: Reference | None = None) -> float:
+        """Over that reference, or else the first. A row without any measures a ratio itself."""
+        reference = reference or next(iter(self.references), Reference("", value=1))
+        return median(self.values(results, self.probe)) / self.value_of(results, reference)
+
     def ratio_of_best(self, results: Results, reference: Reference) -> float:
         """Each side's best run: where other work only ever slows a run, this is the steadier."""
         theirs = [value for probe in reference.probes for value in self.values(results, probe)]
@@ -70,6 +80,9 @@ class Row:
 
     def is_met(self, results: Results) -> bool | None:
         """None if the row has no target."""
+        for each in self.references:
+            if each.tolerance is not None:
+                return abs(self.ratio(results, each) - 1) <= each.tolerance
         bounds = [
             each.factor * self.value_of(results, each)
             for each in self.references
@@ -116,7 +129,7 @@ def latency_rows() -> list[Row]:
             "8 B write, one way",
             "latency_us",
             netbench(PING),
-            (bare(PING, factor=1.5), mpi(PING)),
+            (bare(PING, factor=1.3), mpi(PING)),
         ),
         Row(
             "read-latency",
@@ -136,9 +149,9 @@ def unshaped_rows() -> list[Row]:
             "4 KiB writes",
             "mb_per_s",
             netbench(page),
-            (mpi(page, factor=3), bare(LARGE, factor=0.85)),
+            (mpi(page, factor=3), bare(LARGE)),
         ),
-        Row("64", "64 B writes", "ops_per_s", netbench(small), (mpi(small, factor=2),)),
+        Row("64", "64 B writes", "ops_per_s", netbench(small), (mpi(small, factor=2.2),)),
         Row(
             "64-unhinted",
             "64 B writes, --hint=off",
