@@ -12,9 +12,10 @@ from .canvas import Axes, Canvas, Chart, pages
 from .common import Json, rounded
 from .look import PAGE, Look
 from .metrics import ACCOUNTS, CAUSES, PATH_PARTS, WAKEUPS
-from .results import Sample
+from .results import Sample, by_command
 
 MOST_ROWS = 32
+MOST_ROWS_IN_PAPER = 20
 MOST_LINKS = 32
 
 
@@ -124,8 +125,19 @@ def bar_figures(samples: Sequence[Sample], look: Look = PAGE) -> Iterator[Chart]
             if alone and not any(any(panels[0].stack(sample).values()) for sample in rows):
                 continue
             kind = f"{figure.kind} {panels[0].title}" if alone else figure.kind
-            for page in pages(rows, MOST_ROWS):
+            for page in _pages(rows, MOST_ROWS_IN_PAPER if look.paper else MOST_ROWS):
                 yield _chart(figure, kind, panels, {s: names[s] for s in page}, look)
+
+
+def _pages(rows: Sequence[Sample], size: int) -> list[list[Sample]]:
+    """A command's rows stay together, if they fit on one page."""
+    filled: list[list[Sample]] = []
+    for group in by_command(rows):
+        for part in pages(group, size):
+            if not filled or len(filled[-1]) + len(part) > size:
+                filled.append([])
+            filled[-1] += part
+    return filled
 
 
 def _chart(

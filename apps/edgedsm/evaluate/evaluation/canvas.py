@@ -83,7 +83,8 @@ def _gains_from_bursts(sample: Sample) -> bool:
 class Canvas:
     """A figure that says by itself where it was measured, as it will travel without its page.
 
-    In a paper that is left to the caption, but the figure still explains its marks.
+    In a paper that is left to the caption, but the figure still explains its marks. `hollow` is for
+    curves; these, and figures with `value_axis`, name their axis with `value_label`.
     """
 
     def __init__(
@@ -94,10 +95,11 @@ class Canvas:
         look: Look = PAGE,
         hollow: bool = False,
         speedups: bool = False,
+        value_axis: bool = False,
     ) -> None:
         self._provenance = labels.provenance(samples)
         shown = [sample for sample in samples if sample.experiment]
-        self._all_projected = hollow and all(sample.projected for sample in shown)
+        self._all_projected = (hollow or value_axis) and all(sample.projected for sample in shown)
         used = labels.legend(self.beside(labels.marks(*samples)))
         notes = [used.replace(labels.OVERSUBSCRIBED, "Hollow points:") if hollow else used]
         notes += [BURST_NOTE] * any(map(_gains_from_bursts, samples))
@@ -134,6 +136,14 @@ class Canvas:
         rows = math.ceil(count / columns)
         cells = self.figure.add_gridspec(rows, columns)
         return [self.figure.add_subplot(cells[divmod(at, columns)]) for at in range(count)]
+
+
+def share_scale(panels: Sequence[Axes]) -> None:
+    """Gives the panels one y axis, so that their heights can be compared."""
+    lows, highs = zip(*(axes.get_ylim() for axes in panels), strict=True)
+    for axes in panels:
+        axes.set_ylim(min(lows), max(highs))
+        axes.locator_params(axis="y", nbins=5)
 
 
 def shape(panels: int, look: Look) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from . import labels
-from .canvas import Axes, Canvas, Chart, pages, shape, value_label
+from .canvas import Axes, Canvas, Chart, pages, shape, share_scale, value_label
 from .common import Json, Refusal, in_bytes, printable, suggestion
 from .curves import Dot, draw_curve
 from .look import PAGE, Look
@@ -35,7 +35,7 @@ class Choice:
         asked = [("--x", self.x), ("--baseline", self.baseline and self.baseline[0])]
         for flag, name in [*asked, *(("--series", name) for name in self.series or [])]:
             if name is not None and name not in dimensions:
-                cure = suggestion(name, dimensions) or f"; name a setting, or one of {DIMENSIONS}"
+                cure = suggestion(name, dimensions) or f"; there are also {', '.join(DIMENSIONS)}"
                 raise Refusal(f"{flag} '{name}': the runs have no such setting{cure}")
         if self.y not in (None, "speedup", *metrics):
             cure = suggestion(str(self.y), [*metrics, "speedup"]) or "; see results.csv's columns"
@@ -95,7 +95,8 @@ def _marks(samples: Sequence[Sample], x: str, y: str, choice: Choice) -> list[_M
         return ("nodes" if "nodes" in free else "threads") if dimension == "workers" else dimension
 
     rest = [d for d in free if d != meant(x) and (d != "bytes" or any(p.size for p in points))]
-    series = choice.series or [d for d in rest if d not in ("program", "bytes")]
+    compared = [d for d in (choice.baseline or ())[:1] if meant(d) in rest]
+    series = choice.series or compared or [d for d in rest if d not in ("program", "bytes")]
     panel = [d for d in rest if d not in map(meant, series)]
     bases = {}
     kept = [d for d in free if not choice.baseline or d != meant(choice.baseline[0])]
@@ -175,11 +176,12 @@ def _chart(marks: Sequence[_Mark], x: str, y: str, choice: Choice, look: Look) -
     over = f" over {'='.join(choice.baseline)}" if choice.baseline else ""
     rows, columns = shape(len(panels), look)
     canvas = Canvas(
-        (1.7 if look.paper else 2.6) * rows + 0.2,
+        (1.3 if look.paper else 2.4) * rows + 0.6,
         sources,
         keys,
         look,
         hollow=ordered,
+        value_axis=True,
         speedups=y == "speedup" and not choice.baseline,
     )
     for at, axes in enumerate(canvas.grid(len(panels), columns)):
@@ -192,9 +194,19 @@ def _chart(marks: Sequence[_Mark], x: str, y: str, choice: Choice, look: Look) -
                 _draw_bars(axes, dots, number, len(series), look)
         _finish(axes, places, ordered, look.letters(1 / columns), look)
         axes.set_title(look.text(panels[at], 0.9 / columns))
-        axes.set_xlabel(look.name(x) * (x != "program"))
+        if at + columns >= len(panels):
+            axes.set_xlabel(look.name(x) * (x != "program"))
+        elif not ordered:
+            axes.tick_params(labelbottom=False)
         if at % columns == 0:
-            axes.set_ylabel(look.text(value_label(look.name(y + over), samples), 1.9 / look.width))
+            axes.set_ylabel(
+                look.text(
+                    value_label(look.name(y + over), samples),
+                    (1.3 if look.paper else 2.2) / look.width,
+                )
+            )
+    if choice.baseline or y == "speedup":
+        share_scale(canvas.figure.axes)
     caption = "Points and bars are means; a vertical line spans the repeats."
     data = [_datum(mark, x, y) for mark in marks]
     return canvas.chart("chosen", f"{look.name(y + over)} by {look.name(x)}", caption, data)
@@ -213,6 +225,8 @@ def _draw_bars(axes: Axes, dots: Sequence[Dot], number: int, count: int, look: L
 
 def _finish(axes: Axes, places: dict[str, float], ordered: bool, room: int, look: Look) -> None:
     last = max(places.values())
+    if not ordered:
+        axes.set_xlim(-0.6, last + 0.6)
     ticks = {
         look.name(text) if not ordered else text: place
         for number, (text, place) in enumerate(places.items())

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from . import labels
-from .canvas import Axes, Canvas, Chart, pages, shape, value_label
+from .canvas import Axes, Canvas, Chart, pages, shape, share_scale, value_label
 from .common import Json, in_bytes
 from .look import PAGE, Look
 from .results import Sample, by_command
@@ -142,6 +142,8 @@ def _scaling_chart(groups: Sequence[list[Sample]], look: Look, relative: bool) -
             axes.set_xlabel(look.name("workers"))
         if at % columns == 0:
             axes.set_ylabel(value_label(look.name(unit), samples))
+    if relative and look.paper:
+        share_scale(canvas.figure.axes)
     spread = "Points are means; a vertical line spans a point's repeats."
     if not relative:
         return canvas.chart("time", "Time against workers", f"The timed part. {spread}", data)

@@ -65,7 +65,7 @@ def _matrices(samples: Sequence[Sample], titles: dict[Sample, str], look: Look) 
             axis.set_major_locator(MaxNLocator(min(4, len(matrix)), integer=True))
         axes.set(xlabel="to node", ylabel="from node")
         axes.set_title(look.text(titles[sample], 0.85 / columns) + labels.marks(sample))
-        canvas.figure.colorbar(mesh, ax=axes, label="MB", ticks=MaxNLocator(4))
+        canvas.figure.colorbar(mesh, ax=axes, label="MB", aspect=12, ticks=MaxNLocator(4))
     caption = "Payload from node to node in the timed part, for each program's largest cluster."
     return canvas.chart("matrix", "Traffic matrix", caption, data)
 

@@ -319,6 +319,8 @@ def _good_run(name: str, stats: Json) -> Run:
     config = stats["config"]
     if not len(stats["nodes"]) == len(config["hosts"]) == config["nodes"]:
         raise ValueError("nodes and config.hosts do not have an entry for each of config.nodes")
+    if config.get("virtual_time") is True and not metrics.is_projected(stats):
+        raise ValueError("config.virtual_time is set, but clock is not virtual")
     if not sum(metrics.workers_of(stats)):
         raise ValueError("no node has a worker")
     return Run(

@@ -1,5 +1,7 @@
 edgedsm_pytest(sweep test_sweep.py)
 edgedsm_pytest(report test_report.py)
+edgedsm_pytest(figures test_figures.py)
+edgedsm_pytest(damaged_results test_damage.py)
 edgedsm_pytest(compare test_compare.py)
 edgedsm_pytest(projected_results test_virtual.py)
 edgedsm_pytest(stored_results test_stored.py)

@@ -6,7 +6,10 @@ import random
 
 import pytest
 
-from evaluation.ratio import ratio_of_means
+from evaluation.by_setting import comparison_by
+from evaluation.common import Refusal
+from evaluation.ratio import geometric_mean, ratio_of_means
+from evaluation.results import read_sweep
 from sweeps import edgedsm, netbench, statistics, write_files, write_sweep
 
 
@@ -100,3 +103,59 @@ def test_what_cannot_be_compared_is_refused(tmp_path, files, complaint):
         (tmp_path / name).write_text(content)
     result = edgedsm("compare", write_files(tmp_path / "good", statistics(1)), tmp_path)
     assert (result.returncode, result.stdout) == (2, "") and complaint in result.stderr
+
+
+def test_the_geometric_means_interval_holds_the_truth_19_times_in_20():
+    draw = random.Random(1).gauss
+    held = 0
+    for _ in range(1000):
+        pairs = [
+            ([draw(10, 1) for _ in range(4)], [draw(b, b / 20) for _ in range(4)]) for b in (20, 80)
+        ]
+        low, high = geometric_mean(pairs).interval
+        held += low < 4 < high
+    assert 0.93 < held / 1000 < 0.98
+
+
+@pytest.fixture
+def protocols(tmp_path):
+    times = {"fft": {"genima": 10, "hlrc": 20, "sc": 5}, "lu": {"genima": 1, "hlrc": 8}}
+    points = [
+        ("e", [program], {"protocol": protocol}, [statistics(s * x) for x in (0.9, 1, 1.1)])
+        for program, seconds in times.items()
+        for protocol, s in seconds.items()
+    ]
+    return write_sweep(tmp_path, points)
+
+
+def test_one_settings_values_are_compared_within_a_sweep(protocols):
+    printed = edgedsm("compare", protocols, "--by", "Protocol").stdout
+    lines = [" ".join(line.split()) for line in printed.splitlines()]
+    assert lines[0] == "protocol: hlrc over genima"
+    assert "fft seconds 10.0 20.0 2.00 1.59 to 2.51, higher" in lines
+    # Four means with a relative variance of 1/300 each, and Student's t of 2.306 for 8 degrees.
+    assert "geometric mean of 2 ratios seconds 3.16 12.6 4.00 3.50 to 4.57, higher" in lines
+    assert "Not compared: lu: it has no protocol=sc" in lines
+
+    result = comparison_by(read_sweep(protocols), "protocol", "HLRC")
+    means = {block["value"]: block["geometric_means"][0]["ratio"] for block in result["values"]}
+    assert means == pytest.approx({"genima": 0.25, "sc": 0.25})
+
+
+def test_a_setting_may_differ_between_experiments_or_be_left_to_its_default(tmp_path):
+    points = [
+        ("plain", ["fft"], {}, [statistics(2)]),
+        ("other", ["fft"], {"protocol": "sc"}, [statistics(3, protocol="sc")]),
+    ]
+    result = comparison_by(read_sweep(write_sweep(tmp_path, points)), "protocol", None)
+    assert result["base"] == "genima"
+    assert result["values"][0]["geometric_means"][0]["ratio"] == pytest.approx(1.5)
+
+
+@pytest.mark.parametrize(
+    ("setting", "base", "cause"),
+    [("nodes", None, "they differ in protocol"), ("protocol", "lrc", "are genima, hlrc, sc")],
+)
+def test_a_setting_or_a_value_that_the_sweep_lacks_is_refused(protocols, setting, base, cause):
+    with pytest.raises(Refusal, match=cause):
+        comparison_by(read_sweep(protocols), setting, base)

@@ -92,6 +92,7 @@ def test_the_table_agrees_with_each_runs_own_files(tmp_path):
         (FFT + 'stats = "x"', "sets 'stats' itself"),
         (FFT + f"seed = {list(range(50))}\nspin-us = {list(range(50))}", "2500 points"),
         (FFT + "nodes = 1 2", "line 2"),
+        (FFT + "nodes = " + "9" * 5000, "s.toml: not TOML"),
         (FFT + "#" * (1 << 20), "larger than the limit of 1MiB"),
         ('programs = "ftt"', "there is no program 'ftt'"),
         ('programs = "fft -p2"', "would make the baseline parallel"),
