@@ -40,11 +40,11 @@ std::string read_bytes(const std::string& path) {
 
 /// In UTF-8, from the encoding that a byte order mark names. With no mark, ICU reads UTF-8.
 std::string decoded(std::string_view bytes) {
-  const auto size = static_cast<std::int32_t>(bytes.size());
   UErrorCode result = U_ZERO_ERROR;
+  const char* encoding = ucnv_detectUnicodeSignature(
+      bytes.data(), static_cast<std::int32_t>(bytes.size()), nullptr, &result);
   std::string text;
-  icu::UnicodeString(bytes.data(), size,
-                     ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &result))
+  icu::UnicodeString(bytes.data(), static_cast<std::int32_t>(bytes.size()), encoding)
       .toUTF8String(text);
   return text;
 }

@@ -22,11 +22,11 @@ constexpr std::size_t nowhere = std::string_view::npos;
 
 /// In UTF-8, from the encoding that a byte order mark names. With no mark, ICU reads UTF-8.
 std::string decoded(std::string_view bytes) {
-  const auto size = static_cast<std::int32_t>(bytes.size());
   UErrorCode status = U_ZERO_ERROR;
+  const char* encoding = ucnv_detectUnicodeSignature(
+      bytes.data(), static_cast<std::int32_t>(bytes.size()), nullptr, &status);
   std::string text;
-  icu::UnicodeString(bytes.data(), size,
-                     ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &status))
+  icu::UnicodeString(bytes.data(), static_cast<std::int32_t>(bytes.size()), encoding)
       .toUTF8String(text);
   return text;
 }
