@@ -28,6 +28,7 @@ PAPER = tomllib.loads(Path(__file__).with_name("table1.toml").read_text())
 NETWORKS = ("1L-1G", "1L-10G", "2L-1G", "2Lu-1G")
 NODES = (1, 2, 4, 8, 16)
 QUICK_NODES = (4, 16)
+LEAST_COMPUTING = 0.8
 MOST_NODES = 128
 TIMEOUT_SECONDS = {"quick": 900, "full": 86400}
 NETWORK_COLUMNS = {
@@ -55,10 +56,20 @@ class Problem:
 class Projected(Sample):
     """Its processor is slowed until its computing takes the paper's sequential time."""
 
-    paper_seconds: float = 0
+    slowed_seconds: float = 0
 
     def sequential_seconds(self) -> float | None:
-        return self.paper_seconds if self.good else None
+        return self.slowed_seconds if self.good else None
+
+    def doubt(self) -> str:
+        """The workers cannot together compute for much less than one did alone."""
+        share = (self.mean("time_compute") or 0) * self.workers / self.slowed_seconds
+        if share >= LEAST_COMPUTING:
+            return ""
+        return (
+            f"{self.command_text}, {labels.settings_label(self, self.settings)}: its workers "
+            f"computed for only {share:.0%} of the sequential time, so its speedup is too high."
+        )
 
 
 @dataclass
@@ -93,14 +104,14 @@ class Points:
 def project(points: Points, problem: Problem, clusters: Sequence[tuple[str, int]]) -> list[Sample]:
     """One run on one node, at this machine's speed, shows how much slower the paper's was."""
     alone = points.run(problem, "speed", {"nodes": 1})
-    computing = alone.mean("time_compute")
+    computing = alone.mean("time_compute") or 0
+    speed = max(PAPER["least_cpu_speed"], float(f"{computing / problem.paper_seconds:.4g}"))
     samples: list[Sample] = []
     for network, nodes in clusters:
         found = alone
         if computing:
             # One node uses no network, so one run stands for all of them.
             used = network if nodes > 1 else NETWORKS[0]
-            speed = float(f"{computing / problem.paper_seconds:.4g}")
             settings = {"nodes": nodes, "net": used, "delay": PAPER["delay"], "cpu-speed": speed}
             found = points.run(problem, f"{used}-{nodes}", settings)
         elif alone.good:
@@ -109,7 +120,7 @@ def project(points: Points, problem: Problem, clusters: Sequence[tuple[str, int]
             points.bar.n += 1
         place = {"nodes": str(nodes), "net": network}
         command = [problem.program, *["--size", problem.size] * (problem.size != "paper")]
-        samples.append(Projected(network, command, place, found.runs, None, problem.paper_seconds))
+        samples.append(Projected(network, command, place, found.runs, None, computing / speed))
     return samples
 
 
@@ -135,7 +146,7 @@ def _markdown(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def tables(results: Results, form: str) -> str:
     speedups = [["projected speedup", "paper", *(f"{x} %" for x in PATH_PARTS), "costliest"]]
-    network = [["cpu-speed", "projected seconds", *NETWORK_COLUMNS]]
+    network = [["cpu-speed", "sequential seconds", "projected seconds", *NETWORK_COLUMNS]]
     points = [["program", "network", "nodes"]]
     for sample in results.samples:
         nodes = sample.settings["nodes"]
@@ -146,13 +157,14 @@ def tables(results: Results, form: str) -> str:
         speedups.append([number(sample.speedup()), paper, *shares, _largest_cause(sample)])
         speed = sample.good[0].cpu_speed if sample.good else None
         means = map(sample.mean, ["roi_seconds", *NETWORK_COLUMNS.values()])
-        network.append([*map(number, [speed, *means])])
+        network.append([*map(number, [speed, sample.sequential_seconds(), *means])])
     used = labels.legend(labels.marks(*results.samples).replace(labels.PROJECTED, ""))
     notes = [
         f"The {form} form, one run a point. The shares are of each run's critical path.",
         *(f"{sentence}." for sentence in labels.provenance(results.samples)),
         used and f"({used})".replace("*", r"\*"),
         *results.cautions(),
+        *(s.doubt() for s in results.samples if isinstance(s, Projected) and s.good),
     ]
     blocks = [
         _markdown([point + row for point, row in zip(points, table, strict=True)])

@@ -15,6 +15,8 @@ from summaries import Summary
 PAPER = tomllib.loads((Path(__file__).parents[1] / "table1.toml").read_text())
 PAPER_TARGETS = {"13 to 14": 14, "6 to 8": 11}  # ours, by the paper's speedup
 LINKS = {"max": "", "1G": " --net 1L-1G"}
+# A shaped link of the lab passes a millisecond's traffic at once after a pause.
+LIKE_THE_LAB = "--virtual-time --cores 1 --link-burst-us 1000"
 DAY_SECONDS = 86400
 
 
@@ -36,11 +38,13 @@ class Speedup:
             return run_with_stats(setup, f"--virtual-time {options}", *words, limit=DAY_SECONDS)[1]
 
         alone = project("-n 1")
-        speed = ""
+        sequential, speed = alone["roi_seconds"], 1
         if self.paper_seconds:
-            speed = f"--cpu-speed {alone['nodes'][0]['time']['compute'] / self.paper_seconds:.4g}"
-        seconds = project(f"-n 16 {self.network} {speed}")["roi_seconds"]
-        return {"speedup": (self.paper_seconds or alone["roi_seconds"]) / seconds}
+            computing = alone["nodes"][0]["time"]["compute"]
+            speed = max(PAPER["least_cpu_speed"], computing / self.paper_seconds)
+            sequential = computing / speed
+        seconds = project(f"-n 16 {self.network} --cpu-speed {speed}")["roi_seconds"]
+        return {"speedup": sequential / seconds}
 
 
 def accuracy_rows() -> list[Row | Summary]:
@@ -51,7 +55,7 @@ def accuracy_rows() -> list[Row | Summary]:
         times = []
         for name in PROGRAMS:
             real = (Program(name, f"-n 2{lab}"),)
-            virtual = Program(name, f"-n 2{lab} --virtual-time --cores 1")
+            virtual = Program(name, f"-n 2{lab} {LIKE_THE_LAB}")
             near = (Reference("measured", real, tolerance=0.15),)
             times.append(
                 Row(f"vt-{links}-{name}", "projected on 2 nodes", "seconds", virtual, near)

@@ -1,7 +1,8 @@
 """Stands in for `edgedsm settings` and `edgedsm run`, with times that follow from arithmetic.
 
 A program computes for 2 s on this processor and shares that evenly; on several nodes a quarter of
-its time goes to waiting. Radix fails on 8 nodes. Each run adds a line to `log`, beside the command.
+its time goes to waiting. Radix fails on 8 nodes, and on 2 nodes half the computing is not counted.
+Each run adds a line to `log`, beside the command.
 """
 
 import json
@@ -25,7 +26,7 @@ def main(subcommand, *words):
     failed = (words[end + 1], nodes) == ("radix", 8)
     stats = projected(2 / speed / nodes / (0.75 if nodes > 1 else 1), nodes, speed, not failed)
     for node in stats["nodes"]:
-        node["time"]["compute"] = 2 / speed / nodes
+        node["time"]["compute"] = (1 if nodes == 2 else 2) / speed / nodes
     Path(settings["stats"]).write_text(json.dumps(stats))
     with open(PREFIX / "log", "a") as log:
         print(*words, file=log)

@@ -209,7 +209,8 @@ def _chart(marks: Sequence[_Mark], x: str, y: str, choice: Choice, look: Look) -
         share_scale(canvas.figure.axes)
     caption = "Points and bars are means; a vertical line spans the repeats."
     data = [_datum(mark, x, y) for mark in marks]
-    return canvas.chart("chosen", f"{look.name(y + over)} by {look.name(x)}", caption, data)
+    title = f"{look.name(y + over)} by {look.name(x)}"
+    return canvas.chart("chosen", title[0].upper() + title[1:], caption, data)
 
 
 def _draw_bars(axes: Axes, dots: Sequence[Dot], number: int, count: int, look: Look) -> None:

@@ -33,7 +33,7 @@ def tables(samples: Sequence[Sample], look: Look = PAGE) -> list[Table]:
             "Times and speedups",
             ["", "workers", "good runs", "seconds", "least", "most", "baseline", "speedup"],
             [_program_row(sample, names[sample]) for sample in programs],
-            " ".join([_legend(*programs, *(s.baseline for s in programs)), *_mixed(programs)]),
+            ". ".join([_legend(*programs, *(s.baseline for s in programs)), *_mixed(programs)]),
         ),
         Table(
             "sizes",
@@ -80,7 +80,7 @@ def _legend(*samples: Sample | None) -> str:
 
 
 def _mixed(samples: Sequence[Sample]) -> list[str]:
-    return [f"  {labels.MIXED_CLOCKS}"] * any(sample.mixes_clocks for sample in samples)
+    return [labels.MIXED_CLOCKS] * any(sample.mixes_clocks for sample in samples)
 
 
 def _marked(name: str, *samples: Sample | None) -> str:
