@@ -2,75 +2,55 @@ add_library(edgedsm_headers INTERFACE)
 target_include_directories(edgedsm_headers INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
 # The command checks the DSM's settings without linking the runtime, which takes over `main`.
-add_library(edgedsm_settings STATIC settings/settings.cpp)
-target_include_directories(edgedsm_settings PUBLIC settings)
+add_library(edgedsm_settings STATIC base/settings/settings.cpp)
+target_include_directories(edgedsm_settings PUBLIC base/settings)
 target_link_libraries(edgedsm_settings PUBLIC multiedge)
 
 # What nodes post to the command for traces and profiles.
 add_library(edgedsm_records INTERFACE)
-target_include_directories(edgedsm_records INTERFACE stats/records)
+target_include_directories(edgedsm_records INTERFACE base/records)
+
+# The layers, from the top of the design down. The first five have no system call, clock, thread or
+# global, so the simulator runs them as they are.
+edgedsm_layer(edgedsm_base base SEES edgedsm_headers multiedge_headers LIBRARIES fmt::fmt SOURCES tuning.cpp)
+edgedsm_layer(edgedsm_net net SEES edgedsm_base SOURCES messenger.cpp)
+edgedsm_layer(edgedsm_coherence coherence SEES edgedsm_net SOURCES
+  built_in.cpp options.cpp homes/directory.cpp
+  diffs/compare.cpp diffs/diff_sender.cpp diffs/encoding.cpp
+  policy/default_policy.cpp policy/history.cpp policy/streams.cpp policy/update_budget.cpp
+  sc/holds.cpp sc/manager.cpp sc/sc.cpp
+  lrc/acquirer.cpp lrc/fetches.cpp lrc/home_atomics.cpp lrc/home_copies.cpp lrc/intervals.cpp
+  lrc/lrc.cpp lrc/migration.cpp lrc/notice_log.cpp lrc/page_server.cpp lrc/page_table.cpp
+  lrc/parcels.cpp lrc/readers.cpp lrc/stamps.cpp lrc/subscriptions.cpp lrc/timestamp.cpp
+  lrc/update_inbox.cpp lrc/updates.cpp lrc/versions.cpp)
+edgedsm_layer(edgedsm_sync sync SEES edgedsm_coherence SOURCES
+  atomics.cpp barriers.cpp conditions.cpp engine_queue.cpp handler_queue.cpp locks.cpp teams.cpp)
+edgedsm_layer(edgedsm_heap heap SEES edgedsm_sync SOURCES allocator.cpp pool.cpp)
+set(portable_layers edgedsm_base edgedsm_net edgedsm_coherence edgedsm_sync edgedsm_heap)
+
+edgedsm_layer(edgedsm_stats stats SEES edgedsm_heap LIBRARIES nlohmann_json::nlohmann_json SOURCES
+  instruments.cpp recorder.cpp sharing_tracker.cpp symbols.cpp time_account.cpp)
+edgedsm_layer(edgedsm_linux linux SEES edgedsm_stats SOURCES
+  failure.cpp
+  memory/address_space.cpp memory/memory_watch.cpp memory/mprotect.cpp memory/program_image.cpp
+  memory/reservation.cpp memory/uffd.cpp
+  signals/handler_relay.cpp signals/signal_wrappers.cpp signals/signals.cpp
+  libc/bounce.cpp libc/forked_child.cpp
+  libc/file_wrappers.cpp libc/io_wrappers.cpp libc/process_wrappers.cpp libc/stdio_wrappers.cpp)
+# They define the very functions that fortified headers would define inline.
+set_source_files_properties(linux/libc/file_wrappers.cpp linux/libc/io_wrappers.cpp
+  linux/libc/process_wrappers.cpp linux/libc/stdio_wrappers.cpp
+  PROPERTIES COMPILE_OPTIONS -U_FORTIFY_SOURCE)
+edgedsm_layer(edgedsm_wiring runtime SEES edgedsm_linux SOURCES
+  api.cpp entry.cpp protocol_library.cpp reporter.cpp runtime.cpp supervisor.cpp workers.cpp)
+edgedsm_layer(edgedsm_parmacs parmacs SEES edgedsm_wiring SOURCES parmacs.cpp)
 
 # A shared library, so that its own data is not among the program's shared statics.
-add_library(edgedsm_runtime SHARED
-  memory/address_space.cpp
-  memory/allocator.cpp
-  memory/compare.cpp
-  memory/diff_sender.cpp
-  memory/directory.cpp
-  memory/mprotect.cpp
-  memory/pool.cpp
-  memory/program_image.cpp
-  memory/reservation.cpp
-  memory/uffd.cpp
-  protocol/lrc/fetcher.cpp
-  protocol/lrc/intervals.cpp
-  protocol/lrc/invalidation.cpp
-  protocol/lrc/lrc.cpp
-  protocol/lrc/migration.cpp
-  protocol/lrc/notice_log.cpp
-  protocol/lrc/parcels.cpp
-  protocol/lrc/read_ahead.cpp
-  protocol/lrc/stamps.cpp
-  protocol/lrc/subscriptions.cpp
-  protocol/lrc/versions.cpp
-  protocol/options.cpp
-  protocol/registry.cpp
-  protocol/sc/holds.cpp
-  protocol/sc/manager.cpp
-  protocol/sc/sc.cpp
-  runtime/api.cpp
-  runtime/bounce.cpp
-  runtime/entry.cpp
-  runtime/failure.cpp
-  runtime/forked_child.cpp
-  runtime/handler_relay.cpp
-  runtime/memory_watch.cpp
-  runtime/messenger.cpp
-  runtime/runtime.cpp
-  runtime/signal_wrappers.cpp
-  runtime/signals.cpp
-  runtime/supervisor.cpp
-  runtime/workers.cpp
-  stats/recorder.cpp
-  stats/reporter.cpp
-  stats/sharing_tracker.cpp
-  stats/span.cpp
-  stats/symbols.cpp
-  stats/time_account.cpp
-  sync/barriers.cpp
-  sync/conditions.cpp
-  sync/engine_queue.cpp
-  sync/handler_queue.cpp
-  sync/locks.cpp)
-set(wrappers runtime/file_wrappers.cpp runtime/io_wrappers.cpp runtime/process_wrappers.cpp
-  runtime/stdio_wrappers.cpp)
-target_sources(edgedsm_runtime PRIVATE ${wrappers})
-# They define the very functions that fortified headers would define inline.
-set_source_files_properties(${wrappers} PROPERTIES COMPILE_OPTIONS -U_FORTIFY_SOURCE)
+add_library(edgedsm_runtime SHARED)
 set_target_properties(edgedsm_runtime PROPERTIES OUTPUT_NAME edgedsm)
-target_include_directories(edgedsm_runtime PRIVATE .)
 target_link_libraries(edgedsm_runtime PUBLIC edgedsm_headers
-  PRIVATE edgedsm_settings fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE ${portable_layers} edgedsm_stats edgedsm_linux edgedsm_wiring edgedsm_parmacs
+          edgedsm_settings Threads::Threads ${CMAKE_DL_LIBS})
 # Eager binding: the dynamic linker must not run in the fault handler, nor write to shared statics.
 # A program also needs fixed addresses, and no library's variables copied among its own.
 target_link_options(edgedsm_runtime PUBLIC -Wl,-z,relro,-z,now PRIVATE -Wl,-Bsymbolic-functions
@@ -80,10 +60,18 @@ target_compile_options(edgedsm_runtime INTERFACE -fPIC)
 add_subdirectory(native)
 add_subdirectory(parmacs)
 if(EDGEDSM_TESTS)
-  add_subdirectory(runtime/tests)
+  add_subdirectory(linux/tests)
 endif()
 add_subdirectory(conformance)
 if(EDGEDSM_TESTS)
   add_subdirectory(model)
   add_subdirectory(tests)
+endif()
+
+if(EDGEDSM_TESTS)
+  find_package(Boost REQUIRED COMPONENTS context)
+  edgedsm_layer(edgedsm_sim sim SEES edgedsm_heap multiedge_sim LIBRARIES Boost::context SOURCES
+    actor.cpp checker.cpp coverage.cpp environment.cpp fibers.cpp host.cpp main.cpp memory.cpp
+    node.cpp program.cpp run.cpp scenario.cpp)
+  add_subdirectory(sim)
 endif()

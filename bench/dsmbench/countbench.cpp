@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/probe.hpp"
 #include "driver/threads/cpu_meter.hpp"
 #include "edgedsm/edgedsm.hpp"
-#include "stats/span.hpp"
 #include "stats/time_account.hpp"
 
 namespace {
@@ -40,9 +40,10 @@ double median_ns(Step step) {
 double counting_ns() {
   std::array<edgedsm::Counter, 3> counters;
   multiedge::CpuMeter meter;
+  edgedsm::Probe& probe = edgedsm::node_probe();
   return median_ns([&](std::size_t) {
     const TimeAs handling(Activity::protocol);
-    const edgedsm::Span span(edgedsm::Event::fault);
+    const edgedsm::Span span(probe, edgedsm::Event::fault);
     const TimeAs waiting(Activity::data);
     for (edgedsm::Counter& counter : counters) counter.add();
     for (int pass = 0; pass < 2; ++pass) multiedge::CpuMeter::Pass(meter).end(true);

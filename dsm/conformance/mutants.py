@@ -10,65 +10,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
-BOTH = "Flags::backward_fence | Flags::forward_fence"
+from breaks import DSM, Mutant
+from breaks import MUTANTS as ALL_MUTANTS
 
-
-@dataclass(frozen=True)
-class Mutant:
-    """Is without `name`: in `file`, `old` has become `new`. `suite` is what to test it under."""
-
-    name: str
-    suite: str
-    file: str
-    old: str
-    new: str
-
-
-def lrc(name: str, suite: str, file: str, old: str, new: str) -> Mutant:
-    return Mutant(name, suite, f"dsm/protocol/lrc/{file}", old, new)
-
-
-# A deposit's fences also order the diffs before it, so some breaks show only with `dw` off.
-EAGER = "--stages dw,rf,dd,nil"
-LAZY = "--stages rf,dd,nil"
-MUTANTS = [
-    lrc("version-backward", LAZY, "versions.cpp", BOTH, "Flags::forward_fence"),
-    lrc("version-forward", LAZY, "versions.cpp", BOTH, "Flags::backward_fence"),
-    lrc("head-backward", EAGER, "notice_log.cpp", BOTH, "Flags::forward_fence"),
-    lrc("head-forward", EAGER, "notice_log.cpp", BOTH, "Flags::backward_fence"),
-    lrc("miss-forward", LAZY, "fetcher.cpp", "Flags::forward_fence", "Flags::none"),
-    Mutant(
-        "stamp-backward", LAZY, "dsm/runtime/messenger.cpp", "Flags::backward_fence", "Flags::none"
-    ),
-    Mutant(
-        "seed-backward", LAZY, "dsm/memory/directory.cpp", "Flags::backward_fence", "Flags::none"
-    ),
-    lrc("notice-wait", EAGER, "invalidation.cpp", "awaited != writers.end()", "false"),
-    lrc("home-wait", LAZY, "invalidation.cpp", "!versions_.holds(required)", "false"),
-    lrc("version-check", LAZY, "fetcher.cpp", "!versions_.confirmed(home)", "false"),
-    lrc(
-        "invalidation",
-        LAZY,
-        "invalidation.cpp",
-        "state.state != State::clean && state.state != State::dirty",
-        "state.state != State::clean",
-    ),
-    lrc("overtaken-fetch", LAZY, "invalidation.cpp", "state.state == State::fetching", "false"),
-    lrc("parcel-of-home", LAZY, "parcels.cpp", "applied[index(parcel.home)]", "0"),
-    lrc("parcel-of-self", LAZY, "parcels.cpp", "versions_.published()[index(parcel.home)]", "0"),
-    lrc("parcel-of-others", LAZY, "parcels.cpp", "versions_.required(parcel.home)", "{}"),
-    Mutant(
-        "sc-invalidation",
-        "--protocol sc",
-        "dsm/protocol/sc/sc.cpp",
-        "copies_[message.page].right = std::min(copies_[message.page].right, left);",
-        "",
-    ),
-]
+SOURCE = DSM.parent
+MUTANTS = [mutant for mutant in ALL_MUTANTS if mutant.suite]
 
 
 def refresh(source: str | Path, copy: str | Path) -> None:
@@ -98,11 +46,12 @@ class Scratch:
     def make(self, mutant: Mutant | None) -> None:
         """Builds the library with this break alone, or with none."""
         for file in {other.file for other in MUTANTS}:
-            text = (SOURCE / file).read_text()
+            text = (DSM / file).read_text()
             if mutant and mutant.file == file:
-                text = text.replace(mutant.old, mutant.new)
-            if (self.source / file).read_text() != text:
-                (self.source / file).write_text(text)
+                start, end = mutant.span(text)
+                text = f"{text[:start]}({mutant.new}){text[end:]}"
+            if (self.source / "dsm" / file).read_text() != text:
+                (self.source / "dsm" / file).write_text(text)
         cores = str(len(os.sched_getaffinity(0)))
         self._cmake("--build", str(self.build), "--target", "edgedsm_runtime", "-j", cores)
 
@@ -128,14 +77,16 @@ def failure(suite: Path, scratch: Scratch, options: str, seed: int) -> str | Non
 
 def prove(mutants: list[Mutant], suite: Path, scratch: Scratch, repeat: int) -> int:
     scratch.make(None)
-    for options in sorted({mutant.suite for mutant in mutants}):
+    for options in sorted({mutant.suite or "" for mutant in mutants}):
         if complaint := failure(suite, scratch, options, 1):
             sys.exit(f"mutants.py: the unbroken library fails under {options}: {complaint}")
         print(f"unbroken          passes with {options}", flush=True)
     survivors = []
     for mutant in mutants:
         scratch.make(mutant)
-        found = [failure(suite, scratch, mutant.suite, 1 + 100 * run) for run in range(repeat)]
+        found = [
+            failure(suite, scratch, mutant.suite or "", 1 + 100 * run) for run in range(repeat)
+        ]
         caught = [complaint for complaint in found if complaint]
         if len(caught) != repeat:
             survivors.append(mutant.name)
@@ -160,11 +111,7 @@ def main() -> int:
         parser.error("--repeat must be at least 1")
 
     for mutant in MUTANTS:
-        if (count := (SOURCE / mutant.file).read_text().count(mutant.old)) != 1:
-            sys.exit(
-                f"mutants.py: {mutant.name} no longer applies: "
-                f"{mutant.file} has `{mutant.old}` {count} times, not once"
-            )
+        mutant.span((DSM / mutant.file).read_text())
     if given.check_patches:
         print(f"all {len(MUTANTS)} breaks apply")
         return 0

@@ -5,7 +5,7 @@
 #include <deque>
 #include <utility>
 
-#include "runtime/failure.hpp"
+#include "base/failure.hpp"
 
 namespace {
 

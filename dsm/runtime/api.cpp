@@ -2,8 +2,8 @@
 #include <cstring>
 
 #include "edgedsm/edgedsm.h"
-#include "runtime/handler_relay.hpp"
-#include "runtime/process.hpp"
+#include "linux/process.hpp"
+#include "linux/signals/handler_relay.hpp"
 #include "runtime/runtime.hpp"
 
 namespace edgedsm {
@@ -32,43 +32,30 @@ PageRun shared_pages(const void* address, std::size_t bytes, std::string_view ca
   return *pages;
 }
 
-/// An atomic is a plain access under a lock. So it is an acquire and a release under any protocol,
-/// plain reads see its result, and a node that repeats it undisturbed sends nothing.
-template <class Change>
-std::uint64_t atomically(const volatile void* object, std::size_t bytes, Change change) {
-  if (!std::has_single_bit(bytes) || bytes > 8 || key(object) % bytes != 0) {
-    fail_with("an atomic of {} bytes at {:#x}: it must be of 1, 2, 4 or 8, and aligned", bytes,
-              key(object));
-  }
-  // No object's address has the top bit, so these locks are the atomics' own.
-  constexpr std::uintptr_t stripes = 65521;
-  const std::uintptr_t lock = std::uintptr_t{1} << 63 | key(object) / 8 % stripes;
-  void* const place = const_cast<void*>(object);
-  const Running running(Running::runtime);
-  runtime()->locks.lock(lock);
-  std::uint64_t old = 0;
-  std::memcpy(&old, place, bytes);
-  const std::uint64_t value = change(old);
-  if (value != old) std::memcpy(place, &value, bytes);
-  runtime()->locks.unlock(lock);
-  return old;
+std::uint64_t atomically(const volatile void* object, AtomicOperation::Verb verb, std::size_t bytes,
+                         std::uint64_t value = 0, std::uint64_t expected = 0) {
+  const auto size = static_cast<std::uint32_t>(std::min<std::size_t>(bytes, UINT32_MAX));
+  return runtime()->atomics.perform(key(object), {verb, size, value, expected});
 }
 
 }  // namespace
+
+Probe& node_probe() { return runtime()->instruments; }
+
 }  // namespace edgedsm
 
 using edgedsm::atomically;
 using edgedsm::key;
-using edgedsm::Running;
 using edgedsm::runtime;
+using Verb = edgedsm::AtomicOperation::Verb;
 
 int edsm_nodes() { return static_cast<int>(runtime()->messenger.nodes()); }
 int edsm_node() { return static_cast<int>(runtime()->messenger.self()); }
-int edsm_slots() { return runtime()->workers.slots(); }
+int edsm_slots() { return runtime()->teams.slots(); }
 
 int edsm_node_of(int worker) {
   if (worker < 0) edgedsm::fail_with("edsm_node_of: there is no worker {}", worker);
-  return static_cast<int>(runtime()->workers.node_of(worker));
+  return static_cast<int>(runtime()->teams.node_of(worker));
 }
 
 int edsm_worker() { return edgedsm::this_worker != nullptr ? edgedsm::this_worker->id : -1; }
@@ -78,12 +65,12 @@ void edsm_run(int workers, void (*body)(void*), void* argument) {
 int edsm_start(void (*body)(void*), void* argument) {
   return runtime()->workers.start(body, argument);
 }
-void edsm_join(int worker) { runtime()->workers.join(worker); }
+void edsm_join(int worker) { runtime()->teams.join(worker); }
 
 void* edsm_malloc(size_t bytes) { return edsm_alloc(bytes, nullptr, EDSM_FIRST_TOUCH); }
 void* edsm_alloc(size_t bytes, const char* name, int placement) {
   void* block = runtime()->allocator.allocate(bytes, name, placement);
-  if (runtime()->probes.sharing) runtime()->probes.sharing->allocated(block, bytes, name);
+  if (runtime()->instruments.sharing) runtime()->instruments.sharing->allocated(block, bytes, name);
   return block;
 }
 void edsm_free(void* block) { runtime()->allocator.free(block); }
@@ -98,7 +85,7 @@ void edsm_prefetch(const void* address, size_t bytes) {
   if (bytes == 0) return;
   const edgedsm::PageRun pages = edgedsm::shared_pages(address, bytes, "edsm_prefetch");
   const edgedsm::TimeAs fetching(edgedsm::Activity::protocol);
-  if (runtime()->memory.is_protected()) runtime()->protocol->prefetch(pages);
+  if (runtime()->memory.is_protected()) runtime()->protocol.prefetch(pages);
 }
 
 void edsm_lock(edsm_lock_t* lock) { runtime()->locks.lock(key(lock)); }
@@ -112,39 +99,24 @@ void edsm_cond_wait(edsm_cond_t* cond, edsm_lock_t* lock) {
 void edsm_cond_signal(edsm_cond_t* cond) { runtime()->conditions.signal(key(cond), false); }
 void edsm_cond_broadcast(edsm_cond_t* cond) { runtime()->conditions.signal(key(cond), true); }
 
-// A semaphore's count is in the object, so that zeroing it resets it; its address names both the
-// lock on the count and the condition that waiters sleep on.
-
-void edsm_semaphore_post(edsm_semaphore_t* semaphore) {
-  const Running running(Running::runtime);
-  runtime()->locks.lock(key(semaphore));
-  ++semaphore->opaque;
-  runtime()->locks.unlock(key(semaphore));
-  runtime()->conditions.signal(key(semaphore), false);
-}
-
-void edsm_semaphore_wait(edsm_semaphore_t* semaphore) {
-  const Running running(Running::runtime);
-  runtime()->locks.lock(key(semaphore));
-  while (semaphore->opaque == 0) runtime()->conditions.wait(key(semaphore), key(semaphore));
-  --semaphore->opaque;
-  runtime()->locks.unlock(key(semaphore));
-}
+void edsm_semaphore_post(edsm_semaphore_t* semaphore) { runtime()->atomics.post(key(semaphore)); }
+void edsm_semaphore_wait(edsm_semaphore_t* semaphore) { runtime()->atomics.wait(key(semaphore)); }
 
 uint64_t edsm_atomic_load(const volatile void* object, size_t bytes) {
-  return atomically(object, bytes, [](std::uint64_t old) { return old; });
+  return atomically(object, Verb::load, bytes);
 }
+
 uint64_t edsm_atomic_exchange(volatile void* object, size_t bytes, uint64_t value) {
-  return atomically(object, bytes, [&](std::uint64_t) { return value; });
+  return atomically(object, Verb::exchange, bytes, value);
 }
+
 uint64_t edsm_atomic_fetch_add(volatile void* object, size_t bytes, uint64_t addend) {
-  return atomically(object, bytes, [&](std::uint64_t old) { return old + addend; });
+  return atomically(object, Verb::fetch_add, bytes, addend);
 }
+
 uint64_t edsm_atomic_compare_swap(volatile void* object, size_t bytes, uint64_t expected,
                                   uint64_t value) {
-  return atomically(object, bytes, [&](std::uint64_t old) {
-    return std::memcmp(&old, &expected, bytes) == 0 ? value : old;
-  });
+  return atomically(object, Verb::compare_swap, bytes, value, expected);
 }
 
 void edsm_roi_begin() { runtime()->recorder.begin(); }

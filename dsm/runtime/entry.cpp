@@ -11,9 +11,9 @@
 #include <stdexcept>
 #include <thread>
 
-#include "runtime/handler_relay.hpp"
-#include "runtime/next_symbol.hpp"
-#include "runtime/process.hpp"
+#include "linux/next_symbol.hpp"
+#include "linux/process.hpp"
+#include "linux/signals/handler_relay.hpp"
 #include "runtime/runtime.hpp"
 
 namespace edgedsm {
@@ -93,7 +93,10 @@ Runtime& set_up() {
   check_identities(job, image, libraries_hash, agreed);
 
   Runtime& runtime = *new Runtime(job, config, settings, image);
+  process.last_words = [] { process.runtime->reporter.last_words(); };
+  process.signals = &runtime.signals;
   runtime.signals.install(runtime.memory.protection().signal());
+  process.memory = &runtime.memory;
   process.runtime = &runtime;
   signal(SIGQUIT, [](int) { process.runtime->supervisor.ask_for_waits(); });
   // Whole lines, and at once, so that the nodes' output interleaves as threads' would.

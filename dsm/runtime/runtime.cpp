@@ -1,14 +1,34 @@
 #include "runtime/runtime.hpp"
 
-#include "protocol/registry.hpp"
+#include <sys/mman.h>
+
+#include "runtime/protocol_library.hpp"
 
 namespace edgedsm {
 namespace {
 
-/// The sharing profile would take a carried page's changes for its receiver's own.
+/// The sharing profile counts a page's uses between invalidations, and tells this node's writes
+/// from its peers' by seeing each diff land. What would hide either from it is switched off.
 Settings fit_for(const multiedge::Job& job, Settings settings) {
-  if (job.wants(multiedge::Feed::sharing)) settings.carry = 0;
+  if (!job.wants(multiedge::Feed::sharing)) return settings;
+  settings.carry = 0;
+  settings.update = settings.home_atomics = "off";
   return settings;
+}
+
+Tuning tuning_for(const multiedge::Job& job, const Settings& settings) {
+  Tuning tuning = Tuning::of(settings, job.nodes());
+  if (job.wants(multiedge::Feed::sharing)) tuning.direct_diffs = false;
+  // On one node a striped lock costs less than the page mutex.
+  if (job.nodes() == 1) tuning.home_atomics = false;
+  return tuning;
+}
+
+/// Twins are cut from the front, so a program that needs many wastes at most one huge page.
+void give_huge_pages(Bytes twins) {
+  constexpr std::size_t small_page_bytes = 1 << 20;
+  const Bytes far = twins.subspan(std::min(twins.size(), small_page_bytes));
+  madvise(far.data(), far.size(), MADV_HUGEPAGE);
 }
 
 }  // namespace
@@ -17,22 +37,44 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
                  const ProgramImage& image)
     : job(own_job),
       settings(fit_for(job, std::move(own_settings))),
-      memory(settings, image, Allocator::address_bytes(settings.heap), job.self() == NodeId{0}),
-      probes(job, memory, image, mutex),
+      tuning(tuning_for(job, settings)),
+      memory(settings, image, Allocator::address_bytes(tuning, job.nodes()),
+             job.self() == NodeId{0}),
+      instruments(job, waiter,
+                  job.wants(multiedge::Feed::sharing)
+                      ? std::make_unique<SharingTracker>(job, memory, memory, image.statics,
+                                                         image.load_address, mutex)
+                      : nullptr),
+      pages(instruments.sharing != nullptr ? static_cast<NodeMemory&>(*instruments.sharing)
+                                           : memory),
       endpoint(job, config),
-      protocol(make_protocol(
-          {{endpoint, probes.watch(memory), directory, diffs, counters, protocol_options, mutex},
-           messenger,
-           settings},
-          protocol_options)),
-      workers(messenger, static_cast<int>(config.threads),
-              {.before_remote_start = [this] { share_memory(); },
-               .need_threads = [this] { supervisor.need_threads(); }}) {
-  messenger.use(*protocol);
-  endpoint.add_region(AddressSpace::region, memory.runtime_view(),
-                      [this](std::uint64_t offset, std::uint64_t bytes) {
-                        protocol->before_read(memory.pages_at(offset, bytes));
-                      });
+      built_in(settings.protocol_is_library()
+                   ? nullptr
+                   : make_built_in(settings.protocol,
+                                   {messenger, pages, directory, diffs, protocol_options, mutex})),
+      library(settings.protocol_is_library()
+                  ? load_protocol(settings.protocol,
+                                  {endpoint, pages, directory, diffs, instruments.counters,
+                                   protocol_options, mutex.native()})
+                  : nullptr),
+      protocol(built_in != nullptr ? *built_in : *library),
+      atomics(memory, locks, conditions, built_in != nullptr ? built_in->atomics() : nullptr),
+      teams(
+          messenger, static_cast<int>(config.threads),
+          {.before_remote_start = [this] { share_memory(); },
+           .begin_here = [this](int worker, const Task& task) { workers.begin_here(worker, task); },
+           .other_threads = [this] { return workers.other_threads(); }}) {
+  protocol_options.refuse_unknown();
+  messenger.use(protocol);
+  give_huge_pages(diffs.twin_space());
+  fabric.add_region(
+      NodeMemory::region, memory.runtime_view(),
+      [this](std::uint64_t offset, std::uint64_t bytes) {
+        protocol.before_read(memory.pages_at(offset, bytes));
+      },
+      [this](std::uint64_t offset, std::uint64_t bytes) {
+        if (built_in != nullptr) built_in->after_read(memory.pages_at(offset, bytes));
+      });
   if (job.self() != NodeId{0}) memory.protect();
 }
 
@@ -41,6 +83,33 @@ void Runtime::share_memory() {
   if (memory.is_protected()) return;
   memory.protect();
   directory.take_seeds();
+}
+
+bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
+  using Attempt = Signals::Attempt;
+  const std::optional<Page> page = memory.page_of(address);
+  if (!page || !memory.is_protected() || attempt == Attempt::execute) return false;
+  const TimeAs handling(Activity::protocol);
+  Access wanted = attempt == Attempt::write ? Access::write : Access::read;
+  {
+    const std::scoped_lock lock(mutex);
+    const Access access = memory.access(*page);
+    if (attempt == Attempt::unknown && access == Access::read) {
+      memory.refresh(*page);
+      wanted = Access::write;
+    }
+    if (instruments.sharing && instruments.sharing->admit(*page, wanted)) return true;
+    (wanted == Access::write ? write_faults : read_faults).add();
+    if (access >= wanted) {  // another thread was first, or the kernel has unmapped it
+      memory.refresh(*page);
+      return true;
+    }
+  }
+  const Waiting waiting({"the page of", reinterpret_cast<std::uintptr_t>(address)});
+  const Span span(instruments, Event::fault, reinterpret_cast<std::uintptr_t>(address),
+                  wanted == Access::write ? 1 : 0);
+  protocol.fault(*page, wanted);
+  return true;
 }
 
 }  // namespace edgedsm

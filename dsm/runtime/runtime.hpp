@@ -1,15 +1,20 @@
-// One node's DSM: its parts, in the order in which they depend on each other.
+// One node's DSM on Linux: its parts, in the order in which they depend on each other.
 #pragma once
 
-#include "memory/allocator.hpp"
-#include "memory/diff_sender.hpp"
-#include "protocol/options.hpp"
-#include "runtime/signals.hpp"
+#include <memory>
+
+#include "coherence/built_in.hpp"
+#include "heap/allocator.hpp"
+#include "linux/endpoint_fabric.hpp"
+#include "linux/memory/address_space.hpp"
+#include "linux/signals/signals.hpp"
+#include "linux/thread_waiter.hpp"
+#include "runtime/reporter.hpp"
 #include "runtime/supervisor.hpp"
+#include "runtime/workers.hpp"
 #include "stats/recorder.hpp"
-#include "stats/reporter.hpp"
+#include "sync/atomics.hpp"
 #include "sync/barriers.hpp"
-#include "sync/conditions.hpp"
 
 namespace edgedsm {
 
@@ -20,33 +25,49 @@ struct Runtime {
 
   /// Ends the time in which node 0 has shared memory to itself.
   void share_memory();
+  /// False if the fault is not the DSM's.
+  bool resolve_fault(const void* address, Signals::Attempt attempt);
 
   multiedge::Job& job;
   Settings settings;
-  CounterTable counters;
-  Counter& read_faults = counters.named("read_faults");
-  Counter& write_faults = counters.named("write_faults");
+  Tuning tuning;
+
+  ThreadWaiter waiter{&endpoint};
   /// Guards page states, protections and twins.
-  std::mutex mutex;
+  Mutex mutex{waiter};
   AddressSpace memory;
-  Probes probes;
+  Instruments instruments;
+  Counter& read_faults = instruments.counter("read_faults");
+  Counter& write_faults = instruments.counter("write_faults");
+  /// What the protocol takes for memory: the sharing profile stands in between.
+  NodeMemory& pages;
   multiedge::Endpoint endpoint;
-  Messenger messenger{endpoint};
-  Directory directory{messenger, memory, counters, settings};
-  DiffSender diffs{messenger, memory, counters, settings.stage("dd", job.nodes()),
-                   probes.sharing.get()};
+  EndpointFabric fabric{endpoint};
+
+  Messenger messenger{fabric, waiter, instruments, tuning};
+  Directory directory{messenger, pages};
+  DiffSender diffs{messenger, pages, mutex};
   ProtocolOptions protocol_options{settings};
-  std::unique_ptr<Protocol> protocol;
-  Locks locks{messenger, counters, settings.stage("nil", job.nodes()),
-              static_cast<std::size_t>(settings.lock_ahead)};
-  Conditions conditions{messenger, locks, counters};
+  /// One of the two is null.
+  std::unique_ptr<BuiltInProtocol> built_in;
+  std::unique_ptr<Protocol> library;
+  Protocol& protocol;
+
+  Locks locks{messenger};
+  Conditions conditions{messenger, locks};
+  Atomics atomics;
+  Teams teams;
+  Barriers barriers{messenger, teams};
+  Allocator allocator{memory, memory.page_bytes(), directory, locks, messenger};
+
   Supervisor supervisor{*this};
-  Workers workers;
-  Barriers barriers{messenger, workers, counters};
-  Allocator allocator{memory, directory, locks, messenger, static_cast<std::size_t>(settings.heap)};
-  Recorder recorder{messenger, counters, protocol_options, workers, probes};
+  Workers workers{teams, messenger, endpoint, [this] { supervisor.need_threads(); }};
+  Recorder recorder{messenger, protocol_options, instruments,
+                    [this](int worker) { return workers.account_of(worker); }};
   Reporter reporter{*this};
-  Signals signals{messenger};
+  Signals signals{messenger, [this](const void* address, Signals::Attempt attempt) {
+                    return resolve_fault(address, attempt);
+                  }};
 };
 
 }  // namespace edgedsm

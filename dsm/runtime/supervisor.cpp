@@ -9,8 +9,8 @@
 #include <set>
 #include <thread>
 
-#include "runtime/handler_relay.hpp"
-#include "runtime/memory_watch.hpp"
+#include "linux/memory/memory_watch.hpp"
+#include "linux/signals/handler_relay.hpp"
 #include "runtime/runtime.hpp"
 
 namespace edgedsm {
@@ -78,7 +78,7 @@ void Supervisor::serve() {
     if ((chores & exit) != 0) {
       // On a thread of its own, since the program's exit handlers may start and join workers.
       std::thread([this] {
-        runtime_.protocol->acquire();
+        runtime_.protocol.acquire();
         std::exit(exit_status_);
       }).detach();
     }
@@ -94,7 +94,7 @@ void Supervisor::serve() {
 void Supervisor::forward_exit(int status) {
   const Running running(Running::runtime);
   std::fflush(stdout);
-  runtime_.protocol->release();
+  runtime_.protocol.release();
   runtime_.messenger.send_stamped(NodeId{0}, Exit{status});
   park();
 }

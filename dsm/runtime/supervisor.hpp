@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "runtime/bell.hpp"
-#include "runtime/messenger.hpp"
+#include "linux/bell.hpp"
+#include "net/messenger.hpp"
 
 namespace edgedsm {
 

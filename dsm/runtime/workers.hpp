@@ -1,4 +1,4 @@
-// Starting and joining workers. Node 0 keeps the register; each node runs its own on threads.
+// The threads that run this node's workers.
 #pragma once
 
 #include <array>
@@ -6,41 +6,23 @@
 #include <memory>
 #include <vector>
 
-#include "dsm_settings.hpp"
-#include "runtime/bell.hpp"
-#include "runtime/messenger.hpp"
-#include "runtime/worker.hpp"
+#include "linux/bell.hpp"
+#include "linux/worker.hpp"
+#include "sync/teams.hpp"
 
 namespace edgedsm {
 
-struct Task {
-  void (*body)(void*);
-  void* argument;
-  int team;
-};
-
 class Workers {
  public:
-  struct Events {
-    /// On node 0, before each worker starts on another node.
-    std::function<void()> before_remote_start;
-    /// Asks for `create_threads` to be called from an ordinary thread.
-    std::function<void()> need_threads;
-  };
-
-  Workers(Messenger& messenger, int threads_per_node, Events events);
-
-  int slots() const { return static_cast<int>(messenger_.nodes()) * threads_per_node_; }
-  NodeId node_of(int worker) const { return node_id(worker % slots() / threads_per_node_); }
-  /// How many of a team's workers run on this node, and on how many nodes the team runs.
-  int local_share(int team) const;
-  std::size_t nodes_of_team(int team) const;
+  /// `need_threads` asks for `create_threads` to be called from an ordinary thread.
+  Workers(Teams& teams, Messenger& messenger, multiedge::Endpoint& endpoint,
+          std::function<void()> need_threads);
 
   /// Makes the calling thread worker 0.
   void adopt_main_thread();
   void run(int team, void (*body)(void*), void* argument);
   int start(void (*body)(void*), void* argument);
-  void join(int worker);
+  void begin_here(int worker, const Task& task);
 
   void create_threads();
   /// Notes how many threads the runtime itself has here, before the program starts.
@@ -48,6 +30,10 @@ class Workers {
   /// Whether the process has threads that are neither the runtime's nor workers.
   bool other_threads() const;
 
+  /// Null if that worker does not run on this node.
+  const TimeAccount* account_of(int worker) const {
+    return slots_[worker] != nullptr ? &slots_[worker]->worker.time : nullptr;
+  }
   /// Visits the record of each worker that may run on this node.
   template <class Visit>
   void for_each(Visit visit) const {
@@ -65,29 +51,18 @@ class Workers {
     std::atomic<bool> wanted{false};
     bool has_thread = false;
   };
-  struct Registration {
-    enum class State : std::uint8_t { free, running, finished } state = State::free;
-    Caller joiner{};
-  };
 
-  int enrol(const Task& task);
-  void finished(int worker);
-  void await(int worker, Caller joiner);
-  void begin_here(int worker, const Task& task);
   [[noreturn]] void serve(Slot& slot);
-  void place(int worker);
-  void wait_for(int worker);
+  void become(Worker& worker);
+  void open_account();
+  void close_account();
 
+  Teams& teams_;
   Messenger& messenger_;
-  int threads_per_node_;
-  Events events_;
+  multiedge::Endpoint& endpoint_;
+  std::function<void()> need_threads_;
   std::vector<std::unique_ptr<Slot>> slots_;
   std::atomic<std::size_t> own_threads_{0};
-
-  // Node 0's.
-  std::mutex mutex_;
-  std::vector<Registration> register_;
-  bool team_running_ = false;
 };
 
 }  // namespace edgedsm

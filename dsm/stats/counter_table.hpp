@@ -12,13 +12,13 @@ namespace edgedsm {
 
 class CounterTable final : public Counters {
  public:
-  static constexpr std::size_t capacity = 96;
+  static constexpr std::size_t capacity = 128;
   using Values = std::array<std::uint64_t, capacity>;
 
   Counter& named(std::string_view name) override {
     std::size_t at = 0;
     while (at < names_.size() && names_[at] != name) ++at;
-    if (at == capacity) throw std::length_error("a protocol may bring the counters to 96 at most");
+    if (at == capacity) throw std::length_error("a protocol may bring the counters to 128 at most");
     if (at == names_.size()) names_.emplace_back(name);
     return counters_[at];
   }

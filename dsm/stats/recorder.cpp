@@ -46,13 +46,12 @@ Json counts(const auto& snapshot, const std::vector<std::string>& names) {
 
 }  // namespace
 
-Recorder::Recorder(Messenger& messenger, const CounterTable& counters,
-                   const ProtocolOptions& options, const Workers& workers, Probes& probes)
+Recorder::Recorder(Messenger& messenger, const ProtocolOptions& options, Instruments& instruments,
+                   Accounts accounts)
     : messenger_(messenger),
-      counters_(counters),
       options_(options),
-      workers_(workers),
-      probes_(probes) {
+      instruments_(instruments),
+      accounts_(std::move(accounts)) {
   timed_.times.resize(max_workers);
   scratch_.times.resize(max_workers);
   messenger.on<Mark>([this](NodeId, const Mark& request, ConstBytes) {
@@ -110,18 +109,20 @@ void Recorder::mark(Edge edge) {
   const bool afresh = edge == Edge::begin && provisional_;
   open_ = edge == Edge::begin || edge == Edge::provisional_begin;
   provisional_ = edge == Edge::provisional_begin;
-  if (probes_.sharing != nullptr) open_ ? probes_.sharing->begin(afresh) : probes_.sharing->end();
+  if (instruments_.sharing != nullptr)
+    open_ ? instruments_.sharing->begin(afresh) : instruments_.sharing->end();
 }
 
 void Recorder::take(Snapshot& snapshot) const {
   snapshot.instant_ns = now_ns();
-  workers_.for_each([&](const Worker& worker) {
-    snapshot.times[worker.id] = worker.time.totals(snapshot.instant_ns);
-  });
-  snapshot.network = messenger_.endpoint().statistics();
-  snapshot.counters = counters_.values();
-  snapshot.miss_latency = probes_.miss_latency.counts();
-  snapshot.lock_latency = probes_.lock_latency.counts();
+  for (int worker = 0; worker < max_workers; ++worker) {
+    if (const TimeAccount* account = accounts_(worker))
+      snapshot.times[worker] = account->totals(snapshot.instant_ns);
+  }
+  snapshot.network = messenger_.fabric().statistics();
+  snapshot.counters = instruments_.counters.values();
+  snapshot.miss_latency = instruments_.miss_latency.counts();
+  snapshot.lock_latency = instruments_.lock_latency.counts();
 }
 
 void Recorder::Snapshot::subtract_from(const Snapshot& later) {
@@ -179,8 +180,8 @@ std::string Recorder::describe(const Snapshot& timed, std::optional<std::int64_t
 
   Snapshot whole{.times = std::vector<Times>(max_workers)};
   take(whole);
-  Json json = counts(whole, counters_.names());
-  json["roi"] = counts(timed, counters_.names());
+  Json json = counts(whole, instruments_.counters.names());
+  json["roi"] = counts(timed, instruments_.counters.names());
   json["time"] = {{"compute", of(Activity::compute)},
                   {"data", of(Activity::data)},
                   {"lock", of(Activity::lock)},

@@ -6,18 +6,19 @@
 #include <string>
 #include <vector>
 
-#include "protocol/options.hpp"
-#include "runtime/messenger.hpp"
-#include "runtime/workers.hpp"
-#include "stats/counter_table.hpp"
-#include "stats/probes.hpp"
+#include "coherence/options.hpp"
+#include "net/messenger.hpp"
+#include "stats/instruments.hpp"
 
 namespace edgedsm {
 
 class Recorder {
  public:
-  Recorder(Messenger& messenger, const CounterTable& counters, const ProtocolOptions& options,
-           const Workers& workers, Probes& probes);
+  /// Gives a worker's time account, or null if that worker does not run on this node.
+  using Accounts = std::function<const TimeAccount*(int worker)>;
+
+  Recorder(Messenger& messenger, const ProtocolOptions& options, Instruments& instruments,
+           Accounts accounts);
 
   /// From any worker, for the whole job. Several parts add up. Until the program marks one, the
   /// runtime's own `begin(true)` makes all of `main` the timed part.
@@ -56,10 +57,9 @@ class Recorder {
                        std::optional<bool> verified, std::string_view vm) const;
 
   Messenger& messenger_;
-  const CounterTable& counters_;
   const ProtocolOptions& options_;
-  const Workers& workers_;
-  Probes& probes_;
+  Instruments& instruments_;
+  Accounts accounts_;
   std::int64_t started_ns_ = now_ns();
   mutable std::mutex mutex_;
   bool open_ = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "coherence/diffs/encoding.hpp"
 #include "stats/time_account.hpp"
 
 namespace edgedsm {
@@ -22,20 +23,21 @@ struct Fault {
 
 }  // namespace
 
-SharingTracker::SharingTracker(multiedge::Job& job, AddressSpace& memory, const ProgramImage& image,
-                               std::mutex& mutex)
+SharingTracker::SharingTracker(multiedge::Job& job, NodeMemory& memory, const ProgramView& view,
+                               Bytes statics, std::uintptr_t load_address, Mutex& mutex)
     : memory_(memory),
+      view_(view),
       mutex_(mutex),
-      statics_(reinterpret_cast<std::uintptr_t>(image.statics.data())),
+      statics_(reinterpret_cast<std::uintptr_t>(statics.data())),
       feed_(job, multiedge::Feed::sharing),
-      symbols_(image.load_address),
+      symbols_(load_address),
       pages_(memory.pages()),
-      changes_(memory.runtime_view().size() / 8),
+      changes_(memory.pages() * memory.page_bytes() / 8),
       listed_(memory.pages()),
-      twins_(memory.runtime_view().size()) {
+      twins_(memory.pages() * memory.page_bytes()) {
   if (job.self() != NodeId{0}) return;
   symbols_.for_each_variable([&](std::uintptr_t address, std::size_t bytes, std::string_view text) {
-    if (address - statics_ >= image.statics.size()) return;
+    if (address - statics_ >= statics.size()) return;
     name({.kind = RecordKind::symbol, .address = address, .size = bytes}, text);
   });
 }
@@ -103,13 +105,12 @@ void SharingTracker::drop_twin(Page page) {
   if (std::exchange(pages_[page].has_twin, false)) note_changes(page, 0, page_bytes());
 }
 
-void SharingTracker::store(Page page, std::size_t offset, ConstBytes bytes) {
-  const std::scoped_lock lock(mutex_);
+void SharingTracker::apply_diff(Page page, ConstBytes diff) {
   if (pages_[page].has_twin) {
-    note_changes(page, offset, bytes.size());
-    std::ranges::copy(bytes, twins_.bytes().data() + index(page) * page_bytes() + offset);
+    note_changes(page, 0, page_bytes());
+    diff::apply(diff, twins_.bytes().data() + index(page) * page_bytes(), true);
   }
-  std::ranges::copy(bytes, data({page, 1}).data() + offset);
+  memory_.apply_diff(page, diff);
 }
 
 void SharingTracker::charge(RecordKind kind, std::uintptr_t address, std::int64_t ns) {
@@ -162,9 +163,10 @@ void SharingTracker::end() {
 }
 
 std::uintptr_t SharingTracker::address_of(Page page) const {
-  const Page first_of_heap = *memory_.page_of(memory_.heap().data());
+  const Page first_of_heap =
+      view_.locate(reinterpret_cast<std::uintptr_t>(view_.heap().data()))->page;
   if (page < first_of_heap) return statics_ + index(page) * page_bytes();
-  return reinterpret_cast<std::uintptr_t>(memory_.heap().data()) +
+  return reinterpret_cast<std::uintptr_t>(view_.heap().data()) +
          (page - first_of_heap) * page_bytes();
 }
 

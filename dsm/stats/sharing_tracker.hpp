@@ -3,9 +3,10 @@
 
 #include <mutex>
 
-#include "memory/address_space.hpp"
+#include "base/node_memory.hpp"
+#include "base/records/records.hpp"
+#include "base/waiter.hpp"
 #include "stats/feed_buffer.hpp"
-#include "stats/records/records.hpp"
 #include "stats/symbols.hpp"
 
 namespace edgedsm {
@@ -15,10 +16,10 @@ namespace edgedsm {
 /// the program that access only when a fault shows that it is used. It keeps twins of its own.
 ///
 /// A visit lasts from the first use of a page until the protocol takes the page away.
-class SharingTracker final : public Memory {
+class SharingTracker final : public NodeMemory {
  public:
-  SharingTracker(multiedge::Job& job, AddressSpace& memory, const ProgramImage& image,
-                 std::mutex& mutex);
+  SharingTracker(multiedge::Job& job, NodeMemory& memory, const ProgramView& view, Bytes statics,
+                 std::uintptr_t load_address, Mutex& mutex);
 
   std::size_t page_bytes() const override { return memory_.page_bytes(); }
   std::size_t pages() const override { return memory_.pages(); }
@@ -27,14 +28,24 @@ class SharingTracker final : public Memory {
   Access access(Page page) const override { return pages_[page].allowed; }
   void set_access(PageRun run, Access access) override;
   void populate(PageRun run) override { memory_.populate(run); }
+  bool is_protected() const override { return memory_.is_protected(); }
+  PageRun next_touched(Page from) override { return memory_.next_touched(from); }
+  void copy_out(Page page, std::byte* copy) override { memory_.copy_out(page, copy); }
+  bool compare(Page page, std::byte* twin, std::span<std::uint64_t> mask) override {
+    return memory_.compare(page, twin, mask);
+  }
+  /// Keeps another node's diff from being taken for this node's writing.
+  void apply_diff(Page page, ConstBytes diff) override;
+  void install(PageRun run, ConstBytes bytes, Access access) override {
+    memory_.install(run, bytes, Access::none);
+    set_access(run, access);
+  }
 
   /// At each fault, with the mutex. True if the fault was the tracker's own, and is now resolved.
   bool admit(Page page, Access wanted);
 
   // The rest is called without the mutex.
 
-  /// Stores part of another node's diff, so that it is not taken for this node's writing.
-  void store(Page page, std::size_t offset, ConstBytes bytes);
   void charge(SharingRecord::Kind kind, std::uintptr_t address, std::int64_t ns);
   /// Not from a callback. A block without a name is named after the caller's source line.
   void allocated(const void* block, std::size_t bytes, const char* name);
@@ -65,8 +76,9 @@ class SharingTracker final : public Memory {
   std::uintptr_t address_of(Page page) const;
   void name(SharingRecord record, std::string_view text);
 
-  AddressSpace& memory_;
-  std::mutex& mutex_;
+  NodeMemory& memory_;
+  const ProgramView& view_;
+  Mutex& mutex_;
   std::uintptr_t statics_;
   FeedBuffer feed_;
   Symbols symbols_;

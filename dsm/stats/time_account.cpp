@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "stats/span.hpp"
-
 namespace edgedsm {
 namespace {
 
@@ -33,13 +31,11 @@ std::int64_t activity_ends_ns() {
 bool take_data_wait() { return std::exchange(waited_for_data, false); }
 
 void TimeAccount::attach() {
-  const Span starting(Event::start);
   own_account = this;
   change(Activity::compute, true);
 }
 
 void TimeAccount::detach() {
-  const Span finishing(Event::finish);
   change(Activity::compute, false);
   own_account = nullptr;
 }
@@ -79,13 +75,16 @@ Times TimeAccount::totals(std::int64_t instant_ns) const {
   }
 }
 
-TimeAs::TimeAs(Activity activity)
-    : outer_(own_account != nullptr ? own_account->switch_to(activity) : activity) {
+Activity enter_activity(Activity activity) {
   if (activity == Activity::data) waited_for_data = true;
+  return own_account != nullptr ? own_account->switch_to(activity) : activity;
 }
 
-TimeAs::~TimeAs() {
-  if (own_account != nullptr) own_account->switch_to(outer_);
+void resume_activity(Activity outer) {
+  if (own_account != nullptr) own_account->switch_to(outer);
 }
+
+TimeAs::TimeAs(Activity activity) : outer_(enter_activity(activity)) {}
+TimeAs::~TimeAs() { resume_activity(outer_); }
 
 }  // namespace edgedsm

@@ -20,6 +20,9 @@ inline std::int64_t now_ns() { return clock_ns(CLOCK_MONOTONIC); }
 std::int64_t activity_began_ns();
 /// Now, which the end of the calling worker's activity, straight after, need not read again.
 std::int64_t activity_ends_ns();
+/// Books the calling worker's time to `activity`, and returns what to `resume_activity` afterwards.
+Activity enter_activity(Activity activity);
+void resume_activity(Activity outer);
 /// Whether the calling thread has waited for data since it last asked.
 bool take_data_wait();
 

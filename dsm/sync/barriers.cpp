@@ -1,7 +1,5 @@
 #include "sync/barriers.hpp"
 
-#include "stats/span.hpp"
-
 namespace edgedsm {
 namespace {
 
@@ -20,11 +18,13 @@ struct Arrival {
 
 }  // namespace
 
-Barriers::Barriers(Messenger& messenger, Workers& workers, Counters& counters)
+Barriers::Barriers(Messenger& messenger, const Teams& teams)
     : messenger_(messenger),
-      workers_(workers),
-      barriers_(counters.named("barriers")),
-      rounds_sent_(counters.named("barrier_rounds")) {
+      teams_(teams),
+      barriers_(messenger.probe().counter("barriers")),
+      rounds_sent_(messenger.probe().counter("barrier_rounds")),
+      mutex_(messenger.waiter()),
+      arrivals_(messenger) {
   messenger.on_stamped<RoundMessage>([this](NodeId, const RoundMessage& message) {
     Round& round = rounds_[message.round];
     round.votes[round.arrived % 2] = message.votes;
@@ -42,10 +42,10 @@ Barriers::Barriers(Messenger& messenger, Workers& workers, Counters& counters)
 void Barriers::wait(std::uintptr_t barrier, int workers) {
   if (workers < 1) fail_with("barrier {:#x} is for {} workers", barrier, workers);
   if (workers == 1) return;
-  const TimeAs waiting(Activity::barrier);
-  const Span span(Event::barrier, barrier, workers);
+  const Booked waiting(messenger_.probe(), Activity::barrier);
+  const Span span(messenger_.probe(), Event::barrier, barrier, workers);
   barriers_.add();
-  if (this_worker != nullptr && this_worker->team == workers) {
+  if (messenger_.waiter().this_thread().team == workers) {
     wait_for_team(barrier, workers);
   } else {
     wait_at_manager(barrier, workers);
@@ -54,16 +54,16 @@ void Barriers::wait(std::uintptr_t barrier, int workers) {
 
 void Barriers::wait_for_team(std::uintptr_t barrier, int team) {
   const std::uint64_t generation = generation_;
-  if (++arrived_here_ < workers_.local_share(team)) {
-    block(messenger_.endpoint(), "barrier", barrier, [&] { return generation_ != generation; });
+  if (++arrived_here_ < teams_.local_share(team)) {
+    messenger_.waiter().block("barrier", barrier, [&] { return generation_ != generation; });
     return;
   }
   arrived_here_ = 0;
   current_ = barrier;
-  team_nodes_ = workers_.nodes_of_team(team);
+  team_nodes_ = teams_.nodes_of_team(team);
   if (team_nodes_ > 1) messenger_.protocol().barrier(*this);
   ++generation_;
-  messenger_.endpoint().wake();
+  messenger_.waiter().wake();
 }
 
 std::uint32_t Barriers::meet(std::uint32_t votes) {
@@ -74,7 +74,7 @@ std::uint32_t Barriers::meet(std::uint32_t votes) {
     rounds_sent_.add();
     Round& round = rounds_[number];
     const std::uint64_t meeting = round.consumed++;
-    block(messenger_.endpoint(), "barrier", current_, [&] { return round.arrived > meeting; });
+    messenger_.waiter().block("barrier", current_, [&] { return round.arrived > meeting; });
     votes |= round.votes[meeting % 2];
   }
   return votes;
@@ -86,7 +86,7 @@ void Barriers::wait_at_manager(std::uintptr_t barrier, int workers) {
   messenger_.send_stamped(
       messenger_.manager_of(barrier),
       Arrival{messenger_.caller(call), barrier, static_cast<std::size_t>(workers)});
-  block(messenger_.endpoint(), "barrier", barrier, [&] { return call.done(); });
+  messenger_.waiter().block("barrier", barrier, [&] { return call.done(); });
   messenger_.protocol().acquire();
 }
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <atomic>
 
-#include "runtime/workers.hpp"
+#include "sync/teams.hpp"
 #include "sync/wait_queues.hpp"
 
 namespace edgedsm {
@@ -13,7 +13,7 @@ namespace edgedsm {
 /// rounds of dissemination. For any other set of workers, a manager counts arrivals.
 class Barriers final : private Rendezvous {
  public:
-  Barriers(Messenger& messenger, Workers& workers, Counters& counters);
+  Barriers(Messenger& messenger, const Teams& teams);
 
   void wait(std::uintptr_t barrier, int workers);
 
@@ -30,10 +30,10 @@ class Barriers final : private Rendezvous {
 
   std::uint32_t meet(std::uint32_t votes) override;
   bool whole_job() const override { return team_nodes_ == messenger_.nodes(); }
-  bool other_threads() const override { return workers_.other_threads(); }
+  bool other_threads() const override { return teams_.other_threads(); }
 
   Messenger& messenger_;
-  Workers& workers_;
+  const Teams& teams_;
   Counter& barriers_;
   Counter& rounds_sent_;
 
@@ -44,7 +44,7 @@ class Barriers final : private Rendezvous {
   std::size_t team_nodes_ = 0;
   std::array<Round, std::bit_width(max_nodes)> rounds_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   WaitQueues arrivals_;
 };
 

@@ -1,8 +1,5 @@
 #include "sync/conditions.hpp"
 
-#include "runtime/worker.hpp"
-#include "stats/span.hpp"
-
 namespace edgedsm {
 namespace {
 
@@ -22,8 +19,12 @@ struct Signal {
 
 }  // namespace
 
-Conditions::Conditions(Messenger& messenger, Locks& locks, Counters& counters)
-    : messenger_(messenger), locks_(locks), waits_(counters.named("cond_waits")) {
+Conditions::Conditions(Messenger& messenger, Locks& locks)
+    : messenger_(messenger),
+      locks_(locks),
+      waits_(messenger.probe().counter("cond_waits")),
+      mutex_(messenger.waiter()),
+      waiters_(messenger) {
   messenger.on<Enqueue>([this](NodeId, const Enqueue& request, ConstBytes) {
     const std::scoped_lock guard(mutex_);
     waiters_.push(request.condition, request.sleeper);
@@ -39,16 +40,16 @@ Conditions::Conditions(Messenger& messenger, Locks& locks, Counters& counters)
 }
 
 void Conditions::wait(std::uintptr_t condition, std::uintptr_t lock) {
-  const TimeAs waiting(Activity::lock);
+  const Booked waiting(messenger_.probe(), Activity::lock);
   locks_.check_held(lock, "wait on a condition with the release");
-  const Span span(Event::condition, condition);
+  const Span span(messenger_.probe(), Event::condition, condition);
   waits_.add();
   // The lock is kept until the manager has the waiter, so no later signal can miss it.
   Call woken;
   messenger_.ask(messenger_.manager_of(condition),
                  Enqueue{.sleeper = messenger_.caller(woken), .condition = condition});
   locks_.unlock(lock);
-  block(messenger_.endpoint(), "condition", condition, [&] { return woken.done(); });
+  messenger_.waiter().block("condition", condition, [&] { return woken.done(); });
   locks_.lock(lock);
   messenger_.protocol().acquire();
 }

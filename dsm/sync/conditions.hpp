@@ -8,7 +8,7 @@ namespace edgedsm {
 
 class Conditions {
  public:
-  Conditions(Messenger& messenger, Locks& locks, Counters& counters);
+  Conditions(Messenger& messenger, Locks& locks);
 
   void wait(std::uintptr_t condition, std::uintptr_t lock);
   void signal(std::uintptr_t condition, bool all);
@@ -17,7 +17,7 @@ class Conditions {
   Messenger& messenger_;
   Locks& locks_;
   Counter& waits_;
-  std::mutex mutex_;
+  Mutex mutex_;
   WaitQueues waiters_;
 };
 

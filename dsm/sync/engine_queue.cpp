@@ -9,21 +9,21 @@ using multiedge::LockId;
 class EngineQueue final : public TokenQueue {
  public:
   EngineQueue(Messenger& messenger, Events events) : messenger_(messenger) {
-    messenger.endpoint().on_lock({.granted =
-                                      [this, granted = std::move(events.granted)](
-                                          LockId lock, NodeId from, ConstBytes stamp) {
-                                        messenger_.read_stamp(from, stamp);
-                                        granted(lock.key);
-                                      },
-                                  .wanted = [wanted = std::move(events.wanted)](
-                                                LockId lock, NodeId by) { wanted(lock.key, by); }});
+    messenger.fabric().on_lock({.granted =
+                                    [this, granted = std::move(events.granted)](
+                                        LockId lock, NodeId from, ConstBytes stamp) {
+                                      messenger_.read_stamp(from, stamp);
+                                      granted(lock.key);
+                                    },
+                                .wanted = [wanted = std::move(events.wanted)](
+                                              LockId lock, NodeId by) { wanted(lock.key, by); }});
   }
 
   void request(std::uintptr_t lock) override {
-    messenger_.endpoint().request_lock(id_of(lock), request_fence | multiedge::Flags::more);
+    messenger_.fabric().request_lock(id_of(lock), request_fence | multiedge::Flags::more);
   }
   void pass(std::uintptr_t lock, NodeId /*to*/, ConstBytes stamp) override {
-    messenger_.endpoint().pass_lock(id_of(lock), stamp, pass_fence | traffic::lock);
+    messenger_.fabric().pass_lock(id_of(lock), stamp, pass_fence | traffic::lock);
   }
 
  private:

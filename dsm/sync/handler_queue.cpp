@@ -2,13 +2,11 @@
 // and forwards each request there; the token then goes straight from holder to holder.
 #include <optional>
 
-#include "sync/address_table.hpp"
+#include "base/address_table.hpp"
 #include "sync/token_queue.hpp"
 
 namespace edgedsm {
 namespace {
-
-using multiedge::Flags;
 
 struct Request {
   static constexpr Kind kind = Kind::lock_request;
@@ -30,7 +28,10 @@ struct Grant {
 class HandlerQueue final : public TokenQueue {
  public:
   HandlerQueue(Messenger& messenger, Events events)
-      : messenger_(messenger), events_(std::move(events)) {
+      : messenger_(messenger),
+        events_(std::move(events)),
+        mutex_(messenger.waiter()),
+        records_(messenger.waiter(), messenger.tuning().objects) {
     messenger.on<Request>(
         [this](NodeId from, Request request, ConstBytes) { enqueue(request.lock, from); });
     messenger.on<Forward>([this](NodeId, Forward forward, ConstBytes) {
@@ -59,11 +60,11 @@ class HandlerQueue final : public TokenQueue {
     bool granted;
   };
 
-  /// Through the endpoint even to this node, so that no event is raised under the caller's mutex.
+  /// Through the fabric even to this node, so that no event is raised under the caller's mutex.
   template <class Message>
   void post(NodeId to, const Message& message, ConstBytes body, Flags flags) {
-    messenger_.endpoint().send(to, static_cast<multiedge::HandlerId>(Message::kind),
-                               bytes_of(message), body, flags | traffic::lock);
+    messenger_.fabric().send(to, static_cast<multiedge::HandlerId>(Message::kind),
+                             bytes_of(message), body, flags | traffic::lock);
   }
 
   void enqueue(std::uintptr_t lock, NodeId by) {
@@ -86,7 +87,7 @@ class HandlerQueue final : public TokenQueue {
 
   Messenger& messenger_;
   Events events_;
-  std::mutex mutex_;
+  Mutex mutex_;
   AddressTable<Record> records_;
 };
 

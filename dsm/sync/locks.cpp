@@ -2,51 +2,81 @@
 
 #include <algorithm>
 
-#include "runtime/worker.hpp"
-#include "stats/span.hpp"
-
 namespace edgedsm {
-namespace {
 
-/// Different in each thread.
-const void* this_thread() { return static_cast<const void*>(&this_worker); }
-
-/// Locks that one thread has had to wait for, at a constant stride.
-struct Sweep {
-  std::uintptr_t last;
-  std::uintptr_t stride;
-  std::size_t length;
-  /// How many of the next ones have been asked for.
-  std::size_t ahead;
-};
-[[gnu::tls_model("initial-exec")]] constinit thread_local Sweep sweep{};
-
-}  // namespace
-
-Locks::Locks(Messenger& messenger, Counters& counters, bool in_engine, std::size_t ahead_limit)
+Locks::Locks(Messenger& messenger)
     : messenger_(messenger),
-      ahead_limit_(ahead_limit),
-      transfers_(counters.named("lock_transfers")),
-      waits_(counters.named("lock_waits")) {
-  TokenQueue::Events events{.granted =
-                                [this](std::uintptr_t address) {
-                                  Record& record = records_[address];
-                                  update(record, address, [&] {
-                                    record.bits |= has_token;
-                                    record.requested = false;
-                                    record.fresh = true;
-                                  });
-                                },
-                            .wanted =
-                                [this](std::uintptr_t address, NodeId by) {
-                                  Record& record = records_[address];
-                                  update(record, address, [&] {
-                                    record.wanted = true;
-                                    record.wanted_by = by;
-                                    record.quota = record.tickets;
-                                  });
-                                }};
-  queue_ = (in_engine ? make_engine_queue : make_handler_queue)(messenger, std::move(events));
+      waiter_(messenger.waiter()),
+      tuning_(messenger.tuning()),
+      transfers_(messenger.probe().counter("lock_transfers")),
+      waits_(messenger.probe().counter("lock_waits")),
+      tenures_(messenger.probe().counter("lock_tenures")),
+      mutex_(waiter_),
+      records_(waiter_, tuning_.objects) {
+  deferred_.reserve(tuning_.locks_in_tenure);
+  TokenQueue::Events events{
+      .granted = [this](std::uintptr_t address) { on_granted(address); },
+      .wanted = [this](std::uintptr_t address, NodeId by) { on_wanted(address, by); }};
+  queue_ =
+      (tuning_.engine_locks ? make_engine_queue : make_handler_queue)(messenger, std::move(events));
+  messenger.on_alarm([this] { end_tenures(); });
+}
+
+void Locks::on_granted(std::uintptr_t address) {
+  Record& record = records_[address];
+  update(record, address, [&] {
+    invariant((record.bits & has_token) == 0 && record.requested,
+              "a token comes once, when asked for");
+    record.bits |= has_token;
+    record.requested = false;
+    record.fresh = true;
+    if (record.missed) record.moved_at = waiter_.now();
+  });
+}
+
+void Locks::on_wanted(std::uintptr_t address, NodeId by) {
+  if (tuning_.lock_tenure != Duration::zero()) {
+    const Record& record = records_[address];
+    const std::scoped_lock guard(mutex_);
+    const Duration left =
+        record.missed ? record.moved_at + tuning_.lock_tenure - waiter_.now() : Duration::zero();
+    if (left > Duration::zero() && deferred_.size() < tuning_.locks_in_tenure) {
+      deferred_.push_back({address, by});
+      tenures_.add();
+      messenger_.fabric().set_alarm(left);
+      return;
+    }
+  }
+  let_go(address, by);
+}
+
+void Locks::let_go(std::uintptr_t address, NodeId by) {
+  Record& record = records_[address];
+  update(record, address, [&] {
+    invariant((record.bits & has_token) != 0 && !record.wanted, "a token has one successor");
+    record.wanted = true;
+    record.wanted_by = by;
+    record.quota = record.tickets;
+  });
+}
+
+void Locks::end_tenures() {
+  std::unique_lock guard(mutex_);
+  for (std::size_t at = 0; at < deferred_.size();) {
+    const Deferred request = deferred_[at];
+    const Duration remaining =
+        records_[request.address].moved_at + tuning_.lock_tenure - waiter_.now();
+    if (remaining > Duration::zero()) {
+      messenger_.fabric().set_alarm(remaining);
+      ++at;
+      continue;
+    }
+    deferred_[at] = deferred_.back();
+    deferred_.pop_back();
+    guard.unlock();
+    let_go(request.address, request.by);
+    guard.lock();
+  }
 }
 
 void Locks::lock(std::uintptr_t address) {
@@ -55,17 +85,17 @@ void Locks::lock(std::uintptr_t address) {
   if (!record.bits.compare_exchange_strong(free, has_token | held, std::memory_order_acquire)) {
     wait_in_line(record, address);
   }
-  record.holder.store(this_thread(), std::memory_order_relaxed);
-  record.holding_worker.store(this_worker != nullptr ? this_worker->id : -1,
-                              std::memory_order_relaxed);
+  const Thread& thread = waiter_.this_thread();
+  record.holder.store(&thread, std::memory_order_relaxed);
+  record.holding_worker.store(thread.worker, std::memory_order_relaxed);
 }
 
 void Locks::wait_in_line(Record& record, std::uintptr_t address) {
-  if (record.holder.load(std::memory_order_relaxed) == this_thread()) {
+  if (record.holder.load(std::memory_order_relaxed) == &waiter_.this_thread()) {
     fail_with("deadlock: lock {:#x} is locked again by the worker that holds it", address);
   }
-  const TimeAs waiting(Activity::lock);
-  const Span span(Event::lock, address);
+  const Booked waiting(messenger_.probe(), Activity::lock);
+  const Span span(messenger_.probe(), Event::lock, address);
   waits_.add();
   std::uint32_t ticket = 0;
   // The wait below sends what these two issue.
@@ -74,21 +104,22 @@ void Locks::wait_in_line(Record& record, std::uintptr_t address) {
     if (messenger_.nodes() == 1) record.bits |= has_token;
   });
   if (messenger_.nodes() > 1) ask_ahead(address);
-  block(messenger_.endpoint(), "lock", address,
-        [&] { return record.served.load(std::memory_order_acquire) == ticket + 1; });
+  waiter_.block("lock", address,
+                [&] { return record.served.load(std::memory_order_acquire) == ticket + 1; });
   if (!record.fresh.exchange(false)) return;
-  const Span acquiring(Event::acquire, address);
+  const Span acquiring(messenger_.probe(), Event::acquire, address);
   messenger_.protocol().acquire();
 }
 
 // A token that comes early is not held, and leaves again as soon as another node asks for it.
 void Locks::ask_ahead(std::uintptr_t address) {
+  Thread::LockSweep& sweep = waiter_.this_thread().lock_sweep;
   const std::uintptr_t stride = address - std::exchange(sweep.last, address);
   if (stride == 0 || stride != sweep.stride) {
     sweep = {address, stride};
     return;
   }
-  const std::size_t window = std::min(2 * sweep.length++, ahead_limit_);
+  const std::size_t window = std::min(2 * sweep.length++, tuning_.lock_ahead);
   sweep.ahead -= std::min<std::size_t>(sweep.ahead, 1);
   if (sweep.ahead >= window || sweep.ahead > window / 2) return;
   const std::scoped_lock guard(mutex_);
@@ -106,10 +137,10 @@ void Locks::unlock(std::uintptr_t address) {
   record.holder.store(nullptr, std::memory_order_relaxed);
   std::uint32_t undisturbed = has_token | held;
   if (record.bits.compare_exchange_strong(undisturbed, has_token, std::memory_order_release)) {
-    messenger_.endpoint().glance();  // for a request, which would otherwise wake a thread
+    messenger_.fabric().glance();  // for a request, which would otherwise wake a thread
     return;
   }
-  const TimeAs handing_over(Activity::lock);
+  const Booked handing_over(messenger_.probe(), Activity::lock);
   update(record, address, [&] { record.bits &= ~held; });
 }
 
@@ -119,14 +150,14 @@ void Locks::check_held(std::uintptr_t address, std::string_view action) {
 
 void Locks::check_held(const Record& record, std::uintptr_t address,
                        std::string_view action) const {
-  if (record.holder.load(std::memory_order_relaxed) != this_thread()) {
+  if (record.holder.load(std::memory_order_relaxed) != &waiter_.this_thread()) {
     fail_with("{} of lock {:#x}, which is not held by the caller", action, address);
   }
 }
 
 template <class Change>
 void Locks::update(Record& record, std::uintptr_t address, Change change) {
-  if (change_record(record, address, change)) messenger_.endpoint().flush();
+  if (change_record(record, address, change)) messenger_.fabric().flush();
 }
 
 /// Shuts the fast paths, makes the change, and then does whatever it has made possible. Returns
@@ -149,19 +180,21 @@ bool Locks::change_record(Record& record, std::uintptr_t address, Change change)
         ++record.served;
         handed_over = true;
       } else if (!std::exchange(record.requested, true)) {
+        record.missed = record.moved_at != Duration::zero() &&
+                        waiter_.now() - record.moved_at < tuning_.lock_tenure / 4;
         queue_->request(address);
         sent = true;
       }
     }
     if (record.served == record.tickets && !record.wanted && !record.fresh) record.bits &= ~queued;
   }
-  if (handed_over) messenger_.endpoint().wake();
+  if (handed_over) waiter_.wake();
   return sent;
 }
 
 void Locks::pass_token(Record& record, std::uintptr_t address) {
-  const TimeAs handing_over(Activity::lock);
-  const Span span(Event::hand_over, address, index(record.wanted_by));
+  const Booked handing_over(messenger_.probe(), Activity::lock);
+  const Span span(messenger_.probe(), Event::hand_over, address, index(record.wanted_by));
   Protocol& protocol = messenger_.protocol();
   protocol.release();
   std::array<std::byte, max_stamp_bytes> stamp;
@@ -169,6 +202,8 @@ void Locks::pass_token(Record& record, std::uintptr_t address) {
   queue_->pass(address, record.wanted_by, std::span(stamp).first(size));
   record.bits &= ~has_token;
   record.wanted = false;
+  record.missed = false;
+  if (tuning_.lock_tenure != Duration::zero()) record.moved_at = waiter_.now();
   transfers_.add();
 }
 

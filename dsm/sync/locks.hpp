@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "sync/address_table.hpp"
+#include "base/address_table.hpp"
 #include "sync/token_queue.hpp"
 
 namespace edgedsm {
@@ -13,9 +13,13 @@ namespace edgedsm {
 /// The release is lazy: it happens when the token leaves the node, not at each unlock. Threads of
 /// a node are served in order, and a node that has been asked for the token serves only those that
 /// were waiting by then.
+///
+/// Two nodes that each want a lock again at once would pass it to and fro for every use. So a node
+/// that has asked for a token straight after passing it on gets a *tenure* when it comes back: for
+/// a short time, the node does not hear that the token is wanted.
 class Locks {
  public:
-  Locks(Messenger& messenger, Counters& counters, bool in_engine, std::size_t ahead_limit);
+  explicit Locks(Messenger& messenger);
 
   void lock(std::uintptr_t address);
   void unlock(std::uintptr_t address);
@@ -31,7 +35,7 @@ class Locks {
     std::atomic<std::uint32_t> bits;
     /// Tickets below this one have had the lock, or have it.
     std::atomic<std::uint32_t> served;
-    std::atomic<const void*> holder;
+    std::atomic<const Thread*> holder;
     std::atomic<int> holding_worker;
     // The rest needs the mutex.
     std::uint32_t tickets;
@@ -40,6 +44,10 @@ class Locks {
     NodeId wanted_by;
     bool wanted;
     bool requested;
+    /// The node missed the token the last time that it left.
+    bool missed;
+    /// When the token last came or left.
+    Duration moved_at;
     /// The token has just come, so its next holder must acquire.
     std::atomic<bool> fresh;
   };
@@ -47,6 +55,16 @@ class Locks {
   static constexpr std::uint32_t held = 2;
   static constexpr std::uint32_t queued = 4;
 
+  /// A request that waits for the end of a tenure.
+  struct Deferred {
+    std::uintptr_t address;
+    NodeId by;
+  };
+
+  void on_granted(std::uintptr_t address);
+  void on_wanted(std::uintptr_t address, NodeId by);
+  void let_go(std::uintptr_t address, NodeId by);
+  void end_tenures();
   void check_held(const Record& record, std::uintptr_t address, std::string_view action) const;
   void wait_in_line(Record& record, std::uintptr_t address);
   void ask_ahead(std::uintptr_t address);
@@ -57,10 +75,13 @@ class Locks {
   void pass_token(Record& record, std::uintptr_t address);
 
   Messenger& messenger_;
-  std::size_t ahead_limit_;
+  Waiter& waiter_;
+  const Tuning& tuning_;
   Counter& transfers_;
   Counter& waits_;
-  std::mutex mutex_;
+  Counter& tenures_;
+  Mutex mutex_;
+  std::vector<Deferred> deferred_;
   AddressTable<Record> records_;
   std::unique_ptr<TokenQueue> queue_;
 };

@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "runtime/messenger.hpp"
+#include "net/messenger.hpp"
 
 namespace edgedsm {
 

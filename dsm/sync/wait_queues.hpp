@@ -3,14 +3,18 @@
 
 #include <optional>
 
-#include "runtime/messenger.hpp"
-#include "sync/address_table.hpp"
+#include "base/address_table.hpp"
+#include "net/messenger.hpp"
 
 namespace edgedsm {
 
 /// Not thread-safe.
 class WaitQueues {
  public:
+  explicit WaitQueues(const Messenger& messenger)
+      : queues_(messenger.waiter(), messenger.tuning().objects),
+        links_(messenger.tuning().waiting_threads) {}
+
   /// Returns the queue's new length.
   std::size_t push(std::uintptr_t address, Caller caller) {
     if (spare_ == 0 && used_ + 1 == links_.size()) fail("too many threads are waiting at once");
@@ -44,7 +48,7 @@ class WaitQueues {
 
   AddressTable<Queue> queues_;
   /// Link zero stands for none.
-  LazyArray<Link> links_{std::size_t{1} << 20};
+  LazyArray<Link> links_;
   std::uint32_t used_ = 0;
   std::uint32_t spare_ = 0;
 };

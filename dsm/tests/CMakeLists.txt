@@ -1,4 +1,4 @@
-edgedsm_test(dsm_memory_test SOURCES memory_test.cpp ../memory/compare.cpp ../memory/pool.cpp
+edgedsm_test(dsm_memory_test SOURCES memory_test.cpp ../coherence/diffs/compare.cpp ../heap/pool.cpp
              LIBRARIES edgedsm_headers multiedge)
 target_include_directories(dsm_memory_test PRIVATE ..)
 

@@ -7,9 +7,9 @@
 #include <random>
 #include <stdexcept>
 
+#include "coherence/diffs/compare.hpp"
 #include "edgedsm/edgedsm.h"
-#include "memory/compare.hpp"
-#include "memory/pool.hpp"
+#include "heap/pool.hpp"
 
 namespace edgedsm {
 

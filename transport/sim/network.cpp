@@ -20,6 +20,8 @@ class SimulatedNetwork::Port final : public Link {
  public:
   Port(SimulatedNetwork& network, NodeId owner, std::size_t number)
       : node(owner), rail(number), network_(network) {
+    // Frames can arrive while a node that is run on a fiber is in the middle of a batch.
+    ring_.reserve(network.plan_.ring_frames);
     facts_ = {.type = "simulated",
               .overhead_bytes = ethernet_header_bytes,
               .capacity_frames = network.plan_.ring_frames};

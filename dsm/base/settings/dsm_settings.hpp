@@ -1,0 +1,62 @@
+// The DSM's run-time settings.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "multiedge/setting.hpp"
+
+namespace edgedsm {
+
+inline constexpr std::size_t max_nodes = 128;
+inline constexpr int max_workers = 1024;
+inline constexpr std::int64_t max_read_ahead = 512;
+
+struct Settings {
+  std::string protocol = "genima";
+  std::string protocol_options;
+  std::string stages = "auto";
+  std::string vm = "auto";
+  std::int64_t block = 4096;
+  std::string homes = "first-touch";
+  bool migrate = true;
+  std::int64_t read_ahead = 256;
+  bool history = true;
+  std::int64_t lock_ahead = 128;
+  std::int64_t keep_open = 2;
+  std::int64_t carry = 8;
+  std::string update = "auto";
+  std::string background_fetch = "auto";
+  std::string cheap_pages = "auto";
+  std::string lock_tenure = "auto";
+  std::string home_atomics = "auto";
+  std::string short_stamps = "auto";
+  std::int64_t notice_log = 32 * 1024;
+  std::int64_t eager_limit = 4;
+  std::int64_t heap = std::int64_t{256} << 30;
+  std::int64_t memory = 0;
+
+  /// Whether one of GeNIMA's stages (`dw`, `rf`, `dd`, `nil`) is on in a job of `nodes`.
+  bool stage(std::string_view name, std::size_t nodes) const;
+
+  /// Whether a lever whose setting has this value is on. `auto` means on for the default protocol
+  /// with its default stages, so that `hlrc` and the paper's stages stay what they are.
+  bool lever(std::string_view value) const {
+    return value == "on" || (value == "auto" && protocol == "genima" && stages == "auto");
+  }
+  /// Throws `std::invalid_argument` if a lever is on with a stage that rules it out.
+  void check_levers() const;
+  /// Whether `protocol` is the path of a library, and not a built-in protocol's name.
+  bool protocol_is_library() const { return protocol.ends_with(".so"); }
+  /// The names and values in `protocol_options`. Throws `std::invalid_argument`.
+  std::vector<std::pair<std::string, std::string>> given_protocol_options() const;
+
+  /// The definitions, bound to this object's fields.
+  std::vector<multiedge::Setting> settings();
+};
+
+}  // namespace edgedsm

@@ -1,0 +1,150 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cctype>
+#include <cerrno>
+#include <cstring>
+#include <stdexcept>
+
+#include "dsm_settings.hpp"
+
+namespace edgedsm {
+namespace {
+
+using multiedge::Setting;
+
+std::vector<std::string_view> items(std::string_view list) {
+  std::vector<std::string_view> found;
+  for (std::size_t start = 0; start <= list.size();) {
+    const std::size_t comma = std::min(list.find(',', start), list.size());
+    found.push_back(list.substr(start, comma - start));
+    start = comma + 1;
+  }
+  return found;
+}
+
+void check_stages(std::string_view list) {
+  if (list == "auto" || list == "none") return;
+  constexpr std::array<std::string_view, 4> stages{"dw", "rf", "dd", "nil"};
+  for (const std::string_view item : items(list)) {
+    if (std::ranges::find(stages, item) == stages.end()) {
+      throw std::invalid_argument("expected auto, none, or a list out of dw,rf,dd,nil");
+    }
+  }
+}
+
+void check_protocol(const Settings& settings) {
+  const std::string& name = settings.protocol;
+  if (name == "genima" || name == "hlrc" || name == "sc") return;
+  if (!settings.protocol_is_library()) {
+    throw std::invalid_argument("expected one of genima, hlrc, sc, or a path that ends in .so");
+  }
+  if (access(name.c_str(), R_OK) != 0) throw std::invalid_argument(std::strerror(errno));
+}
+
+Setting power_of_two(std::string name, std::int64_t& field, std::int64_t least, std::int64_t most,
+                     std::string help) {
+  return Setting::integer(std::move(name), field, least, most, std::move(help))
+      .also([&field](std::string_view) {
+        if (!std::has_single_bit(static_cast<std::uint64_t>(field))) {
+          throw std::invalid_argument("expected a power of two");
+        }
+      });
+}
+
+Setting lever_setting(std::string name, std::string& field, std::string help) {
+  return Setting::choice(std::move(name), field, {"auto", "on", "off"}, std::move(help));
+}
+
+}  // namespace
+
+bool Settings::stage(std::string_view name, std::size_t nodes) const {
+  if (stages != "auto") return std::ranges::count(items(stages), name) != 0;
+  if (name == "dd" && lever(update)) return false;
+  if (name == "rf" && (lever(update) || lever(background_fetch))) return false;
+  return protocol != "hlrc" && (name != "dw" || nodes <= static_cast<std::size_t>(eager_limit));
+}
+
+void Settings::check_levers() const {
+  if (lever(update) && stage("dd", 1)) {
+    throw std::invalid_argument(
+        "--update on needs a handler to apply diffs at the home: take dd out of --stages");
+  }
+  if (lever(background_fetch) && stage("rf", 1)) {
+    throw std::invalid_argument(
+        "--background-fetch on needs a handler to answer misses: take rf out of --stages");
+  }
+}
+
+std::vector<std::pair<std::string, std::string>> Settings::given_protocol_options() const {
+  std::vector<std::pair<std::string, std::string>> given;
+  if (protocol_options.empty()) return given;
+  for (const std::string_view item : items(protocol_options)) {
+    const std::size_t equals = item.find('=');
+    if (equals == 0 || equals == std::string_view::npos) {
+      throw std::invalid_argument("expected NAME=VALUE, or several with commas between");
+    }
+    const std::string name(item.substr(0, equals));
+    if (std::ranges::any_of(given, [&](const auto& earlier) { return earlier.first == name; })) {
+      throw std::invalid_argument(name + " is given more than once");
+    }
+    given.emplace_back(name, item.substr(equals + 1));
+  }
+  return given;
+}
+
+std::vector<Setting> Settings::settings() {
+  constexpr std::int64_t kibi = 1024;
+  constexpr std::int64_t tebi = kibi * kibi * kibi * kibi;
+  return {
+      Setting::text("protocol", protocol, "coherence protocol: genima, hlrc, sc or PATH.so")
+          .also([this](std::string_view) {
+            if (!protocol.ends_with(".so")) {
+              for (char& letter : protocol)
+                letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+            }
+            check_protocol(*this);
+          }),
+      Setting::text("protocol-options", protocol_options,
+                    "the protocol's own settings, as NAME=VALUE,...")
+          .also([this](std::string_view) { given_protocol_options(); }),
+      Setting::text("stages", stages,
+                    "GeNIMA's stages to switch on, out of dw,rf,dd,nil; auto follows --protocol",
+                    check_stages),
+      Setting::choice("vm", vm, {"auto", "uffd", "mprotect"}, "page protection back end"),
+      power_of_two("block", block, 4 * kibi, 64 * kibi, "bytes in a coherence block"),
+      Setting::choice("homes", homes, {"first-touch", "cyclic", "node0"},
+                      "home of a page that the program has not placed"),
+      Setting::toggle("migrate", migrate, "at barriers, move a page's home to its only writer"),
+      Setting::integer("read-ahead", read_ahead, 0, max_read_ahead,
+                       "most 4 KiB pages that a sequential or strided fault opens; 0 for none"),
+      Setting::toggle("history", history, "a fault also opens pages used with it before"),
+      Setting::integer("lock-ahead", lock_ahead, 0, 1024,
+                       "most locks asked for early when a worker takes them at a constant stride"),
+      Setting::integer("keep-open", keep_open, 0, 100,
+                       "releases that a rewritten page may stay writable without a change"),
+      Setting::integer("carry", carry, 0, 64,
+                       "most 4 KiB pages that a home sends along with a lock's grant"),
+      lever_setting("update", update, "send diffs to the nodes that keep using a page"),
+      lever_setting("background-fetch", background_fetch,
+                    "resume once the missed page is in, and fetch ahead of streams and barriers"),
+      lever_setting("cheap-pages", cheap_pages,
+                    "install pages in one call, send no zeros, and spare a home its twins"),
+      lever_setting("lock-tenure", lock_tenure,
+                    "a lock that nodes fight over serves its node for a while before it leaves"),
+      lever_setting("home-atomics", home_atomics, "run an atomic at its word's home"),
+      lever_setting("short-stamps", short_stamps,
+                    "leave out of a timestamp what its receiver already knows"),
+      power_of_two("notice-log", notice_log, 16, kibi * kibi, "write notices kept for each writer"),
+      Setting::integer("eager-limit", eager_limit, 0, max_nodes,
+                       "most nodes for which --stages auto deposits notices eagerly"),
+      Setting::integer("heap", heap, kibi * kibi, tebi, "most bytes of shared heap"),
+      Setting::integer(
+          "memory", memory, 0, 4 * tebi,
+          "most bytes of shared memory that a node may touch; 0 for what its host has"),
+  };
+}
+
+}  // namespace edgedsm

@@ -1,0 +1,44 @@
+#include "base/tuning.hpp"
+
+#include <algorithm>
+
+namespace edgedsm {
+
+Tuning Tuning::of(const Settings& settings, std::size_t nodes) {
+  settings.check_levers();
+  const auto blocks = [&](std::int64_t small_pages) {
+    return static_cast<std::size_t>(small_pages * 4096 / settings.block);
+  };
+  // About four hand-overs: long enough to pay for one, and short beside a time slice.
+  constexpr Duration tenure = std::chrono::microseconds(100);
+  return {
+      .deposit_notices = settings.stage("dw", nodes),
+      .remote_fetch = settings.stage("rf", nodes),
+      .direct_diffs = settings.stage("dd", nodes),
+      .engine_locks = settings.stage("nil", nodes),
+      .update = settings.lever(settings.update),
+      .background_fetch = settings.lever(settings.background_fetch),
+      .cheap_pages = settings.lever(settings.cheap_pages),
+      .home_atomics = settings.lever(settings.home_atomics),
+      .short_stamps = settings.lever(settings.short_stamps),
+      .lock_tenure = settings.lever(settings.lock_tenure) ? tenure : Duration::zero(),
+      .migrate = settings.migrate,
+      .history = settings.history,
+      .read_ahead_pages = std::max<std::size_t>(1, blocks(settings.read_ahead)),
+      .history_reach_pages = blocks(64),
+      .keep_open_releases = static_cast<std::size_t>(settings.keep_open),
+      .carry_pages = blocks(settings.carry),
+      .lock_ahead = static_cast<std::size_t>(settings.lock_ahead),
+      .homes = settings.homes == "first-touch" ? HomeRule::first_touch
+               : settings.homes == "cyclic"    ? HomeRule::cyclic
+                                               : HomeRule::node0,
+      .notice_log = static_cast<std::size_t>(settings.notice_log),
+      // A program writes in as many places at once whatever the block size, so this counts blocks.
+      .dirty_pages = 8192,
+      .pages_in_flight = blocks(2048),
+      .answer_pages = blocks(16),
+      .heap_bytes = static_cast<std::size_t>(settings.heap),
+  };
+}
+
+}  // namespace edgedsm

@@ -1,0 +1,73 @@
+// What the layers go by: the settings, resolved for one job, and the bound of every table.
+#pragma once
+
+#include "base/fabric.hpp"
+#include "base/settings/dsm_settings.hpp"
+
+namespace edgedsm {
+
+/// The same on every node. The simulator makes the bounds tiny, so that short runs reach them.
+struct Tuning {
+  enum class HomeRule : std::uint8_t { first_touch, cyclic, node0 };
+
+  /// Throws `std::invalid_argument` if the settings contradict each other.
+  static Tuning of(const Settings& settings, std::size_t nodes);
+
+  // GeNIMA's stages.
+  bool deposit_notices;
+  bool remote_fetch;
+  bool direct_diffs;
+  bool engine_locks;
+
+  // The levers.
+  bool update;
+  bool background_fetch;
+  bool cheap_pages;
+  bool home_atomics;
+  bool short_stamps;
+  /// Zero if a lock leaves as soon as it is asked for.
+  Duration lock_tenure;
+  bool migrate;
+  bool history;
+  std::size_t read_ahead_pages;
+  std::size_t history_reach_pages;
+  std::size_t keep_open_releases;
+  std::size_t carry_pages;
+  std::size_t lock_ahead;
+  HomeRule homes;
+
+  // The bounds.
+  std::size_t notice_log;
+  /// More dirty pages than this close an interval early.
+  std::size_t dirty_pages;
+  std::size_t pages_in_flight;
+  /// The most that one answer to a fetch holds.
+  std::size_t answer_pages;
+  std::size_t heap_bytes;
+  /// A release lets go of the page mutex after this many.
+  std::size_t release_batch_pages = 512;
+  std::size_t fetches_in_flight = 64;
+  /// For updates that have come, and wait for their notices.
+  std::size_t update_inbox_bytes = std::size_t{16} << 20;
+  std::size_t updates_a_page = 64;
+  std::size_t runs_to_protect = 4096;
+  std::size_t notices_in_a_message = 2048;
+  std::size_t moves_in_a_message = 4096;
+  std::size_t stamp_bytes = max_stamp_bytes;
+  std::size_t packed_diff_bytes = multiedge::max_message_bytes - 64;
+  /// A power of two. There are so many because a radix sort's buckets are a stream each.
+  std::size_t streams = 8192;
+  /// An answer of node 0's directory tells of this many pages, which saves asking for them.
+  std::size_t homes_in_an_answer = 1024;
+  std::size_t seed_transfers = 256;
+  /// Locks, barriers or conditions at different addresses: a power of two.
+  std::size_t objects = std::size_t{1} << 24;
+  std::size_t waiting_threads = std::size_t{1} << 20;
+  std::size_t locks_in_tenure = 64;
+  int workers = max_workers;
+  /// The heap's areas are whole multiples of this, which is more than one fault claims.
+  std::size_t heap_unit_bytes = std::size_t{4} << 20;
+  std::size_t least_large_block_bytes = 4096;
+};
+
+}  // namespace edgedsm

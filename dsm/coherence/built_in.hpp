@@ -1,0 +1,36 @@
+// The protocols that come with the library, and what they are made from.
+#pragma once
+
+#include "base/atomic_operation.hpp"
+#include "coherence/diffs/diff_sender.hpp"
+#include "coherence/policy/policy.hpp"
+
+namespace edgedsm {
+
+/// Unlike `Services`, these are all seams, so that the built-in protocols can be simulated.
+struct ProtocolParts {
+  Messenger& messenger;
+  NodeMemory& memory;
+  Homes& homes;
+  DiffSender& diffs;
+  Options& options;
+  /// The page mutex.
+  Mutex& mutex;
+  PolicyMaker make_policy = make_default_policy;
+};
+
+class BuiltInProtocol : public Protocol {
+ public:
+  /// The bytes of the read that `before_read` announced have been copied.
+  virtual void after_read(PageRun /*run*/) {}
+  /// Null if atomics need a lock.
+  virtual AtomicProtocol* atomics() { return nullptr; }
+};
+
+/// Throws `std::invalid_argument` for an unknown name.
+std::unique_ptr<BuiltInProtocol> make_built_in(std::string_view name, const ProtocolParts& parts);
+
+std::unique_ptr<BuiltInProtocol> make_lrc(const ProtocolParts& parts);
+std::unique_ptr<BuiltInProtocol> make_sc(const ProtocolParts& parts);
+
+}  // namespace edgedsm

@@ -1,0 +1,103 @@
+#include "coherence/lrc/home_atomics.hpp"
+
+namespace edgedsm::lrc {
+
+/// Followed by the versions that the home must hold, and a stamp.
+struct HomeAtomics::Request {
+  static constexpr Kind kind = Kind::atomic_request;
+  /// Exactly one of the two is answered.
+  Caller done;
+  Caller refused;
+  ProgramView::Place place;
+  AtomicOperation operation;
+};
+
+HomeAtomics::HomeAtomics(const ProtocolParts& parts, PageStates& pages, Versions& versions,
+                         HomeCopies& copies, Intervals& intervals, Protocol& protocol)
+    : messenger_(parts.messenger),
+      memory_(parts.memory),
+      homes_(parts.homes),
+      pages_(pages),
+      versions_(versions),
+      copies_(copies),
+      intervals_(intervals),
+      protocol_(protocol),
+      remote_atomics_(messenger_.probe().counter("remote_atomics")) {
+  messenger_.on<Request>(
+      [this](NodeId from, const Request& request, ConstBytes body) { serve(from, request, body); });
+}
+
+std::uint64_t HomeAtomics::perform(ProgramView::Place place, const AtomicOperation& operation) {
+  PageLock lock(pages_);
+  if (!memory_.is_protected()) return run_here(place, operation);
+  if (!homes_.known(place.page)) {
+    lock.unlock();
+    const Booked waiting(messenger_.probe(), Activity::data);
+    homes_.find({place.page, 1});
+    lock.lock();
+  }
+  const NodeId home = *homes_.known(place.page);
+  std::optional<std::uint64_t> old;
+  if (home == messenger_.self()) old = run_here(place, operation);
+  lock.unlock();
+  while (!old) old = ask(home, place, operation);
+  protocol_.acquire();
+  // A loop of atomics at the home is waiting for a peer's, which would otherwise wake a thread.
+  if (home == messenger_.self()) messenger_.fabric().glance();
+  return *old;
+}
+
+std::optional<std::uint64_t> HomeAtomics::ask(NodeId home, ProgramView::Place place,
+                                              const AtomicOperation& operation) {
+  const Booked waiting(messenger_.probe(), Activity::lock);
+  protocol_.release();
+  std::array<std::byte, Timestamp::most_bytes + max_stamp_bytes> buffer;
+  Bytes room = buffer;
+  {
+    const PageLock lock(pages_);
+    versions_.required(home).write(room);
+  }
+  room = room.subspan(protocol_.write_stamp(home, room.first(max_stamp_bytes)));
+  Call done;
+  Call refused;
+  messenger_.send(home,
+                  Request{messenger_.caller(done), messenger_.caller(refused), place, operation},
+                  {buffer.data(), room.data()}, Flags::backward_fence | Flags::more);
+  messenger_.waiter().wait_until([&] { return done.done() || refused.done(); });
+  if (refused.done()) return std::nullopt;
+  remote_atomics_.add();
+  return messenger_.wait(done);
+}
+
+void HomeAtomics::serve(NodeId from, const Request& request, ConstBytes body) {
+  const Timestamp earlier_diffs = Timestamp::read(body, messenger_.nodes());
+  messenger_.read_stamp(from, body);
+  if (!versions_.at_home().covers(earlier_diffs)) return messenger_.reply(request.refused);
+  std::uint64_t old = 0;
+  {
+    const PageLock lock(pages_);
+    pages_.learn_own({request.place.page, 1});
+    old = run_here(request.place, request.operation);
+  }
+  protocol_.release();
+  messenger_.reply_stamped(request.done, traffic::lock, old);
+}
+
+std::uint64_t HomeAtomics::run_here(ProgramView::Place place, const AtomicOperation& operation) {
+  std::byte* const object = memory_.data({place.page, 1}).data() + place.offset;
+  std::uint64_t old = 0;
+  std::memcpy(&old, object, operation.bytes);
+  const std::uint64_t value = operation.result(old);
+  if (value == old) return old;
+  if (memory_.is_protected()) {
+    invariant(at_home(pages_.state(place.page)), "an atomic runs at its word's home");
+    messenger_.probe().note(place.page, "an atomic stores");
+    intervals_.open_for_write(place.page);
+    // The old value may be from a diff whose notice this node has not acted on.
+    copies_.expect_diff(place.page);
+  }
+  std::memcpy(object, &value, operation.bytes);
+  return old;
+}
+
+}  // namespace edgedsm::lrc

@@ -1,0 +1,57 @@
+// Moving a page's home to the one node that keeps writing it.
+#pragma once
+
+#include "coherence/lrc/page_table.hpp"
+
+namespace edgedsm::lrc {
+
+/// An epoch runs from one barrier of the whole job to the next. At its end, a node that has written
+/// a page in it, and has had no notice for the page since its first such write, holds all that the
+/// home holds. Of two writers at least one hears of the other's write after its own first, so at
+/// most one node is in that position. It can become the home with no data moved.
+class Migration {
+ public:
+  Migration(const ProtocolParts& parts, PageStates& pages, Policy& policy);
+
+  // These need the mutex.
+  /// This node has sent a diff of the page.
+  void wrote(Page page);
+  /// Another node has written the page.
+  void note_notice(Page page) {
+    if (claims_[page].stands) claims_[page].stands = false;
+  }
+  /// How many times homes may have moved. No page is in use while nodes differ in it.
+  std::uint32_t generation() const { return generation_; }
+
+  // These take it.
+  /// Whether this node may have a page to take over. Asked before the barrier's acquire.
+  bool has_candidates();
+  /// Collective, after the barrier's acquire, if any node had candidates. No fetch is in flight.
+  void migrate(Rendezvous& nodes);
+  void begin_epoch();
+
+ private:
+  struct Claim {
+    /// The last in which this node wrote the page.
+    std::uint32_t epoch : 31;
+    std::uint32_t stands : 1;
+  };
+
+  std::size_t take_over(std::size_t& next_candidate);
+  void record(NodeId home, ConstBytes runs);
+
+  Messenger& messenger_;
+  Homes& homes_;
+  PageStates& pages_;
+  Policy& policy_;
+  bool enabled_;
+  Counter& pages_migrated_;
+  std::uint32_t epoch_ = 1;
+  std::uint32_t generation_ = 0;
+  PageTable<Claim> claims_;
+  LazyArray<Page> candidates_;
+  std::size_t candidate_count_ = 0;
+  LazyArray<PageRun> moved_runs_;
+};
+
+}  // namespace edgedsm::lrc

@@ -1,0 +1,44 @@
+// Which of a home's pages its peers want to be sent with their next grants.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/tuning.hpp"
+
+namespace edgedsm::lrc {
+
+/// Every call needs the mutex.
+class Subscriptions {
+ public:
+  struct Entry {
+    Page page;
+    /// How many more times it may be sent. Zero in a free entry.
+    std::uint16_t credit;
+    /// The peer's copy has had a notice since it was fetched or sent.
+    bool stale;
+  };
+
+  Subscriptions(std::size_t nodes, std::size_t pages, std::size_t pages_a_peer);
+
+  std::span<Entry> of(NodeId peer) {
+    return std::span(entries_).subspan(index(peer) * pages_a_peer_, pages_a_peer_);
+  }
+  /// If the peer has no entry left, this replaces the one with the least credit.
+  void add(NodeId peer, Page page, std::uint16_t credit);
+  /// For each notice of a page at this home.
+  void note_change(Page page, NodeId writer) {
+    if (subscribed_[page]) mark_stale(page, writer);
+  }
+
+ private:
+  void mark_stale(Page page, NodeId writer);
+
+  std::size_t nodes_;
+  std::size_t pages_a_peer_;
+  std::vector<Entry> entries_;
+  /// Whether any entry may name the page.
+  PageTable<bool> subscribed_;
+};
+
+}  // namespace edgedsm::lrc

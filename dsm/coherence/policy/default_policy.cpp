@@ -1,0 +1,118 @@
+// The policy that the settings tune: streams, history, updates, parcels and migration together.
+#include <vector>
+
+#include "coherence/policy/streams.hpp"
+#include "coherence/policy/update_budget.hpp"
+
+namespace edgedsm::policy {
+namespace {
+
+// Nobody sees whether a parcel is read, so a subscription runs out. A miss renews it for longer.
+constexpr std::uint16_t first_parcels = 4;
+constexpr std::uint16_t most_parcels = 64;
+/// One epoch of writes may be an initialisation or a scatter; two are a habit.
+constexpr std::uint8_t epochs_to_move = 2;
+/// A page that is updated takes no fault but for writes, so it is worth this many more compares.
+constexpr std::size_t updated_keep_open = 8;
+
+class DefaultPolicy final : public Policy {
+ public:
+  DefaultPolicy(const PageView& pages, const Tuning& tuning)
+      : pages_(pages),
+        tuning_(tuning),
+        history_(pages, tuning),
+        streams_(pages, tuning, history_),
+        updates_(pages),
+        habits_(tuning.carry_pages),
+        solo_epochs_(pages.count()) {}
+
+  std::uint32_t claim(Page page, Access wanted) override { return streams_.claim(page, wanted); }
+
+  void on_fault(Page page, Access wanted, Plan& plan) override {
+    streams_.on_fault(page, wanted, plan);
+    history_.on_fault(page, wanted, plan);
+    updates_.on_use(page);
+  }
+
+  std::uint16_t parcels_wanted(Page page) override {
+    if (habits_.empty() || !history_.is_hot_miss(page)) return 0;
+    const auto habit = std::ranges::find_if(
+        habits_, [&](const Habit& known) { return known.page == page && known.parcels != 0; });
+    if (habit == habits_.end()) {
+      habits_[next_habit_++ % habits_.size()] = {page, first_parcels};
+      return 0;
+    }
+    return std::exchange(habit->parcels, std::min<std::uint16_t>(2 * habit->parcels, most_parcels));
+  }
+
+  void on_fetch(Page page) override {
+    history_.on_fetch(page);
+    updates_.on_fetch(page);
+  }
+
+  Intent intent_for(Page page) override { return history_.intent_for(page); }
+  void on_opened(Page page) override { history_.on_opened(page); }
+
+  bool keeps_open(Page page) override {
+    const bool updated =
+        tuning_.update && (at_home(pages_.state(page)) || updates_.is_updated(page));
+    return history_.keeps_open(page,
+                               tuning_.keep_open_releases * (updated ? updated_keep_open : 1));
+  }
+
+  void on_released(Page page, bool changed, bool compared) override {
+    history_.on_released(page, changed, compared);
+    if (changed) updates_.on_use(page);
+  }
+
+  bool wants_home(Page page) override {
+    solo_epochs_[page] = std::min<std::uint8_t>(solo_epochs_[page] + 1, epochs_to_move);
+    return solo_epochs_[page] == epochs_to_move;
+  }
+
+  void on_acquire(bool at_barrier) override {
+    history_.on_acquire(at_barrier);
+    updates_.on_acquire();
+  }
+
+  void on_notice(Page page, bool invalidated) override {
+    if (solo_epochs_[page] != 0) solo_epochs_[page] = 0;
+    if (invalidated) history_.on_invalidated(page);
+  }
+
+  bool wants_updates(Page page) override { return updates_.is_updated(page); }
+  Verdict on_update(Page page, std::size_t bytes) override {
+    return updates_.on_update(page, bytes);
+  }
+  void on_updates_overflowed(Page page) override { updates_.stop(page); }
+  bool after_barrier(Plan& plan) override { return history_.after_barrier(plan); }
+
+ private:
+  /// A page that has had a hot miss.
+  struct Habit {
+    Page page;
+    /// What to ask for at the next. Zero in a free entry.
+    std::uint16_t parcels;
+  };
+
+  const PageView& pages_;
+  const Tuning& tuning_;
+  History history_;
+  Streams streams_;
+  UpdateBudget updates_;
+  std::vector<Habit> habits_;
+  std::size_t next_habit_ = 0;
+  /// In how many barrier epochs this node has written each page since another node did.
+  PageTable<std::uint8_t> solo_epochs_;
+};
+
+}  // namespace
+}  // namespace edgedsm::policy
+
+namespace edgedsm {
+
+std::unique_ptr<Policy> make_default_policy(const PageView& pages, const Tuning& tuning) {
+  return std::make_unique<policy::DefaultPolicy>(pages, tuning);
+}
+
+}  // namespace edgedsm

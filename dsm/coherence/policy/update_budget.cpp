@@ -1,0 +1,57 @@
+#include "coherence/policy/update_budget.hpp"
+
+namespace edgedsm::policy {
+namespace {
+
+constexpr unsigned fetch_cost = 64;
+/// What an update costs beyond its bytes: its share of a frame, and a handler.
+constexpr unsigned message_cost = 4;
+constexpr unsigned most_failures = 6;
+constexpr unsigned most_trust = 5;
+
+}  // namespace
+
+void UpdateBudget::on_fetch(Page page) {
+  Record& record = records_[page];
+  record.fetches = std::min(record.fetches + 1, 255);
+  record.on_trial = false;
+}
+
+void UpdateBudget::on_use(Page page) {
+  Record& record = records_[page];
+  if (record.cost == 0 && !record.on_trial) return;
+  if (record.on_trial && record.trust < most_trust) ++record.trust;
+  record.on_trial = false;
+  record.cost = 0;
+}
+
+Policy::Verdict UpdateBudget::on_update(Page page, std::size_t bytes) {
+  Record& record = records_[page];
+  if (std::exchange(record.acquire, acquires_) != acquires_) record.acquire_cost = 0;
+  // The program has had no chance yet to use the updates of this acquire.
+  const bool unread = record.on_trial && record.cost > record.acquire_cost + 2 * fetch_cost;
+  const auto cost = static_cast<unsigned>(message_cost + bytes * fetch_cost / pages_.page_bytes());
+  record.cost += cost;
+  record.acquire_cost += cost;
+  if (unread || record.acquire_cost > 4 * fetch_cost) {
+    stop(page);
+    return Policy::Verdict::stop;
+  }
+  if (record.on_trial) return Policy::Verdict::keep;
+  if (is_valid_copy(pages_.state(page)) && record.cost < 4 * fetch_cost << record.trust) {
+    return Policy::Verdict::keep;
+  }
+  record.on_trial = true;
+  record.cost = record.acquire_cost;
+  return Policy::Verdict::hide;
+}
+
+void UpdateBudget::stop(Page page) {
+  Record& record = records_[page];
+  if (!is_updated(page)) return;
+  const unsigned failures = std::min<unsigned>(record.failures + 1, most_failures);
+  record = {};
+  record.failures = failures;
+}
+
+}  // namespace edgedsm::policy

@@ -1,0 +1,158 @@
+"""The mutants: each breaks the protocol in one place, by replacing one expression."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+DSM = Path(__file__).resolve().parents[1]
+
+
+@dataclass(frozen=True)
+class Mutant:
+    """In `file`, the expression that `place` has between « and » becomes `new`.
+
+    The simulator must catch each. If `suite` has options, the conformance suite must too.
+    """
+
+    name: str
+    file: str
+    place: str
+    new: str
+    suite: str | None = None
+
+    def span(self, text: str) -> tuple[int, int]:
+        """Where the expression is. Lines may be broken anywhere."""
+        parts = [r"\s*".join(map(re.escape, part.split())) for part in re.split("[«»]", self.place)]
+        found = list(re.finditer(r"{}\s*({})\s*{}".format(*parts), text))
+        if len(found) != 1:
+            raise SystemExit(
+                f"the mutant {self.name} no longer applies: "
+                f"{self.file} has `{self.place}` {len(found)} times, not once"
+            )
+        return found[0].span(1)
+
+
+def lrc(name: str, file: str, place: str, new: str, suite: str | None = None) -> Mutant:
+    return Mutant(name, f"coherence/lrc/{file}.cpp", place, new, suite)
+
+
+BOTH = "«Flags::backward_fence | Flags::forward_fence»"
+NOTHING = "void()"
+# A deposit's fences also order the diffs before it, so some breaks show only with `dw` off.
+EAGER = "--stages dw,rf,dd,nil"
+LAZY = "--stages rf,dd,nil"
+
+FENCES_AND_WAITS = [
+    lrc("version-backward", "versions", BOTH, "Flags::forward_fence", LAZY),
+    lrc("version-forward", "versions", BOTH, "Flags::backward_fence", LAZY),
+    lrc("head-backward", "notice_log", BOTH, "Flags::forward_fence", EAGER),
+    lrc("head-forward", "notice_log", BOTH, "Flags::backward_fence", EAGER),
+    lrc("miss-forward", "fetches", "«Flags::forward_fence»", "Flags::none", LAZY),
+    Mutant("stamp-backward", "net/messenger.cpp", "«Flags::backward_fence»", "Flags::none", LAZY),
+    Mutant(
+        "seed-backward",
+        "coherence/homes/directory.cpp",
+        "«Flags::backward_fence»",
+        "Flags::none",
+        LAZY,
+    ),
+    lrc("notice-wait", "acquirer", "«!awaited.has_value()»", "true", EAGER),
+    lrc("home-wait", "acquirer", "«!landed()»", "false", LAZY),
+    lrc("version-check", "fetches", "«!versions_.confirmed(fetch.home)»", "false", LAZY),
+    lrc("served-version-check", "page_server", "«!versions_.at_home().covers(required)»", "false"),
+    lrc("invalidation", "acquirer", "«state == State::dirty»", "false", LAZY),
+    lrc("overtaken-fetch", "acquirer", "«state == State::fetching»", "false", LAZY),
+    lrc("lost-notices", "acquirer", "migration_.note_notice(page); «invalidate(page)»;", NOTHING),
+    Mutant(
+        "sc-invalidation",
+        "coherence/sc/sc.cpp",
+        "«std::min(copies_[message.page].right, left)»",
+        "copies_[message.page].right",
+        "--protocol sc",
+    ),
+    Mutant(
+        "lock-acquire",
+        "sync/locks.cpp",
+        "«record.fresh.exchange(false)»",
+        "record.fresh.exchange(false) && false",
+    ),
+    Mutant(
+        "join-acquire",
+        "sync/teams.cpp",
+        "wait_for(worker); «messenger_.protocol().acquire()»; }",
+        NOTHING,
+    ),
+]
+
+# A copy that is taken in the middle of an interval, and then judged by comparing bytes.
+TWINS_AND_COPIES = [
+    lrc("restored-word", "home_copies", "return «!being_read» &&", "true"),
+    lrc(
+        "read-beside-twin", "home_copies", "«pages_.twin(page) != nullptr») distrust_twin", "false"
+    ),
+    lrc(
+        "copy-beside-twin",
+        "home_copies",
+        "return {«pages_.twin(page)»,",
+        "memory_.data({page, 1}).data()",
+    ),
+    lrc("twin-before-diff", "home_copies", "&& «!diff_due»", "true"),
+    lrc("diff-past-twin", "acquirer", "{ «copies_.expect_diff(page)»;", NOTHING),
+    lrc("diff-not-in-twin", "home_copies", "«diff::apply(diff, twin, true)»", NOTHING),
+    lrc("last-diff-unprotected", "intervals", "«pages_.access(page) != Access::write»", "true"),
+]
+
+OPTIMISATIONS = [
+    lrc("parcel-of-home", "parcels", "«applied[parcel.home]»", "0", LAZY),
+    lrc("parcel-of-self", "parcels", "«versions_.published()[parcel.home]»", "0", LAZY),
+    lrc(
+        "parcel-of-others",
+        "parcels",
+        "«versions_.required(parcel.home)»",
+        "Timestamp(messenger_.nodes())",
+        LAZY,
+    ),
+    lrc("parcel-across-move", "parcels", "«parcel.generation != migration_.generation()»", "false"),
+    lrc("parcel-not-in-twin", "parcels", "«diff::apply(news, twin, true)»", NOTHING),
+    lrc(
+        "move-after-notice",
+        "migration",
+        "«!claims_[page].stands» || !is_valid_copy(pages_",
+        "false",
+    ),
+    lrc("move-beside-fetch", "lrc", "«fetches_.await_all(lock)»", NOTHING),
+    lrc("update-order", "updates", "«entry->update.order»", "0"),
+    lrc("update-before-home", "updates", "«!landed»", "false"),
+    lrc("update-after-gap", "updates", "«!in_order»", "false"),
+    lrc(
+        "update-not-in-twin",
+        "updates",
+        "«diff::apply(entry->diff(), pages_.twin(page), true)»",
+        NOTHING,
+    ),
+    lrc("update-beside-untracked", "home_copies", "«!pushed»", "true"),
+    lrc(
+        "blind-without-notice",
+        "intervals",
+        "«twin == nullptr || diffs_.compare(page, twin)»",
+        "twin != nullptr && diffs_.compare(page, twin)",
+    ),
+    lrc("zeros", "page_server", "«bytes.size() - 1»", "std::size_t{63}"),
+    lrc("stamp-too-short", "stamps", "room, «stated_[index(to)]»", "told_[index(to)]"),
+    lrc(
+        "atomic-before-diffs",
+        "home_atomics",
+        "«!versions_.at_home().covers(earlier_diffs)»",
+        "false",
+    ),
+    lrc(
+        "atomic-unreleased",
+        "home_atomics",
+        "«protocol_.release()»; messenger_.reply_stamped",
+        NOTHING,
+    ),
+    lrc("atomic-unacquired", "home_atomics", "«protocol_.acquire()»", NOTHING),
+    Mutant("endless-tenure", "sync/locks.cpp", "«messenger_.fabric().set_alarm(left)»", NOTHING),
+]
+
+MUTANTS = FENCES_AND_WAITS + TWINS_AND_COPIES + OPTIMISATIONS

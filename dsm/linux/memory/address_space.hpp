@@ -1,0 +1,95 @@
+// Shared memory on one node: a memory file, mapped once for the program and once for the runtime.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "base/bytes.hpp"
+#include "base/node_memory.hpp"
+#include "base/tuning.hpp"
+#include "coherence/diffs/compare.hpp"
+#include "linux/memory/descriptor.hpp"
+#include "linux/memory/program_image.hpp"
+#include "linux/memory/protection.hpp"
+
+namespace edgedsm {
+
+/// The file holds the statics, then the heap. The program's view starts wide open, so that `main`
+/// initialises at full speed; `protect` ends that.
+class AddressSpace final : public NodeMemory, public ProgramView {
+ public:
+  /// Only one node keeps the statics' first contents; elsewhere they start as zeros.
+  AddressSpace(const Settings& settings, const ProgramImage& image, std::size_t heap_bytes,
+               bool keep_statics);
+  ~AddressSpace() override;
+
+  std::size_t page_bytes() const override { return std::size_t{1} << shift_; }
+  std::size_t pages() const override { return runtime_view_.bytes().size() >> shift_; }
+  Bytes data(PageRun run) const override {
+    return runtime_view_.bytes().subspan(index(run.first) << shift_,
+                                         std::size_t{run.count} << shift_);
+  }
+  multiedge::RemoteAddress remote(Page page) const override {
+    return {region, index(page) << shift_};
+  }
+  Access access(Page page) const override { return access_[page]; }
+  void set_access(PageRun run, Access access) override;
+  void populate(PageRun run) override;
+
+  bool is_protected() const override { return protected_.load(std::memory_order_acquire); }
+  PageRun next_touched(Page from) override;
+  void copy_out(Page page, std::byte* copy) override {
+    std::memcpy(copy, data({page, 1}).data(), page_bytes());
+  }
+  bool compare(Page page, std::byte* twin, std::span<std::uint64_t> mask) override {
+    return compare_(data({page, 1}).data(), twin, mask);
+  }
+  void apply_diff(Page page, ConstBytes diff) override;
+  void install(PageRun run, ConstBytes bytes, Access access) override;
+
+  Bytes heap() const override { return segments_[1].view; }
+  std::optional<Place> locate(std::uintptr_t address) const override;
+  std::uint64_t load(std::uintptr_t address, std::size_t bytes) override;
+  void store(std::uintptr_t address, std::size_t bytes, std::uint64_t value) override;
+
+  Bytes runtime_view() const { return runtime_view_.bytes(); }
+  const Protection& protection() const { return *protection_; }
+  /// Empty for a private address.
+  std::optional<Page> page_of(const volatile void* address) const;
+  /// The pages that a range of the program's view overlaps; empty unless all of it is shared.
+  std::optional<PageRun> pages_of(const void* address, std::size_t bytes) const;
+  PageRun pages_at(std::size_t file_offset, std::size_t bytes) const;
+  std::size_t resident_bytes() const;
+
+  /// Closes every page. This and `refresh` need the mutex.
+  void protect();
+  /// For a fault on a page whose recorded access should have allowed it.
+  void refresh(Page page);
+
+ private:
+  template <class Visit>
+  void for_extents(PageRun run, Visit visit) const;
+  void map_view(const Extent& segment, int placement);
+  void record(PageRun run, Access access);
+  void close_everything();
+  /// `install` in one system call, for pages that have no memory yet. False if that did not work.
+  bool install_fresh(PageRun run, ConstBytes bytes, Access access);
+
+  unsigned shift_;
+  bool cheap_pages_;
+  CompareFunction compare_ = comparers().front().compare;
+  Descriptor file_;
+  std::array<Extent, 2> segments_;
+  Reservation runtime_view_;
+  std::unique_ptr<Protection> protection_;
+  PageTable<Access> access_;
+  /// Pages that are known to have memory. Others may have too.
+  PageTable<std::atomic<bool>> populated_;
+  /// How many pages differ in access from the one before.
+  std::size_t runs_ = 0;
+  std::atomic<bool> protected_{false};
+};
+
+}  // namespace edgedsm

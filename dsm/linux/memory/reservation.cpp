@@ -1,0 +1,26 @@
+#include <sys/mman.h>
+
+#include "base/failure.hpp"
+#include "edgedsm/pages.hpp"
+
+namespace edgedsm {
+
+Reservation::Reservation(std::size_t bytes) {
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) {
+    throw_errno("cannot reserve address space (lower --heap, or raise `ulimit -v`)");
+  }
+  // Sparse tables would take 2 MiB for each entry that is used.
+  madvise(start, bytes, MADV_NOHUGEPAGE);
+  madvise(start, bytes, MADV_DONTDUMP);
+  bytes_ = {static_cast<std::byte*>(start), bytes};
+}
+
+Reservation::~Reservation() { munmap(bytes_.data(), bytes_.size()); }
+
+void Reservation::clear() {
+  if (madvise(bytes_.data(), bytes_.size(), MADV_DONTNEED) != 0) fail_errno("madvise");
+}
+
+}  // namespace edgedsm

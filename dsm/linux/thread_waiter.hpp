@@ -1,0 +1,37 @@
+// Real threads: a thread that waits drives the transport itself.
+#pragma once
+
+#include "base/waiter.hpp"
+#include "linux/worker.hpp"
+
+namespace edgedsm {
+
+class ThreadWaiter final : public Waiter {
+ public:
+  /// The endpoint need not have been constructed yet.
+  explicit ThreadWaiter(multiedge::Endpoint* endpoint) : endpoint_(endpoint) {}
+
+  Thread& this_thread() override { return thread_; }
+  Duration now() override { return Duration(now_ns()); }
+
+  void wait_until(multiedge::Predicate done) override { endpoint_->wait_until(done); }
+  void block(std::string_view what, std::uintptr_t object, multiedge::Predicate done) override {
+    if (done()) return endpoint_->flush();
+    const Waiting waiting({what, object, &done});
+    endpoint_->wait_until(done);
+  }
+  multiedge::Status wait(Handle handle) override { return endpoint_->wait(handle); }
+  void wake() override { endpoint_->wake(); }
+
+  void lock(std::mutex& mutex) override { mutex.lock(); }
+  void unlock(std::mutex& mutex) override { mutex.unlock(); }
+
+ private:
+  // Initial-exec, or a thread's first use would call malloc, perhaps in the fault handler.
+  [[gnu::tls_model("initial-exec"),
+    gnu::visibility("hidden")]] static inline constinit thread_local Thread thread_{};
+
+  multiedge::Endpoint* endpoint_;
+};
+
+}  // namespace edgedsm

@@ -1,0 +1,84 @@
+// The kinds of message between nodes. Each message struct names one of these as its `kind`.
+#pragma once
+
+#include "edgedsm/protocol.hpp"
+
+namespace edgedsm {
+
+enum class Kind : std::uint8_t {
+  reply,
+  find_homes,
+  homes_found,
+  place,
+  packed_diffs,
+  lock_request,
+  lock_forward,
+  lock_grant,
+  barrier_round,
+  barrier_arrival,
+  cond_wait,
+  cond_signal,
+  start_request,
+  start,
+  finished,
+  join,
+  mark,
+  verdict,
+  signal_action,
+  exit,
+  stop,
+  inquiry,
+  end_of_runtime,
+
+  // A job has one protocol, so the built-in ones may use the numbers that a library would.
+  transfer = first_protocol_id,
+  notices_request,
+  notices,
+  fetch_request,
+  fetch_answer,
+  fetch_refusal,
+  versions_request,
+  versions,
+  moves,
+  subscribe,
+  parcel,
+  watch,
+  update,
+  atomic_request,
+  count,
+};
+static_assert(Kind::end_of_runtime <= Kind::transfer);
+static_assert(static_cast<std::size_t>(Kind::count) <= multiedge::max_handlers);
+
+/// The cause under which the statistics show a message's bytes.
+constexpr multiedge::Flags cause_of(Kind kind) {
+  switch (kind) {
+    case Kind::transfer:
+    case Kind::fetch_request:
+    case Kind::fetch_answer:
+    case Kind::fetch_refusal:
+    case Kind::subscribe:
+    case Kind::parcel:
+      return traffic::page;
+    case Kind::packed_diffs:
+    case Kind::versions_request:
+    case Kind::versions:
+    case Kind::watch:
+    case Kind::update:
+      return traffic::diff;
+    case Kind::notices_request:
+    case Kind::notices:
+      return traffic::notice;
+    case Kind::cond_wait:
+    case Kind::cond_signal:
+    case Kind::atomic_request:
+      return traffic::lock;
+    case Kind::barrier_round:
+    case Kind::barrier_arrival:
+      return traffic::barrier;
+    default:
+      return traffic::other;
+  }
+}
+
+}  // namespace edgedsm

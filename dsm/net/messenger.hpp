@@ -1,0 +1,131 @@
+// The runtime's own messages: plain structs, with calls and replies, and with or without a stamp.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <functional>
+#include <type_traits>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/probe.hpp"
+#include "base/tuning.hpp"
+#include "base/waiter.hpp"
+#include "net/kind.hpp"
+
+namespace edgedsm {
+
+/// Lives on the stack of a thread that waits for replies. Its address travels with the request.
+struct Call {
+  std::atomic<std::size_t> pending{1};
+  /// The sum of the replies' values.
+  std::atomic<std::uint64_t> value{0};
+
+  bool done() const { return pending.load(std::memory_order_acquire) == 0; }
+};
+
+/// Whom to answer.
+struct Caller {
+  NodeId node;
+  Call* call;
+};
+
+/// A message to the node itself runs its handler at once, so do not send one while holding a mutex
+/// that the handler takes. Replies take none.
+class Messenger {
+ public:
+  Messenger(Fabric& fabric, Waiter& waiter, Probe& probe, const Tuning& tuning);
+  /// The protocol that writes and reads the stamps.
+  void use(Protocol& protocol) { protocol_ = &protocol; }
+
+  Fabric& fabric() const { return fabric_; }
+  Waiter& waiter() const { return waiter_; }
+  Probe& probe() const { return probe_; }
+  const Tuning& tuning() const { return tuning_; }
+  Protocol& protocol() const { return *protocol_; }
+  NodeId self() const { return self_; }
+  std::size_t nodes() const { return nodes_; }
+  Caller caller(Call& call) const { return {self_, &call}; }
+  /// The node that keeps the queue of the lock, barrier or condition at `address`.
+  NodeId manager_of(std::uintptr_t address) const {
+    return node_id((address * 0x9e3779b97f4a7c15 >> 32) % nodes_);
+  }
+
+  /// `handler(from, message, body)`
+  template <class Message, class Handler>
+  void on(Handler handler) {
+    listen(
+        Message::kind,
+        [handler](NodeId from, ConstBytes head, ConstBytes body) {
+          handler(from, take<Message>(head), body);
+        },
+        sizeof(Message));
+  }
+  /// `handler(from, message)`, once the message's stamp has been read.
+  template <class Message, class Handler>
+  void on_stamped(Handler handler) {
+    on<Message>([this, handler](NodeId from, const Message& message, ConstBytes stamp) {
+      read_stamp(from, stamp);
+      handler(from, message);
+    });
+  }
+
+  template <class Message>
+  Handle send(NodeId to, const Message& message, ConstBytes body = {}, Flags flags = Flags::none) {
+    return deliver(to, Message::kind, bytes_of(message), body, flags);
+  }
+  /// Adds a stamp for all that this node has released or heard of, and sends the release with it.
+  template <class Message>
+  void send_stamped(NodeId to, const Message& message, Flags cause = traffic::other) {
+    deliver_stamped(to, Message::kind, bytes_of(message), cause);
+  }
+  /// Sends `message`, whose `caller` this fills in, and waits for the reply.
+  template <class Message>
+  std::uint64_t ask(NodeId to, Message message, ConstBytes body = {}) {
+    return ask_nodes(index(to), index(to) + 1, message, body);
+  }
+  /// The same for nodes `first` to `end` - 1, at once.
+  template <class Message>
+  std::uint64_t ask_nodes(std::size_t first, std::size_t end, Message message,
+                          ConstBytes body = {}) {
+    Call call{.pending = end - first};
+    message.caller = caller(call);
+    for (std::size_t node = first; node < end; ++node) send(node_id(node), message, body);
+    return wait(call);
+  }
+
+  void reply(Caller caller, std::uint64_t value = 0);
+  void reply_stamped(Caller caller, Flags cause = traffic::other, std::uint64_t value = 0);
+  /// Counts one reply to a call of this node's.
+  void complete(Call& call, std::uint64_t value = 0);
+  std::uint64_t wait(const Call& call);
+  /// Waits for an operation that must not fail.
+  void wait(Handle handle);
+  void read_stamp(NodeId from, ConstBytes stamp);
+
+  /// The node has one alarm, and it calls every handler. Each sets it again if it is still waiting.
+  void on_alarm(std::function<void()> handler) { alarm_handlers_.push_back(std::move(handler)); }
+  /// Waits for at least this long.
+  void pause(Duration time);
+
+ private:
+  using Listener = std::function<void(NodeId, ConstBytes head, ConstBytes body)>;
+
+  void listen(Kind kind, Listener listener, std::size_t head_bytes);
+  Handle deliver(NodeId to, Kind kind, ConstBytes head, ConstBytes body, Flags flags);
+  void deliver_stamped(NodeId to, Kind kind, ConstBytes head, Flags cause);
+
+  Fabric& fabric_;
+  Waiter& waiter_;
+  Probe& probe_;
+  const Tuning& tuning_;
+  NodeId self_;
+  std::size_t nodes_;
+  Protocol* protocol_ = nullptr;
+  std::array<Listener, static_cast<std::size_t>(Kind::count)> listeners_;
+  std::vector<std::function<void()>> alarm_handlers_;
+  std::atomic<std::uint64_t> alarms_{0};
+};
+
+}  // namespace edgedsm

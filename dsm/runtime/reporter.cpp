@@ -1,0 +1,95 @@
+#include "runtime/reporter.hpp"
+
+#include <csignal>
+#include <thread>
+
+#include "linux/process.hpp"
+#include "runtime/runtime.hpp"
+
+namespace edgedsm {
+namespace {
+
+using multiedge::Feed;
+
+constexpr std::chrono::seconds period{1};
+constexpr std::chrono::milliseconds patience{500};
+
+void die_of_interrupt() {
+  signal(SIGINT, SIG_DFL);
+  unblock_signal(SIGINT);
+  raise(SIGINT);
+}
+
+}  // namespace
+
+void Reporter::start() {
+  if (!runtime_.job.wants(Feed::counters)) return;
+  started_ = true;
+  signal(SIGURG, on_signal);
+  // A terminal's Ctrl-C goes to the nodes as well as to the launcher.
+  if (signal(SIGINT, on_signal) == SIG_IGN) {
+    signal(SIGINT, SIG_IGN);
+  }
+  post(false);
+  std::thread([this] { serve(); }).detach();
+}
+
+// It does not wait: this thread may hold a mutex that the report needs.
+void Reporter::on_signal(int signal) {
+  if (process.runtime == nullptr) {  // in a forked child
+    if (signal == SIGINT) die_of_interrupt();
+    return;
+  }
+  if (signal == SIGINT) process.runtime->reporter.interrupted_ = true;
+  process.runtime->reporter.called_.ring();
+}
+
+void Reporter::last_words() {
+  if (!started_) return;
+  dying_ = true;
+  called_.ring();
+  answered_.wait_for(patience);
+}
+
+void Reporter::serve() {
+  block_program_signals();
+  unblock_signal(SIGURG);
+  for (;;) {
+    const bool called = called_.wait_for(period);
+    const bool dying = dying_;
+    post(called || dying);
+    if (interrupted_) {
+      post(true);
+      die_of_interrupt();
+    }
+    if (dying) answered_.ring();
+  }
+}
+
+void Reporter::post(bool last) {
+  const std::scoped_lock lock(mutex_);
+  if (finished_) return;
+  const std::string report = runtime_.recorder.partial_report(runtime_.memory.protection().name());
+  const std::array parts{as_bytes(std::span(report))};
+  if (report.size() <= multiedge::max_post_bytes) runtime_.job.post(Feed::counters, parts);
+  if (runtime_.instruments.trace != nullptr) runtime_.instruments.trace->flush();
+  if (!last) return;
+  post_profiles();
+  runtime_.job.post(Feed::done, {});
+}
+
+void Reporter::post_profiles() {
+  if (runtime_.instruments.trace != nullptr) runtime_.instruments.trace->flush();
+  if (runtime_.instruments.sharing != nullptr) runtime_.instruments.sharing->finish();
+}
+
+void Reporter::finish() {
+  if (this_worker != nullptr) {
+    const Span finishing(runtime_.instruments, Event::finish);
+  }
+  const std::scoped_lock lock(mutex_);
+  finished_ = true;
+  post_profiles();
+}
+
+}  // namespace edgedsm

@@ -1,0 +1,34 @@
+# The very objects of the library, on the simulated seams.
+add_executable(dsm-simulate)
+target_link_libraries(dsm-simulate PRIVATE ${portable_layers} edgedsm_sim multiedge_sim edgedsm_settings)
+set_target_properties(dsm-simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_test(NAME dsm_simulate COMMAND dsm-simulate 5000)
+set_tests_properties(dsm_simulate PROPERTIES LABELS dsm TIMEOUT 600)
+
+# The same sources and the transport's again, under the sanitizers and with a switch for each mutant.
+find_program(EDGEDSM_PYTHON python3 HINTS /usr/bin REQUIRED)
+set(copy ${CMAKE_CURRENT_BINARY_DIR}/mutated)
+set(batches ${copy}/layers.cpp ${copy}/simulator.cpp ${copy}/transport.cpp)
+add_custom_target(dsm-mutated-sources BYPRODUCTS ${batches} VERBATIM
+  COMMAND ${EDGEDSM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/mutants.py
+          --generate ${copy} ${MULTIEDGE_SIMULATED_SOURCES})
+pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
+add_executable(dsm-simulate-sanitized ${batches})
+add_dependencies(dsm-simulate-sanitized dsm-mutated-sources)
+set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  set(sanitizers)
+endif()
+target_compile_options(dsm-simulate-sanitized PRIVATE -O1 -w ${sanitizers})
+target_link_options(dsm-simulate-sanitized PRIVATE ${sanitizers})
+target_include_directories(dsm-simulate-sanitized PRIVATE
+  ${copy} ${copy}/base/settings ${PROJECT_SOURCE_DIR}/transport)
+target_link_libraries(dsm-simulate-sanitized PRIVATE
+  edgedsm_headers multiedge_headers Boost::context fmt::fmt PkgConfig::ISAL)
+set_target_properties(dsm-simulate-sanitized PROPERTIES
+  UNITY_BUILD OFF RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+add_test(NAME dsm_simulate_sanitized COMMAND dsm-simulate-sanitized 500)
+add_test(NAME dsm_mutants COMMAND ${EDGEDSM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/mutants.py
+         --binary $<TARGET_FILE:dsm-simulate-sanitized>)
+set_tests_properties(dsm_simulate_sanitized dsm_mutants PROPERTIES LABELS dsm TIMEOUT 600)

@@ -1,0 +1,218 @@
+#include "sim/actor.hpp"
+
+#include "edgedsm/edgedsm.h"
+
+namespace edgedsm::simulated {
+namespace {
+
+using namespace std::chrono_literals;
+using Verb = AtomicOperation::Verb;
+
+// Locks and barriers are known by address, and never touched.
+constexpr std::uintptr_t first_lock = 0x10000;
+constexpr std::uintptr_t first_slot_lock = 0x20000;
+constexpr std::uintptr_t first_barrier = 0x30000;
+constexpr std::uintptr_t first_meeting = 0x40000;
+
+}  // namespace
+
+void Actor::perform(const Program::Script& script) {
+  for (const Step step : script) perform(step);
+}
+
+void Actor::perform(Step step) {
+  const std::vector<Cell>& cells = stage_.program.cells;
+  switch (step.kind) {
+    case Step::Kind::read:
+      return read(cells[step.subject]);
+    case Step::Kind::write:
+      return write_any(cells[step.subject]);
+    case Step::Kind::restore:
+      return restore(cells[step.subject]);
+    case Step::Kind::atomic_add:
+      return count(step.subject, random_.among<std::uint64_t>({1, ~0ULL}));
+    case Step::Kind::atomic_load:
+      return count(step.subject, 0);
+    case Step::Kind::lock:
+      return lock(step.subject);
+    case Step::Kind::unlock:
+      return unlock(step.subject);
+    case Step::Kind::give:
+      return give(step.subject);
+    case Step::Kind::take:
+      return take(step.subject);
+    case Step::Kind::swap_block:
+      return swap_block(step.subject);
+    case Step::Kind::think:
+      return think(100us);
+    case Step::Kind::prefetch:
+      if (node_.memory.is_protected()) node_.protocol->prefetch({page_at(step.subject), 3});
+      return;
+  }
+}
+
+void Actor::think(Time most) { stage_.fibers.sleep_for(random_.up_to(most)); }
+
+void Actor::read(Cell cell) {
+  checker_.read(thread_, cell.offset, node_.memory.reach(cell.offset, cell.bytes, Access::read));
+}
+
+void Actor::write(Cell cell, ConstBytes bytes) {
+  std::ranges::copy(bytes, node_.memory.reach(cell.offset, cell.bytes, Access::write).begin());
+  checker_.wrote(thread_, cell.offset, bytes);
+}
+
+// Few values, so that old ones come back: unique ones would hide each fault of comparing with a
+// twin.
+void Actor::write_any(Cell cell) {
+  std::array<std::byte, 256> bytes;
+  std::fill_n(bytes.begin(), cell.bytes, static_cast<std::byte>(random_.below(3)));
+  if (random_.chance(0.2)) bytes[0] = static_cast<std::byte>(random_.below(3));
+  write(cell, std::span(bytes).first(cell.bytes));
+}
+
+void Actor::restore(Cell cell) {
+  std::array<std::byte, 64> old;
+  std::ranges::copy(checker_.truth().subspan(cell.offset, cell.bytes), old.begin());
+  write_any(cell);
+  think(random_.among<Time>({2us, 30us, 150us}));
+  write(cell, std::span(old).first(cell.bytes));
+}
+
+// Additions commute, so the truth need not know their order. The result of one is known only if no
+// other overlapped it; a later phase reads the sum.
+void Actor::count(std::size_t cell, std::uint64_t addend) {
+  const auto [offset, bytes] = stage_.program.cells[cell];
+  const AtomicOperation operation{addend != 0 ? Verb::fetch_add : Verb::load,
+                                  static_cast<std::uint32_t>(bytes), addend};
+  Stage::AtomicUse& use = stage_.atomics[cell];
+  const bool first = use.in_flight++ == 0;
+  const std::uint64_t number = ++use.begun;
+  const std::uint64_t old = atomic(offset, operation);
+  --use.in_flight;
+  if (first && use.begun == number) checker_.read(offset, bytes_of(old).first(bytes));
+  std::uint64_t sum = 0;
+  std::memcpy(&sum, &checker_.truth()[offset], bytes);
+  sum = operation.result(sum);
+  checker_.wrote(offset, bytes_of(sum).first(bytes));
+}
+
+void Actor::lock_at(std::uintptr_t address) {
+  node_.locks.lock(address);
+  checker_.acquire(thread_, stage_.clocks[address]);
+}
+
+void Actor::unlock_at(std::uintptr_t address) {
+  checker_.release(thread_, stage_.clocks[address]);
+  node_.locks.unlock(address);
+}
+
+void Actor::lock(std::size_t number) {
+  const std::uintptr_t address = first_lock + 8 * number;
+  if (const std::optional<std::size_t> word = stage_.program.locks[number].spin_word) {
+    for (Time pause = 50us; atomic(*word, {Verb::compare_swap, 8, 1, 0}) != 0;
+         pause = std::min<Time>(2 * pause, 10ms))
+      think(pause);
+    checker_.acquire(thread_, stage_.clocks[address]);
+  } else {
+    lock_at(address);
+  }
+  if (stage_.held[number]) fail_with("two threads hold lock {} at once", number);
+  stage_.held[number] = true;
+}
+
+void Actor::unlock(std::size_t number) {
+  const std::uintptr_t address = first_lock + 8 * number;
+  const std::optional<std::size_t> word = stage_.program.locks[number].spin_word;
+  stage_.held[number] = false;
+  if (!word) return unlock_at(address);
+  checker_.release(thread_, stage_.clocks[address]);
+  if (atomic(*word, {Verb::exchange, 8, 0}) != 1)
+    fail_with("spin lock {} was free while it was held", number);
+}
+
+void Actor::give(std::size_t number) {
+  const auto [means, offset] = stage_.program.hand_overs[number];
+  const std::uintptr_t address = Layout::address + offset;
+  const std::uint64_t round = ++stage_.given[number];
+  checker_.release(thread_, stage_.clocks[address]);
+  switch (means) {
+    case HandOver::Means::condition:
+      lock_at(address);
+      write({offset, 8}, bytes_of(round));
+      unlock_at(address);
+      return node_.conditions.signal(address, random_.chance(0.5));
+    case HandOver::Means::semaphore:
+      return node_.atomics.post(address);
+    case HandOver::Means::atomic_flag:
+      if (atomic(offset, {Verb::exchange, 8, round}) != round - 1)
+        fail("an atomic flag has lost a store");
+      return;
+    case HandOver::Means::barrier_of_two:
+      return node_.barriers.wait(address, 2);
+  }
+}
+
+void Actor::take(std::size_t number) {
+  const auto [means, offset] = stage_.program.hand_overs[number];
+  const std::uintptr_t address = Layout::address + offset;
+  const std::uint64_t round = ++stage_.taken[number];
+  switch (means) {
+    case HandOver::Means::condition:
+      node_.locks.lock(address);
+      while (node_.memory.load(address, 8) != round) node_.conditions.wait(address, address);
+      node_.locks.unlock(address);
+      break;
+    case HandOver::Means::semaphore:
+      node_.atomics.wait(address);
+      break;
+    case HandOver::Means::atomic_flag:
+      for (Time pause = 50us; atomic(offset, {Verb::load, 8}) != round;
+           pause = std::min<Time>(2 * pause, 10ms))
+        think(pause);
+      break;
+    case HandOver::Means::barrier_of_two:
+      node_.barriers.wait(address, 2);
+      break;
+  }
+  if (stage_.given[number] != round)
+    fail_with("hand-over {} was taken before it was given", number);
+  checker_.acquire(thread_, stage_.clocks[address]);
+}
+
+void Actor::barrier(int workers, std::size_t generation) {
+  VectorClock& meeting = stage_.clocks[first_meeting + generation];
+  checker_.release(thread_, meeting);
+  node_.barriers.wait(first_barrier + 8 * (generation % 2), workers);
+  checker_.acquire(thread_, meeting);
+}
+
+void Actor::swap_block(std::size_t slot) {
+  const std::size_t page_bytes = node_.memory.page_bytes();
+  const auto each_page = [&](Stage::Block block, auto use) {
+    for (std::size_t at = block.offset, end = at + block.bytes; at < end;) {
+      const std::size_t bytes = std::min(end - at, page_bytes - at % page_bytes);
+      use(Cell{std::exchange(at, at + bytes), bytes});
+    }
+  };
+  lock_at(first_slot_lock + 8 * slot);
+  const Stage::Block old = std::exchange(stage_.blocks[slot], {});
+  if (stage_.allocations_left-- > 0) {
+    const std::size_t bytes = random_.among<std::size_t>({16, 48, page_bytes, 2 * page_bytes});
+    const int placement =
+        random_.among<int>({EDSM_FIRST_TOUCH, EDSM_FIRST_TOUCH, EDSM_BLOCK, EDSM_CYCLIC, 1});
+    void* const block = node_.allocator.allocate(bytes, nullptr, placement);
+    stage_.blocks[slot] = {reinterpret_cast<std::uintptr_t>(block) - Layout::address, bytes};
+    each_page(stage_.blocks[slot], [&](Cell part) { write_any(part); });
+  }
+  unlock_at(first_slot_lock + 8 * slot);
+  if (old.bytes == 0) return;
+  // These last writes must not land on the block's next contents.
+  each_page(old, [&](Cell part) {
+    read(part);
+    write_any(part);
+  });
+  node_.allocator.free(reinterpret_cast<void*>(Layout::address + old.offset));
+}
+
+}  // namespace edgedsm::simulated

@@ -1,0 +1,72 @@
+// A thread of the random program: it takes its steps on its node, and tells the checker of each.
+#pragma once
+
+#include "sim/node.hpp"
+#include "sim/program.hpp"
+
+namespace edgedsm::simulated {
+
+/// What the threads share outside the DSM: the checker's view of each object.
+struct Stage {
+  struct Block {
+    std::size_t offset = 0;
+    std::size_t bytes = 0;
+  };
+  struct AtomicUse {
+    int in_flight = 0;
+    std::uint64_t begun = 0;
+  };
+
+  Stage(const Program& own_program, Fibers& own_fibers, Checker& own_checker)
+      : program(own_program), fibers(own_fibers), checker(own_checker) {}
+
+  const Program& program;
+  Fibers& fibers;
+  Checker& checker;
+  std::map<std::uintptr_t, VectorClock> clocks;
+  std::vector<bool> held = std::vector<bool>(program.locks.size());
+  std::vector<AtomicUse> atomics = std::vector<AtomicUse>(program.cells.size());
+  /// How often each hand-over has been given, and taken.
+  std::vector<std::uint64_t> given = std::vector<std::uint64_t>(program.hand_overs.size());
+  std::vector<std::uint64_t> taken = given;
+  std::array<Block, Program::block_slots> blocks{};
+  /// The simulated heap is tiny.
+  int allocations_left = 6;
+};
+
+class Actor {
+ public:
+  Actor(Stage& stage, Node& node, std::size_t thread, std::uint64_t seed)
+      : stage_(stage), checker_(stage.checker), node_(node), thread_(thread), random_(seed) {}
+
+  void perform(const Program::Script& script);
+  /// `generation` differs each time, so that the checker can tell one meeting from the next.
+  void barrier(int workers, std::size_t generation);
+
+ private:
+  void perform(Step step);
+  void read(Cell cell);
+  void write(Cell cell, ConstBytes bytes);
+  void write_any(Cell cell);
+  void restore(Cell cell);
+  void count(std::size_t cell, std::uint64_t addend);
+  void think(Time most);
+  void lock(std::size_t number);
+  void unlock(std::size_t number);
+  void lock_at(std::uintptr_t address);
+  void unlock_at(std::uintptr_t address);
+  void give(std::size_t number);
+  void take(std::size_t number);
+  void swap_block(std::size_t slot);
+  std::uint64_t atomic(std::size_t offset, const AtomicOperation& operation) {
+    return node_.atomics.perform(Layout::address + offset, operation);
+  }
+
+  Stage& stage_;
+  Checker& checker_;
+  Node& node_;
+  std::size_t thread_;
+  Random random_;
+};
+
+}  // namespace edgedsm::simulated

@@ -1,0 +1,57 @@
+#include "sim/environment.hpp"
+
+#include <fmt/format.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/failure.hpp"
+#include "sim/memory.hpp"
+
+namespace edgedsm {
+
+void fail(std::string_view cause) {
+  const simulated::CurrentSeed& current = simulated::current_seed;
+  fmt::print("{}\nFAILED seed {}: {}\nreplay it with: dsm-simulate 1 {}\n",
+             current.describe ? current.describe() : "", current.seed, cause, current.seed);
+  std::fflush(stdout);
+  _exit(1);
+}
+
+void vfail(fmt::string_view format, fmt::format_args arguments) {
+  fail(fmt::vformat(format, arguments));
+}
+
+void park() { fail("a thread waits for a node that has closed"); }
+
+// From the heap, where the sanitizers guard them. A mapping for each would take most of a seed.
+Reservation::Reservation(std::size_t bytes)
+    : bytes_(new (std::align_val_t{64}) std::byte[bytes](), bytes) {}
+Reservation::~Reservation() { operator delete[](bytes_.data(), std::align_val_t{64}); }
+
+void simulated::set_up_process() {
+  if (mmap(reinterpret_cast<void*>(Layout::address), Layout::most_bytes, PROT_READ | PROT_WRITE,
+           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED) {
+    fail("the addresses of the simulated heap are taken");
+  }
+  // Otherwise each seed's memory would go back to the kernel, and be faulted in again.
+  mallopt(M_TRIM_THRESHOLD, 1 << 28);
+  mallopt(M_MMAP_THRESHOLD, 1 << 24);
+  for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) {
+    std::signal(crash, [](int signal) {
+      fail(sigdescr_np(signal));
+    });  // NOLINT(bugprone-signal-handler): it only reports
+  }
+}
+
+}  // namespace edgedsm
+
+// The sanitizers then end a seed by a signal too.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" const char* __asan_default_options() {
+  return "abort_on_error=1:detect_stack_use_after_return=0";
+}
+extern "C" const char* __ubsan_default_options() { return "abort_on_error=1:print_stacktrace=1"; }
+// NOLINTEND(bugprone-reserved-identifier)

@@ -1,0 +1,50 @@
+// dsm-simulate COUNT [FIRST_SEED]: runs that many seeds of random programs on random clusters.
+#include <fmt/format.h>
+
+#include <charconv>
+
+#include "sim/coverage.hpp"
+#include "sim/environment.hpp"
+#include "sim/run.hpp"
+
+namespace {
+
+/// So many seeds must reach every transition, or else the simulator has stopped testing something.
+constexpr std::uint64_t seeds_for_full_coverage = 2000;
+
+bool parse(std::string_view text, std::uint64_t& number) {
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  using namespace edgedsm::simulated;
+  std::uint64_t count = 0;
+  std::uint64_t first = 1;
+  if (argc < 2 || argc > 3 || !parse(argv[1], count) || count == 0 ||
+      (argc == 3 && !parse(argv[2], first))) {
+    fmt::print(stderr,
+               "usage: dsm-simulate COUNT [FIRST_SEED], as whole numbers; COUNT is at least 1\n");
+    return 2;
+  }
+  set_up_process();
+  multiedge::Pool pool(std::size_t{1} << 30, [] { edgedsm::fail("out of memory"); });
+  Coverage coverage;
+  for (std::uint64_t done = 0; done < count; ++done) {
+    current_seed = {first + done};
+    Run run(current_seed.seed, pool, coverage.steps());
+    current_seed.describe = [&] { return run.describe(); };
+    run.finish();
+    coverage.add(run.checker());
+    current_seed.describe = nullptr;
+  }
+  bool complete = false;
+  fmt::print("{}", coverage.report(complete));
+  if (!complete && count >= seeds_for_full_coverage) {
+    fmt::print("FAILED: {} seeds did not reach all of the above\n", count);
+    return 1;
+  }
+  fmt::print("{} seeds from {} on are clean\n", count, first);
+}

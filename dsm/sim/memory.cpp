@@ -1,0 +1,127 @@
+#include "sim/memory.hpp"
+
+#include <algorithm>
+
+#include "coherence/diffs/encoding.hpp"
+
+namespace edgedsm::simulated {
+namespace {
+
+bool is_zero(ConstBytes bytes) {
+  return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{}; });
+}
+
+std::size_t offset_of(const std::byte* address) {
+  return reinterpret_cast<std::uintptr_t>(address) - Layout::address;
+}
+
+}  // namespace
+
+TableMemory::TableMemory(const Layout& layout, Fibers& fibers, Checker& checker, Random random,
+                         bool forgets)
+    : layout_(layout),
+      fibers_(fibers),
+      checker_(checker),
+      random_(random),
+      forgets_(forgets),
+      bytes_(layout.pages * layout.page_bytes),
+      access_(layout.pages) {}
+
+Bytes TableMemory::reach(std::size_t offset, std::size_t bytes, Access wanted) {
+  const Page page = page_at(offset / page_bytes());
+  fibers_.pause();
+  while (protected_ && access(page) < wanted) {
+    checker_.note(page, wanted == Access::write ? "write fault" : "read fault");
+    protocol_->fault(page, wanted);
+  }
+  return bytes_.bytes().subspan(offset, bytes);
+}
+
+void TableMemory::set_access(PageRun run, Access access) {
+  if (forgets_ && random_.chance(0.03)) std::ranges::fill(access_, Access::none);
+  fibers_.pause_often();
+  std::fill_n(&access_.at(index(run.first)), run.count, access);
+  fibers_.pause();
+}
+
+PageRun TableMemory::next_touched(Page from) {
+  while (index(from) < pages() && is_zero(data({from, 1}))) ++from;
+  return {from, index(from) < pages() ? 1U : 0U};
+}
+
+void TableMemory::copy_out(Page page, std::byte* copy) {
+  for (std::size_t at = 0; at < page_bytes(); at += line_bytes) {
+    fibers_.pause_often();
+    std::memcpy(copy + at, &data({page, 1})[at], line_bytes);
+  }
+}
+
+bool TableMemory::compare(Page page, std::byte* twin, std::span<std::uint64_t> mask) {
+  static const CompareFunction compare_lines = comparers().front().compare;
+  bool any = false;
+  for (std::size_t line = 0; line < mask.size(); ++line) {
+    any |= compare_lines(&data({page, 1})[line * line_bytes], twin + line * line_bytes,
+                         mask.subspan(line, 1));
+    fibers_.pause_often();
+  }
+  return any;
+}
+
+void TableMemory::apply_diff(Page page, ConstBytes diff) {
+  while (!diff.empty()) {
+    fibers_.pause_often();
+    diff::apply(diff::take_line(diff), data({page, 1}).data(), access(page) != Access::write);
+  }
+}
+
+void TableMemory::install(PageRun run, ConstBytes bytes, Access access) {
+  for (const Page page : run)
+    invariant(this->access(page) == Access::none, "a page is closed while it is filled");
+  bytes.empty() ? std::memset(data(run).data(), 0, data(run).size())
+                : std::memcpy(data(run).data(), bytes.data(), bytes.size());
+  set_access(run, access);
+}
+
+Bytes TableMemory::heap() const {
+  return Bytes(reinterpret_cast<std::byte*>(Layout::address), bytes_.bytes().size())
+      .subspan(layout_.static_pages * page_bytes());
+}
+
+std::optional<ProgramView::Place> TableMemory::locate(std::uintptr_t address) const {
+  const std::size_t offset = address - Layout::address;
+  return Place{page_at(offset / page_bytes()), static_cast<std::uint32_t>(offset % page_bytes())};
+}
+
+std::uint64_t TableMemory::load(std::uintptr_t address, std::size_t bytes) {
+  std::uint64_t value = 0;
+  std::memcpy(&value, reach(address - Layout::address, bytes, Access::read).data(), bytes);
+  return value;
+}
+
+void TableMemory::store(std::uintptr_t address, std::size_t bytes, std::uint64_t value) {
+  std::memcpy(reach(address - Layout::address, bytes, Access::write).data(), &value, bytes);
+}
+
+// Pages that nobody has written are left out, as the allocator would not touch them either.
+void TableMemory::begin_use(Bytes part) {
+  std::ranges::fill(part, std::byte{});
+  for (std::size_t at = 0; at < part.size(); at += page_bytes()) {
+    const std::size_t offset = offset_of(&part[at]);
+    if (is_zero(checker_.truth().subspan(offset, page_bytes()))) continue;
+    const ConstBytes page = reach(offset, page_bytes(), Access::read);
+    checker_.read(offset, page);
+    std::ranges::copy(page, &part[at]);
+  }
+}
+
+void TableMemory::end_use(Bytes part) {
+  for (std::size_t at = 0; at < part.size(); at += page_bytes()) {
+    const std::size_t offset = offset_of(&part[at]);
+    const ConstBytes page = part.subspan(at, page_bytes());
+    if (std::ranges::equal(page, checker_.truth().subspan(offset, page_bytes()))) continue;
+    std::ranges::copy(page, reach(offset, page_bytes(), Access::write).begin());
+    checker_.wrote(offset, page);
+  }
+}
+
+}  // namespace edgedsm::simulated

@@ -1,0 +1,69 @@
+// One node's simulated memory: a table of access that each load and store consults.
+#pragma once
+
+#include "base/node_memory.hpp"
+#include "sim/checker.hpp"
+
+namespace edgedsm::simulated {
+
+/// Shared memory is the statics, and then the heap.
+struct Layout {
+  /// The heap's books hold pointers, so a seed replays only if this is always the same.
+  static constexpr std::uintptr_t address = 0x2000'0000'0000;
+  static constexpr std::size_t most_bytes = std::size_t{1} << 20;
+
+  std::size_t page_bytes;
+  std::size_t static_pages;
+  std::size_t pages;
+};
+
+/// Copies go line by line, and other fibers may run in between.
+class TableMemory final : public NodeMemory, public ProgramView {
+ public:
+  /// With `forgets`, all pages lose their access now and then, as they do under `mprotect`.
+  TableMemory(const Layout& layout, Fibers& fibers, Checker& checker, Random random, bool forgets);
+
+  /// Must be called before any load or store.
+  void use(Protocol& protocol) { protocol_ = &protocol; }
+  void protect() { protected_ = true; }
+  /// Takes faults until the bytes, which lie in one page, may be used. Use them before any pause.
+  Bytes reach(std::size_t offset, std::size_t bytes, Access wanted);
+
+  std::size_t page_bytes() const override { return layout_.page_bytes; }
+  std::size_t pages() const override { return layout_.pages; }
+  Bytes data(PageRun run) const override {
+    return bytes_.bytes().subspan(index(run.first) * page_bytes(), run.count * page_bytes());
+  }
+  RemoteAddress remote(Page page) const override { return {region, index(page) * page_bytes()}; }
+  Access access(Page page) const override { return access_.at(index(page)); }
+  void set_access(PageRun run, Access access) override;
+  void populate(PageRun /*run*/) override { fibers_.pause(); }
+
+  bool is_protected() const override { return protected_; }
+  PageRun next_touched(Page from) override;
+  void copy_out(Page page, std::byte* copy) override;
+  bool compare(Page page, std::byte* twin, std::span<std::uint64_t> mask) override;
+  void apply_diff(Page page, ConstBytes diff) override;
+  void install(PageRun run, ConstBytes bytes, Access access) override;
+
+  Bytes heap() const override;
+  std::optional<Place> locate(std::uintptr_t address) const override;
+  std::uint64_t load(std::uintptr_t address, std::size_t bytes) override;
+  void store(std::uintptr_t address, std::size_t bytes, std::uint64_t value) override;
+  /// These two copy the part between this node's memory and its real address, by checked accesses.
+  void begin_use(Bytes part) override;
+  void end_use(Bytes part) override;
+
+ private:
+  Layout layout_;
+  Fibers& fibers_;
+  Checker& checker_;
+  Random random_;
+  bool forgets_;
+  Protocol* protocol_ = nullptr;
+  bool protected_ = false;
+  Reservation bytes_;
+  std::vector<Access> access_;
+};
+
+}  // namespace edgedsm::simulated

@@ -1,0 +1,57 @@
+#include "sim/node.hpp"
+
+#include "sim/random_policy.hpp"
+
+namespace edgedsm::simulated {
+namespace {
+
+PolicyMaker policy_of(const Scenario& scenario, std::uint64_t seed) {
+  if (!scenario.random_policy) return make_default_policy;
+  return [&scenario, seed](const PageView& pages, const Tuning&) {
+    return std::make_unique<RandomPolicy>(pages, scenario.layout.static_pages, seed);
+  };
+}
+
+}  // namespace
+
+Node::Node(const Scenario& scenario, multiedge::Simulation& network, Fibers& fibers,
+           Checker& checker, NodeId self, std::uint64_t seed,
+           std::function<void(int, const Task&)> begin_here)
+    : host(network, fibers, self, scenario.service_fibers),
+      memory(scenario.layout, fibers, checker, Random(~seed), scenario.forgets_access),
+      messenger(host, host, checker, scenario.tuning),
+      options(scenario.settings),
+      protocol(make_built_in(
+          scenario.settings.protocol,
+          {messenger, memory, directory, diffs, options, mutex, policy_of(scenario, seed)})),
+      teams(messenger, scenario.threads_per_node,
+            {.before_remote_start =
+                 [this] {
+                   const std::scoped_lock lock(mutex);
+                   if (memory.is_protected()) return;
+                   memory.protect();
+                   directory.take_seeds();
+                 },
+             .begin_here = std::move(begin_here),
+             .other_threads =
+                 [&scenario, self] {
+                   return self != NodeId{0} && static_cast<int>(self) <= scenario.other_threads;
+                 }}) {
+  messenger.use(*protocol);
+  memory.use(*protocol);
+  const auto pages_at = [this](std::uint64_t offset, std::uint64_t bytes) {
+    return PageRun{page_at(offset / memory.page_bytes()),
+                   static_cast<std::uint32_t>(bytes / memory.page_bytes())};
+  };
+  host.add_region(
+      NodeMemory::region, memory.data({Page{}, static_cast<std::uint32_t>(memory.pages())}),
+      [=, this](std::uint64_t offset, std::uint64_t bytes) {
+        protocol->before_read(pages_at(offset, bytes));
+      },
+      [=, this](std::uint64_t offset, std::uint64_t bytes) {
+        protocol->after_read(pages_at(offset, bytes));
+      });
+  if (self != NodeId{0}) memory.protect();
+}
+
+}  // namespace edgedsm::simulated

@@ -1,0 +1,34 @@
+// One node's DSM in the simulator: the product's own layers, on the simulated seams.
+#pragma once
+
+#include "coherence/built_in.hpp"
+#include "coherence/options.hpp"
+#include "heap/allocator.hpp"
+#include "sim/host.hpp"
+#include "sim/scenario.hpp"
+#include "sync/atomics.hpp"
+#include "sync/barriers.hpp"
+
+namespace edgedsm::simulated {
+
+struct Node {
+  Node(const Scenario& scenario, multiedge::Simulation& network, Fibers& fibers, Checker& checker,
+       NodeId self, std::uint64_t seed, std::function<void(int, const Task&)> begin_here);
+
+  Host host;
+  Mutex mutex{host};
+  TableMemory memory;
+  Messenger messenger;
+  Directory directory{messenger, memory};
+  DiffSender diffs{messenger, memory, mutex};
+  ProtocolOptions options;
+  std::unique_ptr<BuiltInProtocol> protocol;
+  Locks locks{messenger};
+  Conditions conditions{messenger, locks};
+  Atomics atomics{memory, locks, conditions, protocol->atomics()};
+  Teams teams;
+  Barriers barriers{messenger, teams};
+  Allocator allocator{memory, memory.page_bytes(), directory, locks, messenger};
+};
+
+}  // namespace edgedsm::simulated

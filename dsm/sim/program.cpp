@@ -1,0 +1,225 @@
+#include "sim/program.hpp"
+
+#include <algorithm>
+
+namespace edgedsm::simulated {
+namespace {
+
+using Does = Step::Kind;
+
+/// How a cell may be used in one phase.
+struct Rule {
+  enum class Kind : std::uint8_t { owned, read_only, locked, counter };
+  Kind kind;
+  /// The owner, or the lock.
+  std::size_t holder = 0;
+  bool operator==(const Rule&) const = default;
+};
+
+class Writer {
+ public:
+  Writer(Program& program, const Scenario& scenario, std::uint64_t seed)
+      : program_(program),
+        scenario_(scenario),
+        layout_(scenario.layout),
+        team_(scenario.team),
+        random_(seed) {}
+
+  void write() {
+    lay_out_cells();
+    program_.locks.resize(random_.among({1, 1, 2, 3, 6}));
+    for (Lock& lock : program_.locks) {
+      if (random_.chance(0.08)) lock.spin_word = take_word();
+    }
+    for (std::size_t cell = 0; cell < program_.cells.size(); ++cell) {
+      if (random_.chance(0.3)) program_.set_up.push_back({Does::write, cell});
+      program_.check_all.push_back({Does::read, cell});
+    }
+    for (std::size_t kinds = random_.among({1, 2, 2, 3}); kinds != 0; --kinds) write_phase();
+    for (std::size_t teams = random_.among({1, 1, 1, 2}), number = 0; teams != 0; --teams) {
+      std::vector<std::size_t>& phases =
+          program_.teams.emplace_back(2 + random_.below(team_ > 8 ? 4 : 8));
+      for (std::size_t& phase : phases)
+        phase = (random_.chance(0.9) ? number++ : random_.next()) % program_.phases.size();
+    }
+    write_others();
+  }
+
+ private:
+  // The last two words of each page are kept for synchronisation.
+  void lay_out_cells() {
+    for (std::size_t page = 0; page < layout_.static_pages; ++page) {
+      const std::size_t start = page * layout_.page_bytes;
+      first_cells_.push_back(program_.cells.size());
+      std::size_t at = 0;
+      if (random_.chance(0.1)) program_.cells.push_back({start, at = 64});
+      for (std::size_t count = 2 + random_.below(4); count != 0; --count) {
+        const std::size_t bytes = random_.among({1, 2, 4, 8});
+        at = round_up(at + random_.among({0, 0, 8, 50}), bytes);
+        if (at + bytes > layout_.page_bytes - 16) break;
+        program_.cells.push_back({start + std::exchange(at, at + bytes), bytes});
+      }
+      free_words_.push_back(start + layout_.page_bytes - 16);
+      free_words_.push_back(start + layout_.page_bytes - 8);
+    }
+    first_cells_.push_back(program_.cells.size());
+    if (scenario_.other_threads != 0) others_word_ = *take_word();
+  }
+
+  std::optional<std::size_t> take_word() {
+    if (free_words_.empty()) return std::nullopt;
+    std::swap(free_words_[random_.below(free_words_.size())], free_words_.back());
+    const std::size_t word = free_words_.back();
+    free_words_.pop_back();
+    return word;
+  }
+
+  Rule any_rule(std::size_t cell) {
+    const std::uint64_t draw = random_.below(20);
+    if (draw < 9) return {Rule::Kind::owned, random_.below(team_)};
+    if (draw < 12) return {Rule::Kind::read_only};
+    if (draw < 19 || program_.cells[cell].bytes > 8)
+      return {Rule::Kind::locked, random_.below(program_.locks.size())};
+    return {Rule::Kind::counter};
+  }
+
+  // A page that one worker alone writes may migrate, and a run of them makes a stream.
+  void draw_rules() {
+    rules_.clear();
+    const double alike = random_.among({0.0, 0.5, 0.9});
+    Rule common{Rule::Kind::owned, random_.below(team_)};
+    for (std::size_t page = 0; page < layout_.static_pages; ++page) {
+      if (random_.chance(0.3)) common = any_rule(first_cells_[page]);
+      const bool uniform = random_.chance(alike) && common.kind != Rule::Kind::counter;
+      for (std::size_t cell = first_cells_[page]; cell < first_cells_[page + 1]; ++cell) {
+        rules_.push_back(!uniform              ? any_rule(cell)
+                         : random_.chance(0.7) ? common
+                                               : Rule{Rule::Kind::read_only});
+      }
+    }
+  }
+
+  Does any_access() {
+    return random_.among({Does::read, Does::read, Does::write, Does::write, Does::restore});
+  }
+
+  /// Adds whatever the worker may do with the cell, holding no lock.
+  void use(std::size_t worker, std::size_t cell, std::optional<Does> access = {}) {
+    const Rule rule = rules_[cell];
+    Program::Script& script = program_.phases.back()[worker];
+    if (rule == Rule{Rule::Kind::owned, worker})
+      script.push_back({access.value_or(any_access()), cell});
+    if (rule.kind == Rule::Kind::read_only) script.push_back({Does::read, cell});
+    if (rule.kind == Rule::Kind::counter && !access) {
+      script.push_back({random_.chance(0.8) ? Does::atomic_add : Does::atomic_load, cell});
+    }
+  }
+
+  void use_some(std::size_t worker, double odds) {
+    for (std::size_t cell = 0; cell < rules_.size(); ++cell) {
+      if (random_.chance(odds)) use(worker, cell);
+    }
+  }
+
+  void sweep(std::size_t worker) {
+    const std::size_t stride = random_.among({1, 1, 2});
+    const Does access = any_access();
+    for (std::size_t page = random_.below(3); page < layout_.static_pages; page += stride) {
+      for (std::size_t cell = first_cells_[page]; cell < first_cells_[page + 1]; ++cell)
+        use(worker, cell, access);
+    }
+  }
+
+  void critical_section(std::size_t worker, std::size_t lock) {
+    Program::Script& script = program_.phases.back()[worker];
+    script.push_back({Does::lock, lock});
+    const double odds = std::min(0.7, 4.0 / layout_.static_pages);
+    for (std::size_t cell = 0; cell < rules_.size(); ++cell) {
+      if (rules_[cell] == Rule{Rule::Kind::locked, lock} && random_.chance(odds))
+        script.push_back({any_access(), cell});
+    }
+    if (random_.chance(0.3)) use_some(worker, odds / 2);
+    script.push_back({Does::unlock, lock});
+  }
+
+  // Steps are written in one order for all workers, and each waits for earlier ones only.
+  void hand_over(std::size_t from) {
+    const std::size_t to = (from + 1 + random_.below(team_ - 1)) % team_;
+    const auto means = static_cast<HandOver::Means>(random_.below(team_ > 2 ? 4 : 3));
+    const std::optional<std::size_t> word = take_word();
+    if (!word) return;
+    program_.phases.back()[from].push_back({Does::give, program_.hand_overs.size()});
+    program_.phases.back()[to].push_back({Does::take, program_.hand_overs.size()});
+    program_.hand_overs.push_back({means, *word});
+    for (std::size_t cell = 0; cell < rules_.size(); ++cell) {
+      if (rules_[cell] != Rule{Rule::Kind::owned, from} || !random_.chance(0.5)) continue;
+      rules_[cell].holder = to;
+      use(to, cell);
+    }
+  }
+
+  void write_phase() {
+    program_.phases.emplace_back(team_);
+    draw_rules();
+    const double locking = random_.among({0.0, 0.3, 0.8});
+    for (std::size_t steps = std::min<std::size_t>(team_ * (1 + random_.below(5)), 28); steps != 0;
+         --steps) {
+      const std::size_t worker = random_.below(team_);
+      Program::Script& script = program_.phases.back()[worker];
+      const std::uint64_t draw = random_.below(20);
+      if (random_.chance(locking)) {
+        if (draw > 1) critical_section(worker, random_.below(program_.locks.size()));
+        for (std::size_t lock = 0; draw <= 1 && lock < program_.locks.size(); ++lock)
+          critical_section(worker, lock);
+      } else if (draw < 9) {
+        use_some(worker, std::min(0.7, 3.0 / layout_.static_pages));
+      } else if (draw < 14) {
+        sweep(worker);
+      } else if (draw < 16) {
+        hand_over(worker);
+      } else if (draw < 17) {
+        script.push_back({Does::prefetch, random_.below(layout_.static_pages)});
+      } else {
+        script.push_back(scenario_.allocates
+                             ? Step{Does::swap_block, random_.below(Program::block_slots)}
+                             : Step{Does::think, 0});
+      }
+    }
+  }
+
+  // They share one word under a lock of their own, and go on through the workers' barriers.
+  void write_others() {
+    if (scenario_.other_threads == 0) return;
+    const Step read{Does::read, program_.cells.size()};
+    const Step write{Does::write, program_.cells.size()};
+    const std::size_t lock = program_.locks.size();
+    program_.cells.push_back({others_word_, 8});
+    program_.locks.emplace_back();
+    program_.others.resize(scenario_.other_threads);
+    for (Program::Script& script : program_.others) {
+      for (int round = 0; round < 12; ++round) {
+        script.insert(script.end(),
+                      {{Does::lock, lock}, read, write, {Does::unlock, lock}, {Does::think, 0}});
+      }
+    }
+  }
+
+  Program& program_;
+  const Scenario& scenario_;
+  const Layout& layout_;
+  std::size_t team_;
+  Random random_;
+  /// For each page, and then the end.
+  std::vector<std::size_t> first_cells_;
+  std::vector<std::size_t> free_words_;
+  std::size_t others_word_ = 0;
+  std::vector<Rule> rules_;
+};
+
+}  // namespace
+
+Program::Program(const Scenario& scenario, std::uint64_t seed) {
+  Writer(*this, scenario, seed).write();
+}
+
+}  // namespace edgedsm::simulated

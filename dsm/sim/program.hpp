@@ -1,0 +1,76 @@
+// A random program without data races.
+//
+// Shared memory is cut into cells, several to a page and some to a word. In each phase a cell is
+// one worker's, or read-only, or guarded by a lock, or an atomic counter. Barriers lie between
+// phases, and the same few phases come round again, so that policies have something to learn.
+#pragma once
+
+#include "sim/scenario.hpp"
+
+namespace edgedsm::simulated {
+
+struct Cell {
+  std::size_t offset;
+  std::size_t bytes;
+};
+
+struct Step {
+  enum class Kind : std::uint8_t {
+    // On cell `subject`.
+    read,
+    write,
+    /// Changes it, and changes it back.
+    restore,
+    atomic_add,
+    atomic_load,
+    // On lock `subject`.
+    lock,
+    unlock,
+    // On hand-over `subject`.
+    give,
+    take,
+    /// From page `subject` on.
+    prefetch,
+    /// Checks and frees the block in slot `subject`, or allocates one for it.
+    swap_block,
+    think,
+  };
+  Kind kind;
+  std::size_t subject;
+};
+
+/// One worker passes cells to another in the middle of a phase.
+struct HandOver {
+  enum class Means : std::uint8_t { condition, semaphore, atomic_flag, barrier_of_two };
+  Means means;
+  /// A word of its own.
+  std::size_t offset;
+};
+
+struct Lock {
+  /// A spin lock is an atomic word at this offset.
+  std::optional<std::size_t> spin_word;
+};
+
+struct Program {
+  using Script = std::vector<Step>;
+  static constexpr std::size_t block_slots = 2;
+
+  Program(const Scenario& scenario, std::uint64_t seed);
+
+  std::vector<Cell> cells;
+  std::vector<Lock> locks;
+  std::vector<HandOver> hand_overs;
+  /// What `main` does before any worker starts.
+  Script set_up;
+  /// For each kind of phase, a script for each worker.
+  std::vector<std::vector<Script>> phases;
+  /// For each team that `main` runs, the kinds of its phases.
+  std::vector<std::vector<std::size_t>> teams;
+  /// For each thread that is no worker.
+  std::vector<Script> others;
+  /// Run by a lone worker between teams, and by `main` at the end.
+  Script check_all;
+};
+
+}  // namespace edgedsm::simulated

@@ -1,0 +1,107 @@
+#include "sim/run.hpp"
+
+#include <fmt/format.h>
+
+namespace edgedsm::simulated {
+
+Run::Run(std::uint64_t seed, multiedge::Pool& pool, StepCounts& steps)
+    : random_(seed),
+      scenario_(random_.next()),
+      program_(scenario_, random_.next()),
+      network_(pool, scenario_.network),
+      fibers_(network_.network(), random_.next(), scenario_.delay_odds),
+      checker_(fibers_, scenario_.layout.page_bytes, scenario_.layout.pages,
+               scenario_.team + scenario_.other_threads, steps),
+      other_started_(scenario_.other_threads) {
+  for (std::size_t at = 0; at < scenario_.nodes(); ++at) {
+    const auto begin_here = [this, at](int worker, const Task& task) {
+      ++threads_running_;
+      fibers_.spawn(node_id(at), [=, this] { run_worker(*nodes_[at], worker, task); });
+    };
+    nodes_.push_back(std::make_unique<Node>(scenario_, network_, fibers_, checker_, node_id(at),
+                                            random_.next(), begin_here));
+  }
+}
+
+void Run::run_main() {
+  Node& node = *nodes_[0];
+  node.host.this_thread().worker = 0;
+  Actor actor(stage_, node, 0, random_.next());
+  actor.perform(program_.set_up);
+  for (team_ = 0; team_ < program_.teams.size(); ++team_) {
+    if (team_ != 0) {
+      checker_.release(0, started_);
+      node.teams.join(node.teams.start({.team = 0}));
+      checker_.acquire(0, ended_);
+    }
+    checker_.release(0, started_);
+    node.teams.begin_team({.team = scenario_.team});
+    run_phases(actor, 0);
+    node.teams.end_team(scenario_.team);
+    checker_.acquire(0, ended_);
+  }
+  actor.perform(program_.check_all);
+  --threads_running_;
+}
+
+void Run::run_worker(Node& node, int worker, const Task& task) {
+  node.host.this_thread() = {.worker = worker, .team = task.team};
+  node.protocol->acquire();
+  start_other(node);
+  Actor actor(stage_, node, worker, random_.next());
+  checker_.acquire(worker, started_);
+  task.team != 0 ? run_phases(actor, worker) : actor.perform(program_.check_all);
+  checker_.release(worker, ended_);
+  node.protocol->release();
+  node.teams.report_end(worker);
+  --threads_running_;
+}
+
+void Run::run_phases(Actor& actor, std::size_t worker) {
+  const std::vector<std::size_t>& phases = program_.teams[team_];
+  for (std::size_t at = 0; at < phases.size(); ++at) {
+    if (at != 0) actor.barrier(scenario_.team, 100 * team_ + at);
+    actor.perform(program_.phases[phases[at]][worker]);
+  }
+}
+
+void Run::start_other(Node& node) {
+  const std::size_t number = index(node.host.self()) - 1;
+  if (number >= other_started_.size() || other_started_[number]) return;
+  other_started_[number] = true;
+  ++threads_running_;
+  fibers_.spawn(node.host.self(), [this, &node, number] {
+    Actor(stage_, node, scenario_.team + number, random_.next()).perform(program_.others[number]);
+    --threads_running_;
+  });
+}
+
+void Run::finish() {
+  using namespace std::chrono_literals;
+  const Time limit = fibers_.now() + 6s;
+  const std::function<void()> on_frames = [this] {
+    for (const std::unique_ptr<Node>& node : nodes_) node->host.rouse_for_frames();
+  };
+  fibers_.spawn(NodeId{0}, [this] { run_main(); });
+  if (!fibers_.run([&] { return threads_running_ == 0; }, limit, on_frames)) fail_to_end();
+  for (const std::unique_ptr<Node>& node : nodes_) node->host.stop();
+  if (!fibers_.run([&] { return std::ranges::all_of(fibers_.all(), &Fiber::finished); }, limit,
+                   on_frames))
+    fail_to_end();
+}
+
+void Run::fail_to_end() const {
+  std::string waits;
+  for (const Fiber& fiber : fibers_.all()) {
+    if (fiber.finished || fiber.in_callback) continue;
+    waits += fmt::format(
+        "\n  worker {} on node {} waits for {}", fiber.thread.worker, index(fiber.node),
+        fiber.waits_for.empty() ? "the protocol"
+                                : fmt::format("{} {:#x}", fiber.waits_for, fiber.object));
+  }
+  fail("the program does not end:" + waits);
+}
+
+std::string Run::describe() const { return checker_.history() + scenario_.describe(); }
+
+}  // namespace edgedsm::simulated

@@ -1,0 +1,42 @@
+// One seed, from start to end.
+#pragma once
+
+#include "sim/actor.hpp"
+
+namespace edgedsm::simulated {
+
+class Run {
+ public:
+  Run(std::uint64_t seed, multiedge::Pool& pool, StepCounts& steps);
+
+  /// Calls `fail` at a wrong value, a broken invariant, or if the program does not end.
+  void finish();
+  const Checker& checker() const { return checker_; }
+  /// For the report of a failure.
+  std::string describe() const;
+
+ private:
+  void run_main();
+  void run_worker(Node& node, int worker, const Task& task);
+  void run_phases(Actor& actor, std::size_t worker);
+  void start_other(Node& node);
+  [[noreturn]] void fail_to_end() const;
+
+  Random random_;
+  Scenario scenario_;
+  Program program_;
+  multiedge::Simulation network_;
+  Fibers fibers_;
+  Checker checker_;
+  Stage stage_{program_, fibers_, checker_};
+  std::vector<std::unique_ptr<Node>> nodes_;
+
+  /// The team that is running, and what its starts and its ends have released.
+  std::size_t team_ = 0;
+  VectorClock started_;
+  VectorClock ended_;
+  std::vector<bool> other_started_;
+  int threads_running_ = 1;
+};
+
+}  // namespace edgedsm::simulated

@@ -1,0 +1,139 @@
+#include "sim/scenario.hpp"
+
+#include <fmt/format.h>
+
+#include "coherence/diffs/encoding.hpp"
+#include "heap/allocator.hpp"
+
+namespace edgedsm::simulated {
+namespace {
+
+using namespace std::chrono_literals;
+
+void draw_network(multiedge::SimulationPlan& plan, Random& random) {
+  plan.scheduler = random.among<std::string_view>({"srr", "srr", "wd"});
+  plan.wraps_soon = random.chance(0.1);
+  plan.tuning = {.frame_bytes = random.among<std::size_t>({576, 576, 1000, 9000}),
+                 .window_frames = random.among<std::size_t>({8, 1024, 1024}),
+                 .strict = random.chance(0.03)};
+  multiedge::NetworkPlan& network = plan.network;
+  network.ring_frames = 64 * plan.nodes;
+  network.rails.resize(random.among({1, 2, 2, 2, 3}));
+  for (multiedge::SimulatedRail& rail : network.rails) {
+    rail = {random.among({1.0, 10.0}), 1us + random.up_to(random.among<Time>({5us, 60us}))};
+  }
+  network.delay = random.among({0.0, 0.02, 0.1, 0.3});
+  network.longest_delay = random.among<Time>({30us, 300us});
+  network.loss = random.among({0.0, 0.0, 0.0, 0.003, 0.03});
+  network.duplication = random.among({0.0, 0.0, 0.0, 0.02});
+  if (!random.chance(0.06)) return;
+  multiedge::Cut& cut =
+      network.cuts.emplace_back(multiedge::Cut{random.below(network.rails.size())});
+  cut.from = 1s + random.up_to(2ms);
+  // The first rail always comes back, so every peer stays within reach.
+  if (cut.rail == 0 || random.chance(0.7))
+    cut.to = cut.from + random.up_to(random.among<Time>({1ms, 20ms}));
+}
+
+void draw_settings(Settings& settings, Random& random) {
+  settings.protocol = random.chance(0.07) ? "sc" : random.chance(0.1) ? "hlrc" : "genima";
+  if (settings.protocol == "sc") settings.protocol_options = "hold-us=10";
+  if (random.chance(0.45)) {
+    std::string stages;
+    for (const char* stage : {"dw", "rf", "dd", "nil"}) {
+      if (random.chance(0.6)) stages += std::string(stages.empty() ? "" : ",") + stage;
+    }
+    settings.stages = stages.empty() ? "none" : stages;
+  }
+  settings.eager_limit = random.among({0, 4, 16});
+  for (std::string* lever :
+       {&settings.update, &settings.background_fetch, &settings.cheap_pages, &settings.lock_tenure,
+        &settings.home_atomics, &settings.short_stamps}) {
+    *lever = random.among({"auto", "auto", "on", "on", "off"});
+  }
+  if (settings.stage("dd", 1)) settings.update = "off";
+  if (settings.stage("rf", 1)) settings.background_fetch = "off";
+  settings.homes = random.among({"first-touch", "first-touch", "cyclic", "node0"});
+  settings.migrate = random.chance(0.8);
+  settings.history = random.chance(0.8);
+  settings.read_ahead = random.among({0, 4, 16});
+  settings.lock_ahead = random.among({0, 4});
+  settings.keep_open = random.among({0, 2, 2, 20});
+  settings.carry = random.among({0, 1, 8, 8});
+  settings.notice_log = random.among({4, 16, 16, 256, 256});
+}
+
+void shrink_limits(Tuning& tuning, std::size_t page_bytes, std::size_t nodes, Random& random) {
+  const auto tiny_or = [&](std::size_t tiny, std::size_t roomy) {
+    return random.chance(0.3) ? tiny : roomy;
+  };
+  tuning.history_reach_pages = tiny_or(2, 8);
+  tuning.dirty_pages = tiny_or(3, 64);
+  tuning.release_batch_pages = tiny_or(1, 16);
+  tuning.fetches_in_flight = tiny_or(1, 4);
+  tuning.pages_in_flight = tiny_or(2, 32);
+  tuning.answer_pages = tiny_or(1, 8);
+  tuning.update_inbox_bytes = tiny_or(512, 8192);
+  tuning.updates_a_page = tiny_or(2, 32);
+  tuning.runs_to_protect = tiny_or(1, 32);
+  tuning.notices_in_a_message = tiny_or(2, 64);
+  tuning.moves_in_a_message = tiny_or(2, 16);
+  tuning.stamp_bytes = 1 + nodes * 11 + tiny_or(24, 1024);
+  tuning.packed_diff_bytes = (8 + diff::most_bytes(page_bytes)) * tiny_or(1, 8);
+  tuning.streams = tiny_or(2, 64);
+  tuning.homes_in_an_answer = tiny_or(4, 64);
+  tuning.seed_transfers = tiny_or(1, 8);
+  tuning.objects = 256;
+  tuning.waiting_threads = 128;
+  tuning.locks_in_tenure = tiny_or(1, 8);
+  tuning.workers = 64;
+  if (tuning.lock_tenure != Duration::zero())
+    tuning.lock_tenure = random.among<Time>({20us, 200us});
+}
+
+}  // namespace
+
+Scenario::Scenario(std::uint64_t seed) {
+  Random random(seed);
+  network.seed = random.next();
+  network.nodes = random.chance(0.03) ? 5 + random.below(12) : random.among({2, 2, 3, 3, 3, 4, 4});
+  draw_network(network, random);
+  // A frame that is all one long write waits for the peer's callbacks on a real mutex.
+  service_fibers = network.tuning.frame_bytes < 1024 && random.chance(0.6) ? 2 : 1;
+  delay_odds = random.among({0.005, 0.03, 0.03, 0.15});
+
+  threads_per_node = nodes() > 8 ? 1 : random.among({1, 1, 2, 2, 3});
+  const int slots = static_cast<int>(nodes()) * threads_per_node;
+  team = random.chance(0.9) ? slots : 2 + static_cast<int>(random.below(slots));
+  other_threads = team >= slots && random.chance(0.05) ? std::min<int>(2, nodes() - 1) : 0;
+  allocates = random.chance(0.15);
+
+  draw_settings(settings, random);
+  random_policy = random.chance(0.5);
+  forgets_access = random.chance(0.05);
+  layout.page_bytes = random.among({128, 128, 256});
+  layout.static_pages = random.among({2, 3, 4, 6, 10, 24});
+  tuning = Tuning::of(settings, nodes());
+  shrink_limits(tuning, layout.page_bytes, nodes(), random);
+  tuning.least_large_block_bytes = layout.page_bytes;
+  tuning.heap_unit_bytes = allocates ? 2048 : layout.page_bytes;
+  tuning.heap_bytes = allocates ? 6144 : layout.page_bytes;
+  layout.pages =
+      layout.static_pages + Allocator::address_bytes(tuning, nodes()) / layout.page_bytes;
+}
+
+std::string Scenario::describe() const {
+  std::string text = fmt::format("{} workers on {} nodes of {}, {} policy,", team, nodes(),
+                                 threads_per_node, random_policy ? "a random" : "the default");
+  Settings drawn = settings;
+  for (const multiedge::Setting& setting : drawn.settings()) {
+    const std::string& name = setting.name();
+    if (name != "vm" && name != "block" && name != "heap" && name != "memory" &&
+        !setting.written().empty()) {
+      text += fmt::format(" --{} {}", name, setting.written());
+    }
+  }
+  return text;
+}
+
+}  // namespace edgedsm::simulated

@@ -1,0 +1,32 @@
+// All that a seed decides about the cluster: its nodes, network, protocol, settings and limits.
+#pragma once
+
+#include "base/tuning.hpp"
+#include "sim/memory.hpp"
+
+namespace edgedsm::simulated {
+
+struct Scenario {
+  explicit Scenario(std::uint64_t seed);
+
+  std::size_t nodes() const { return network.nodes; }
+  std::string describe() const;
+
+  multiedge::SimulationPlan network;
+  std::size_t service_fibers;
+  double delay_odds;
+
+  Settings settings;
+  Tuning tuning;
+  bool random_policy;
+  Layout layout;
+  bool forgets_access;
+
+  int threads_per_node;
+  int team;
+  /// Threads that are no workers, one each on the nodes from 1 on.
+  int other_threads;
+  bool allocates;
+};
+
+}  // namespace edgedsm::simulated

@@ -1,0 +1,54 @@
+#include "stats/instruments.hpp"
+
+#include <unistd.h>
+
+namespace edgedsm {
+namespace {
+
+bool is_wait(Event event) { return event == Event::fault || event == Event::lock; }
+
+}  // namespace
+
+Instruments::Instruments(multiedge::Job& job, Waiter& waiter,
+                         std::unique_ptr<SharingTracker> tracker)
+    : sharing(std::move(tracker)), waiter_(waiter) {
+  if (job.wants(multiedge::Feed::trace))
+    trace = std::make_unique<FeedBuffer>(job, multiedge::Feed::trace);
+}
+
+void Instruments::begin(OpenEvent& event) {
+  TraceRecord& record = event.record;
+  if (is_wait(record.event)) {
+    event.wait_began_ns = activity_began_ns();
+    take_data_wait();
+  }
+  if (trace == nullptr) return;
+  record.begin_ns = clock_ns(CLOCK_REALTIME);
+  record.cpu_begin_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+void Instruments::end(OpenEvent& event) {
+  TraceRecord& record = event.record;
+  if (is_wait(record.event)) {
+    if (record.event == Event::fault && take_data_wait()) record.event = Event::miss;
+    const bool lock = record.event == Event::lock;
+    const bool counted = record.event != Event::fault;
+    if (counted || sharing != nullptr) {
+      const bool probed = sharing != nullptr || trace != nullptr;
+      const std::int64_t ns = (probed ? now_ns() : activity_ends_ns()) - event.wait_began_ns;
+      if (counted) (lock ? lock_latency : miss_latency).add(ns);
+      if (sharing != nullptr) {
+        sharing->charge(lock ? SharingRecord::Kind::lock : SharingRecord::Kind::fault,
+                        record.object, ns);
+      }
+    }
+  }
+  if (trace == nullptr) return;
+  record.cpu_end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  record.end_ns = clock_ns(CLOCK_REALTIME);
+  const int worker = waiter_.this_thread().worker;
+  record.thread = worker >= 0 ? worker : -gettid();
+  trace->add(record);
+}
+
+}  // namespace edgedsm

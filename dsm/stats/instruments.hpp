@@ -1,0 +1,38 @@
+// A real node's probe: its counters, histograms, trace and sharing profile.
+#pragma once
+
+#include <memory>
+
+#include "base/probe.hpp"
+#include "stats/counter_table.hpp"
+#include "stats/feed_buffer.hpp"
+#include "stats/histogram.hpp"
+#include "stats/sharing_tracker.hpp"
+#include "stats/time_account.hpp"
+
+namespace edgedsm {
+
+class Instruments final : public Probe {
+ public:
+  /// `tracker` is null unless the launcher wants a sharing profile.
+  Instruments(multiedge::Job& job, Waiter& waiter, std::unique_ptr<SharingTracker> tracker);
+
+  Counter& counter(std::string_view name) override { return counters.named(name); }
+  Activity enter(Activity activity) override { return enter_activity(activity); }
+  void resume(Activity outer) override { resume_activity(outer); }
+  void forget_data_wait() override { take_data_wait(); }
+  void begin(OpenEvent& event) override;
+  void end(OpenEvent& event) override;
+
+  CounterTable counters;
+  Histogram miss_latency;
+  Histogram lock_latency;
+  /// These two are null unless the launcher wants them.
+  std::unique_ptr<FeedBuffer> trace;
+  std::unique_ptr<SharingTracker> sharing;
+
+ private:
+  Waiter& waiter_;
+};
+
+}  // namespace edgedsm
