@@ -29,7 +29,8 @@ edgedsm_layer(edgedsm_heap heap SEES edgedsm_sync SOURCES allocator.cpp pool.cpp
 set(portable_layers edgedsm_base edgedsm_net edgedsm_coherence edgedsm_sync edgedsm_heap)
 
 edgedsm_layer(edgedsm_stats stats SEES edgedsm_heap LIBRARIES nlohmann_json::nlohmann_json SOURCES
-  instruments.cpp recorder.cpp sharing_tracker.cpp symbols.cpp time_account.cpp)
+  instruments.cpp memory_names.cpp path_labels.cpp recorder.cpp sharing_tracker.cpp symbols.cpp
+  time_account.cpp trap_meter.cpp)
 edgedsm_layer(edgedsm_linux linux SEES edgedsm_stats SOURCES
   failure.cpp
   memory/address_space.cpp memory/memory_watch.cpp memory/mprotect.cpp memory/program_image.cpp

@@ -28,8 +28,8 @@ edgedsm_layer(multiedge_virtual virtual SEES multiedge_link SOURCES
   thread_clock.cpp thread_ticks.cpp virtual_link.cpp virtual_time.cpp wire.cpp)
 edgedsm_layer(multiedge_driver driver SEES multiedge_virtual multiedge_settings SOURCES
   c_api.cpp endpoint.cpp engine.cpp handshake.cpp hardware.cpp kernel_memory.cpp tap.cpp
-  threads/cpu_meter.cpp threads/placement.cpp threads/progress.cpp threads/relief.cpp
-  threads/sleep.cpp
+  threads/cpu_meter.cpp threads/lost_time.cpp threads/placement.cpp threads/progress.cpp
+  threads/relief.cpp threads/sleep.cpp
   job/collector.cpp job/control.cpp job/job.cpp job/key.cpp job/pmix.cpp
   wiring/survey.cpp wiring/wiring.cpp)
 edgedsm_layer(multiedge_sim sim SEES multiedge_link SOURCES network.cpp simulation.cpp)

@@ -4,6 +4,7 @@
 #include "edgedsm/edgedsm.h"
 #include "linux/process.hpp"
 #include "linux/signals/handler_relay.hpp"
+#include "multiedge/virtual_time.hpp"
 #include "runtime/runtime.hpp"
 
 namespace edgedsm {
@@ -24,6 +25,13 @@ Visit runtime() {
   return {};
 }
 
+/// The same, for a step that other workers can observe, though it may take no mutex and send
+/// nothing.
+Visit in_order() {
+  multiedge::virtual_time::order();
+  return runtime();
+}
+
 std::uintptr_t key(const volatile void* object) { return reinterpret_cast<std::uintptr_t>(object); }
 
 PageRun shared_pages(const void* address, std::size_t bytes, std::string_view caller) {
@@ -35,7 +43,7 @@ PageRun shared_pages(const void* address, std::size_t bytes, std::string_view ca
 std::uint64_t atomically(const volatile void* object, AtomicOperation::Verb verb, std::size_t bytes,
                          std::uint64_t value = 0, std::uint64_t expected = 0) {
   const auto size = static_cast<std::uint32_t>(std::min<std::size_t>(bytes, UINT32_MAX));
-  return runtime()->atomics.perform(key(object), {verb, size, value, expected});
+  return in_order()->atomics.perform(key(object), {verb, size, value, expected});
 }
 
 }  // namespace
@@ -45,6 +53,7 @@ Probe& node_probe() { return runtime()->instruments; }
 }  // namespace edgedsm
 
 using edgedsm::atomically;
+using edgedsm::in_order;
 using edgedsm::key;
 using edgedsm::runtime;
 using Verb = edgedsm::AtomicOperation::Verb;
@@ -69,11 +78,13 @@ void edsm_join(int worker) { runtime()->teams.join(worker); }
 
 void* edsm_malloc(size_t bytes) { return edsm_alloc(bytes, nullptr, EDSM_FIRST_TOUCH); }
 void* edsm_alloc(size_t bytes, const char* name, int placement) {
-  void* block = runtime()->allocator.allocate(bytes, name, placement);
-  if (runtime()->instruments.sharing) runtime()->instruments.sharing->allocated(block, bytes, name);
+  void* block = in_order()->allocator.allocate(bytes, name, placement);
+  const edgedsm::Visit visit = runtime();
+  if (visit->instruments.sharing) visit->instruments.sharing->names().allocated(block, bytes, name);
+  if (visit->instruments.names) visit->instruments.names->allocated(block, bytes, name);
   return block;
 }
-void edsm_free(void* block) { runtime()->allocator.free(block); }
+void edsm_free(void* block) { in_order()->allocator.free(block); }
 
 void edsm_place(void* address, size_t bytes, int node) {
   if (node < 0 || node >= edsm_nodes()) edgedsm::fail_with("edsm_place: there is no node {}", node);
@@ -88,19 +99,19 @@ void edsm_prefetch(const void* address, size_t bytes) {
   if (runtime()->memory.is_protected()) runtime()->protocol.prefetch(pages);
 }
 
-void edsm_lock(edsm_lock_t* lock) { runtime()->locks.lock(key(lock)); }
-void edsm_unlock(edsm_lock_t* lock) { runtime()->locks.unlock(key(lock)); }
+void edsm_lock(edsm_lock_t* lock) { in_order()->locks.lock(key(lock)); }
+void edsm_unlock(edsm_lock_t* lock) { in_order()->locks.unlock(key(lock)); }
 void edsm_barrier(edsm_barrier_t* barrier, int workers) {
-  runtime()->barriers.wait(key(barrier), workers);
+  in_order()->barriers.wait(key(barrier), workers);
 }
 void edsm_cond_wait(edsm_cond_t* cond, edsm_lock_t* lock) {
-  runtime()->conditions.wait(key(cond), key(lock));
+  in_order()->conditions.wait(key(cond), key(lock));
 }
-void edsm_cond_signal(edsm_cond_t* cond) { runtime()->conditions.signal(key(cond), false); }
-void edsm_cond_broadcast(edsm_cond_t* cond) { runtime()->conditions.signal(key(cond), true); }
+void edsm_cond_signal(edsm_cond_t* cond) { in_order()->conditions.signal(key(cond), false); }
+void edsm_cond_broadcast(edsm_cond_t* cond) { in_order()->conditions.signal(key(cond), true); }
 
-void edsm_semaphore_post(edsm_semaphore_t* semaphore) { runtime()->atomics.post(key(semaphore)); }
-void edsm_semaphore_wait(edsm_semaphore_t* semaphore) { runtime()->atomics.wait(key(semaphore)); }
+void edsm_semaphore_post(edsm_semaphore_t* semaphore) { in_order()->atomics.post(key(semaphore)); }
+void edsm_semaphore_wait(edsm_semaphore_t* semaphore) { in_order()->atomics.wait(key(semaphore)); }
 
 uint64_t edsm_atomic_load(const volatile void* object, size_t bytes) {
   return atomically(object, Verb::load, bytes);

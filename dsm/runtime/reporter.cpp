@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "linux/process.hpp"
+#include "multiedge/virtual_time.hpp"
 #include "runtime/runtime.hpp"
 
 namespace edgedsm {
@@ -54,6 +55,7 @@ void Reporter::last_words() {
 void Reporter::serve() {
   block_program_signals();
   unblock_signal(SIGURG);
+  multiedge::virtual_time::become_background();
   for (;;) {
     const bool called = called_.wait_for(period);
     const bool dying = dying_;
@@ -81,6 +83,7 @@ void Reporter::post(bool last) {
 void Reporter::post_profiles() {
   if (runtime_.instruments.trace != nullptr) runtime_.instruments.trace->flush();
   if (runtime_.instruments.sharing != nullptr) runtime_.instruments.sharing->finish();
+  if (runtime_.instruments.names != nullptr) runtime_.instruments.names->feed().flush();
 }
 
 void Reporter::finish() {

@@ -44,6 +44,10 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
                   job.wants(multiedge::Feed::sharing)
                       ? std::make_unique<SharingTracker>(job, memory, memory, image.statics,
                                                          image.load_address, mutex)
+                      : nullptr,
+                  job.wants(multiedge::Feed::names)
+                      ? std::make_unique<MemoryNames>(job, multiedge::Feed::names, image.statics,
+                                                      image.load_address)
                       : nullptr),
       pages(instruments.sharing != nullptr ? static_cast<NodeMemory&>(*instruments.sharing)
                                            : memory),
@@ -89,6 +93,8 @@ bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
   using Attempt = Signals::Attempt;
   const std::optional<Page> page = memory.page_of(address);
   if (!page || !memory.is_protected() || attempt == Attempt::execute) return false;
+  if (instruments.traps.wants_retry(address)) return true;
+  note_trap(instruments.traps.trap_ns());
   const TimeAs handling(Activity::protocol);
   Access wanted = attempt == Attempt::write ? Access::write : Access::read;
   {

@@ -11,6 +11,7 @@
 
 #include "linux/memory/memory_watch.hpp"
 #include "linux/signals/handler_relay.hpp"
+#include "multiedge/virtual_time.hpp"
 #include "runtime/runtime.hpp"
 
 namespace edgedsm {
@@ -68,6 +69,9 @@ void Supervisor::ring(Chore chore) {
 
 void Supervisor::serve() {
   const Running running(Running::runtime);
+  multiedge::virtual_time::become_background();
+  // In virtual time the launcher sees a deadlock at once.
+  const bool inquires = runtime_.messenger.self() == NodeId{0} && !multiedge::virtual_time::is_on();
   MemoryWatch memory(runtime_.memory, runtime_.settings.memory, runtime_.job.nodes_on_host());
   for (;;) {
     const bool quiet = !bell_.wait_for(tick);
@@ -87,7 +91,7 @@ void Supervisor::serve() {
       _exit(0);
     }
     memory.check();
-    if (quiet && runtime_.messenger.self() == NodeId{0} && !stopping_) look_for_deadlock();
+    if (quiet && inquires && !stopping_) look_for_deadlock();
   }
 }
 

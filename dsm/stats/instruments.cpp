@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "stats/path_labels.hpp"
+
 namespace edgedsm {
 namespace {
 
@@ -10,14 +12,16 @@ bool is_wait(Event event) { return event == Event::fault || event == Event::lock
 }  // namespace
 
 Instruments::Instruments(multiedge::Job& job, Waiter& waiter,
-                         std::unique_ptr<SharingTracker> tracker)
-    : sharing(std::move(tracker)), waiter_(waiter) {
+                         std::unique_ptr<SharingTracker> tracker,
+                         std::unique_ptr<MemoryNames> memory_names)
+    : sharing(std::move(tracker)), names(std::move(memory_names)), waiter_(waiter) {
   if (job.wants(multiedge::Feed::trace))
     trace = std::make_unique<FeedBuffer>(job, multiedge::Feed::trace);
 }
 
 void Instruments::begin(OpenEvent& event) {
   TraceRecord& record = event.record;
+  if (names != nullptr) label_event(record.event, record.object);
   if (is_wait(record.event)) {
     event.wait_began_ns = activity_began_ns();
     take_data_wait();

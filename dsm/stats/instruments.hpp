@@ -9,13 +9,16 @@
 #include "stats/histogram.hpp"
 #include "stats/sharing_tracker.hpp"
 #include "stats/time_account.hpp"
+#include "stats/trap_meter.hpp"
 
 namespace edgedsm {
 
 class Instruments final : public Probe {
  public:
-  /// `tracker` is null unless the launcher wants a sharing profile.
-  Instruments(multiedge::Job& job, Waiter& waiter, std::unique_ptr<SharingTracker> tracker);
+  /// `tracker` is null unless the launcher wants a sharing profile, and `memory_names` unless it
+  /// wants those.
+  Instruments(multiedge::Job& job, Waiter& waiter, std::unique_ptr<SharingTracker> tracker,
+              std::unique_ptr<MemoryNames> memory_names);
 
   Counter& counter(std::string_view name) override { return counters.named(name); }
   Activity enter(Activity activity) override { return enter_activity(activity); }
@@ -30,6 +33,9 @@ class Instruments final : public Probe {
   /// These two are null unless the launcher wants them.
   std::unique_ptr<FeedBuffer> trace;
   std::unique_ptr<SharingTracker> sharing;
+  /// For the critical path, and so null in real time.
+  std::unique_ptr<MemoryNames> names;
+  TrapMeter traps;
 
  private:
   Waiter& waiter_;

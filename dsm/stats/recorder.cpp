@@ -5,6 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "multiedge/virtual_time.hpp"
+
 namespace edgedsm {
 
 struct Recorder::Mark {
@@ -109,6 +111,15 @@ void Recorder::mark(Edge edge) {
   const bool afresh = edge == Edge::begin && provisional_;
   open_ = edge == Edge::begin || edge == Edge::provisional_begin;
   provisional_ = edge == Edge::provisional_begin;
+  if (instruments_.names != nullptr && messenger_.self() == NodeId{0}) {
+    using PathEdge = multiedge::virtual_time::Edge;
+    multiedge::virtual_time::mark_timed_part(
+        afresh  ? PathEdge::restart
+        : open_ ? PathEdge::begin
+                : PathEdge::end,
+        std::chrono::nanoseconds((afresh ? timed_ : scratch_).instant_ns));
+    if (!open_) instruments_.names->end_timed_part();
+  }
   if (instruments_.sharing != nullptr)
     open_ ? instruments_.sharing->begin(afresh) : instruments_.sharing->end();
 }
@@ -161,17 +172,20 @@ std::string Recorder::partial_report(std::string_view vm) const {
 std::string Recorder::describe(const Snapshot& timed, std::optional<std::int64_t> job_timed_ns,
                                std::optional<bool> verified, std::string_view vm) const {
   const std::int64_t timed_ns = job_timed_ns.value_or(timed.instant_ns);
-  std::array<double, activity_count> seconds{};
+  std::array<double, account_count> seconds{};
   int workers = 0;
   for (const Times& times : timed.times) {
     if (std::reduce(times.begin(), times.end()) == 0) continue;
     ++workers;
-    for (std::size_t at = 0; at < activity_count; ++at) seconds[at] += times[at] / 1e9;
+    for (std::size_t at = 0; at < account_count; ++at) seconds[at] += times[at] / 1e9;
   }
   for (double& sum : seconds) sum /= std::max(workers, 1);
-  const auto of = [&](Activity activity) -> double& {
-    return seconds[static_cast<std::size_t>(activity)];
+  const auto of = [&](auto account) -> double& {
+    return seconds[static_cast<std::size_t>(account)];
   };
+  // Preemption is booked when a span of computing ends, and some may be from before the timed part.
+  of(Loss::preempted) += std::min(of(Activity::compute), 0.0);
+  of(Activity::compute) = std::max(of(Activity::compute), 0.0);
   // A worker that has not started, or has finished, is waiting for the others. And while the marks
   // of the timed part travel, the job is doing the runtime's work.
   of(Activity::barrier) +=
@@ -182,11 +196,10 @@ std::string Recorder::describe(const Snapshot& timed, std::optional<std::int64_t
   take(whole);
   Json json = counts(whole, instruments_.counters.names());
   json["roi"] = counts(timed, instruments_.counters.names());
-  json["time"] = {{"compute", of(Activity::compute)},
-                  {"data", of(Activity::data)},
-                  {"lock", of(Activity::lock)},
-                  {"barrier", of(Activity::barrier)},
-                  {"protocol", of(Activity::protocol)}};
+  json["time"] = {{"compute", of(Activity::compute)},   {"data", of(Activity::data)},
+                  {"lock", of(Activity::lock)},         {"barrier", of(Activity::barrier)},
+                  {"protocol", of(Activity::protocol)}, {"traps", of(Loss::traps)},
+                  {"serving", of(Loss::serving)},       {"preempted", of(Loss::preempted)}};
   json["workers"] = workers;
   json["vm"] = vm;
   Json& options = json["protocol_settings"] = Json::object();

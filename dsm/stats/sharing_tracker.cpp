@@ -11,8 +11,6 @@ namespace {
 
 using RecordKind = SharingRecord::Kind;
 
-constexpr std::size_t max_name_bytes = 200;
-
 struct Fault {
   Page page;
   Access wanted;
@@ -29,18 +27,11 @@ SharingTracker::SharingTracker(multiedge::Job& job, NodeMemory& memory, const Pr
       view_(view),
       mutex_(mutex),
       statics_(reinterpret_cast<std::uintptr_t>(statics.data())),
-      feed_(job, multiedge::Feed::sharing),
-      symbols_(load_address),
+      names_(job, multiedge::Feed::sharing, statics, load_address),
       pages_(memory.pages()),
       changes_(memory.pages() * memory.page_bytes() / 8),
       listed_(memory.pages()),
-      twins_(memory.pages() * memory.page_bytes()) {
-  if (job.self() != NodeId{0}) return;
-  symbols_.for_each_variable([&](std::uintptr_t address, std::size_t bytes, std::string_view text) {
-    if (address - statics_ >= statics.size()) return;
-    name({.kind = RecordKind::symbol, .address = address, .size = bytes}, text);
-  });
-}
+      twins_(memory.pages() * memory.page_bytes()) {}
 
 void SharingTracker::set_access(PageRun run, Access access) {
   {
@@ -115,22 +106,6 @@ void SharingTracker::apply_diff(Page page, ConstBytes diff) {
 
 void SharingTracker::charge(RecordKind kind, std::uintptr_t address, std::int64_t ns) {
   if (timed_) feed_.add(SharingRecord{.kind = kind, .address = address, .value = ns});
-}
-
-void SharingTracker::name(SharingRecord record, std::string_view text) {
-  text = text.substr(0, max_name_bytes);
-  record.tail_bytes = static_cast<std::uint32_t>(text.size());
-  feed_.add(record, as_bytes(std::span(text)));
-}
-
-void SharingTracker::allocated(const void* block, std::size_t bytes, const char* given) {
-  // A copy, since the name may be in shared memory, and no fault may come under the feed's mutex.
-  const std::string text = given != nullptr && *given != '\0' ? given : symbols_.caller();
-  name({.kind = RecordKind::allocation,
-        .address = reinterpret_cast<std::uintptr_t>(block),
-        .size = bytes,
-        .value = clock_ns(CLOCK_REALTIME)},
-       text);
 }
 
 void SharingTracker::close_all() {

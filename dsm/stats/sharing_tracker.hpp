@@ -6,8 +6,7 @@
 #include "base/node_memory.hpp"
 #include "base/records/records.hpp"
 #include "base/waiter.hpp"
-#include "stats/feed_buffer.hpp"
-#include "stats/symbols.hpp"
+#include "stats/memory_names.hpp"
 
 namespace edgedsm {
 
@@ -47,8 +46,7 @@ class SharingTracker final : public NodeMemory {
   // The rest is called without the mutex.
 
   void charge(SharingRecord::Kind kind, std::uintptr_t address, std::int64_t ns);
-  /// Not from a callback. A block without a name is named after the caller's source line.
-  void allocated(const void* block, std::size_t bytes, const char* name);
+  MemoryNames& names() { return names_; }
   /// The timed part begins, or resumes. With `afresh`, all that went before is forgotten.
   void begin(bool afresh);
   void end();
@@ -74,14 +72,13 @@ class SharingTracker final : public NodeMemory {
   std::span<std::uint8_t> changes_of(Page page) const;
   std::span<Page> listed() const { return {listed_.data(), listed_count_}; }
   std::uintptr_t address_of(Page page) const;
-  void name(SharingRecord record, std::string_view text);
 
   NodeMemory& memory_;
   const ProgramView& view_;
   Mutex& mutex_;
   std::uintptr_t statics_;
-  FeedBuffer feed_;
-  Symbols symbols_;
+  MemoryNames names_;
+  FeedBuffer& feed_ = names_.feed();
   std::atomic<bool> timed_{false};
   std::int64_t ended_ns_ = 0;
   bool finished_ = false;

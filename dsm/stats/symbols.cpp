@@ -21,7 +21,8 @@ void* find_in_libdw(const char* name) {
   void* library = dlopen("libdw.so.1", RTLD_NOW);
   void* function = library != nullptr ? dlsym(library, name) : nullptr;
   if (function != nullptr) return function;
-  throw std::runtime_error(fmt::format("--sharing needs elfutils' libdw: {}", dlerror()));
+  throw std::runtime_error(
+      fmt::format("--sharing and --virtual-time need elfutils' libdw: {}", dlerror()));
 }
 
 #define LIBDW(function) reinterpret_cast<decltype(&(function))>(find_in_libdw(#function))
@@ -61,7 +62,7 @@ class Symbols::Reader {
     module = LIBDW(dwfl_report_elf)(session_.get(), "", "/proc/self/exe", -1, load_address, true);
     if (module == nullptr) {
       throw std::runtime_error(
-          fmt::format("--sharing cannot read the program's symbols: {}", LIBDW(dwfl_errmsg)(-1)));
+          fmt::format("cannot read the program's symbols: {}", LIBDW(dwfl_errmsg)(-1)));
     }
     LIBDW(dwfl_report_end)(session_.get(), nullptr, nullptr);
   }

@@ -5,20 +5,33 @@
 #include <algorithm>
 #include <utility>
 
+#include "multiedge/lost_time.hpp"
+#include "multiedge/virtual_time.hpp"
+#include "stats/path_labels.hpp"
+
 namespace edgedsm {
 namespace {
 
 // Initial-exec, or a thread's first use would call malloc, perhaps in the fault handler.
 [[gnu::tls_model("initial-exec")]] constinit thread_local TimeAccount* own_account = nullptr;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool waited_for_data = false;
+[[gnu::tls_model("initial-exec")]] constinit thread_local std::int64_t last_trap_ns = 0;
 
 }  // namespace
 
-std::int64_t clock_ns(clockid_t clock) {
+// The call binds to the runtime's own wrapper, and so passes by that of virtual time.
+std::int64_t host_clock_ns(clockid_t clock) {
   timespec time{};
   clock_gettime(clock, &time);
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
+
+std::int64_t clock_ns(clockid_t clock) {
+  const std::optional<std::chrono::nanoseconds> time = multiedge::virtual_time::read(clock);
+  return time ? time->count() : host_clock_ns(clock);
+}
+
+void note_trap(std::int64_t ns) { last_trap_ns = ns; }
 
 std::int64_t activity_began_ns() {
   return own_account != nullptr ? own_account->since_ns() : now_ns();
@@ -51,13 +64,41 @@ std::int64_t TimeAccount::begin_change() {
   return changing_at_ns_ = now_ns();
 }
 
+void TimeAccount::add(auto account, std::int64_t ns) {
+  std::atomic<std::int64_t>& total = totals_[static_cast<std::size_t>(account)];
+  total.store(total.load(std::memory_order_relaxed) + ns, std::memory_order_release);
+}
+
+void TimeAccount::book_computing(std::int64_t ns, std::int64_t trap_ns) {
+  const auto move_to = [&](Loss loss, std::int64_t most_ns) {
+    const std::int64_t moved_ns = std::min(ns, most_ns);
+    add(loss, moved_ns);
+    ns -= moved_ns;
+    return moved_ns;
+  };
+  const multiedge::LostTime lost = multiedge::take_lost_time();
+  move_to(Loss::serving, lost.serving.count());
+  move_to(Loss::traps, trap_ns);
+  unbooked_preemption_ns_ += lost.preempted.count();
+  unbooked_preemption_ns_ -= move_to(Loss::preempted, unbooked_preemption_ns_);
+  add(Activity::compute, ns);
+}
+
 void TimeAccount::change(Activity activity, bool running) {
   // Each store pairs with its load in `totals`, which so sees the odd count if it sees a change.
   constexpr auto release = std::memory_order_release;
+  const Activity ended = activity_;
+  const std::int64_t trap_ns = std::exchange(last_trap_ns, 0);
+  if (multiedge::virtual_time::is_on()) label_activity(ended, activity, trap_ns);
   const std::uint64_t before = changes_;
   const std::int64_t now = before % 2 == 1 ? changing_at_ns_ : begin_change();
-  std::atomic<std::int64_t>& total = totals_[static_cast<std::size_t>(activity_.load())];
-  if (running_) total.store(total + now - since_ns_, release);
+  if (running_ && ended == Activity::compute) {
+    book_computing(now - since_ns_, trap_ns);
+  } else {
+    if (running_) add(ended, now - since_ns_);
+    // What was lost in other activities stays in their accounts.
+    if (activity == Activity::compute) multiedge::take_lost_time();
+  }
   since_ns_.store(now, release);
   activity_.store(activity, release);
   running_.store(running, release);

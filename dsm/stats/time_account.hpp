@@ -11,9 +11,15 @@
 namespace edgedsm {
 
 inline constexpr std::size_t activity_count = 5;
-/// Nanoseconds for each activity.
-using Times = std::array<std::int64_t, activity_count>;
+/// What takes time from a worker that computes. Their accounts come after the activities'.
+enum class Loss : std::uint8_t { traps = activity_count, serving, preempted };
+inline constexpr std::size_t account_count = activity_count + 3;
+/// Nanoseconds for each account.
+using Times = std::array<std::int64_t, account_count>;
 
+/// The host's own clock, also in virtual time.
+std::int64_t host_clock_ns(clockid_t clock);
+/// The job's clock, which may be virtual.
 std::int64_t clock_ns(clockid_t clock);
 inline std::int64_t now_ns() { return clock_ns(CLOCK_MONOTONIC); }
 /// When the calling worker's activity last changed; in another thread, now.
@@ -23,10 +29,12 @@ std::int64_t activity_ends_ns();
 /// Books the calling worker's time to `activity`, and returns what to `resume_activity` afterwards.
 Activity enter_activity(Activity activity);
 void resume_activity(Activity outer);
+/// The calling thread's next change of activity comes after a trap that took this long.
+void note_trap(std::int64_t ns);
 /// Whether the calling thread has waited for data since it last asked.
 bool take_data_wait();
 
-/// Every instant belongs to exactly one activity. Time without a worker is booked to none.
+/// Every instant belongs to exactly one account. Time without a worker is booked to none.
 class TimeAccount {
  public:
   /// Makes this the calling thread's account, which `TimeAs` then books to, starting with compute.
@@ -44,6 +52,9 @@ class TimeAccount {
  private:
   /// Books the time so far, and goes on with `activity`, or with none.
   void change(Activity activity, bool running);
+  /// Books a span of computing, less what the worker has lost in it.
+  void book_computing(std::int64_t ns, std::int64_t trap_ns);
+  void add(auto account, std::int64_t ns);
 
   /// A sequence lock, so that the worker pays for no mutex: odd while it changes the rest.
   std::atomic<std::uint64_t> changes_{0};
@@ -51,7 +62,9 @@ class TimeAccount {
   std::atomic<bool> running_{false};
   std::atomic<Activity> activity_{Activity::compute};
   std::atomic<std::int64_t> since_ns_{0};
-  std::array<std::atomic<std::int64_t>, activity_count> totals_{};
+  std::array<std::atomic<std::int64_t>, account_count> totals_{};
+  /// Preemption is reported in lumps, which may be longer than the span that they end.
+  std::int64_t unbooked_preemption_ns_ = 0;
 };
 
 }  // namespace edgedsm

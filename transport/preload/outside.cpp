@@ -58,6 +58,13 @@ class WithoutTick {
   sigset_t copy_{};
 };
 
+/// As the C library refuses the signals that it keeps for itself.
+bool is_refused(int signal) {
+  const bool refused = is_on() && seat.has_tick_handler && signal == tick_signal();
+  if (refused) errno = EINVAL;
+  return refused;
+}
+
 }  // namespace
 
 // The C library's header declares poll's array write-only, though the call reads it.
@@ -128,6 +135,14 @@ int sigwaitinfo(const sigset_t* set, siginfo_t* info) {
 int sigtimedwait(const sigset_t* set, siginfo_t* info, const timespec* limit) {
   const WithoutTick wanted(set);
   return wait_outside([&] { return MULTIEDGE_NEXT(sigtimedwait)(wanted.get(), info, limit); });
+}
+
+int sigaction(int number, const struct sigaction* action, struct sigaction* old) noexcept {
+  return is_refused(number) ? -1 : MULTIEDGE_NEXT(sigaction)(number, action, old);
+}
+
+sighandler_t signal(int number, sighandler_t handler) noexcept {
+  return is_refused(number) ? SIG_ERR : MULTIEDGE_NEXT(signal)(number, handler);
 }
 
 int pthread_sigmask(int how, const sigset_t* set, sigset_t* old) noexcept {

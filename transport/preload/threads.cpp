@@ -228,7 +228,10 @@ int sem_wait(sem_t* semaphore) {
 
 int sem_clockwait(sem_t* semaphore, clockid_t id, const timespec* deadline) {
   ThreadClock* clock = ThreadClock::own();
-  if (clock == nullptr) return MULTIEDGE_NEXT(sem_clockwait)(semaphore, id, deadline);
+  if (clock == nullptr) {
+    return MULTIEDGE_NEXT(sem_clockwait)(semaphore, id,
+                                         is_on() ? Timeout(id, *deadline).on_host() : deadline);
+  }
   clock->order();
   touch(semaphore);
   const Timeout timeout(id, *deadline);

@@ -48,6 +48,14 @@ struct Wish {
   bool spins = false;
 };
 
+/// Up to these times a thread needs to ask nobody.
+struct Horizons {
+  /// For a step that looks at the links.
+  Time listening{};
+  /// For any other. A frame cannot affect such a step before it has woken another thread.
+  Time deaf{};
+};
+
 struct ThreadRecord {
   enum class State : std::uint8_t {
     unused,
@@ -72,8 +80,9 @@ struct ThreadRecord {
   Time slack{};
   /// The time at which its last wait ended.
   Time given_at{};
-  /// Up to this time it needs to ask nobody.
-  Time horizon{};
+  /// Whether the step that it waits to take looks at the links.
+  bool listens = true;
+  Horizons horizons;
   Wish wish;
   Origin origin;
   std::atomic<std::uint32_t> turn = given;

@@ -3,14 +3,15 @@
 #pragma once
 
 #include <array>
-#include <cmath>
 #include <string_view>
 
 #include "core/units.hpp"
 
 namespace multiedge::virtual_time {
 
-inline Time from_seconds(double seconds) { return Time(std::llround(seconds * 1e9)); }
+inline Time from_seconds(double seconds) {
+  return std::chrono::round<Time>(std::chrono::duration<double>(seconds));
+}
 
 /// Every constant is in seconds. `machine_constants` says what each stands for.
 struct Machine {

@@ -96,15 +96,27 @@ void Scheduler::refresh(std::size_t number) {
   node.running.store(running, std::memory_order_relaxed);
 
   Time earliest = never;
+  for (const ThreadRecord& thread : node.threads()) {
+    earliest = std::min(earliest, next_of(node, thread));
+  }
+  const Time notice = time_to_notice(node);
   Time wanted = never;
   for (const ThreadRecord& thread : node.threads()) {
-    const Time next = next_of(node, thread);
-    earliest = std::min(earliest, next);
-    if (awaits_turn(thread) && next != never) wanted = std::min(wanted, next - thread.slack);
+    const Time next = awaits_turn(thread) ? next_of(node, thread) : never;
+    // If a thread of the node's own must move first, that will refresh the node again.
+    if (next == never || next - thread.slack > earliest) continue;
+    wanted = std::min(wanted, next - thread.slack - (thread.listens ? Time() : notice));
   }
   books_.earliest[number] = earliest;
-  // Otherwise a thread of the node's own must move first, and that will refresh the node again.
-  books_.wanted[number] = wanted <= earliest ? wanted : never;
+  books_.wanted[number] = wanted;
+}
+
+Time Scheduler::time_to_notice(NodeRecord& node) const {
+  const auto polls = [](const ThreadRecord& thread) {
+    return thread.state == State::idle && thread.wish.spins && thread.wish.source_count != 0;
+  };
+  if (std::ranges::any_of(node.threads(), polls)) return {};
+  return std::min(books_.plan.machine.to_wake(false), books_.plan.machine.to_wake(true));
 }
 
 void Scheduler::dispatch() {
@@ -125,10 +137,13 @@ void Scheduler::admit(std::size_t number, Time safe) {
   NodeRecord& node = board_.node(number);
   Least least;
   for (const ThreadRecord& thread : node.threads()) least.add(next_of(node, thread));
+  const Time unnoticed = safe == never ? never : safe + time_to_notice(node);
   for (ThreadRecord& thread : node.threads()) {
     if (!awaits_turn(thread)) continue;
     const Time next = next_of(node, thread);
-    const Time horizon = std::min(safe, least.without(next));
+    const Time others = least.without(next);
+    const Horizons horizons{std::min(safe, others), std::min(unnoticed, others)};
+    const Time horizon = thread.listens ? horizons.listening : horizons.deaf;
     if (next == never || next - thread.slack > horizon) continue;
     if (thread.state == State::idle) {
       const Trigger trigger = trigger_of(node, thread);
@@ -139,7 +154,7 @@ void Scheduler::admit(std::size_t number, Time safe) {
       }
       thread.given_at = thread.clock = next;
     }
-    thread.horizon = horizon;
+    thread.horizons = horizons;
     give_turn(thread);
   }
   refresh(number);

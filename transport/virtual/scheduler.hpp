@@ -38,6 +38,8 @@ class Scheduler {
   static Trigger trigger_of(const NodeRecord& node, const ThreadRecord& thread);
   /// The earliest time at which the thread can act, as things stand.
   Time next_of(const NodeRecord& node, const ThreadRecord& thread) const;
+  /// The least time between the arrival of a frame and a waiting thread's acting on it.
+  Time time_to_notice(NodeRecord& node) const;
   bool is_full(const NodeRecord& node) const { return node.active_workers >= books_.plan.cores; }
   void dispatch();
   void admit(std::size_t number, Time safe);

@@ -48,6 +48,8 @@ void set_source(int source, Time time, double Machine::* cost) {
 }
 
 void set_member(int set, int member, bool included) {
+  // A frame that has arrived before its link is muted still wakes the sleeper.
+  if (!included) ThreadClock::needed().order(true);
   change_sources(&Machine::system_call, [&](NodeRecord& node, ThreadClock& clock) {
     Source& source = node.sources[set];
     const auto id = static_cast<SourceId>(member);

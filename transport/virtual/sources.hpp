@@ -18,8 +18,10 @@ bool was_set(int source);
 /// A pass of the engine: it waits for its turn, and then runs to its end. Nothing in real time.
 class Pass {
  public:
-  Pass() : clock_(ThreadClock::own()) {
-    if (clock_ != nullptr) clock_->begin_pass();
+  enum Kind : bool { only_sends, receives };
+
+  explicit Pass(Kind kind) : clock_(ThreadClock::own()) {
+    if (clock_ != nullptr) clock_->begin_pass(kind == receives);
   }
   ~Pass() {
     if (clock_ != nullptr) clock_->end_pass();

@@ -43,7 +43,7 @@ void ThreadClock::come_back_inside() {
     record_.state = State::running;
     record_.origin = {};
   }
-  record_.horizon = {};
+  record_.horizons = {};
   record_.wish = {};
   resume();
   scheduler.refresh(seat.node);

@@ -138,13 +138,13 @@ void ThreadClock::enter() {
 }
 
 void ThreadClock::leave() {
-  if (!ticking_ && !away_ && !strayed_) start_ticking();
+  keep_ticking();
   stopwatch_.skip(std::exchange(slept_, false));
   errno = saved_errno_;
   order_against_handlers();
   inside_ = false;
   // A tick that came in the meantime has only taken note.
-  if (!ticking_ && !away_ && !strayed_) start_ticking();
+  keep_ticking();
 }
 
 Time ThreadClock::now() {
@@ -218,14 +218,14 @@ void ThreadClock::publish(Scheduler& scheduler, State state) {
   scheduler.refresh(seat.node);
 }
 
-void ThreadClock::order() {
+void ThreadClock::order(bool listens) {
   if (steps_ != 0 || away_) return;
   inside_ = true;
   order_against_handlers();
   run_for(stopwatch_.lap() - seat.lap_cost);
-  if (end_reading() > horizon_ || strayed_) {
+  if (end_reading() > (listens ? horizons_.listening : horizons_.deaf) || strayed_) {
     const Inside inside(*this);
-    take_turn({});
+    take_turn({}, listens);
   }
 }
 
@@ -233,14 +233,17 @@ void ThreadClock::yield() {
   if (away_) return;
   const Inside inside(*this);
   charge(from_seconds(board_.plan().machine.system_call));
-  take_turn({});
+  // The worker that a service thread spins for gets its core back.
+  busy_booked_ = busy_;
+  take_turn({}, true);
 }
 
-void ThreadClock::take_turn(Time slack) {
+void ThreadClock::take_turn(Time slack, bool listens) {
   {
     Scheduler scheduler(board_, seat.node);
     if (board_.books().abandoned) return;
     record_.slack = slack;
+    record_.listens = listens;
     publish(scheduler, State::ordered);
   }
   // A tick may have stopped this thread with a lock of the C library's that an earlier one needs.
@@ -262,6 +265,9 @@ void ThreadClock::await_turn(Time patience) {
   std::uint32_t awaited = ThreadRecord::awaited;
   if (!turn.compare_exchange_strong(awaited, ThreadRecord::awaited_asleep)) return;
   slept_ = true;
+  // A tick that wakes a sleeper for nothing costs more than setting the timer twice.
+  if (sleeps_long_ && ticking_ && !ticks_slowly_) start_ticking(slow_tick_interval);
+  const Time fell_asleep_at = host_clock(CLOCK_MONOTONIC);
   while (turn != ThreadRecord::given) {
     const std::uint64_t steps = board_.books().steps;
     if (sleep_on(turn, ThreadRecord::awaited_asleep, patience)) continue;
@@ -270,6 +276,7 @@ void ThreadClock::await_turn(Time patience) {
     scheduler.give_turn(record_);
     scheduler.refresh(seat.node);
   }
+  sleeps_long_ = host_clock(CLOCK_MONOTONIC) - fell_asleep_at > tick_interval() / 2;
 }
 
 void ThreadClock::resume() {
@@ -277,7 +284,7 @@ void ThreadClock::resume() {
   if (record_.origin.thread != 0 && given > now_) note_woken(given, record_.origin);
   now_ = std::max(now_, given);
   absorb_preemption();
-  horizon_ = record_.horizon;
+  horizons_ = record_.horizons;
 }
 
 void ThreadClock::note_woken(Time at, Origin origin) {
@@ -288,8 +295,8 @@ void ThreadClock::note_woken(Time at, Origin origin) {
         .kind = Entry::Kind::woken});
 }
 
-void ThreadClock::begin_pass() {
-  steps_ == 0 ? order() : static_cast<void>(now());
+void ThreadClock::begin_pass(bool listens) {
+  steps_ == 0 ? order(listens) : static_cast<void>(now());
   ++steps_;
   ++passes_;
 }
@@ -308,6 +315,7 @@ void ThreadClock::idle(const Wish& wish, const std::atomic<std::uint32_t>* word,
     if (word != nullptr && word->load() != seen) return;
     record_.wish = wish;
     record_.slack = {};
+    record_.listens = true;
     publish(scheduler, State::idle);
   }
   await_turn(never);
@@ -356,7 +364,7 @@ void ThreadClock::set_role(Role role) {
   scheduler.refresh(seat.node);
 }
 
-void ThreadClock::begin_work(Work work, std::uintptr_t object, Time ago) {
+void ThreadClock::begin_work(Work work, Time ago) {
   if (record_.role != Role::worker) return;
   inside_ = true;
   order_against_handlers();
@@ -365,15 +373,19 @@ void ThreadClock::begin_work(Work work, std::uintptr_t object, Time ago) {
   run_for(lap - ago);
   work_ = work;
   work_entry_ = &note({.at = now_,
-                       .value = object,
+
                        .detail = static_cast<std::uint8_t>(work),
                        .kind = Entry::Kind::work});
   run_for(ago);
   end_reading();
+  if (work == Work::compute && ticks_slowly_) {
+    const Inside speeds_up(*this);
+  }
 }
 
-void ThreadClock::amend_work(Work work) {
-  if (work_entry_ != nullptr) work_entry_->detail = static_cast<std::uint8_t>(work);
+void ThreadClock::amend_work(Work work, std::uintptr_t object) {
+  work_entry_->detail = static_cast<std::uint8_t>(work);
+  work_entry_->value = object;
 }
 
 void ThreadClock::mark(Edge edge, Time instant) {

@@ -19,6 +19,8 @@ struct Seat {
   std::atomic<int> mutex_waiters = 0;
   /// Set by the library that wraps the C library's clocks and waits.
   bool preloaded = false;
+  /// The tick's handler is in place, and the program may not replace it.
+  bool has_tick_handler = false;
 };
 /// Global, since signal handlers and the C library's wrappers need it.
 extern constinit Seat seat;
@@ -68,20 +70,22 @@ class ThreadClock {
   /// Work that is not executed.
   void charge(Time cost);
   /// The caller has made something happen at `time`, which others may answer.
-  void lower_horizon(Time time) { horizon_ = std::min(horizon_, time); }
+  void lower_horizon(Time time) {
+    horizons_ = {std::min(horizons_.listening, time), std::min(horizons_.deaf, time)};
+  }
 
   /// Lets others know how far the clock has come.
   void show(Scheduler& scheduler) { publish(scheduler, State::running); }
 
-  /// Does nothing within a step.
-  void order();
+  /// Does nothing within a step. `listens`: what follows looks at the links.
+  void order(bool listens = false);
   /// Waits for its turn even within a step, since the caller spins for another thread.
   void yield();
   /// A step, such as the holding of a mutex, runs to its end without waiting for its turn again.
   void begin_step() { ++steps_; }
   void end_step() { steps_ -= steps_ > 0 ? 1 : 0; }
   /// A pass of the engine is a step, and no part of the program's own computing.
-  void begin_pass();
+  void begin_pass(bool listens);
   void end_pass();
 
   /// Returns at once unless `word`, if given, is still `seen`.
@@ -107,8 +111,8 @@ class ThreadClock {
 
   void set_role(Role role);
   Role role() const { return record_.role; }
-  void begin_work(Work work, std::uintptr_t object, Time ago);
-  void amend_work(Work work);
+  void begin_work(Work work, Time ago);
+  void amend_work(Work work, std::uintptr_t object);
   void mark(Edge edge, Time instant);
 
  private:
@@ -125,7 +129,7 @@ class ThreadClock {
   Entry& note(const Entry& entry);
   /// Shows the clock, and the state that the thread goes into.
   void publish(Scheduler& scheduler, State state);
-  void take_turn(Time slack);
+  void take_turn(Time slack, bool listens);
   void await_turn(Time patience);
   void resume();
   void note_woken(Time at, Origin origin);
@@ -138,13 +142,18 @@ class ThreadClock {
   static void install_tick_handler();
   static void on_signal(int signal);
   void make_timers();
-  void start_ticking();
+  /// Sets the timer, unless it is running fast enough for what the thread does.
+  void keep_ticking();
+  void start_ticking(Time interval);
   void stop_ticking();
   void on_tick();
   /// For a thread that is away: takes back a `call_back` that has not woken it.
   void check_recall();
   bool is_blocked(Time cpu);
   static void set_timer(timer_t timer, Time delay);
+  /// Outside the program's own code a thread stops often by itself, and a tick only has to find it
+  /// if it is blocked.
+  static constexpr Time slow_tick_interval = 60ms;
   static Time tick_interval() { return seat.board->plan().lead / 2; }
 
   /// The other models of thread-local storage may call malloc on first use.
@@ -156,7 +165,7 @@ class ThreadClock {
   Journal journal_{board_};
   Stopwatch stopwatch_;
   Time now_{};
-  Time horizon_{};
+  Horizons horizons_;
   Time busy_{};
   /// Of `busy_`, what a service thread has already taken from workers.
   Time busy_booked_{};
@@ -179,6 +188,9 @@ class ThreadClock {
   bool strayed_ = false;
   int quiet_ticks_ = 0;
   long switches_ = 0;
+  bool ticks_slowly_ = false;
+  /// Its last sleep for its turn outlasted a tick.
+  bool sleeps_long_ = false;
   Time tick_due_{};
   timer_t cpu_timer_{};
 };

@@ -32,6 +32,7 @@ void ThreadClock::install_tick_handler() {
   action.sa_flags = SA_RESTART;
   sigfillset(&action.sa_mask);
   checked(sigaction(tick_signal(), &action, nullptr), "cannot handle virtual time's signal");
+  seat.has_tick_handler = true;
 }
 
 void ThreadClock::make_timers() {
@@ -48,10 +49,18 @@ void ThreadClock::set_timer(timer_t timer, Time delay) {
   timer_settime(timer, 0, &once, nullptr);
 }
 
-void ThreadClock::start_ticking() {
+void ThreadClock::keep_ticking() {
+  if (away_ || strayed_) return;
+  const bool computes = work_ == Work::compute;
+  if (ticking_ && !(computes && ticks_slowly_)) return;
+  start_ticking(computes ? tick_interval() : slow_tick_interval);
+}
+
+void ThreadClock::start_ticking(Time interval) {
   ticking_ = true;
-  tick_due_ = host_clock(CLOCK_MONOTONIC) + tick_interval();
-  set_timer(record_.tick_timer, tick_interval());
+  ticks_slowly_ = interval == slow_tick_interval;
+  tick_due_ = host_clock(CLOCK_MONOTONIC) + interval;
+  set_timer(record_.tick_timer, interval);
 }
 
 void ThreadClock::stop_ticking() {
@@ -60,8 +69,6 @@ void ThreadClock::stop_ticking() {
   ticking_ = false;
 }
 
-// The timer is left running while the thread waits for its turn: setting it costs more than a
-// needless tick now and then.
 void ThreadClock::on_signal(int /*signal*/) {
   if (own_ == nullptr) return;
   own_->ticking_ = false;
@@ -91,7 +98,7 @@ void ThreadClock::on_tick() {
     // Only a timer on its CPU clock leaves it in peace until it computes again.
     set_timer(cpu_timer_, tick_interval());
   } else if (steps_ == 0) {
-    take_turn(std::chrono::duration_cast<Time>(tick_interval() / board_.plan().cpu_speed));
+    take_turn(std::chrono::duration_cast<Time>(tick_interval() / board_.plan().cpu_speed), false);
   } else {
     Scheduler scheduler(board_, seat.node);
     show(scheduler);
@@ -117,7 +124,7 @@ void ThreadClock::check_recall() {
   Scheduler scheduler(board_, seat.node);
   if (record_.state != State::running) return;
   // The first tick may only have been quicker than the wake-up.
-  if (++quiet_ticks_ < 2) return start_ticking();
+  if (++quiet_ticks_ < 2) return start_ticking(tick_interval());
   quiet_ticks_ = 0;
   record_.state = away_as_;
   scheduler.refresh(seat.node);

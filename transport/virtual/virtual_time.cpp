@@ -56,21 +56,16 @@ void order() {
   if (ThreadClock* clock = ThreadClock::own()) clock->order();
 }
 
-void begin(Work work, std::uintptr_t object, Time ago) {
-  if (ThreadClock* clock = ThreadClock::own()) clock->begin_work(work, object, ago);
+void begin(Work work, Time ago) {
+  if (ThreadClock* clock = ThreadClock::own()) clock->begin_work(work, ago);
 }
 
-void amend(Work work) {
-  if (ThreadClock* clock = ThreadClock::own()) clock->amend_work(work);
+void amend(Work work, std::uintptr_t object) {
+  if (ThreadClock* clock = ThreadClock::own()) clock->amend_work(work, object);
 }
 
 void mark_timed_part(Edge edge, Time instant) {
   if (ThreadClock* clock = ThreadClock::own()) clock->mark(edge, instant);
-}
-
-Time preempted() {
-  const ThreadClock* clock = ThreadClock::own();
-  return clock != nullptr ? clock->preempted() : Time();
 }
 
 void become_background() {

@@ -35,7 +35,11 @@ std::string headline(const Summary& summary, const RunOptions& options) {
 }
 
 std::string time_rows(const Summary::Sums& time, double nodes) {
-  const auto accounts = {"compute", "data", "lock", "barrier", "protocol"};
+  std::vector<const char*> accounts{"compute", "data", "lock", "barrier", "protocol"};
+  // A native run has only those.
+  for (const char* account : {"traps", "serving", "preempted"}) {
+    if (time.contains(account)) accounts.push_back(account);
+  }
   double whole = 0;
   for (const char* account : accounts) whole += sum_of(time, account);
   if (whole == 0) return {};

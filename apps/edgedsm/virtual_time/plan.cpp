@@ -11,7 +11,7 @@ std::vector<multiedge::Setting> VirtualPlan::settings() {
   return {
       Setting::toggle("virtual-time", on, "project the time that a real cluster would take"),
       Setting::integer("cores", cores, 0, 4096,
-                       "cores on each node; 0 is its workers and one more"),
+                       "cores on each node; by default its workers and one more"),
       Setting::real("cpu-speed", cpu_speed, 0.001, 1000,
                     "the program's own computing takes 1/this of the measured time"),
       Setting::text("machine", machine,
@@ -44,6 +44,8 @@ void VirtualPlan::resolve(const std::set<std::string>& given, const multiedge::C
   refuse(given.contains("link-type"), "--link-type",
          "give it to `edgedsm calibrate`, and that file to --machine");
   refuse(transport.copy_mode == "map", "--copy-mode map", "a modelled link has no pages to move");
+  if (cores == 0 && given.contains("cores"))
+    throw std::invalid_argument("--cores 0: a node needs a core");
   if (cores == 0) cores = transport.threads + 1;
 }
 

@@ -14,6 +14,7 @@
 #include "linux/next_symbol.hpp"
 #include "linux/process.hpp"
 #include "linux/signals/signals.hpp"
+#include "multiedge/virtual_time.hpp"
 
 namespace edgedsm {
 namespace {
@@ -41,7 +42,9 @@ constinit Relay relay;
 
 void on_signal(int signal, siginfo_t* info, void* context) {
   const Handler handler = relay.handlers[signal];
-  if (Running::now() == Running::program || process.runtime == nullptr) {
+  const bool in_program =
+      Running::now() == Running::program && !multiedge::virtual_time::is_inside();
+  if (in_program || process.runtime == nullptr) {
     return handler(signal, info, context);
   }
   // With hundreds waiting it is dropped, as the kernel drops a signal that is pending already.

@@ -10,6 +10,7 @@
 #include "linux/next_symbol.hpp"
 #include "linux/process.hpp"
 #include "linux/worker.hpp"
+#include "multiedge/virtual_time.hpp"
 
 namespace edgedsm {
 namespace {
@@ -148,7 +149,8 @@ SignalStack::~SignalStack() {
 }
 
 void block_program_signals() {
-  const sigset_t set = asynchronous_signals();
+  sigset_t set = asynchronous_signals();
+  if (const int tick = multiedge::virtual_time::tick_signal()) sigdelset(&set, tick);
   real_sigmask(SIG_BLOCK, &set, nullptr);
 }
 

@@ -5,11 +5,14 @@
 
 #include <csignal>
 
+#include "driver/threads/lost_time.hpp"
 #include "driver/threads/stream_watch.hpp"
 #include "virtual/sources.hpp"
 
 namespace multiedge {
 namespace {
+
+using OrderedPass = virtual_time::Pass;
 
 constexpr std::uint32_t not_a_link = max_links;
 /// Frames in an outbox that are worth waking a send thread for.
@@ -139,7 +142,7 @@ void Progress::stop() {
 
 void Progress::push() {
   const KeepErrno keep;
-  const virtual_time::Pass in_order;
+  const OrderedPass in_order(OrderedPass::only_sends);
   const CpuMeter::Pass pass(cpu_);
   pass.end(send());
   alarm_.ring_by(pump_.deadline());
@@ -213,7 +216,7 @@ void Progress::set_alarm(Time from_now) {
 }
 
 Pump::Outcome Progress::drive(const Station& station, Time now, bool patient) {
-  const virtual_time::Pass in_order;
+  const OrderedPass in_order(OrderedPass::receives);
   if (stopped_) return {};
   const CpuMeter::Pass pass(cpu_);
   if (burst_.end_if_due(now)) node_.release();
@@ -236,7 +239,9 @@ void Progress::take_glance() {
   const KeepErrno keep;
   const Time now = monotonic_now();
   if (node_.is_calling_back() || !relief_.on_glance(now)) return;
-  if (drive(stations_[0], now, false).received) relief_.on_traffic(now);
+  if (!drive(stations_[0], now, false).received) return;
+  relief_.on_traffic(now);
+  note_serving(monotonic_now() - now);
 }
 
 void Progress::wait_until(Predicate done) {
@@ -248,7 +253,7 @@ void Progress::wait_until(Predicate done) {
   // own memory, which this thread is about to perform itself.
   node_.release();
   if (node_.has_frames()) {
-    const virtual_time::Pass in_order;
+    const OrderedPass in_order(OrderedPass::only_sends);
     const CpuMeter::Pass pass(cpu_);
     pass.end(send());
   }
@@ -325,6 +330,7 @@ void Progress::receive_loop(const Station& station) {
   Spinner spinner(*this, plan_.service_spin, plan_.service_yields);
   const bool first = &station == stations_.data();
   StreamWatch stream;
+  CoreUse core_use;
   for (bool woken = false; !stopped_;) {
     const Time now = monotonic_now();
     if (first && (woken || relief_.is_overdue(now))) relief_.check_alarm(now);
@@ -339,6 +345,7 @@ void Progress::receive_loop(const Station& station) {
     if (outcome.changed || outcome.sent) {
       spinner.on_work();
     } else if (relieved || last_pass) {
+      core_use.before_sleep();
       if (plan_.moderated && stream.should_nap(now) && !relieved) {
         std::this_thread::sleep_for(StreamWatch::nap);
       } else {
@@ -362,7 +369,7 @@ void Progress::send_loop(std::size_t thread) {
     const std::uint32_t seen = send_calls_[thread].get();
     if (stopped_) return;
     {
-      const virtual_time::Pass in_order;
+      const OrderedPass in_order(OrderedPass::only_sends);
       pump_.send(links);
     }
     alarm_.ring_by(pump_.deadline());

@@ -20,19 +20,17 @@ void order();
 
 /// What a thread's time counts as on the critical path. Only `compute` follows `--cpu-speed`.
 enum class Work : std::uint8_t { compute, protocol, miss, lock, barrier };
-/// `object` is the address that missed, the lock or the barrier. The change took place `ago` of the
-/// host's CPU time before the call, as with a trap.
-void begin(Work work, std::uintptr_t object = 0, std::chrono::nanoseconds ago = {});
-/// The work that the caller began last has turned out to be of another kind.
-void amend(Work work);
+/// The change took place `ago` of the host's CPU time before the call, as with a trap.
+void begin(Work work, std::chrono::nanoseconds ago = {});
+/// Says more of the work that the caller began last. `object` is the address that missed, the lock
+/// or the barrier.
+void amend(Work work, std::uintptr_t object);
 
 /// `restart` begins the timed part and forgets the earlier ones.
 enum class Edge : std::uint8_t { begin, restart, end };
 /// `instant` is on the monotonic clock.
 void mark_timed_part(Edge edge, std::chrono::nanoseconds instant);
 
-/// The time for which service threads have had the caller's core, up to its last clock reading.
-std::chrono::nanoseconds preempted();
 /// The caller only does chores. It takes up no core, and its waits do not rule out a deadlock.
 void become_background();
 

@@ -1,0 +1,187 @@
+"""Virtual time against arithmetic. Every figure here is projected; none is the host's wall time."""
+
+import json
+import os
+import struct
+
+import pytest
+from jobs import BUILD, assert_counts_equal_the_kernels, run
+from machines import COSTS, machine_text
+from pytest import approx
+
+PROJECTED = BUILD / "tests" / "projected"
+PARTS = ("compute", "misses", "locks", "barriers", "wire", "protocol")
+GATHERED_BITS = 8 * 2**21
+
+
+@pytest.fixture
+def project(tmp_path):
+    def start(case, *options, costs=None, **more):
+        machine = tmp_path / "machine.toml"
+        machine.write_text(machine_text(**(costs or {})))
+        result = run("--virtual-time", "--machine", machine, *options, PROJECTED, case, **more)
+        if result.status == 0:
+            assert_adds_up(result.stats)
+        return result
+
+    return start
+
+
+def assert_adds_up(stats):
+    path = stats["critical_path"]
+    assert stats["clock"] == "virtual"
+    assert path["seconds"] == approx(stats["roi_seconds"])
+    assert sum(path[part] for part in PARTS) == approx(path["seconds"])
+    lists = {"locks": "by_lock", "barriers": "by_barrier", "misses": "by_allocation"}
+    for part, name in lists.items():
+        seconds = [item["seconds"] for item in path[name]]
+        assert sum(seconds) == approx(path[part])
+        assert seconds == sorted(seconds, reverse=True)
+    assert sum(stats["nodes"][0]["time"].values()) == approx(stats["roi_seconds"], rel=0.01)
+
+
+@pytest.mark.parametrize(("nodes", "threads"), [(1, 1), (2, 1), (4, 4), (128, 1)])
+def test_even_work_scales_with_the_workers(project, nodes, threads):
+    stats = project("even", "-n", nodes, "-t", threads).stats
+    assert 0 < stats["roi_seconds"] - 1000 / (nodes * threads) < 0.2
+    assert stats["critical_path"]["compute"] == approx(1000 / (nodes * threads), abs=0.1)
+
+
+@pytest.mark.parametrize("nodes", [2, 9])
+def test_a_serial_part_obeys_amdahls_law(project, nodes):
+    assert 0 < project("amdahl", "-n", nodes).stats["roi_seconds"] - (100 + 900 / nodes) < 0.2
+
+
+@pytest.mark.parametrize(
+    ("options", "seconds"),
+    [
+        (("-n", 6), 0.1),
+        (("-n", 2, "--lead-us", 500), 0.1),
+        (("-n", 2, "--cpu-speed", 0.25), 0.4),
+        (("-n", 1, "-t", 3), 0.1),
+        (("-n", 1, "-t", 3, "--cores", 1), 0.3),
+    ],
+)
+def test_computing_takes_its_cpu_time_however_few_cores_the_host_has(project, options, seconds):
+    one_core = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    stats = project("computing", *options, wrapper=one_core).stats
+    assert stats["roi_seconds"] == approx(seconds, rel=0.25)
+
+
+@pytest.mark.parametrize(("nodes", "rounds"), [(2, 1), (8, 3)])
+def test_barriers_cost_their_delays(project, nodes, rounds):
+    stats = project("barriers", "-n", nodes, "--delay", "50ms").stats
+    # Two more barriers and the marks of the timed part lie within it.
+    assert 100 * rounds <= stats["roi_seconds"] / 0.05 <= 103 * rounds + 5
+    assert stats["critical_path"]["wire"] > 0.98 * stats["roi_seconds"]
+    assert stats["critical_path"]["by_barrier"][0]["name"] == "gate"
+
+
+def test_the_machines_costs_are_charged(project):
+    stats = project("barriers", costs={"send_call": 0.0003, "latency": 0.0002}).stats
+    assert stats["roi_seconds"] > 100 * 0.0005
+    assert stats["virtual_time"] == {
+        "cores": 2,
+        "cpu_speed": 1,
+        "delay_seconds": 0,
+        "machine": COSTS | {"send_call": 0.0003, "latency": 0.0002},
+    }
+
+
+@pytest.mark.parametrize(("links", "rate"), [("100M", 1e8), ("100M,100M", 2e8)])
+def test_a_gather_cannot_beat_its_links(project, links, rate):
+    stats = project("gather", "-n", 4, "--links", links, "--mtu", 1500).stats
+    assert stats["verified"]
+    assert 1 < stats["roi_seconds"] / (3 * GATHERED_BITS / rate) < 1.6
+    assert stats["critical_path"]["by_allocation"][0]["name"] == "harvest"
+    assert_counts_equal_the_kernels(stats)
+
+
+@pytest.mark.parametrize("protocol", ["hlrc", "genima", "sc"])
+def test_lost_frames_and_a_cut_link_are_made_up_for(project, protocol):
+    options = ("-n", 3, "--links", "400G,1G,1G", "--loss", 0.02, "--cut", "1@0")
+    stats = project("gather", *options, "--protocol", protocol).stats
+    assert stats["verified"]
+    assert stats["totals"]["retransmitted_frames"] > 0
+    assert [link["rx_frames"] > 0 for link in stats["nodes"][0]["links"]] == [True, False, True]
+
+
+@pytest.mark.parametrize("shape", [("-n", 4), ("-n", 1, "-t", 4)])
+def test_a_lock_goes_to_those_who_ask_first_in_virtual_time(project, shape):
+    result = project("queue", *shape)
+    assert sorted(result.stdout.splitlines()) == [f"{w} is number {3 - w}" for w in range(4)]
+    assert result.stats["roi_seconds"] == approx(4, abs=0.1)
+    assert result.stats["critical_path"]["compute"] == approx(4, abs=0.1)
+    assert result.stats["critical_path"]["by_lock"][0]["name"] == "counter_lock"
+
+
+def test_serving_takes_a_workers_time_only_if_no_core_is_spare(project):
+    shared, spare = (
+        project("served", "--cores", cores, costs={"preemption": 3e-4}).stats["nodes"][0]
+        for cores in (1, 2)
+    )
+    assert spare["time"]["preempted"] == 0
+    assert shared["time"]["preempted"] > 50 * 3e-4
+    assert shared["time"]["compute"] == approx(0.3, rel=0.2)
+
+
+def test_the_programs_clocks_agree_with_the_statistics(project):
+    result = project("clocks")
+    *clocks, cpu = map(float, result.stdout.split())
+    assert clocks == approx([result.stats["roi_seconds"]] * 4, abs=1.1)
+    assert clocks[:2] == approx([1100] * 2, abs=0.05)
+    assert cpu < 0.05
+    assert "(projected, for 2 cores a node)" in result.stderr
+
+
+def test_the_programs_own_threads_keep_time(project):
+    stats = project("threads").stats
+    assert stats["verified"]
+    assert stats["roi_seconds"] == approx(523, abs=0.1)
+
+
+def test_a_worker_that_spins_on_a_flag_lets_the_others_go_on(project):
+    assert project("flag", "--protocol", "sc").stats["roi_seconds"] > 0.005
+
+
+def test_profiles_are_on_the_virtual_clock(project, tmp_path):
+    trace, pcap = tmp_path / "trace.json", tmp_path / "frames.pcap"
+    stats = project("queue", "--sharing", "--trace", trace, "--pcap", pcap).stats
+    assert stats["sharing"]["locks"][0]["seconds"] == approx(1, abs=0.05)
+    events = json.loads(trace.read_text())["traceEvents"]
+    longest = max(event["dur"] for event in events if event["ph"] == "X" and "lock" in event["name"])
+    assert longest == approx(1e6, rel=0.05)
+    capture, at, seconds = pcap.read_bytes(), 24, []
+    while at < len(capture):
+        whole, _, length, _ = struct.unpack_from("IIII", capture, at)
+        seconds.append(whole)
+        at += 16 + length
+    assert max(seconds) - min(seconds) in (2, 3)
+
+
+def test_a_deadlock_is_reported_with_who_waits_for_what(project):
+    result = project("deadlock", "-n", 3, check=False)
+    assert result.status == 1
+    # Not by node 0, whose own inquiry takes seconds.
+    assert result.stats["failure"] == "deadlock: every worker is waiting for another"
+    for text in ("worker 0 waits for lock", "worker 1 holds lock", "is `other_lock`"):
+        assert text in result.stderr
+
+
+def test_a_spinning_program_ends_at_the_timeout(project):
+    result = project("spin", "--timeout", 0.5, check=False)
+    assert result.status == 124
+    assert result.stats["critical_path"] is None
+
+
+def test_a_crash_ends_the_job(project):
+    result = project("crash", "-n", 3, check=False)
+    assert "node 1 was killed by SIGABRT" in result.stats["failure"]
+
+
+def test_a_run_in_real_time_says_so_and_books_traps_apart():
+    stats = run(PROJECTED, "served").stats
+    assert stats["clock"] == "real"
+    assert "virtual_time" not in stats and "critical_path" not in stats
+    assert stats["nodes"][1]["time"]["traps"] > 0
+    assert sum(stats["nodes"][0]["time"].values()) == approx(stats["roi_seconds"], rel=0.01)

@@ -1,0 +1,43 @@
+#include "stats/memory_names.hpp"
+
+#include "multiedge/virtual_time.hpp"
+#include "stats/time_account.hpp"
+
+namespace edgedsm {
+
+MemoryNames::MemoryNames(multiedge::Job& job, multiedge::Feed feed, multiedge::Bytes statics,
+                         std::uintptr_t load_address)
+    : feed_(job, feed), symbols_(load_address) {
+  if (job.self() != NodeId{0}) return;
+  const multiedge::virtual_time::Unclocked unclocked;
+  symbols_.for_each_variable([&](std::uintptr_t address, std::size_t bytes, std::string_view text) {
+    if (address - reinterpret_cast<std::uintptr_t>(statics.data()) >= statics.size()) return;
+    name({.kind = SharingRecord::Kind::symbol, .address = address, .size = bytes}, text);
+  });
+}
+
+void MemoryNames::allocated(const void* block, std::size_t bytes, const char* given) {
+  // A copy, since the name may be in shared memory, and no fault may come under the feed's mutex.
+  std::string text = given != nullptr ? given : "";
+  const multiedge::virtual_time::Unclocked unclocked;
+  if (text.empty()) text = symbols_.caller();
+  name({.kind = SharingRecord::Kind::allocation,
+        .address = reinterpret_cast<std::uintptr_t>(block),
+        .size = bytes,
+        .value = clock_ns(CLOCK_REALTIME)},
+       text);
+}
+
+void MemoryNames::end_timed_part() {
+  feed_.add(
+      SharingRecord{.kind = SharingRecord::Kind::complete, .value = clock_ns(CLOCK_REALTIME)});
+}
+
+void MemoryNames::name(SharingRecord record, std::string_view text) {
+  constexpr std::size_t max_name_bytes = 200;
+  text = text.substr(0, max_name_bytes);
+  record.tail_bytes = static_cast<std::uint32_t>(text.size());
+  feed_.add(record, as_bytes(std::span(text)));
+}
+
+}  // namespace edgedsm

@@ -1,0 +1,30 @@
+// Tells the launcher what the program's statics and allocations are called.
+#pragma once
+
+#include "base/records/records.hpp"
+#include "stats/feed_buffer.hpp"
+#include "stats/symbols.hpp"
+
+namespace edgedsm {
+
+class MemoryNames {
+ public:
+  /// On node 0 it names the variables in `statics`.
+  MemoryNames(multiedge::Job& job, multiedge::Feed feed, multiedge::Bytes statics,
+              std::uintptr_t load_address);
+
+  /// Not from a callback. A block without a name is named after the caller's source line.
+  void allocated(const void* block, std::size_t bytes, const char* given);
+  /// Memory that is used again keeps the name that it has now.
+  void end_timed_part();
+  /// The sharing profile's other records go the same way.
+  FeedBuffer& feed() { return feed_; }
+
+ private:
+  void name(SharingRecord record, std::string_view text);
+
+  FeedBuffer feed_;
+  Symbols symbols_;
+};
+
+}  // namespace edgedsm
