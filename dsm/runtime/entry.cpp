@@ -85,6 +85,11 @@ Runtime& set_up() {
   Settings settings;
   read_environment(config.settings());
   read_environment(settings.settings());
+  if (config.copy_mode == "nocp") {
+    fail_with(
+        "--copy-mode nocp drops the data of large writes, so a DSM program would read wrong "
+        "values; it is only a bound for netbench");
+  }
   std::string agreed = std::to_string(config.threads) + " ";
   for (const multiedge::Setting& setting : settings.settings()) {
     if (setting.name() != "vm" && setting.name() != "memory") agreed += setting.written() + " ";

@@ -144,3 +144,12 @@ def test_nodes_that_differ_are_named(on_node_1, cause):
     script = f'if [ "$EDGEDSM_NODE" = 1 ]; then {on_node_1}; fi; exec "$0" nothing'
     result = run("sh", "-c", script, FAULTY, check=False)
     assert result.status != 0 and cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "env"), [(["--copy-mode", "nocp"], {}), ([], {"EDGEDSM_COPY_MODE": "NoCP"})]
+)
+def test_a_copy_mode_that_drops_data_is_refused(options, env):
+    result = run(*options, "fft", "-m10", env=env, check=False)
+    assert result.status != 0 and result.stdout == ""
+    assert "--copy-mode nocp drops the data of large writes" in result.stderr
