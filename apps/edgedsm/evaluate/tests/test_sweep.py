@@ -76,6 +76,19 @@ def test_the_table_agrees_with_each_runs_own_files(tmp_path):
     assert [path.stem[-1] for path in in_time] == list("11112222")
 
 
+def test_a_sweep_in_virtual_time_keeps_its_clock_and_its_critical_path(tmp_path):
+    settings = "virtual-time = true\ncores = 1\n"
+    text = f'{FFT}{settings}cpu-speed = 0.5\ndelay = "2ms"\nrepeats = 1\nbaseline = "one-node"'
+    result = sweep(tmp_path, text, env={"XDG_CACHE_HOME": str(tmp_path)})
+    assert result.returncode == 0, result.stderr
+    alone, row = table(tmp_path).itertuples()
+    assert (row.clock, row.baseline_clock, row.node_cores) == ("virtual", "virtual", 1)
+    assert alone.cpu_speed == 0.5 and row.speedup == pytest.approx(
+        alone.roi_seconds / row.roi_seconds
+    )
+    assert 0.002 <= row.path_wire <= row.path_seconds
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
