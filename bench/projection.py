@@ -44,6 +44,11 @@ class Problem:
     size: str
     paper_seconds: float  # on one of the paper's processors
 
+    @property
+    def trials(self) -> int:
+        """Runs that set its speed. A short run is easily disturbed, and cheap to repeat."""
+        return 3 if self.paper_seconds < 10 else 1
+
     @staticmethod
     def of(program: str, form: str) -> "Problem":
         row = PAPER["programs"][program]
@@ -95,16 +100,16 @@ class Points:
         path = self.folder / problem.program / name
         with sitting(self.edgedsm, plan, text, path) as runner:
             waiting = runner.waiting(self.retry)
-            self.bar.n += not waiting
+            self.bar.n += len(runner.slots) - len(waiting)
             for slot in waiting:
                 runner.run(slot, self.bar)
         return read_sweep(path).samples[0]
 
 
 def project(points: Points, problem: Problem, clusters: Sequence[tuple[str, int]]) -> list[Sample]:
-    """One run on one node, at this machine's speed, shows how much slower the paper's was."""
-    alone = points.run(problem, "speed", {"nodes": 1})
-    computing = alone.mean("time_compute") or 0
+    """The fastest run on one node, at this machine's speed, shows how much slower the paper's was."""
+    alone = points.run(problem, "speed", {"nodes": 1, "repeats": problem.trials})
+    computing = min(alone.values("time_compute"), default=0)
     speed = max(PAPER["least_cpu_speed"], float(f"{computing / problem.paper_seconds:.4g}"))
     samples: list[Sample] = []
     for network, nodes in clusters:
@@ -218,10 +223,11 @@ def collect(options: argparse.Namespace) -> Results:
     edgedsm.refuse_settings_in_environment()
     clusters = [(network, nodes) for network in options.networks for nodes in options.nodes]
     samples = []
-    with progress_bar(len(options.programs) * (1 + len(clusters))) as bar:
+    problems = [Problem.of(program, options.form) for program in options.programs]
+    with progress_bar(sum(problem.trials + len(clusters) for problem in problems)) as bar:
         points = Points(edgedsm, options.output, options.form, options.retry_failed, bar)
-        for program in options.programs:
-            samples += project(points, Problem.of(program, options.form), clusters)
+        for problem in problems:
+            samples += project(points, problem, clusters)
     samples.sort(key=lambda sample: options.networks.index(sample.experiment))
     return Results("The MultiEdge paper's programs, projected", str(options.output), samples)
 
