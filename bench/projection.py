@@ -107,7 +107,7 @@ class Points:
 
 
 def project(points: Points, problem: Problem, clusters: Sequence[tuple[str, int]]) -> list[Sample]:
-    """The fastest run on one node, at this machine's speed, shows how much slower the paper's was."""
+    """A run on one node, at this machine's speed, shows how much slower the paper's was."""
     alone = points.run(problem, "speed", {"nodes": 1, "repeats": problem.trials})
     computing = min(alone.values("time_compute"), default=0)
     speed = max(PAPER["least_cpu_speed"], float(f"{computing / problem.paper_seconds:.4g}"))
