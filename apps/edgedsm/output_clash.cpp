@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array<std::string_view, 3> output_settings{"stats", "trace", "pcap"};
+constexpr std::array<std::string_view, 4> output_settings{"stats", "trace", "pcap", "output"};
 constexpr std::array<std::string_view, 3> input_settings{"hosts", "ssh-config", "machine"};
 
 struct Use {

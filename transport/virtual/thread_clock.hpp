@@ -149,7 +149,9 @@ class ThreadClock {
   void on_tick();
   /// For a thread that is away: takes back a `call_back` that has not woken it.
   void check_recall();
-  bool is_blocked(Time cpu);
+  void show_progress();
+  /// Counts a tick that has found the thread idle.
+  bool stays_asleep();
   static void set_timer(timer_t timer, Time delay);
   /// Outside the program's own code a thread stops often by itself, and a tick only has to find it
   /// if it is blocked.

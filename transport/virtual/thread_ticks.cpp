@@ -79,52 +79,48 @@ void ThreadClock::on_tick() {
   inside_ = true;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   saved_errno_ = errno;
-  if (away_) {
-    check_recall();
-    return leave();
-  }
-  // From the timer's expiry on, the thread was busy with the interrupt and the signal.
-  const Time due = tick_due_;
-  const Time lap = stopwatch_.lap();
-  const Time late = stopwatch_.last() - due;
-  const Time cpu = late > Time() && late < 50us ? lap - std::min(late, lap) : lap;
-  if (strayed_) come_back_inside();
-  run_for(cpu);
-  if (is_blocked(cpu)) {
-    Scheduler scheduler(board_, seat.node);
-    record_.wish = {};
-    publish(scheduler, record_.role == Role::background ? State::away : State::outside);
-    strayed_ = true;
-    // Only a timer on its CPU clock leaves it in peace until it computes again.
-    set_timer(cpu_timer_, tick_interval());
-  } else if (steps_ == 0) {
-    take_turn(std::chrono::duration_cast<Time>(tick_interval() / board_.plan().cpu_speed), false);
-  } else {
-    Scheduler scheduler(board_, seat.node);
-    show(scheduler);
-  }
+  away_ ? check_recall() : show_progress();
+  // After the handler's own waits, which say nothing of the code that it has interrupted.
+  if (quiet_ticks_ != 0) switches_ = voluntary_switches();
   leave();
 }
 
-bool ThreadClock::is_blocked(Time cpu) {
+void ThreadClock::show_progress() {
+  // From the timer's expiry on, the thread was busy with the interrupt and the signal.
+  const Time lap = stopwatch_.lap();
+  const Time late = stopwatch_.last() - tick_due_;
+  const Time cpu = late > Time() && late < 50us ? lap - std::min(late, lap) : lap;
+  const bool quiet = cpu < tick_interval() / 4;
+  if (!quiet || strayed_) quiet_ticks_ = 0;
+  const bool blocked = quiet && stays_asleep();
+  if (strayed_) come_back_inside();
+  run_for(cpu);
+  if (!blocked && steps_ == 0) {
+    const auto slack = tick_interval() / board_.plan().cpu_speed;
+    return take_turn(std::chrono::duration_cast<Time>(slack), false);
+  }
+  Scheduler scheduler(board_, seat.node);
+  if (!blocked) return show(scheduler);
+  record_.wish = {};
+  publish(scheduler, record_.role == Role::background ? State::away : State::outside);
+  strayed_ = true;
+  // Only a timer on its CPU clock leaves it in peace until it computes again.
+  set_timer(cpu_timer_, tick_interval());
+}
+
+bool ThreadClock::stays_asleep() {
   // A thread that gets little CPU time may also be waiting for a core of a busy host, or for a
   // short while only. One that has gone to sleep again after each of several ticks is neither.
   constexpr int ticks_until_blocked = 3;
-  if (cpu > tick_interval() / 4) {
-    quiet_ticks_ = 0;
-    return false;
-  }
-  const long before = std::exchange(switches_, voluntary_switches());
-  quiet_ticks_ = quiet_ticks_ == 0 || switches_ != before ? quiet_ticks_ + 1 : 1;
+  quiet_ticks_ = quiet_ticks_ != 0 && voluntary_switches() != switches_ ? quiet_ticks_ + 1 : 1;
   return quiet_ticks_ >= ticks_until_blocked;
 }
 
 void ThreadClock::check_recall() {
   interrupted_ = true;
+  const bool blocked = stays_asleep();
   Scheduler scheduler(board_, seat.node);
-  if (record_.state != State::running) return;
-  // The first tick may only have been quicker than the wake-up.
-  if (++quiet_ticks_ < 2) return start_ticking(tick_interval());
+  if (record_.state == State::running && !blocked) return start_ticking(tick_interval());
   quiet_ticks_ = 0;
   record_.state = away_as_;
   scheduler.refresh(seat.node);

@@ -15,6 +15,7 @@
 #include "launch/local_nodes.hpp"
 #include "launch/program.hpp"
 #include "launch/supervisor.hpp"
+#include "output_clash.hpp"
 #include "output_file.hpp"
 #include "virtual_time/machine_file.hpp"
 
@@ -100,6 +101,7 @@ int calibrate(std::span<const std::string> arguments) {
         fmt::format("'{0}' is no option; the machine file is given as -o {0}", line->operands[0]));
   }
   if (hosts.file.empty()) hosts.refuse_without_file(line->given);
+  refuse_output_clashes(groups, own_path(), std::array{own_path()});
   std::optional<OutputFile> file;
   if (!output.empty()) file.emplace("-o", output);
 

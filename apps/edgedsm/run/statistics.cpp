@@ -32,6 +32,7 @@ Json describe_config(RunOptions& options) {
       if (group.title == "Lab" && !options.hosts.hosts.empty()) config[key] = nullptr;
     }
   }
+  if (options.virtual_time.on) config["lab"] = config["link_type"] = "virtual";
   utsname system{};
   ::uname(&system);
   cpu_set_t cpus{};

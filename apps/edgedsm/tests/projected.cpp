@@ -101,6 +101,15 @@ void gather() {
   edsm_roi_end();
 }
 
+/// The same bytes, but all workers send theirs at once: their home is node 0.
+void incast() {
+  constexpr std::size_t share = 2 << 20;
+  const std::size_t bytes = share * edsm_slots();
+  auto* data = static_cast<char*>(edsm_alloc(bytes, "harvest", 0));
+  timed([=](int worker) { std::memset(data + worker * share, 1, share); });
+  edsm_set_verified(std::count(data, data + bytes, 1) == static_cast<long>(bytes) ? 1 : 0);
+}
+
 /// Each worker holds the lock for a second, and they ask for it in the reverse of their order.
 void queue() {
   timed([](int worker) {
@@ -212,19 +221,11 @@ void crash() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::array<std::pair<std::string_view, void (*)()>, 13> cases{{{"even", even},
-                                                                       {"amdahl", amdahl},
-                                                                       {"computing", computing},
-                                                                       {"barriers", barriers},
-                                                                       {"gather", gather},
-                                                                       {"queue", queue},
-                                                                       {"served", served},
-                                                                       {"clocks", clocks},
-                                                                       {"threads", threads},
-                                                                       {"deadlock", deadlock},
-                                                                       {"spin", spin},
-                                                                       {"flag", flag},
-                                                                       {"crash", crash}}};
+  const std::initializer_list<std::pair<std::string_view, void (*)()>> cases{
+      {"even", even},     {"amdahl", amdahl},   {"computing", computing}, {"barriers", barriers},
+      {"gather", gather}, {"incast", incast},   {"queue", queue},         {"served", served},
+      {"clocks", clocks}, {"threads", threads}, {"deadlock", deadlock},   {"spin", spin},
+      {"flag", flag},     {"crash", crash}};
   for (const auto& [name, run] : cases) {
     if (argc != 2 || name != argv[1]) continue;
     run();

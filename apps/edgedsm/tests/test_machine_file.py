@@ -104,6 +104,8 @@ def test_calibrate_refuses_before_it_measures(tmp_path):
     (tmp_path / "hosts").write_text("alone\n")
     assert "takes two hosts" in calibrate("--hosts", tmp_path / "hosts").stderr
     assert "/no/such/m.toml" in calibrate("-o", "/no/such/m.toml").stderr
+    hosts = tmp_path / "hosts"
+    assert "same file as --hosts" in calibrate("--hosts", hosts, "-o", hosts).stderr
     assert "given as -o m.toml" in calibrate("m.toml").stderr
 
 

@@ -97,6 +97,14 @@ def test_a_gather_cannot_beat_its_links(project, links, rate):
     assert_counts_equal_the_kernels(stats)
 
 
+def test_senders_share_a_switch_port_whose_queue_is_bounded(project):
+    options = ("-n", 4, "--links", "100M", "--mtu", 1500, "--switch-buffer", "32K")
+    stats = project("incast", *options).stats
+    assert stats["verified"]
+    assert stats["roi_seconds"] > 3 * GATHERED_BITS / 1e8
+    assert stats["nodes"][0]["links"][0]["kernel"]["switch_drops"] > 0
+
+
 @pytest.mark.parametrize("protocol", ["hlrc", "genima", "sc"])
 def test_lost_frames_and_a_cut_link_are_made_up_for(project, protocol):
     options = ("-n", 3, "--links", "400G,1G,1G", "--loss", 0.02, "--cut", "1@0")

@@ -47,6 +47,7 @@ void VirtualPlan::resolve(const std::set<std::string>& given, const multiedge::C
   if (cores == 0 && given.contains("cores"))
     throw std::invalid_argument("--cores 0: a node needs a core");
   if (cores == 0) cores = transport.threads + 1;
+  if (!machine.empty()) costs = read_machine(machine);
 }
 
 }  // namespace edgedsm::command

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "multiedge/config.hpp"
+#include "virtual_time/machine_file.hpp"
 
 namespace edgedsm::command {
 
@@ -18,10 +20,13 @@ struct VirtualPlan {
   std::string machine;
   std::int64_t lead_us = 1000;
   std::int64_t link_burst_us = 0;
+  /// After `resolve`: what the file `machine` holds, if one is named.
+  std::optional<Machine> costs;
 
   /// The definitions, bound to this object's fields.
   std::vector<multiedge::Setting> settings();
-  /// Throws `std::invalid_argument` if the settings in `given` do not go together.
+  /// Throws `std::invalid_argument` if the settings in `given` do not go together, or the machine
+  /// file is wrong.
   void resolve(const std::set<std::string>& given, const multiedge::Config& transport, bool native);
 };
 

@@ -56,7 +56,7 @@ model::Plan model_of(const VirtualPlan& settings, const LabPlan& network, std::s
   plan.cores = settings.cores;
   plan.cpu_speed = settings.cpu_speed;
   plan.lead = std::chrono::microseconds(settings.lead_us);
-  plan.machine = settings.machine.empty() ? remembered_lab() : read_machine(settings.machine);
+  plan.machine = settings.costs ? *settings.costs : remembered_lab();
   plan.links = rates.size();
   std::ranges::copy(rates, plan.bits_per_second.begin());
   plan.frame_bytes = network.mtu;

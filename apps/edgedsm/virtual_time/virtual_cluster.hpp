@@ -10,7 +10,7 @@ namespace edgedsm::command {
 
 class VirtualCluster final : public Cluster {
  public:
-  /// Reads or measures the machine, and names the links in `transport`.
+  /// Measures the lab if it has to, and names the links in `transport`.
   VirtualCluster(const VirtualPlan& plan, const LabPlan& network, std::size_t nodes,
                  multiedge::Config& transport);
 
