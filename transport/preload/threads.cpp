@@ -106,7 +106,8 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
   ThreadClock* clock = ThreadClock::own();
   if (clock == nullptr) return MULTIEDGE_NEXT(pthread_create)(thread, attributes, body, argument);
   std::unique_ptr<Birth> birth(new (std::nothrow) Birth{body, argument, nullptr});
-  if (!birth || (birth->record = clock->reserve_child()) == nullptr) return EAGAIN;
+  if (birth) birth->record = clock->reserve_child();
+  if (!birth || birth->record == nullptr) return EAGAIN;
   ThreadRecord& record = *birth->record;
   // The child holds time back from now on, so this thread must not wait for it before it exists.
   clock->begin_step();

@@ -139,7 +139,7 @@ std::vector<TimedPart> timed_parts(std::span<const Chunk> chunks, Time start) {
     }
   }
   if (marks.empty()) return {whole};
-  std::ranges::stable_sort(marks, {}, &Mark::at);
+  std::ranges::sort(marks, {}, &Mark::at);
   std::vector<TimedPart> parts;
   for (const Mark& mark : marks) {
     if (mark.edge == Edge::restart) parts.clear();

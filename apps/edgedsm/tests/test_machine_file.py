@@ -5,8 +5,9 @@ import subprocess
 import tomllib
 
 import pytest
-from jobs import EDGEDSM, PATIENCE_S, run
 from machines import COSTS, machine_text
+
+from jobs import EDGEDSM, PATIENCE_S, run
 
 needs_two_cores = pytest.mark.skipif(
     len(os.sched_getaffinity(0)) < 2, reason="measuring the lab takes two cores"

@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
 import struct
 
 import pytest
-from jobs import BUILD, assert_counts_equal_the_kernels, run
 from machines import COSTS, machine_text
 from pytest import approx
+
+from jobs import BUILD, EDGEDSM, assert_counts_equal_the_kernels, run
 
 PROJECTED = BUILD / "tests" / "projected"
 PARTS = ("compute", "misses", "locks", "barriers", "wire", "protocol")
@@ -157,7 +159,9 @@ def test_profiles_are_on_the_virtual_clock(project, tmp_path):
     stats = project("queue", "--sharing", "--trace", trace, "--pcap", pcap).stats
     assert stats["sharing"]["locks"][0]["seconds"] == approx(1, abs=0.05)
     events = json.loads(trace.read_text())["traceEvents"]
-    longest = max(event["dur"] for event in events if event["ph"] == "X" and "lock" in event["name"])
+    longest = max(
+        event["dur"] for event in events if event["ph"] == "X" and "lock" in event["name"]
+    )
     assert longest == approx(1e6, rel=0.05)
     capture, at, seconds = pcap.read_bytes(), 24, []
     while at < len(capture):
@@ -185,6 +189,19 @@ def test_a_spinning_program_ends_at_the_timeout(project):
 def test_a_crash_ends_the_job(project):
     result = project("crash", "-n", 3, check=False)
     assert "node 1 was killed by SIGABRT" in result.stats["failure"]
+
+
+def test_an_installation_may_have_a_blank_in_its_path(project, tmp_path):
+    prefix = tmp_path / "my tools"
+    (prefix / "bin").mkdir(parents=True)
+    (prefix / "lib").symlink_to(BUILD / "lib")
+    command = shutil.copy(EDGEDSM, prefix / "bin")
+    assert project("even", command=command).stats["roi_seconds"] == approx(500, abs=0.2)
+
+
+def test_a_wrapper_that_drops_the_preloaded_library_is_refused(project):
+    result = project("even", "env", "-u", "LD_PRELOAD", check=False)
+    assert "a wrapper must keep that variable" in result.stats["failure"]
 
 
 def test_a_run_in_real_time_says_so_and_books_traps_apart():

@@ -37,7 +37,7 @@ PathJson ranked_by_name(const CriticalPath& path, Work work, const AddressNames&
   }
   std::vector<std::pair<std::string, double>> items(sums.begin(), sums.end());
   const auto rank = [&] {
-    std::ranges::stable_sort(items, std::greater(), &std::pair<std::string, double>::second);
+    std::ranges::sort(items, std::greater(), &std::pair<std::string, double>::second);
   };
   rank();
   if (items.size() > most_path_items) {

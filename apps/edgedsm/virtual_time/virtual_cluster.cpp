@@ -96,8 +96,10 @@ void VirtualCluster::become_node(std::size_t node, const std::string& program,
           "cannot set a variable");
   // The loader splits LD_PRELOAD at blanks and colons, and has no way to quote them.
   if (library_.find_first_of(" :") != std::string::npos) {
-    library_ = fmt::format("/proc/self/fd/{}",
-                           checked(::open(library_.c_str(), O_RDONLY), "cannot open a library"));
+    const std::size_t slash = library_.rfind('/');
+    const int folder = checked(::open(library_.substr(0, slash).c_str(), O_PATH),
+                               "cannot open the libraries' folder");
+    library_ = fmt::format("/proc/self/fd/{}{}", folder, library_.substr(slash));
   }
   prepend_to_variable("LD_PRELOAD", library_);
   // AddressSanitizer would otherwise refuse to start behind another library.

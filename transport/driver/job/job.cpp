@@ -73,7 +73,11 @@ class LaunchedJob final : public Job {
         index_on_host_(number_from(control::index_on_host_variable, 0, nodes_on_host_ - 1)),
         channel_(claim_socket()) {
     channel_.send(control::Kind::joined, {});
-    virtual_time::take_seat(self_);
+    try {
+      virtual_time::take_seat(self_);
+    } catch (const std::exception& error) {
+      fail(error.what());
+    }
   }
 
   NodeId self() const override { return node_id(self_); }
