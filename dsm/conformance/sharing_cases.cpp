@@ -204,7 +204,41 @@ void lagging_move(Trial trial) {
   });
 }
 
+/// A home changes words and changes them back, while a peer fetches their pages for other words.
+/// The peer must not keep the passing value, and its own later write of that value must arrive.
+void restored_word(Trial trial) {
+  constexpr std::uint32_t usual = 7;
+  constexpr std::uint32_t passing = 9;
+  const Pages pages(trial.rounds > 4 ? 512 : 8, 0);
+  const auto set = [=](std::size_t word, std::uint32_t value) {
+    for (std::size_t page = 0; page < pages.count(); ++page) pages.word(page, word) = value;
+  };
+  const auto check = [=](std::size_t word, std::uint32_t value, const char* what, int round) {
+    for (std::size_t page = 0; page < pages.count(); ++page)
+      expect(pages.word(page, word), value, what, round);
+  };
+  in_rounds(trial, [=](int worker, int round, auto wait) {
+    const bool peer = worker == edsm_slots() - 1;
+    if (worker == 0) set(0, usual);
+    if (worker == 0) set(1, round);
+    wait();
+    for (int pass = 0; worker == 0 && pass < 20; ++pass) {
+      set(0, pass % 2 == 0 ? passing : usual);
+      pause_us(200);
+    }
+    if (peer) check(1, round, "a word beside a changing one", round);
+    wait();
+    if (peer) round % 2 == 0 ? check(0, usual, "a restored word", round) : set(0, passing);
+    wait();
+    if (worker == 0 && round % 2 == 1)
+      check(0, passing, "a word set to a value that it once passed", round);
+    wait();
+  });
+}
+
 constexpr std::array sharing_table{
+    Case{"restored-word", 2, "a word changes and changes back while its page is fetched",
+         restored_word},
     Case{"bytes", 6, "workers write interleaved bytes of one page", interleaved_bytes},
     Case{"same-value", 8, "several workers write the same value to one word", same_value},
     Case{"first-touch", 12, "all workers touch a fresh page at once", first_touch},

@@ -23,6 +23,7 @@ Check = Callable[[dict[str, int], str], str | None]
 # Round robin gives the slow link every other frame, and small frames split what one step sends.
 SLOW_LINK = "--links max,20M --scheduler srr --mtu 576"
 GROWTH_LIMIT_KIB = 512
+LEVERS = "update background-fetch cheap-pages lock-tenure home-atomics short-stamps".split()
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,14 @@ def quick_jobs(racy: bool) -> list[Job]:
         Job("-n 2 -t 2 --block 64K --homes cyclic --notice-log 16", f"sharing{more}"),
         Job("-n 5 --loss 0.01 --block 16K --notice-log 16 --homes node0", "--rounds 2 random"),
         Job("-n 3 -t 2", "--rounds 3 random"),
+        Job("-n 2", "--rounds 24 restored-word"),
     ]
 
 
 def cost_jobs() -> list[Job]:
     return [
         Job("-n 4 -t 2", "constant-table", counted("pages_fetched", 3 * 16, 3 * 16)),
-        Job("-n 2 -t 8", "one-miss", counted("pages_fetched", 20, 20)),
+        Job("-n 2 -t 8 --update off", "one-miss", counted("pages_fetched", 20, 20)),
         # Each page of locks asks node 0 for its home, at most; the locks themselves send nothing.
         Job("-n 2", "many-locks", counted("data_frames", 1, 1000)),
     ]
@@ -101,6 +103,7 @@ def drawn_jobs(draw: random.Random, racy: bool) -> Iterator[Job]:
             f"--read-ahead {draw.choice([0, 8, 256])}",
             f"--keep-open {draw.choice([0, 2])}",
             f"--carry {draw.choice([0, 1, 8, 64])}",
+            *(f"--{lever} {draw.choice(['auto', 'auto', 'off'])}" for lever in LEVERS),
         ]
         randoms = f"--rounds {1 if slow else 4} random"
         cases = draw.choice(["ordering", "sharing", randoms, randoms, *(["racy"] if racy else [])])

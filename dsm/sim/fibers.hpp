@@ -51,6 +51,10 @@ class Fibers {
   void pause_often() {
     if (random_.chance(0.1 + odds_)) delay();
   }
+  /// One that is long in real life, as when the bytes before these in a large read are copied.
+  void stall() {
+    if (random_.chance(0.3)) sleep_for(random_.up_to(std::chrono::microseconds(150)));
+  }
   void sleep_for(Time time) { sleep_until(now() + time); }
   /// Or until it is woken earlier.
   void sleep_until(Time time);

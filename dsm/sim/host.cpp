@@ -4,19 +4,19 @@
 
 namespace edgedsm::simulated {
 
-Host::Host(multiedge::Simulation& simulation, Fibers& fibers, NodeId self,
-           std::size_t service_fibers)
+Host::Host(const Scenario& scenario, multiedge::Simulation& simulation, Fibers& fibers, NodeId self)
     : fibers_(fibers),
       network_(simulation.network()),
       services_(simulation.host(index(self)).services),
       node_(simulation.node(index(self))),
       pump_(simulation.host(index(self)).pump),
-      self_(self) {
+      self_(self),
+      sends_at_once_(scenario.sends_at_once) {
   services_.allows_overshoot = true;
   services_.failed = [](NodeId peer, multiedge::Status status) {
     fail_with("an operation on node {} failed: {}", index(peer), multiedge::describe(status));
   };
-  for (std::size_t number = 0; number < service_fibers; ++number) {
+  for (std::size_t number = 0; number < scenario.service_fibers; ++number) {
     service_.push_back({&fibers.spawn(self, [this, number] { serve(number); }), false});
   }
 }
@@ -28,6 +28,7 @@ void Host::add_region(multiedge::RegionId id, Bytes memory, ReadHook before_read
   services_.regions.add(
       staging_of(id), staging, [=, this](std::uint64_t offset, std::uint64_t bytes) {
         if (before_read) before_read(offset, bytes);
+        fibers_.stall();
         constexpr std::size_t piece_bytes = 64;
         std::vector<std::byte> copy(bytes);
         for (std::size_t at = 0; at < bytes; at += piece_bytes) {

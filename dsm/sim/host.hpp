@@ -3,14 +3,13 @@
 #pragma once
 
 #include "base/failure.hpp"
-#include "sim/fibers.hpp"
+#include "sim/scenario.hpp"
 
 namespace edgedsm::simulated {
 
 class Host final : public Fabric, public Waiter {
  public:
-  /// With two service fibers, callbacks from different peers overlap.
-  Host(multiedge::Simulation& simulation, Fibers& fibers, NodeId self, std::size_t service_fibers);
+  Host(const Scenario& scenario, multiedge::Simulation& simulation, Fibers& fibers, NodeId self);
 
   /// Frames may have come.
   void rouse_for_frames();
@@ -86,7 +85,8 @@ class Host final : public Fabric, public Waiter {
     fibers_.pause();
     const Handle handle = operation();
     if (handle.refusal != multiedge::Status::ok) fail(multiedge::describe(handle.refusal));
-    if (!node_.is_calling_back()) push();
+    if (sends_at_once_) node_.release();
+    if (sends_at_once_ || !node_.is_calling_back()) push();
     return handle;
   }
   void push();
@@ -99,6 +99,7 @@ class Host final : public Fabric, public Waiter {
   multiedge::Node& node_;
   multiedge::Pump& pump_;
   NodeId self_;
+  bool sends_at_once_;
   std::vector<Service> service_;
   bool stopping_ = false;
   std::deque<std::vector<std::byte>> staging_;

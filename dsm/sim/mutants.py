@@ -67,6 +67,7 @@ def failure(binary: Path, name: str, count: int, first: int) -> tuple[int, str] 
         env=os.environ | {"EDGEDSM_MUTANT": name},
         capture_output=True,
         text=True,
+        timeout=60 + count / 10,
         check=False,
     )
     found = re.search(r"^FAILED seed (\d+): (.*)", done.stdout, re.MULTILINE)

@@ -17,7 +17,7 @@ PolicyMaker policy_of(const Scenario& scenario, std::uint64_t seed) {
 Node::Node(const Scenario& scenario, multiedge::Simulation& network, Fibers& fibers,
            Checker& checker, NodeId self, std::uint64_t seed,
            std::function<void(int, const Task&)> begin_here)
-    : host(network, fibers, self, scenario.service_fibers),
+    : host(scenario, network, fibers, self),
       memory(scenario.layout, fibers, checker, Random(~seed), scenario.forgets_access),
       messenger(host, host, checker, scenario.tuning),
       options(scenario.settings),

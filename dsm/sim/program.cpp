@@ -36,6 +36,11 @@ class Writer {
       program_.check_all.push_back({Does::read, cell});
     }
     for (std::size_t kinds = random_.among({1, 2, 2, 3}); kinds != 0; --kinds) write_phase();
+    if (random_.chance(0.4)) {
+      for (Program::Script& script : program_.phases.emplace_back(team_)) {
+        if (random_.chance(3.0 / team_)) script = program_.check_all;
+      }
+    }
     for (std::size_t teams = random_.among({1, 1, 1, 2}), number = 0; teams != 0; --teams) {
       std::vector<std::size_t>& phases =
           program_.teams.emplace_back(2 + random_.below(team_ > 8 ? 4 : 8));
@@ -100,6 +105,7 @@ class Writer {
   }
 
   Does any_access() {
+    if (only_restores_) return random_.among({Does::read, Does::restore, Does::restore});
     return random_.among({Does::read, Does::read, Does::write, Does::write, Does::restore});
   }
 
@@ -161,6 +167,8 @@ class Writer {
   void write_phase() {
     program_.phases.emplace_back(team_);
     draw_rules();
+    // A real change would give the page a notice, and so hide a missing one.
+    only_restores_ = random_.chance(0.25);
     const double locking = random_.among({0.0, 0.3, 0.8});
     for (std::size_t steps = std::min<std::size_t>(team_ * (1 + random_.below(5)), 28); steps != 0;
          --steps) {
@@ -214,6 +222,7 @@ class Writer {
   std::vector<std::size_t> free_words_;
   std::size_t others_word_ = 0;
   std::vector<Rule> rules_;
+  bool only_restores_ = false;
 };
 
 }  // namespace

@@ -100,6 +100,7 @@ Scenario::Scenario(std::uint64_t seed) {
   draw_network(network, random);
   // A frame that is all one long write waits for the peer's callbacks on a real mutex.
   service_fibers = network.tuning.frame_bytes < 1024 && random.chance(0.6) ? 2 : 1;
+  sends_at_once = random.chance(0.5);
   delay_odds = random.among({0.005, 0.03, 0.03, 0.15});
 
   threads_per_node = nodes() > 8 ? 1 : random.among({1, 1, 2, 2, 3});

@@ -13,7 +13,11 @@ struct Scenario {
   std::string describe() const;
 
   multiedge::SimulationPlan network;
+  /// With two, callbacks from different peers overlap.
   std::size_t service_fibers;
+  /// Each operation leaves in a frame of its own, as when another thread keeps flushing. Only then
+  /// do small ones overtake each other.
+  bool sends_at_once;
   double delay_odds;
 
   Settings settings;

@@ -13,10 +13,15 @@ PROGRAM = BUILD / "tests" / "dsm-observed"
 PAGE = 4096
 # Nothing that guesses.
 PLAIN = ["--read-ahead", 0, "--history", "off", "--migrate", "off", "--keep-open", 0]
+LEVERS = "update background-fetch cheap-pages lock-tenure home-atomics short-stamps".split()
 
 
-def timed(name: str, *options: object) -> list[dict]:
-    nodes = run(*PLAIN, *options, PROGRAM, name).stats["nodes"]
+def levers(*on: str) -> list[str]:
+    return [f"--{name}={'on' if name in on else 'off'}" for name in LEVERS]
+
+
+def timed(name: str, *options: object, on: tuple[str, ...] = (), plain: list = PLAIN) -> list[dict]:
+    nodes = run(*plain, *levers(*on), *options, PROGRAM, name).stats["nodes"]
     for part in nodes + [node["roi"] for node in nodes]:
         network = part["network"]
         assert sum(part["traffic"].values()) == sum(part["bytes_to"]) == network["payload_bytes"]
@@ -76,6 +81,53 @@ def test_a_notice_log_that_is_too_short(log: int, overflows: int) -> None:
     expect(nodes, "dsm", notice_requests=[0, overflows])
 
 
+def test_a_page_that_keeps_being_fetched_is_updated_instead() -> None:
+    # The third fetch earns it updates, which the next notice asks for: it is missed once more.
+    nodes = timed("relay", "--carry", 0, on=("update",))
+    expect(nodes, "dsm", pages_fetched=[0, 4], invalidations=[0, 3], read_faults=[0, 4])
+    # A changed byte travels as its line's number, the line's mask and its word.
+    expect(nodes, "dsm", updates_sent=[6, 0], update_bytes=[6 * 18, 0], updates_applied=[0, 6])
+
+
+def test_updates_that_go_unread_are_stopped() -> None:
+    nodes = timed("lost-interest", on=("update",))
+    expect(nodes, "dsm", pages_fetched=[0, 4], updates_stopped=[0, 1])
+    # Four whole pages lead to the trial, and two more fail it.
+    expect(nodes, "dsm", updates_sent=[6, 0], updates_applied=[0, 6], invalidations=[0, 4])
+
+
+def test_an_atomic_runs_at_its_home() -> None:
+    at_home = timed("atomics", on=("home-atomics",))
+    expect(at_home, "dsm", remote_atomics=[0, 50], lock_transfers=[0, 0], pages_fetched=[0, 0])
+    expect(timed("atomics"), "dsm", remote_atomics=[0, 0])
+
+
+def test_pages_of_zeros_are_not_sent() -> None:
+    nodes = timed("many-notices", on=("cheap-pages", "background-fetch"))
+    expect(nodes, "dsm", zero_pages=[40, 0], pages_fetched=[0, 40])
+    assert nodes[0]["traffic"]["page"] < PAGE
+
+
+def test_a_home_makes_no_twin_for_pages_that_it_keeps_rewriting() -> None:
+    blind, seeing = (timed("sweeps", on=on, plain=[])[0]["dsm"] for on in [("cheap-pages",), ()])
+    assert seeing["blind_opens"] == 0
+    assert blind["blind_opens"] > blind["twins"]
+    assert blind["blind_opens"] + blind["twins"] == seeing["twins"]
+
+
+def test_what_an_epoch_needed_is_fetched_at_the_next_barrier() -> None:
+    early, late = (timed("sweeps", on=on, plain=[])[1]["dsm"] for on in [("background-fetch",), ()])
+    assert early["pages_fetched"] == late["pages_fetched"] == 6 * 64
+    assert late["pages_fetched_early"] == 0
+    assert early["pages_fetched_early"] >= 4 * 64
+
+
+def test_a_short_stamp_leaves_out_what_its_receiver_knows() -> None:
+    # Node 1 makes no notices, and hears of node 0's from node 0: it sends only a count of zero.
+    short, whole = (timed("turns", on=on)[1]["dsm"] for on in [("short-stamps",), ()])
+    assert whole["timestamp_bytes"] == 16 * short["timestamp_bytes"] > 0
+
+
 def test_the_counters_of_sc() -> None:
     nodes = timed("turns", "--protocol", "sc", "--protocol-options", "hold-us=100000")
     expect(nodes, "dsm", page_requests=[5, 5], pages_fetched=[0, 5], invalidations=[0, 4])
@@ -130,14 +182,14 @@ def assert_has_the_turns(stats: dict) -> None:
     ("name", "cause"), [("crash", "SIGABRT"), ("deadlock", "deadlock"), ("misuse", "not held")]
 )
 def test_a_failed_run_has_its_counters(name: str, cause: str) -> None:
-    stats = run(*PLAIN, PROGRAM, name, check=False).stats
+    stats = run(*PLAIN, *levers(), PROGRAM, name, check=False).stats
     assert cause in stats["failure"]
     assert_has_the_turns(stats)
 
 
 @pytest.mark.parametrize("ending", ["ctrl-c", "terminate", "quit"])
 def test_an_interrupted_run_has_its_counters(ending: str) -> None:
-    with Job(*PLAIN, PROGRAM, "doze") as job:
+    with Job(*PLAIN, *levers(), PROGRAM, "doze") as job:
         job.wait_until(lambda: "asleep" in job.output(), "the turns were over")
         if ending == "ctrl-c":
             # A terminal signals every process at once. Here the launcher cannot ask in time.
@@ -155,7 +207,7 @@ def test_an_interrupted_run_has_its_counters(ending: str) -> None:
 
 
 def test_a_node_that_cannot_answer_has_its_last_post() -> None:
-    with Job(*PLAIN, PROGRAM, "doze") as job:
+    with Job(*PLAIN, *levers(), PROGRAM, "doze") as job:
         job.wait_until(lambda: "asleep" in job.output(), "the turns were over")
         os.kill(job.node(1), signal.SIGSTOP)
         job.process.terminate()

@@ -105,6 +105,48 @@ void many_notices() {
       pages(80, "data"));
 }
 
+/// Forty times, node 0 rewrites a whole page of its own. Node 1 reads it the first four times.
+void lost_interest() {
+  timed_run(
+      [](void* shared) {
+        for (int round = 1; round <= 40; ++round) {
+          if (edsm_worker() == 0) std::memset(shared, round, page_bytes);
+          meet();
+          if (edsm_worker() == 1 && round <= 4)
+            expect(*static_cast<volatile char*>(shared), round, "the byte");
+          meet();
+        }
+      },
+      pages(1, "data"));
+}
+
+/// Six times, node 0 writes 64 pages of its own and node 1 reads them.
+void sweeps() {
+  timed_run(
+      [](void* shared) {
+        auto* data = static_cast<volatile char*>(shared);
+        for (int turn = 0; turn < 12; ++turn) {
+          for (std::size_t page = 0; page < 64 && turn % 2 == edsm_worker(); ++page) {
+            if (turn % 2 == 0) data[page * page_bytes] = static_cast<char>(turn + 1);
+            if (turn % 2 == 1) expect(data[page * page_bytes], turn, "the byte");
+          }
+          meet();
+        }
+      },
+      pages(64, "data"));
+}
+
+/// Each node adds 50 to a counter whose home is node 0.
+void atomics() {
+  volatile char* counter = pages(1, "counter");
+  timed_run(
+      [](void* shared) {
+        for (int step = 0; step < 50; ++step) edsm_atomic_fetch_add(shared, 1, 1);
+      },
+      counter);
+  expect(*counter, 100, "the counter");
+}
+
 struct Patterns {
   volatile char* own = pages(3, "own", EDSM_CYCLIC);
   volatile char* table = pages(2, "table");
@@ -185,6 +227,9 @@ int main(int argc, char** argv) {
                    {"relay", relay},
                    {"wait-once", wait_once},
                    {"many-notices", many_notices},
+                   {"lost-interest", lost_interest},
+                   {"sweeps", sweeps},
+                   {"atomics", atomics},
                    {"classes", classes},
                    {"crash", turns_and_then<std::abort>},
                    {"deadlock", turns_and_then<lock_for_ever>},
