@@ -121,6 +121,7 @@ OPTIMISATIONS = [
         "false",
     ),
     lrc("move-beside-fetch", "lrc", "«fetches_.await_all(lock)»", NOTHING),
+    lrc("move-after-late-write", "lrc", "«log_.head(messenger_.self()) != released»", "false"),
     lrc("update-order", "updates", "«entry->update.order»", "0"),
     lrc("update-before-home", "updates", "«!landed»", "false"),
     lrc("update-after-gap", "updates", "«!in_order»", "false"),

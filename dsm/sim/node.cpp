@@ -33,10 +33,7 @@ Node::Node(const Scenario& scenario, multiedge::Simulation& network, Fibers& fib
                    directory.take_seeds();
                  },
              .begin_here = std::move(begin_here),
-             .other_threads =
-                 [&scenario, self] {
-                   return self != NodeId{0} && static_cast<int>(self) <= scenario.other_threads;
-                 }}) {
+             .other_threads = [this] { return other_threads != 0; }}) {
   messenger.use(*protocol);
   memory.use(*protocol);
   const auto pages_at = [this](std::uint64_t offset, std::uint64_t bytes) {

@@ -15,6 +15,8 @@ struct Node {
   Node(const Scenario& scenario, multiedge::Simulation& network, Fibers& fibers, Checker& checker,
        NodeId self, std::uint64_t seed, std::function<void(int, const Task&)> begin_here);
 
+  /// Threads that are no workers, and have not ended.
+  int other_threads = 0;
   Host host;
   Mutex mutex{host};
   TableMemory memory;

@@ -136,6 +136,7 @@ class Writer {
     }
   }
 
+  /// Locks nest in ascending order.
   void critical_section(std::size_t worker, std::size_t lock) {
     Program::Script& script = program_.phases.back()[worker];
     script.push_back({Does::lock, lock});
@@ -145,6 +146,7 @@ class Writer {
         script.push_back({any_access(), cell});
     }
     if (random_.chance(0.3)) use_some(worker, odds / 2);
+    if (lock + 1 < program_.locks.size() && random_.chance(0.1)) critical_section(worker, lock + 1);
     script.push_back({Does::unlock, lock});
   }
 
@@ -177,8 +179,9 @@ class Writer {
       const std::uint64_t draw = random_.below(20);
       if (random_.chance(locking)) {
         if (draw > 1) critical_section(worker, random_.below(program_.locks.size()));
-        for (std::size_t lock = 0; draw <= 1 && lock < program_.locks.size(); ++lock)
-          critical_section(worker, lock);
+        // A sweep that stops short leaves requests for the next locks in flight.
+        const std::size_t swept = draw <= 1 ? program_.locks.size() - random_.below(2) : 0;
+        for (std::size_t lock = 0; lock < swept; ++lock) critical_section(worker, lock);
       } else if (draw < 9) {
         use_some(worker, std::min(0.7, 3.0 / layout_.static_pages));
       } else if (draw < 14) {
@@ -203,11 +206,12 @@ class Writer {
     const std::size_t lock = program_.locks.size();
     program_.cells.push_back({others_word_, 8});
     program_.locks.emplace_back();
+    program_.final_check = {read};
     program_.others.resize(scenario_.other_threads);
     for (Program::Script& script : program_.others) {
-      for (int round = 0; round < 12; ++round) {
+      for (std::size_t rounds = random_.among({2, 6, 20, 40}); rounds != 0; --rounds) {
         script.insert(script.end(),
-                      {{Does::lock, lock}, read, write, {Does::unlock, lock}, {Does::think, 0}});
+                      {{Does::think, 0}, {Does::lock, lock}, read, write, {Does::unlock, lock}});
       }
     }
   }

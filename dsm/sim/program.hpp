@@ -71,6 +71,8 @@ struct Program {
   std::vector<Script> others;
   /// Run by a lone worker between teams, and by `main` at the end.
   Script check_all;
+  /// Run by `main` once the threads that are no workers have ended.
+  Script final_check;
 };
 
 }  // namespace edgedsm::simulated

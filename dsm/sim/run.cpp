@@ -33,6 +33,7 @@ void Run::run_main() {
       checker_.release(0, started_);
       node.teams.join(node.teams.start({.team = 0}));
       checker_.acquire(0, ended_);
+      actor.perform(program_.check_all);
     }
     checker_.release(0, started_);
     node.teams.begin_team({.team = scenario_.team});
@@ -41,6 +42,7 @@ void Run::run_main() {
     checker_.acquire(0, ended_);
   }
   actor.perform(program_.check_all);
+  actor.perform(program_.final_check);
   --threads_running_;
 }
 
@@ -51,6 +53,8 @@ void Run::run_worker(Node& node, int worker, const Task& task) {
   Actor actor(stage_, node, worker, random_.next());
   checker_.acquire(worker, started_);
   task.team != 0 ? run_phases(actor, worker) : actor.perform(program_.check_all);
+  // As a join of the node's other thread would.
+  node.host.wait_until([&] { return node.other_threads == 0; });
   checker_.release(worker, ended_);
   node.protocol->release();
   node.teams.report_end(worker);
@@ -69,10 +73,12 @@ void Run::start_other(Node& node) {
   const std::size_t number = index(node.host.self()) - 1;
   if (number >= other_started_.size() || other_started_[number]) return;
   other_started_[number] = true;
-  ++threads_running_;
+  ++node.other_threads;
   fibers_.spawn(node.host.self(), [this, &node, number] {
     Actor(stage_, node, scenario_.team + number, random_.next()).perform(program_.others[number]);
-    --threads_running_;
+    checker_.release(scenario_.team + number, ended_);
+    --node.other_threads;
+    node.host.wake();
   });
 }
 

@@ -106,7 +106,8 @@ Scenario::Scenario(std::uint64_t seed) {
   threads_per_node = nodes() > 8 ? 1 : random.among({1, 1, 2, 2, 3});
   const int slots = static_cast<int>(nodes()) * threads_per_node;
   team = random.chance(0.9) ? slots : 2 + static_cast<int>(random.below(slots));
-  other_threads = team >= slots && random.chance(0.05) ? std::min<int>(2, nodes() - 1) : 0;
+  other_threads =
+      team >= slots && random.chance(0.1) ? std::min<int>(random.among({1, 2}), nodes() - 1) : 0;
   allocates = random.chance(0.15);
 
   draw_settings(settings, random);

@@ -61,6 +61,7 @@ void Intervals::open(Page page, std::byte* twin) {
 }
 
 void Intervals::open_for_write(Page page) {
+  frozen_ = false;
   const State state = pages_.state(page);
   if (state != State::clean && state != State::home_shared) return;
   // A home needs a twin only to make updates from.
@@ -102,13 +103,19 @@ ConstBytes Intervals::copy_for_parcel(Page page) {
 void Intervals::release() {
   const std::scoped_lock one_at_a_time(releasing_);
   PageLock lock(pages_);
-  if (dirty_count_ != 0) close_oldest(dirty_count_, true, lock);
+  if (dirty_count_ != 0 && !frozen_) close_oldest(dirty_count_, true, lock);
 }
 
 void Intervals::shed() {
   const std::scoped_lock one_at_a_time(releasing_);
   PageLock lock(pages_);
   if (has_too_many()) close_oldest(dirty_count_ - tuning_.dirty_pages * 3 / 4, false, lock);
+}
+
+void Intervals::freeze(bool frozen) {
+  const std::scoped_lock one_at_a_time(releasing_);
+  const PageLock lock(pages_);
+  frozen_ = frozen;
 }
 
 void Intervals::flush_condemned(std::span<Page> pages) {

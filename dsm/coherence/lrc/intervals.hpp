@@ -33,6 +33,10 @@ class Intervals {
   void release();
   /// Bounds the twins, and the diffs of one release: closes an interval over the older dirty pages.
   void shed();
+  /// While the program is stopped and has released, a release has nothing to publish. It could
+  /// still make a notice, for a page that has lost its twin, and this keeps it from that. A write
+  /// ends it.
+  void freeze(bool frozen);
 
  private:
   /// Only a fault sheds dirty pages, so guesses must stop at some point.
@@ -66,6 +70,7 @@ class Intervals {
   LazyArray<Page> dirty_;
   std::size_t dirty_count_ = 0;
   PageTable<bool> listed_;
+  bool frozen_ = false;
 };
 
 }  // namespace edgedsm::lrc

@@ -62,18 +62,14 @@ class Lrc final : public BuiltInProtocol {
 
   void barrier(Rendezvous& nodes) override {
     release();
+    const Position released = log_.head(messenger_.self());
     const bool migrate = nodes.meet(nodes.whole_job() && migration_.has_candidates() ? 1 : 0) != 0;
     if (nodes.whole_job()) {
       const PageLock lock(pages_);
       stamps_.all_know(stamps_.known());
     }
     acquirer_.acquire(true);
-    if (migrate) {
-      PageLock lock(pages_);
-      fetches_.await_all(lock);
-      lock.unlock();
-      migration_.migrate(nodes);
-    }
+    if (migrate) move_homes(nodes, released);
     if (nodes.whole_job()) migration_.begin_epoch();
     if (messenger_.tuning().background_fetch) fetch_for_next_epoch();
   }
@@ -128,6 +124,19 @@ class Lrc final : public BuiltInProtocol {
     if (sheds) intervals_.shed();
     if (sends || sheds) messenger_.fabric().flush();
     if (sheds) messenger_.fabric().throttle();
+  }
+
+  /// `released` is the end of this node's log as the barrier has spread it.
+  void move_homes(Rendezvous& nodes, Position released) {
+    PageLock lock(pages_);
+    fetches_.await_all(lock);
+    lock.unlock();
+    // A thread that is no worker may have written since the barrier's release, and ended.
+    const bool other_threads = nodes.other_threads();
+    intervals_.release();
+    intervals_.freeze(!other_threads);
+    migration_.migrate(nodes, log_.head(messenger_.self()) != released, other_threads);
+    intervals_.freeze(false);
   }
 
   void fetch_for_next_epoch() {

@@ -46,12 +46,15 @@ void Migration::begin_epoch() {
   candidate_count_ = 0;
 }
 
-void Migration::migrate(Rendezvous& nodes) {
-  // This also waits until every node has applied the barrier's notices under the old homes. A
-  // thread that is no worker could be sending a diff to an old home, so one such ends migration.
-  if (nodes.meet(nodes.other_threads() ? 1 : 0) != 0) {
+void Migration::migrate(Rendezvous& nodes, bool late_notices, bool other_threads) {
+  constexpr std::uint32_t not_now = 1;
+  constexpr std::uint32_t never = 2;
+  // This also waits until every node has applied the barrier's notices under the old homes.
+  const std::uint32_t objections =
+      nodes.meet((late_notices ? not_now : 0) | (other_threads ? never : 0));
+  if (objections != 0) {
     const PageLock lock(pages_);
-    enabled_ = false;
+    enabled_ = enabled_ && (objections & never) == 0;
     return;
   }
   std::sort(candidates_.data(), candidates_.data() + candidate_count_);

@@ -27,7 +27,9 @@ class Migration {
   /// Whether this node may have a page to take over. Asked before the barrier's acquire.
   bool has_candidates();
   /// Collective, after the barrier's acquire, if any node had candidates. No fetch is in flight.
-  void migrate(Rendezvous& nodes);
+  /// Nothing moves if some node has made a notice that the barrier did not spread, and nothing ever
+  /// again if one has threads that the barrier does not stop.
+  void migrate(Rendezvous& nodes, bool late_notices, bool other_threads);
   void begin_epoch();
 
  private:

@@ -152,15 +152,18 @@ void AddressSpace::install(PageRun run, ConstBytes bytes, Access access) {
     const Bytes target = data(part);
     const ConstBytes source =
         bytes.empty() ? bytes : bytes.subspan((first - run.first) << shift_, target.size());
-    if (fresh && install_fresh(part, source, access)) continue;
+    const std::size_t filled = fresh ? install_fresh(part, source, access) : 0;
+    if (filled == target.size()) continue;
+    // The program may be writing what has been filled already.
+    const Bytes rest = target.subspan(filled);
     populate(part);
-    source.empty() ? std::memset(target.data(), 0, target.size())
-                   : std::memcpy(target.data(), source.data(), target.size());
+    source.empty() ? std::memset(rest.data(), 0, rest.size())
+                   : std::memcpy(rest.data(), &source[filled], rest.size());
     if (access != Access::none) set_access(part, access);
   }
 }
 
-bool AddressSpace::install_fresh(PageRun run, ConstBytes bytes, Access access) {
+std::size_t AddressSpace::install_fresh(PageRun run, ConstBytes bytes, Access access) {
   static constexpr std::array<std::byte, 64 * 1024> zeros{};
   const std::size_t size = data(run).size();
   if (bytes.empty() && size <= zeros.size()) bytes = std::span(zeros).first(size);
@@ -170,11 +173,12 @@ bool AddressSpace::install_fresh(PageRun run, ConstBytes bytes, Access access) {
   const std::size_t offset = (index(run.first) << shift_) - segment.file_offset;
   if (!cheap_pages_ || access == Access::none || bytes.empty() ||
       offset + size > segment.view.size())
-    return false;
-  if (protection_->fill({segment.view.subspan(offset, size)}, bytes, access) != size) return false;
+    return 0;
+  const std::size_t filled = protection_->fill({segment.view.subspan(offset, size)}, bytes, access);
+  if (filled != size) return filled;
   for (const Page page : run) populated_[page].store(true, std::memory_order_relaxed);
   record(run, access);
-  return true;
+  return size;
 }
 
 std::optional<ProgramView::Place> AddressSpace::locate(std::uintptr_t address) const {

@@ -74,8 +74,9 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   void map_view(const Extent& segment, int placement);
   void record(PageRun run, Access access);
   void close_everything();
-  /// `install` in one system call, for pages that have no memory yet. False if that did not work.
-  bool install_fresh(PageRun run, ConstBytes bytes, Access access);
+  /// `install` in one system call, for pages that have no memory yet. Returns how many
+  /// bytes from the front it filled and opened.
+  std::size_t install_fresh(PageRun run, ConstBytes bytes, Access access);
 
   unsigned shift_;
   bool cheap_pages_;
