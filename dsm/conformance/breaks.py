@@ -11,7 +11,7 @@ DSM = Path(__file__).resolve().parents[1]
 class Mutant:
     """In `file`, the expression that `place` has between « and » becomes `new`.
 
-    The simulator must catch each. If `suite` has options, the conformance suite must too.
+    Entries with one name break together. The simulator must catch each. If `suite` has options, the conformance suite must too.
     """
 
     name: str
@@ -19,6 +19,8 @@ class Mutant:
     place: str
     new: str
     suite: str | None = None
+    # It breaks a rule without giving a wrong value, so the invariants stay on.
+    by_invariant: bool = False
 
     def span(self, text: str) -> tuple[int, int]:
         """Where the expression is. Lines may be broken anywhere."""
@@ -120,11 +122,18 @@ OPTIMISATIONS = [
         "«!claims_[page].stands» || !is_valid_copy(pages_",
         "false",
     ),
-    lrc("move-beside-fetch", "lrc", "«fetches_.await_all(lock)»", NOTHING),
+    Mutant(
+        "move-beside-fetch",
+        "coherence/lrc/lrc.cpp",
+        "«fetches_.await_all(lock)»",
+        NOTHING,
+        by_invariant=True,
+    ),
     lrc("move-after-late-write", "lrc", "«log_.head(messenger_.self()) != released»", "false"),
     lrc("update-order", "updates", "«entry->update.order»", "0"),
     lrc("update-before-home", "updates", "«!landed»", "false"),
     lrc("update-after-gap", "updates", "«!in_order»", "false"),
+    lrc("update-after-gap", "acquirer", "«updates_.forget(page)»", NOTHING),
     lrc(
         "update-not-in-twin",
         "updates",
@@ -139,7 +148,7 @@ OPTIMISATIONS = [
         "twin != nullptr && diffs_.compare(page, twin)",
     ),
     lrc("zeros", "page_server", "«bytes.size() - 1»", "std::size_t{63}"),
-    lrc("stamp-too-short", "stamps", "room, «stated_[index(to)]»", "told_[index(to)]"),
+    lrc("stamp-too-short", "stamps", "room, «stated_[index(to)]»", "heard_"),
     lrc(
         "atomic-before-diffs",
         "home_atomics",

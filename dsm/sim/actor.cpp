@@ -28,7 +28,13 @@ void Actor::perform(Step step) {
     case Step::Kind::write:
       return write_any(cells[step.subject]);
     case Step::Kind::restore:
-      return restore(cells[step.subject]);
+      change(cells[step.subject]);
+      think(random_.among<Time>({2us, 30us, 150us}));
+      return change_back(cells[step.subject]);
+    case Step::Kind::change:
+      return change(cells[step.subject]);
+    case Step::Kind::change_back:
+      return change_back(cells[step.subject]);
     case Step::Kind::atomic_add:
       return count(step.subject, random_.among<std::uint64_t>({1, ~0ULL}));
     case Step::Kind::atomic_load:
@@ -71,12 +77,15 @@ void Actor::write_any(Cell cell) {
   write(cell, std::span(bytes).first(cell.bytes));
 }
 
-void Actor::restore(Cell cell) {
-  std::array<std::byte, 64> old;
-  std::ranges::copy(checker_.truth().subspan(cell.offset, cell.bytes), old.begin());
+void Actor::change(Cell cell) {
+  std::ranges::copy(checker_.truth().subspan(cell.offset, cell.bytes),
+                    changed_from_.emplace_back().begin());
   write_any(cell);
-  think(random_.among<Time>({2us, 30us, 150us}));
-  write(cell, std::span(old).first(cell.bytes));
+}
+
+void Actor::change_back(Cell cell) {
+  write(cell, std::span(changed_from_.back()).first(cell.bytes));
+  changed_from_.pop_back();
 }
 
 // Additions commute, so the truth need not know their order. The result of one is known only if no

@@ -48,7 +48,8 @@ class Actor {
   void read(Cell cell);
   void write(Cell cell, ConstBytes bytes);
   void write_any(Cell cell);
-  void restore(Cell cell);
+  void change(Cell cell);
+  void change_back(Cell cell);
   void count(std::size_t cell, std::uint64_t addend);
   void think(Time most);
   void lock(std::size_t number);
@@ -67,6 +68,7 @@ class Actor {
   Node& node_;
   std::size_t thread_;
   Random random_;
+  std::vector<std::array<std::byte, 64>> changed_from_;
 };
 
 }  // namespace edgedsm::simulated

@@ -31,6 +31,15 @@ Reservation::Reservation(std::size_t bytes)
     : bytes_(new (std::align_val_t{64}) std::byte[bytes](), bytes) {}
 Reservation::~Reservation() { operator delete[](bytes_.data(), std::align_val_t{64}); }
 
+// The heap may be what is broken, so this allocates nothing.
+extern "C" void report_crash(int signal) {
+  std::array<char, 128> line;
+  const char* const end = fmt::format_to(line.data(), "FAILED seed {}: {}\n",
+                                         simulated::current_seed.seed, sigdescr_np(signal));
+  [[maybe_unused]] const auto written = write(STDOUT_FILENO, line.data(), end - line.data());
+  _exit(1);
+}
+
 void simulated::set_up_process() {
   if (mmap(reinterpret_cast<void*>(Layout::address), Layout::most_bytes, PROT_READ | PROT_WRITE,
            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED) {
@@ -40,9 +49,7 @@ void simulated::set_up_process() {
   mallopt(M_TRIM_THRESHOLD, 1 << 28);
   mallopt(M_MMAP_THRESHOLD, 1 << 24);
   for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) {
-    std::signal(crash, [](int signal) {
-      fail(sigdescr_np(signal));
-    });  // NOLINT(bugprone-signal-handler): it only reports
+    std::signal(crash, report_crash);
   }
 }
 

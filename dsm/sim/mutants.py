@@ -23,6 +23,9 @@ SWITCH = """#pragma once
 #include <string_view>
 inline const std::string_view mutant = std::getenv("EDGEDSM_MUTANT") ? std::getenv("EDGEDSM_MUTANT") : "";
 """
+WITHOUT_ASSERTIONS = "!mutant.empty()" + "".join(
+    f' && mutant != "{mutant.name}"' for mutant in MUTANTS if mutant.by_invariant
+)
 ASSERTIONS = Mutant("", "base/failure.hpp", "if («!holds»)", "false")
 
 
@@ -34,7 +37,7 @@ def with_switches(file: str, text: str) -> str:
     for (start, end), mutants in sorted(places.items(), reverse=True):
         expression = text[start:end]
         for mutant in mutants:
-            chosen = f'mutant == "{mutant.name}"' if mutant.name else "!mutant.empty()"
+            chosen = f'mutant == "{mutant.name}"' if mutant.name else WITHOUT_ASSERTIONS
             expression = f"({chosen} ? ({mutant.new}) : ({expression}))"
         text = text[:start] + expression + text[end:]
     return text
@@ -98,7 +101,7 @@ def check(binary: Path, names: list[str], search: int) -> int:
 
 
 def main() -> int:
-    names = [mutant.name for mutant in MUTANTS]
+    names = list(dict.fromkeys(mutant.name for mutant in MUTANTS))
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", metavar="MUTANT", help=f"out of {', '.join(names)} [all]")

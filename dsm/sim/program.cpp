@@ -35,8 +35,17 @@ class Writer {
       if (random_.chance(0.3)) program_.set_up.push_back({Does::write, cell});
       program_.check_all.push_back({Does::read, cell});
     }
-    for (std::size_t kinds = random_.among({1, 2, 2, 3}); kinds != 0; --kinds) write_phase();
-    if (random_.chance(0.4)) {
+    const bool busy_home = scenario_.theme == Scenario::Theme::busy_home;
+    const bool relays = scenario_.theme == Scenario::Theme::slow_diffs && random_.chance(0.6);
+    if (busy_home) write_busy_home();
+    for (std::size_t kinds = random_.among({1, 2, 2, 3}); !busy_home && kinds != 0; --kinds) {
+      if (scenario_.theme == Scenario::Theme::anything) {
+        write_phase();
+      } else {
+        relays ? write_relay_phase() : write_passing_phase();
+      }
+    }
+    if (busy_home || relays || random_.chance(0.5)) {
       for (Program::Script& script : program_.phases.emplace_back(team_)) {
         if (random_.chance(3.0 / team_)) script = program_.check_all;
       }
@@ -83,7 +92,7 @@ class Writer {
     const std::uint64_t draw = random_.below(20);
     if (draw < 9) return {Rule::Kind::owned, random_.below(team_)};
     if (draw < 12) return {Rule::Kind::read_only};
-    if (draw < 19 || program_.cells[cell].bytes > 8)
+    if (draw < 18 || program_.cells[cell].bytes > 8)
       return {Rule::Kind::locked, random_.below(program_.locks.size())};
     return {Rule::Kind::counter};
   }
@@ -136,11 +145,25 @@ class Writer {
     }
   }
 
+  /// Changes all the worker's own cells, and after a while changes them all back.
+  void set_and_clear(std::size_t worker) {
+    Program::Script& script = program_.phases.back()[worker];
+    Program::Script undo;
+    script.push_back({Does::think, 0});
+    for (std::size_t cell = 0; cell < rules_.size(); ++cell) {
+      if (rules_[cell] != Rule{Rule::Kind::owned, worker}) continue;
+      script.push_back({Does::change, cell});
+      undo.push_back({Does::change_back, cell});
+    }
+    script.push_back({Does::think, 0});
+    script.insert(script.end(), undo.rbegin(), undo.rend());
+  }
+
   /// Locks nest in ascending order.
   void critical_section(std::size_t worker, std::size_t lock) {
     Program::Script& script = program_.phases.back()[worker];
     script.push_back({Does::lock, lock});
-    const double odds = std::min(0.7, 4.0 / layout_.static_pages);
+    const double odds = std::min(random_.among({0.3, 0.9}), 4.0 / layout_.static_pages);
     for (std::size_t cell = 0; cell < rules_.size(); ++cell) {
       if (rules_[cell] == Rule{Rule::Kind::locked, lock} && random_.chance(odds))
         script.push_back({any_access(), cell});
@@ -168,9 +191,9 @@ class Writer {
 
   void write_phase() {
     program_.phases.emplace_back(team_);
-    draw_rules();
+    if (rules_.empty() || random_.chance(0.7)) draw_rules();
     // A real change would give the page a notice, and so hide a missing one.
-    only_restores_ = random_.chance(0.25);
+    only_restores_ = program_.phases.size() > 1 && random_.chance(0.45);
     const double locking = random_.among({0.0, 0.3, 0.8});
     for (std::size_t steps = std::min<std::size_t>(team_ * (1 + random_.below(5)), 28); steps != 0;
          --steps) {
@@ -182,6 +205,8 @@ class Writer {
         // A sweep that stops short leaves requests for the next locks in flight.
         const std::size_t swept = draw <= 1 ? program_.locks.size() - random_.below(2) : 0;
         for (std::size_t lock = 0; lock < swept; ++lock) critical_section(worker, lock);
+      } else if (draw < (only_restores_ ? 7 : 1)) {
+        set_and_clear(worker);
       } else if (draw < 9) {
         use_some(worker, std::min(0.7, 3.0 / layout_.static_pages));
       } else if (draw < 14) {
@@ -195,6 +220,81 @@ class Writer {
                              ? Step{Does::swap_block, random_.below(Program::block_slots)}
                              : Step{Does::think, 0});
       }
+    }
+  }
+
+  void write_busy_home() {
+    for (std::size_t cell = 0; cell < program_.cells.size(); ++cell) {
+      const Rule owned{Rule::Kind::owned,
+                       random_.below(std::min<std::size_t>(scenario_.threads_per_node, team_))};
+      rules_.push_back(random_.chance(0.5) ? owned : Rule{Rule::Kind::read_only});
+    }
+    for (const bool restores : {false, true}) {
+      program_.phases.emplace_back(team_);
+      for (std::size_t worker = 0; worker < team_; ++worker) {
+        if (restores) set_and_clear(worker);
+        for (std::size_t cell = 0; cell < rules_.size(); ++cell) {
+          if (random_.chance(0.7)) use(worker, cell, restores ? Does::read : Does::write);
+        }
+      }
+    }
+  }
+
+  /// Few cells change, so that a page's only notice may be the one that is missing.
+  void write_passing_phase() {
+    program_.phases.emplace_back(team_);
+    rules_.assign(program_.cells.size(), Rule{Rule::Kind::read_only});
+    for (std::size_t active = layout_.static_pages * random_.among({1, 2}); active != 0; --active) {
+      const std::size_t cell = random_.below(rules_.size());
+      const bool counts = program_.cells[cell].bytes <= 8 && random_.chance(0.25);
+      rules_[cell] = counts ? Rule{Rule::Kind::counter}
+                     : random_.chance(0.3)
+                         ? Rule{Rule::Kind::owned, random_.below(team_)}
+                         : Rule{Rule::Kind::locked,
+                                random_.below(std::min<std::size_t>(2, program_.locks.size()))};
+    }
+    const double bystanders = random_.among({0.1, 0.6});
+    const auto threads = static_cast<std::size_t>(scenario_.threads_per_node);
+    for (std::size_t steps = 6 + random_.below(30); steps != 0; --steps) {
+      const std::size_t worker = random_.below(team_);
+      if (random_.chance(0.7))
+        critical_section(worker, random_.below(std::min<std::size_t>(2, program_.locks.size())));
+      if (random_.chance(0.5)) program_.phases.back()[worker].push_back({Does::think, 0});
+      if (random_.chance(bystanders)) use_some(worker, 0.4);
+      if (random_.chance(worker < threads ? 0.7 : 0.1))
+        program_.phases.back()[worker].push_back({Does::prefetch, 0});
+    }
+  }
+
+  /// Two cells go from worker to worker by barriers of two, which touch no page. Not every holder
+  /// uses them, so news of a write can reach a node by way of one that never waits for the diff.
+  void write_relay_phase() {
+    std::vector<Program::Script>& scripts = program_.phases.emplace_back(team_);
+    const std::size_t threads = scenario_.threads_per_node;
+    const auto worker_on = [&](std::size_t node) { return std::min(node * threads, team_ - 1); };
+    rules_.assign(program_.cells.size(), Rule{Rule::Kind::read_only});
+    for (std::size_t cell = 0; cell < std::min<std::size_t>(random_.among({1, 2}), rules_.size());
+         ++cell) {
+      std::size_t holder = worker_on(random_.below(2));
+      scripts[holder].push_back({Does::write, cell});
+      for (std::size_t hops = 1 + random_.below(2); hops != 0; --hops) {
+        const std::size_t next = worker_on(random_.among({0, 2}));
+        if (next == holder) continue;
+        scripts[holder].push_back({Does::give, program_.hand_overs.size()});
+        scripts[next].push_back({Does::take, program_.hand_overs.size()});
+        program_.hand_overs.push_back(
+            {HandOver::Means::barrier_of_two, Layout::most_bytes + 8 * program_.hand_overs.size()});
+        holder = next;
+        if (random_.chance(holder == 0 ? 0.9 : 0.2)) scripts[holder].push_back({Does::write, cell});
+      }
+      rules_[cell] = {Rule::Kind::owned, team_};
+    }
+    for (std::size_t worker = 1; worker < team_; ++worker) {
+      for (std::size_t steps = random_.below(8); steps != 0; --steps) {
+        scripts[worker].push_back({Does::think, 0});
+        if (worker < threads) scripts[worker].push_back({Does::prefetch, 0});
+      }
+      if (worker >= threads && random_.chance(0.4)) use_some(worker, 0.5);
     }
   }
 

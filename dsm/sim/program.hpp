@@ -21,6 +21,9 @@ struct Step {
     write,
     /// Changes it, and changes it back.
     restore,
+    /// The two halves of that. They nest.
+    change,
+    change_back,
     atomic_add,
     atomic_load,
     // On lock `subject`.
@@ -61,7 +64,7 @@ struct Program {
   std::vector<Cell> cells;
   std::vector<Lock> locks;
   std::vector<HandOver> hand_overs;
-  /// What `main` does before any worker starts.
+  /// What `main` does before any worker starts, and a lone worker between two teams.
   Script set_up;
   /// For each kind of phase, a script for each worker.
   std::vector<std::vector<Script>> phases;
@@ -69,7 +72,7 @@ struct Program {
   std::vector<std::vector<std::size_t>> teams;
   /// For each thread that is no worker.
   std::vector<Script> others;
-  /// Run by a lone worker between teams, and by `main` at the end.
+  /// Run by `main` after that worker, and at the end.
   Script check_all;
   /// Run by `main` once the threads that are no workers have ended.
   Script final_check;

@@ -52,7 +52,7 @@ void Run::run_worker(Node& node, int worker, const Task& task) {
   start_other(node);
   Actor actor(stage_, node, worker, random_.next());
   checker_.acquire(worker, started_);
-  task.team != 0 ? run_phases(actor, worker) : actor.perform(program_.check_all);
+  task.team != 0 ? run_phases(actor, worker) : actor.perform(program_.set_up);
   // As a join of the node's other thread would.
   node.host.wait_until([&] { return node.other_threads == 0; });
   checker_.release(worker, ended_);

@@ -26,6 +26,10 @@ void draw_network(multiedge::SimulationPlan& plan, Random& random) {
   network.longest_delay = random.among<Time>({30us, 300us});
   network.loss = random.among({0.0, 0.0, 0.0, 0.003, 0.03});
   network.duplication = random.among({0.0, 0.0, 0.0, 0.02});
+  for (int paths = random.among({0, 1, 1, 2}); paths != 0; --paths) {
+    network.slow_paths.push_back({node_id(random.below(plan.nodes)),
+                                  node_id(random.below(plan.nodes)), random.up_to(600us)});
+  }
   if (!random.chance(0.06)) return;
   multiedge::Cut& cut =
       network.cuts.emplace_back(multiedge::Cut{random.below(network.rails.size())});
@@ -35,7 +39,7 @@ void draw_network(multiedge::SimulationPlan& plan, Random& random) {
     cut.to = cut.from + random.up_to(random.among<Time>({1ms, 20ms}));
 }
 
-void draw_settings(Settings& settings, Random& random) {
+void draw_settings(Settings& settings, Scenario::Theme theme, Random& random) {
   settings.protocol = random.chance(0.07) ? "sc" : random.chance(0.1) ? "hlrc" : "genima";
   if (settings.protocol == "sc") settings.protocol_options = "hold-us=10";
   if (random.chance(0.45)) {
@@ -45,22 +49,31 @@ void draw_settings(Settings& settings, Random& random) {
     }
     settings.stages = stages.empty() ? "none" : stages;
   }
+  if (theme == Scenario::Theme::busy_home && random.chance(0.5))
+    settings.stages = random.among({"rf", "dw,rf,dd,nil"});
+  if (theme == Scenario::Theme::slow_diffs && random.chance(0.8))
+    settings.stages = random.among({"rf,dd,nil", "nil"});
   settings.eager_limit = random.among({0, 4, 16});
   for (std::string* lever :
        {&settings.update, &settings.background_fetch, &settings.cheap_pages, &settings.lock_tenure,
         &settings.home_atomics, &settings.short_stamps}) {
     *lever = random.among({"auto", "auto", "on", "on", "off"});
   }
+  if (theme == Scenario::Theme::slow_diffs && random.chance(0.8)) settings.update = "on";
   if (settings.stage("dd", 1)) settings.update = "off";
   if (settings.stage("rf", 1)) settings.background_fetch = "off";
   settings.homes = random.among({"first-touch", "first-touch", "cyclic", "node0"});
   settings.migrate = random.chance(0.8);
+  if (theme != Scenario::Theme::anything && random.chance(0.8)) {
+    settings.homes = "node0";
+    settings.migrate = false;
+  }
   settings.history = random.chance(0.8);
   settings.read_ahead = random.among({0, 4, 16});
   settings.lock_ahead = random.among({0, 4});
   settings.keep_open = random.among({0, 2, 2, 20});
   settings.carry = random.among({0, 1, 8, 8});
-  settings.notice_log = random.among({4, 16, 16, 256, 256});
+  settings.notice_log = random.among({4, 4, 8, 16, 256, 256});
 }
 
 void shrink_limits(Tuning& tuning, std::size_t page_bytes, std::size_t nodes, Random& random) {
@@ -95,26 +108,36 @@ void shrink_limits(Tuning& tuning, std::size_t page_bytes, std::size_t nodes, Ra
 
 Scenario::Scenario(std::uint64_t seed) {
   Random random(seed);
+  theme = random.chance(0.6)
+              ? Theme::anything
+              : random.among({Theme::busy_home, Theme::slow_diffs, Theme::slow_diffs});
   network.seed = random.next();
   network.nodes = random.chance(0.03) ? 5 + random.below(12) : random.among({2, 2, 3, 3, 3, 4, 4});
+  if (theme == Theme::slow_diffs) network.nodes = random.among({3, 3, 4});
   draw_network(network, random);
+  if (theme == Theme::slow_diffs)
+    network.network.slow_paths = {
+        {node_id(1), node_id(random.among({0, 0, 2})), random.up_to(600us)}};
   // A frame that is all one long write waits for the peer's callbacks on a real mutex.
   service_fibers = network.tuning.frame_bytes < 1024 && random.chance(0.6) ? 2 : 1;
   sends_at_once = random.chance(0.5);
   delay_odds = random.among({0.005, 0.03, 0.03, 0.15});
 
+  draw_settings(settings, theme, random);
   threads_per_node = nodes() > 8 ? 1 : random.among({1, 1, 2, 2, 3});
+  if (theme == Theme::slow_diffs)
+    threads_per_node = settings.stage("dd", 1) ? 2 : random.among({1, 1, 2});
   const int slots = static_cast<int>(nodes()) * threads_per_node;
   team = random.chance(0.9) ? slots : 2 + static_cast<int>(random.below(slots));
   other_threads =
       team >= slots && random.chance(0.1) ? std::min<int>(random.among({1, 2}), nodes() - 1) : 0;
   allocates = random.chance(0.15);
 
-  draw_settings(settings, random);
-  random_policy = random.chance(0.5);
+  random_policy = random.chance(theme == Theme::slow_diffs ? 0.8 : 0.4);
   forgets_access = random.chance(0.05);
   layout.page_bytes = random.among({128, 128, 256});
   layout.static_pages = random.among({2, 3, 4, 6, 10, 24});
+  if (theme == Theme::slow_diffs) layout.static_pages = random.among({1, 1, 2});
   tuning = Tuning::of(settings, nodes());
   shrink_limits(tuning, layout.page_bytes, nodes(), random);
   tuning.least_large_block_bytes = layout.page_bytes;

@@ -7,11 +7,21 @@
 namespace edgedsm::simulated {
 
 struct Scenario {
+  /// Some orders of events need many things at once, which independent draws would seldom give.
+  enum class Theme : std::uint8_t {
+    anything,
+    /// Node 0 is the home of all pages, and keeps changing words back while its peers fetch.
+    busy_home,
+    /// Three or four nodes pass a few words around, and one writer's way to their home is slow.
+    slow_diffs,
+  };
+
   explicit Scenario(std::uint64_t seed);
 
   std::size_t nodes() const { return network.nodes; }
   std::string describe() const;
 
+  Theme theme;
   multiedge::SimulationPlan network;
   /// With two, callbacks from different peers overlap.
   std::size_t service_fibers;

@@ -126,7 +126,11 @@ void SimulatedNetwork::launch(Port& from, Port& to, Bytes frame) {
   if (random_.chance(plan_.corruption)) {
     frame[random_.below(frame.size())] ^= static_cast<std::byte>(1 + random_.below(255));
   }
-  events_.push({at, events_made_++, &to, frame, false});
+  Time extra{};
+  for (const SlowPath& path : plan_.slow_paths) {
+    if (path.from == from.node && path.to == to.node) extra += path.extra;
+  }
+  events_.push({at + extra, events_made_++, &to, frame, false});
 }
 
 void SimulatedNetwork::cross_switch(const Event& event) {

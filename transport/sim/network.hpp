@@ -50,6 +50,13 @@ struct Cut {
   std::size_t only_from = max_nodes;  ///< a sender, or `max_nodes` for all
 };
 
+/// Frames from one node to another take longer, so that news of them can come first by a third.
+struct SlowPath {
+  NodeId from;
+  NodeId to;
+  Time extra;
+};
+
 struct NetworkPlan {
   std::vector<SimulatedRail> rails{{}, {}};
   std::size_t ring_frames = 4096;
@@ -60,6 +67,7 @@ struct NetworkPlan {
   double delay = 0;  ///< of being held up, by as much as `longest_delay`, and overtaken on its rail
   Time longest_delay{};
   std::vector<Cut> cuts{};
+  std::vector<SlowPath> slow_paths{};
 };
 
 class SimulatedNetwork {
