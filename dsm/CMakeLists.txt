@@ -13,7 +13,7 @@ target_include_directories(edgedsm_records INTERFACE base/records)
 # The layers, from the top of the design down. The first five have no system call, clock, thread or
 # global, so the simulator runs them as they are.
 edgedsm_layer(edgedsm_base base SEES edgedsm_headers multiedge_headers LIBRARIES fmt::fmt SOURCES tuning.cpp)
-edgedsm_layer(edgedsm_net net SEES edgedsm_base SOURCES messenger.cpp)
+edgedsm_layer(edgedsm_net net SEES edgedsm_base SOURCES messenger.cpp wait_gossip.cpp)
 edgedsm_layer(edgedsm_coherence coherence SEES edgedsm_net SOURCES
   built_in.cpp options.cpp homes/directory.cpp
   diffs/compare.cpp diffs/diff_sender.cpp diffs/encoding.cpp

@@ -19,6 +19,7 @@ Tuning Tuning::of(const Settings& settings, std::size_t nodes) {
       .update = settings.lever(settings.update),
       .background_fetch = settings.lever(settings.background_fetch),
       .cheap_pages = settings.lever(settings.cheap_pages),
+      .fewer_releases = settings.lever(settings.fewer_releases),
       .home_atomics = settings.lever(settings.home_atomics),
       .short_stamps = settings.lever(settings.short_stamps),
       .lock_tenure = settings.lever(settings.lock_tenure) ? tenure : Duration::zero(),
@@ -33,8 +34,8 @@ Tuning Tuning::of(const Settings& settings, std::size_t nodes) {
                : settings.homes == "cyclic"    ? HomeRule::cyclic
                                                : HomeRule::node0,
       .notice_log = static_cast<std::size_t>(settings.notice_log),
-      // A program writes in as many places at once whatever the block size, so this counts blocks.
-      .dirty_pages = 8192,
+      .dirty_pages = blocks(8192),
+      .most_dirty_pages = blocks(8192),
       .pages_in_flight = blocks(2048),
       .answer_pages = blocks(16),
       .heap_bytes = static_cast<std::size_t>(settings.heap),

@@ -23,6 +23,7 @@ struct Tuning {
   bool update;
   bool background_fetch;
   bool cheap_pages;
+  bool fewer_releases;
   bool home_atomics;
   bool short_stamps;
   /// Zero if a lock leaves as soon as it is asked for.
@@ -40,6 +41,8 @@ struct Tuning {
   std::size_t notice_log;
   /// More dirty pages than this close an interval early.
   std::size_t dirty_pages;
+  /// That limit doubles, up to this one, while the pages that it closes are being written again.
+  std::size_t most_dirty_pages;
   std::size_t pages_in_flight;
   /// The most that one answer to a fetch holds.
   std::size_t answer_pages;

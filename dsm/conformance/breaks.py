@@ -162,6 +162,10 @@ OPTIMISATIONS = [
         NOTHING,
     ),
     lrc("atomic-unacquired", "home_atomics", "«protocol_.acquire()»", NOTHING),
+    Mutant("release-too-early", "net/messenger.hpp", "std::memory_order_relaxed) + «1»", "0"),
+    Mutant(
+        "stale-gossip", "net/wait_gossip.cpp", "«node_id(node) == to»", "node_id(node) != self_"
+    ),
     Mutant("endless-tenure", "sync/locks.cpp", "«messenger_.fabric().set_alarm(left)»", NOTHING),
 ]
 

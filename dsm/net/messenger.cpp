@@ -58,14 +58,21 @@ Handle Messenger::deliver(NodeId to, Kind kind, ConstBytes head, ConstBytes body
 }
 
 void Messenger::deliver_stamped(NodeId to, Kind kind, ConstBytes head, Flags cause) {
-  std::array<std::byte, max_stamp_bytes> stamp;
-  const std::size_t size = to == self_ ? 0 : protocol_->write_stamp(to, stamp);
+  StampBuffer buffer;
+  const Bytes stamp = to == self_ ? Bytes() : write_stamp(to, buffer);
   // The fence keeps stamped messages in order, and behind the release that they announce.
-  deliver(to, kind, head, std::span(stamp).first(size), Flags::backward_fence | cause);
+  deliver(to, kind, head, stamp, Flags::backward_fence | cause);
   if (nodes_ > 1) fabric_.flush();
 }
 
+Bytes Messenger::write_stamp(NodeId to, Bytes room) {
+  std::byte* const start = room.data();
+  if (tuning_.fewer_releases) waits_.write(to, room);
+  return {start, room.data() + protocol_->write_stamp(to, room.first(max_stamp_bytes))};
+}
+
 void Messenger::read_stamp(NodeId from, ConstBytes stamp) {
+  if (tuning_.fewer_releases && !stamp.empty()) waits_.read(from, stamp);
   if (!stamp.empty()) protocol_->read_stamp(from, stamp);
 }
 

@@ -13,6 +13,7 @@
 #include "base/tuning.hpp"
 #include "base/waiter.hpp"
 #include "net/kind.hpp"
+#include "net/wait_gossip.hpp"
 
 namespace edgedsm {
 
@@ -102,7 +103,32 @@ class Messenger {
   std::uint64_t wait(const Call& call);
   /// Waits for an operation that must not fail.
   void wait(Handle handle);
+  /// Room for the protocol's stamp, and for what this layer adds to it.
+  using StampBuffer = std::array<std::byte, WaitGossip::most_bytes + max_stamp_bytes>;
+  /// Returns the part of `room` that it used.
+  Bytes write_stamp(NodeId to, Bytes room);
   void read_stamp(NodeId from, ConstBytes stamp);
+  WaitGossip& waits() { return waits_; }
+
+  /// Releases are numbered as they begin, so that a lock can tell whether it needs another.
+  void release() {
+    count_release([this] { protocol_->release(); });
+  }
+  /// For a call of the protocol that includes a release.
+  void count_release(const auto& call) {
+    const std::uint64_t number = ++releases_begun_;
+    call();
+    for (std::uint64_t done = releases_done_;
+         done < number && !releases_done_.compare_exchange_weak(done, number);) {
+    }
+  }
+  /// The first release that is sure to include the calling thread's writes so far.
+  std::uint64_t next_release() const {
+    // Pairs with the increment above: either this sees it, or that release sees the writes.
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    return releases_begun_.load(std::memory_order_relaxed) + 1;
+  }
+  bool has_released(std::uint64_t number) const { return releases_done_ >= number; }
 
   /// The node has one alarm, and it calls every handler. Each sets it again if it is still waiting.
   void on_alarm(std::function<void()> handler) { alarm_handlers_.push_back(std::move(handler)); }
@@ -126,6 +152,9 @@ class Messenger {
   std::array<Listener, static_cast<std::size_t>(Kind::count)> listeners_;
   std::vector<std::function<void()>> alarm_handlers_;
   std::atomic<std::uint64_t> alarms_{0};
+  WaitGossip waits_{waiter_, self_, nodes_};
+  std::atomic<std::uint64_t> releases_begun_{0};
+  std::atomic<std::uint64_t> releases_done_{0};
 };
 
 }  // namespace edgedsm

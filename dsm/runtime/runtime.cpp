@@ -1,6 +1,7 @@
 #include "runtime/runtime.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "runtime/protocol_library.hpp"
 
@@ -19,6 +20,11 @@ Settings fit_for(const multiedge::Job& job, Settings settings) {
 Tuning tuning_for(const multiedge::Job& job, const Settings& settings) {
   Tuning tuning = Tuning::of(settings, job.nodes());
   if (job.wants(multiedge::Feed::sharing)) tuning.direct_diffs = false;
+  // Twins may take an eighth of the node's memory.
+  const auto host_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  const std::size_t bytes =
+      settings.memory != 0 ? settings.memory : host_bytes / job.nodes_on_host();
+  tuning.most_dirty_pages = std::max<std::size_t>(tuning.dirty_pages, bytes / 8 / settings.block);
   // On one node a striped lock costs less than the page mutex.
   if (job.nodes() == 1) tuning.home_atomics = false;
   return tuning;

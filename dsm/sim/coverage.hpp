@@ -15,10 +15,10 @@ class Coverage {
 
  private:
   /// For each optimisation, a counter that shows that it acted.
-  static constexpr std::array<std::string_view, 10> optimisations{
+  static constexpr std::array<std::string_view, 12> optimisations{
       "pages_migrated",   "carried_pages_used", "updates_applied", "pages_fetched_early",
       "blind_opens",      "zero_pages",         "remote_atomics",  "lock_tenures",
-      "notice_overflows", "pages_seeded"};
+      "notice_overflows", "pages_seeded",       "releases_spared", "signals_spared"};
 
   StepCounts steps_;
   std::array<std::array<std::uint64_t, optimisations.size()>, optimisations.size()>

@@ -27,7 +27,9 @@ class RandomPolicy final : public Policy {
   bool wants_home(Page /*page*/) override { return random_.chance(0.5); }
   void on_acquire(bool /*at_barrier*/) override {}
   void on_notice(Page /*page*/, bool /*invalidated*/) override {}
-  bool wants_updates(Page /*page*/) override { return random_.chance(appetite_); }
+  bool wants_updates(Page /*page*/, NodeId writer) override {
+    return random_.chance(writer == NodeId{0} ? appetite_for_node_0_ : appetite_);
+  }
   Verdict on_update(Page /*page*/, std::size_t /*bytes*/) override {
     return random_.chance(keenness_) ? Verdict::keep
                                      : random_.among({Verdict::hide, Verdict::hide, Verdict::stop});
@@ -51,6 +53,7 @@ class RandomPolicy final : public Policy {
   std::size_t busy_pages_;
   Random random_;
   double appetite_ = random_.among({0.1, 0.4, 0.9});
+  double appetite_for_node_0_ = random_.among({0.0, 0.0, appetite_});
   double keenness_ = random_.among({0.3, 0.8, 0.97});
 };
 

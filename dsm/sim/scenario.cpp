@@ -56,7 +56,7 @@ void draw_settings(Settings& settings, Scenario::Theme theme, Random& random) {
   settings.eager_limit = random.among({0, 4, 16});
   for (std::string* lever :
        {&settings.update, &settings.background_fetch, &settings.cheap_pages, &settings.lock_tenure,
-        &settings.home_atomics, &settings.short_stamps}) {
+        &settings.home_atomics, &settings.fewer_releases, &settings.short_stamps}) {
     *lever = random.among({"auto", "auto", "on", "on", "off"});
   }
   if (theme == Scenario::Theme::slow_diffs && random.chance(0.8)) settings.update = "on";
@@ -82,6 +82,7 @@ void shrink_limits(Tuning& tuning, std::size_t page_bytes, std::size_t nodes, Ra
   };
   tuning.history_reach_pages = tiny_or(2, 8);
   tuning.dirty_pages = tiny_or(3, 64);
+  tuning.most_dirty_pages = tuning.dirty_pages * tiny_or(1, 4);
   tuning.release_batch_pages = tiny_or(1, 16);
   tuning.fetches_in_flight = tiny_or(1, 4);
   tuning.pages_in_flight = tiny_or(2, 32);

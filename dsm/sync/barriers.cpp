@@ -61,7 +61,7 @@ void Barriers::wait_for_team(std::uintptr_t barrier, int team) {
   arrived_here_ = 0;
   current_ = barrier;
   team_nodes_ = teams_.nodes_of_team(team);
-  if (team_nodes_ > 1) messenger_.protocol().barrier(*this);
+  if (team_nodes_ > 1) messenger_.count_release([this] { messenger_.protocol().barrier(*this); });
   ++generation_;
   messenger_.waiter().wake();
 }
@@ -81,7 +81,7 @@ std::uint32_t Barriers::meet(std::uint32_t votes) {
 }
 
 void Barriers::wait_at_manager(std::uintptr_t barrier, int workers) {
-  messenger_.protocol().release();
+  messenger_.release();
   Call call;
   messenger_.send_stamped(
       messenger_.manager_of(barrier),

@@ -23,6 +23,7 @@ Conditions::Conditions(Messenger& messenger, Locks& locks)
     : messenger_(messenger),
       locks_(locks),
       waits_(messenger.probe().counter("cond_waits")),
+      signals_spared_(messenger.probe().counter("signals_spared")),
       mutex_(messenger.waiter()),
       waiters_(messenger) {
   messenger.on<Enqueue>([this](NodeId, const Enqueue& request, ConstBytes) {
@@ -44,18 +45,22 @@ void Conditions::wait(std::uintptr_t condition, std::uintptr_t lock) {
   locks_.check_held(lock, "wait on a condition with the release");
   const Span span(messenger_.probe(), Event::condition, condition);
   waits_.add();
+  messenger_.waits().begin_wait(condition);
   // The lock is kept until the manager has the waiter, so no later signal can miss it.
   Call woken;
   messenger_.ask(messenger_.manager_of(condition),
                  Enqueue{.sleeper = messenger_.caller(woken), .condition = condition});
   locks_.unlock(lock);
   messenger_.waiter().block("condition", condition, [&] { return woken.done(); });
+  messenger_.waits().end_wait(condition);
   locks_.lock(lock);
   messenger_.protocol().acquire();
 }
 
 void Conditions::signal(std::uintptr_t condition, bool all) {
-  if (messenger_.nodes() > 1) messenger_.protocol().release();
+  if (messenger_.tuning().fewer_releases && !messenger_.waits().may_have_waiters(condition))
+    return signals_spared_.add();
+  if (messenger_.nodes() > 1) messenger_.release();
   messenger_.send_stamped(messenger_.manager_of(condition), Signal{condition, all});
 }
 

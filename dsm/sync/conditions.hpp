@@ -17,6 +17,7 @@ class Conditions {
   Messenger& messenger_;
   Locks& locks_;
   Counter& waits_;
+  Counter& signals_spared_;
   Mutex mutex_;
   WaitQueues waiters_;
 };

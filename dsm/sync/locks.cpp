@@ -11,6 +11,7 @@ Locks::Locks(Messenger& messenger)
       transfers_(messenger.probe().counter("lock_transfers")),
       waits_(messenger.probe().counter("lock_waits")),
       tenures_(messenger.probe().counter("lock_tenures")),
+      releases_spared_(messenger.probe().counter("releases_spared")),
       mutex_(waiter_),
       records_(waiter_, tuning_.objects) {
   deferred_.reserve(tuning_.locks_in_tenure);
@@ -135,6 +136,8 @@ void Locks::unlock(std::uintptr_t address) {
   Record& record = records_[address];
   check_held(record, address, "unlock");
   record.holder.store(nullptr, std::memory_order_relaxed);
+  if (messenger_.nodes() > 1)
+    record.needed_release.store(messenger_.next_release(), std::memory_order_relaxed);
   std::uint32_t undisturbed = has_token | held;
   if (record.bits.compare_exchange_strong(undisturbed, has_token, std::memory_order_release)) {
     messenger_.fabric().glance();  // for a request, which would otherwise wake a thread
@@ -195,11 +198,12 @@ bool Locks::change_record(Record& record, std::uintptr_t address, Change change)
 void Locks::pass_token(Record& record, std::uintptr_t address) {
   const Booked handing_over(messenger_.probe(), Activity::lock);
   const Span span(messenger_.probe(), Event::hand_over, address, index(record.wanted_by));
-  Protocol& protocol = messenger_.protocol();
-  protocol.release();
-  std::array<std::byte, max_stamp_bytes> stamp;
-  const std::size_t size = protocol.write_stamp(record.wanted_by, stamp);
-  queue_->pass(address, record.wanted_by, std::span(stamp).first(size));
+  invariant((record.bits & (has_token | held)) == has_token, "only a free token leaves");
+  const bool released =
+      messenger_.has_released(record.needed_release.load(std::memory_order_relaxed));
+  tuning_.fewer_releases&& released ? releases_spared_.add() : messenger_.release();
+  Messenger::StampBuffer buffer;
+  queue_->pass(address, record.wanted_by, messenger_.write_stamp(record.wanted_by, buffer));
   record.bits &= ~has_token;
   record.wanted = false;
   record.missed = false;

@@ -10,7 +10,8 @@
 
 namespace edgedsm {
 
-/// The release is lazy: it happens when the token leaves the node, not at each unlock. Threads of
+/// The release is lazy: it happens when the token leaves the node, not at each unlock, and only if
+/// the node has made none since the last unlock. Threads of
 /// a node are served in order, and a node that has been asked for the token serves only those that
 /// were waiting by then.
 ///
@@ -37,6 +38,8 @@ class Locks {
     std::atomic<std::uint32_t> served;
     std::atomic<const Thread*> holder;
     std::atomic<int> holding_worker;
+    /// The release that includes what was written under it here.
+    std::atomic<std::uint64_t> needed_release;
     // The rest needs the mutex.
     std::uint32_t tickets;
     /// If the token is wanted, it leaves when this many tickets have been served.
@@ -80,6 +83,7 @@ class Locks {
   Counter& transfers_;
   Counter& waits_;
   Counter& tenures_;
+  Counter& releases_spared_;
   Mutex mutex_;
   std::vector<Deferred> deferred_;
   AddressTable<Record> records_;

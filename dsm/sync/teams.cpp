@@ -80,7 +80,7 @@ void Teams::begin_team(const Task& task) {
   const Booked starting(messenger_.probe(), Activity::protocol);
   // All at once, before a local worker could find memory unprotected one moment and not the next.
   if (nodes_of_team(team) > 1) events_.before_remote_start();
-  messenger_.protocol().release();
+  messenger_.release();
   for (int worker = 1; worker < team; ++worker) enrol(task);
   thread.team = team;
 }
@@ -96,7 +96,7 @@ void Teams::end_team(int team) {
 
 int Teams::start(const Task& task) {
   const Booked starting(messenger_.probe(), Activity::protocol);
-  messenger_.protocol().release();
+  messenger_.release();
   Call call;
   messenger_.send_stamped(registrar, StartRequest{messenger_.caller(call), task});
   return static_cast<int>(messenger_.wait(call));

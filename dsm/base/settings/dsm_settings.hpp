@@ -33,6 +33,7 @@ struct Settings {
   std::string background_fetch = "auto";
   std::string cheap_pages = "auto";
   std::string lock_tenure = "auto";
+  std::string fewer_releases = "auto";
   std::string home_atomics = "auto";
   std::string short_stamps = "auto";
   std::int64_t notice_log = 32 * 1024;

@@ -134,6 +134,8 @@ std::vector<Setting> Settings::settings() {
                     "install pages in one call, send no zeros, and spare a home its twins"),
       lever_setting("lock-tenure", lock_tenure,
                     "a lock that nodes fight over serves its node for a while before it leaves"),
+      lever_setting("fewer-releases", fewer_releases,
+                    "no release for a signal that nobody awaits, or for a lock that has had one"),
       lever_setting("home-atomics", home_atomics, "run an atomic at its word's home"),
       lever_setting("short-stamps", short_stamps,
                     "leave out of a timestamp what its receiver already knows"),

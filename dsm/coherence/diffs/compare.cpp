@@ -42,16 +42,21 @@ bool compare_portable(const std::byte* page, std::byte* twin, std::span<std::uin
                                           std::span<std::uint64_t> mask) {
   const auto* now = reinterpret_cast<const volatile __m256i*>(page);
   auto* before = reinterpret_cast<__m256i*>(twin);
+  // Which lines differ is hard to predict, so those that do not are stored here, with no branch.
+  __m256i unchanged[2];
   std::uint64_t any = 0;
   for (std::uint64_t& line : mask) {
-    line = 0;
-    for (unsigned byte = 0; byte < line_bytes; byte += 32, ++before) {
-      const __m256i half = *now++;
-      const auto differing =
-          ~static_cast<std::uint32_t>(_mm256_movemask_epi8(_mm256_cmpeq_epi8(half, *before)));
-      if (differing != 0) *before = half;
-      line |= std::uint64_t{differing} << byte;
-    }
+    const __m256i low = *now++;
+    const __m256i high = *now++;
+    const auto low_equal =
+        static_cast<std::uint32_t>(_mm256_movemask_epi8(_mm256_cmpeq_epi8(low, before[0])));
+    const auto high_equal =
+        static_cast<std::uint32_t>(_mm256_movemask_epi8(_mm256_cmpeq_epi8(high, before[1])));
+    line = ~(std::uint64_t{high_equal} << 32 | low_equal);
+    volatile __m256i* const targets[2]{unchanged, before};
+    targets[line != 0][0] = low;
+    targets[line != 0][1] = high;
+    before += 2;
     any |= line;
   }
   return any != 0;

@@ -51,13 +51,13 @@ std::optional<std::uint64_t> HomeAtomics::ask(NodeId home, ProgramView::Place pl
                                               const AtomicOperation& operation) {
   const Booked waiting(messenger_.probe(), Activity::lock);
   protocol_.release();
-  std::array<std::byte, Timestamp::most_bytes + max_stamp_bytes> buffer;
+  std::array<std::byte, Timestamp::most_bytes + sizeof(Messenger::StampBuffer)> buffer;
   Bytes room = buffer;
   {
     const PageLock lock(pages_);
     versions_.required(home).write(room);
   }
-  room = room.subspan(protocol_.write_stamp(home, room.first(max_stamp_bytes)));
+  room = room.subspan(messenger_.write_stamp(home, room).size());
   Call done;
   Call refused;
   messenger_.send(home,

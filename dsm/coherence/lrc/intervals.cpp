@@ -52,11 +52,13 @@ Intervals::Intervals(const ProtocolParts& parts, PageStates& pages, NoticeLog& l
       blind_opens_(messenger_.probe().counter("blind_opens")),
       releasing_(messenger_.waiter()),
       dirty_(pages.count()),
-      listed_(pages.count()) {}
+      listed_(pages.count()),
+      shed_at_(pages.count()) {}
 
 void Intervals::open(Page page, std::byte* twin) {
   pages_.open(page, twin);
   policy_.on_opened(page);
+  if (shed_at_[page] == releases_) ++reopened_;
   if (!std::exchange(listed_[page], true)) dirty_[dirty_count_++] = page;
 }
 
@@ -103,13 +105,24 @@ ConstBytes Intervals::copy_for_parcel(Page page) {
 void Intervals::release() {
   const std::scoped_lock one_at_a_time(releasing_);
   PageLock lock(pages_);
-  if (dirty_count_ != 0 && !frozen_) close_oldest(dirty_count_, true, lock);
+  if (dirty_count_ == 0 || frozen_) return;
+  releases_ = releases_ % 255 + 1;
+  close_oldest(dirty_count_, true, lock);
 }
 
 void Intervals::shed() {
   const std::scoped_lock one_at_a_time(releasing_);
   PageLock lock(pages_);
-  if (has_too_many()) close_oldest(dirty_count_ - tuning_.dirty_pages * 3 / 4, false, lock);
+  if (!has_too_many()) return;
+  // The program is writing in more places at once than the limit allows.
+  if (std::exchange(reopened_, 0) > dirty_limit_ / 32 &&
+      2 * dirty_limit_ <= tuning_.most_dirty_pages) {
+    dirty_limit_ *= 2;
+    return;
+  }
+  const std::size_t count = dirty_count_ - dirty_limit_ * 3 / 4;
+  for (const Page page : std::span(dirty_.data(), count)) shed_at_[page] = releases_;
+  close_oldest(count, false, lock);
 }
 
 void Intervals::freeze(bool frozen) {

@@ -26,7 +26,7 @@ class Intervals {
   ConstBytes copy_for_parcel(Page page);
   /// Closes an interval over these pages, which are condemned and out of the program's reach.
   void flush_condemned(std::span<Page> pages);
-  bool has_too_many() const { return dirty_count_ > tuning_.dirty_pages; }
+  bool has_too_many() const { return dirty_count_ > dirty_limit_; }
 
   // These take it.
   /// Closes an interval over every dirty page.
@@ -40,9 +40,7 @@ class Intervals {
 
  private:
   /// Only a fault sheds dirty pages, so guesses must stop at some point.
-  bool has_room_for_guess() const {
-    return dirty_count_ < tuning_.dirty_pages + tuning_.dirty_pages / 8;
-  }
+  bool has_room_for_guess() const { return dirty_count_ < dirty_limit_ + dirty_limit_ / 8; }
   void open(Page page, std::byte* twin);
   void close_oldest(std::size_t count, bool may_keep_open, PageLock& lock);
   void close(std::span<const Page> pages, bool may_keep_open);
@@ -70,6 +68,12 @@ class Intervals {
   LazyArray<Page> dirty_;
   std::size_t dirty_count_ = 0;
   PageTable<bool> listed_;
+  std::size_t dirty_limit_ = tuning_.dirty_pages;
+  /// The low bits of the count of releases, and for each page its value when `shed` last closed it.
+  std::uint8_t releases_ = 1;
+  PageTable<std::uint8_t> shed_at_;
+  /// Pages that were shed and then opened again with no release between, since the last `shed`.
+  std::size_t reopened_ = 0;
   bool frozen_ = false;
 };
 

@@ -107,7 +107,7 @@ bool Updates::stage(Page page, NodeId home, NodeId writer, Position position) {
   if (!messenger_.tuning().update) return false;
   UpdateInbox::Entry* const entry = inbox_.take(page, writer, position);
   if (entry == nullptr) {
-    if (policy_.wants_updates(page)) watch(page, writer, true);
+    if (policy_.wants_updates(page, writer)) watch(page, writer, true);
     return false;
   }
   const Policy::Verdict verdict = policy_.on_update(page, entry->bytes);

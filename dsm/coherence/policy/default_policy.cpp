@@ -13,7 +13,7 @@ constexpr std::uint16_t most_parcels = 64;
 /// One epoch of writes may be an initialisation or a scatter; two are a habit.
 constexpr std::uint8_t epochs_to_move = 2;
 /// A page that is updated takes no fault but for writes, so it is worth this many more compares.
-constexpr std::size_t updated_keep_open = 8;
+constexpr std::size_t updated_keep_open = 4;
 
 class DefaultPolicy final : public Policy {
  public:
@@ -80,7 +80,7 @@ class DefaultPolicy final : public Policy {
     if (invalidated) history_.on_invalidated(page);
   }
 
-  bool wants_updates(Page page) override { return updates_.is_updated(page); }
+  bool wants_updates(Page page, NodeId /*writer*/) override { return updates_.is_updated(page); }
   Verdict on_update(Page page, std::size_t bytes) override {
     return updates_.on_update(page, bytes);
   }

@@ -104,7 +104,7 @@ class Policy {
   /// Another node has written a page that this one has held. `invalidated` if that cost its copy.
   virtual void on_notice(Page page, bool invalidated) = 0;
   /// After such a notice that came without an update: whether to ask its writer for updates.
-  virtual bool wants_updates(Page page) = 0;
+  virtual bool wants_updates(Page page, NodeId writer) = 0;
   virtual Verdict on_update(Page page, std::size_t bytes) = 0;
   /// More updates came for the page than could be kept, so they have been stopped.
   virtual void on_updates_overflowed(Page page) = 0;

@@ -9,6 +9,8 @@ constexpr std::uint32_t recent_faults = 8;
 /// From this window on, a stream's pages are asked for before it runs out of them.
 constexpr std::uint32_t least_early_window = 4;
 
+constexpr std::uint32_t widest_step = 32;
+
 }  // namespace
 
 Streams::Streams(const PageView& pages, const Tuning& tuning, History& history)
@@ -59,6 +61,29 @@ Intent Streams::intent_at(const Stream& stream, std::uint32_t steps, Page page) 
                                                           : history_.write_intent(page);
 }
 
+std::uint32_t Streams::window_of(const Stream& stream) const {
+  std::size_t most = tuning_.read_ahead_pages;
+  if (tuning_.background_fetch) {
+    // Two windows are under way at once. And every stream ends in pages that nobody needed, so the
+    // more streams take turns, the less far each may run ahead.
+    const std::size_t streams = stream.fault_number != 0 ? faults_ - stream.fault_number : 1;
+    most = std::min((most + 1) / 2, std::max<std::size_t>(least_early_window, 16 * most / streams));
+  }
+  return std::clamp<std::uint32_t>(2 * stream.length, 1, most);
+}
+
+PageRun Streams::shared_run_at(Page page, std::int32_t stride) const {
+  const auto most = std::min<std::uint32_t>(std::abs(stride), widest_step);
+  const auto shared = [&](Page other) {
+    return index(other) < pages_.count() && pages_.state(other) == State::home_shared;
+  };
+  PageRun run{page, 1};
+  while (run.count < most && shared(run.end())) ++run.count;
+  while (run.count < most && shared(run.first + -1)) run = {run.first + -1, run.count + 1};
+  // With no edge in sight, the neighbours say nothing about this stream.
+  return run.count < most ? run : PageRun{page, 1};
+}
+
 void Streams::on_fault(Page page, Access wanted, Plan& plan) {
   ++faults_;
   const Stream stream = stream_of(page, wanted);
@@ -71,7 +96,12 @@ void Streams::on_fault(Page page, Access wanted, Plan& plan) {
   }
 
   const bool home = at_home(pages_.state(page));
-  const auto window = std::clamp<std::uint32_t>(2 * stream.length, 1, tuning_.read_ahead_pages);
+  // A home that writes down the columns of a matrix will come to the next ones too. A run of pages
+  // opens in one system call, so each step takes all of its row that peers have read.
+  const bool wide = tuning_.cheap_pages && home && wanted == Access::write && stream.length >= 8;
+  const PageRun row = wide ? shared_run_at(page, stream.stride) : PageRun{page, 1};
+  const std::uint32_t window =
+      std::max(window_of(stream) / row.count, std::min(window_of(stream), 4U));
   // One page of the window stays closed. Its fault asks for the next window while the program
   // still has the rest of this one to work on.
   const bool early = tuning_.background_fetch && !home && window >= least_early_window;
@@ -87,6 +117,10 @@ void Streams::on_fault(Page page, Access wanted, Plan& plan) {
     if (marks) marker = steps;
     plan.add(*next, marks ? Intent::hide : intent_at(stream, steps, *next));
     if (state == State::invalid) history_.note_need(*next);
+    for (const Page beside : PageRun{*next + (row.first - page), row.count}) {
+      if (beside != *next && index(beside) < pages_.count())
+        plan.add(beside, intent_at(stream, steps, beside));
+    }
   }
   if (marker != 0) return advance(stream, marker, steps - marker);
 

@@ -39,6 +39,9 @@ class Streams {
   /// The stream that a fault continues, or a new one.
   Stream stream_of(Page page, Access wanted) const;
   std::int32_t find_stride(Page page) const;
+  std::uint32_t window_of(const Stream& stream) const;
+  /// The home's write-protected pages around `page`, if they end within a stride.
+  PageRun shared_run_at(Page page, std::int32_t stride) const;
   Intent intent_at(const Stream& stream, std::uint32_t steps, Page page) const;
   void advance(Stream stream, std::uint32_t steps, std::uint32_t ahead);
 
