@@ -24,6 +24,9 @@ class RandomPolicy final : public Policy {
   void on_opened(Page /*page*/) override {}
   bool keeps_open(Page /*page*/) override { return random_.chance(keenness_); }
   void on_released(Page /*page*/, bool /*changed*/, bool /*compared*/) override {}
+  bool pushes(Page /*page*/, std::size_t /*bytes*/, std::size_t /*readers*/) override {
+    return random_.chance(0.95);
+  }
   bool wants_home(Page /*page*/) override { return random_.chance(0.5); }
   void on_acquire(bool /*at_barrier*/) override {}
   void on_notice(Page /*page*/, bool /*invalidated*/) override {}

@@ -105,6 +105,13 @@ void Locks::wait_in_line(Record& record, std::uintptr_t address) {
     if (messenger_.nodes() == 1) record.bits |= has_token;
   });
   if (messenger_.nodes() > 1) ask_ahead(address);
+  // Nodes that queue for one lock can release side by side now. At the hand-over they would do it
+  // one after another.
+  if (tuning_.fewer_releases && (record.bits & has_token) == 0 &&
+      record.cost_a_release.exchange(false)) {
+    messenger_.fabric().flush();
+    messenger_.release();
+  }
   waiter_.block("lock", address,
                 [&] { return record.served.load(std::memory_order_acquire) == ticket + 1; });
   if (!record.fresh.exchange(false)) return;
@@ -201,6 +208,7 @@ void Locks::pass_token(Record& record, std::uintptr_t address) {
   invariant((record.bits & (has_token | held)) == has_token, "only a free token leaves");
   const bool released =
       messenger_.has_released(record.needed_release.load(std::memory_order_relaxed));
+  record.cost_a_release.store(!released, std::memory_order_relaxed);
   tuning_.fewer_releases&& released ? releases_spared_.add() : messenger_.release();
   Messenger::StampBuffer buffer;
   queue_->pass(address, record.wanted_by, messenger_.write_stamp(record.wanted_by, buffer));

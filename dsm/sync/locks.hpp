@@ -49,6 +49,8 @@ class Locks {
     bool requested;
     /// The node missed the token the last time that it left.
     bool missed;
+    /// It needed a release then.
+    std::atomic<bool> cost_a_release;
     /// When the token last came or left.
     Duration moved_at;
     /// The token has just come, so its next holder must acquire.

@@ -92,14 +92,26 @@ def test_a_page_that_keeps_being_fetched_is_updated_instead() -> None:
 def test_updates_that_go_unread_are_stopped() -> None:
     nodes = timed("lost-interest", on=("update",))
     expect(nodes, "dsm", pages_fetched=[0, 4], updates_stopped=[0, 1])
-    # Four whole pages lead to the trial, and two more fail it.
-    expect(nodes, "dsm", updates_sent=[6, 0], updates_applied=[0, 6], invalidations=[0, 4])
+    # Each costs 49 parts of a fetch's 64: six lead to the trial, and three more fail it.
+    expect(nodes, "dsm", updates_sent=[9, 0], updates_applied=[0, 9], invalidations=[0, 4])
 
 
 def test_an_atomic_runs_at_its_home() -> None:
     at_home = timed("atomics", on=("home-atomics",))
     expect(at_home, "dsm", remote_atomics=[0, 50], lock_transfers=[0, 0], pages_fetched=[0, 0])
     expect(timed("atomics"), "dsm", remote_atomics=[0, 0])
+
+
+def test_no_release_for_a_lock_that_has_had_one_or_a_signal_that_nobody_awaits() -> None:
+    # A barrier lies between each unlock and the next request.
+    expect(timed("turns", on=("fewer-releases",)), "dsm", releases_spared=[5, 4])
+    expect(
+        timed("signals", on=("fewer-releases",)), "dsm", signals_spared=[20, 20], intervals=[0, 1]
+    )
+    expect(timed("signals"), "dsm", signals_spared=[0, 0], intervals=[0, 20])
+    expect(
+        timed("wait-once", on=("fewer-releases",)), "dsm", signals_spared=[0, 0], cond_waits=[0, 1]
+    )
 
 
 def test_pages_of_zeros_are_not_sent() -> None:

@@ -116,6 +116,8 @@ bool DiffSender::compare(Page page, std::byte* twin) {
   return memory_.compare(page, twin, mask_);
 }
 
+std::size_t DiffSender::changed_bytes() const { return shape_of(mask_).bytes; }
+
 ConstBytes DiffSender::encoded() {
   if (encoded_.empty()) encoded_ = diff::encode(compared_twin_.data(), mask_, encoding_room_);
   return encoded_;

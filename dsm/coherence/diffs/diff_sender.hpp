@@ -30,6 +30,8 @@ class DiffSender final : public Diffs {
   bool compare(Page page, std::byte* twin);
   /// Sends the diff that `compare` found last. `pushed` says that readers get it too, as an update.
   std::size_t send_compared(NodeId home, bool pushed);
+  /// How many bytes it changes.
+  std::size_t changed_bytes() const;
   /// That diff, encoded. It lasts until the next `compare`.
   ConstBytes encoded();
 

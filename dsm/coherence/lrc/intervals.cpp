@@ -170,7 +170,8 @@ void Intervals::close(std::span<const Page> pages, bool may_keep_open) {
     if (changed) {
       const NodeId home = *pages_.home(page);
       const Position position = notices.add(page, home);
-      const bool pushed = twin != nullptr && readers_.any(page);
+      const std::size_t readers = twin != nullptr ? readers_.count(page) : 0;
+      const bool pushed = readers != 0 && policy_.pushes(page, diffs_.changed_bytes(), readers);
       messenger_.probe().note(page, pushed ? "notice and update made" : "notice made");
       if (home == self) {
         subscriptions_.note_change(page, self);

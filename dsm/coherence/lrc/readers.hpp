@@ -34,7 +34,9 @@ class Readers {
  public:
   Readers(Messenger& messenger, PageStates& pages);
 
-  bool any(Page page) const { return (marks_[page] & has_readers) != 0; }
+  std::size_t count(Page page) const {
+    return (marks_[page] & has_readers) != 0 ? readers_[page].count() : 0;
+  }
   void push(const Update& update, ConstBytes diff);
 
   /// At the home: a diff has landed that others get as an update.

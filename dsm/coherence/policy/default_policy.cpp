@@ -65,6 +65,11 @@ class DefaultPolicy final : public Policy {
     if (changed) updates_.on_use(page);
   }
 
+  // The writer pays for each reader's copy in its release, whether or not that one reads it.
+  bool pushes(Page /*page*/, std::size_t bytes, std::size_t readers) override {
+    return bytes * readers <= pages_.page_bytes();
+  }
+
   bool wants_home(Page page) override {
     solo_epochs_[page] = std::min<std::uint8_t>(solo_epochs_[page] + 1, epochs_to_move);
     return solo_epochs_[page] == epochs_to_move;

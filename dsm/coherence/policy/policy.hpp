@@ -96,6 +96,8 @@ class Policy {
   virtual bool keeps_open(Page page) = 0;
   /// `compared` is false if the page had no twin, and so counts as changed.
   virtual void on_released(Page page, bool changed, bool compared) = 0;
+  /// Whether to send a diff of so many changed bytes to the readers that have asked for updates.
+  virtual bool pushes(Page page, std::size_t bytes, std::size_t readers) = 0;
   /// At this node's first diff of the page between two barriers.
   virtual bool wants_home(Page page) = 0;
 

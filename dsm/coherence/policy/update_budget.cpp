@@ -5,7 +5,9 @@ namespace {
 
 constexpr unsigned fetch_cost = 64;
 /// What an update costs beyond its bytes: its share of a frame, and a handler.
-constexpr unsigned message_cost = 4;
+constexpr unsigned message_cost = 8;
+/// Its bytes are compared, encoded, kept and applied, where a page's are only copied.
+constexpr unsigned whole_page_cost = 80;
 constexpr unsigned most_failures = 6;
 constexpr unsigned most_trust = 5;
 
@@ -30,10 +32,11 @@ Policy::Verdict UpdateBudget::on_update(Page page, std::size_t bytes) {
   if (std::exchange(record.acquire, acquires_) != acquires_) record.acquire_cost = 0;
   // The program has had no chance yet to use the updates of this acquire.
   const bool unread = record.on_trial && record.cost > record.acquire_cost + 2 * fetch_cost;
-  const auto cost = static_cast<unsigned>(message_cost + bytes * fetch_cost / pages_.page_bytes());
+  const auto cost =
+      static_cast<unsigned>(message_cost + bytes * whole_page_cost / pages_.page_bytes());
   record.cost += cost;
   record.acquire_cost += cost;
-  if (unread || record.acquire_cost > 4 * fetch_cost) {
+  if (unread || record.acquire_cost > 5 * fetch_cost / 2) {
     stop(page);
     return Policy::Verdict::stop;
   }

@@ -105,12 +105,12 @@ void many_notices() {
       pages(80, "data"));
 }
 
-/// Forty times, node 0 rewrites a whole page of its own. Node 1 reads it the first four times.
+/// Forty times, node 0 rewrites half a page of its own. Node 1 reads it the first four times.
 void lost_interest() {
   timed_run(
       [](void* shared) {
         for (int round = 1; round <= 40; ++round) {
-          if (edsm_worker() == 0) std::memset(shared, round, page_bytes);
+          if (edsm_worker() == 0) std::memset(shared, round, page_bytes / 2);
           meet();
           if (edsm_worker() == 1 && round <= 4)
             expect(*static_cast<volatile char*>(shared), round, "the byte");
@@ -145,6 +145,18 @@ void atomics() {
       },
       counter);
   expect(*counter, 100, "the counter");
+}
+
+/// Each node signals twenty times, and nobody waits. Before each, node 1 writes a page of node 0's.
+void signals() {
+  timed_run(
+      [](void* shared) {
+        for (char turn = 1; turn <= 20; ++turn) {
+          if (edsm_worker() == 1) *static_cast<volatile char*>(shared) = turn;
+          condition.signal();
+        }
+      },
+      pages(1, "data"));
 }
 
 struct Patterns {
@@ -230,6 +242,7 @@ int main(int argc, char** argv) {
                    {"lost-interest", lost_interest},
                    {"sweeps", sweeps},
                    {"atomics", atomics},
+                   {"signals", signals},
                    {"classes", classes},
                    {"crash", turns_and_then<std::abort>},
                    {"deadlock", turns_and_then<lock_for_ever>},
