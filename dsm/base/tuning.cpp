@@ -9,8 +9,8 @@ Tuning Tuning::of(const Settings& settings, std::size_t nodes) {
   const auto blocks = [&](std::int64_t small_pages) {
     return static_cast<std::size_t>(small_pages * 4096 / settings.block);
   };
-  // About four hand-overs: long enough to pay for one, and short beside a time slice.
-  constexpr Duration tenure = std::chrono::microseconds(100);
+  // About two hand-overs. A program that takes strict turns waits this much longer for each.
+  constexpr Duration tenure = std::chrono::microseconds(40);
   return {
       .deposit_notices = settings.stage("dw", nodes),
       .remote_fetch = settings.stage("rf", nodes),
@@ -37,7 +37,8 @@ Tuning Tuning::of(const Settings& settings, std::size_t nodes) {
       .dirty_pages = blocks(8192),
       .most_dirty_pages = blocks(8192),
       .pages_in_flight = blocks(2048),
-      .answer_pages = blocks(16),
+      // Seventeen small pages nearly fill eight jumbo frames.
+      .answer_pages = blocks(17),
       .heap_bytes = static_cast<std::size_t>(settings.heap),
   };
 }

@@ -191,7 +191,7 @@ bool Locks::change_record(Record& record, std::uintptr_t address, Change change)
         handed_over = true;
       } else if (!std::exchange(record.requested, true)) {
         record.missed = record.moved_at != Duration::zero() &&
-                        waiter_.now() - record.moved_at < tuning_.lock_tenure / 4;
+                        waiter_.now() - record.moved_at < tuning_.lock_tenure / 2;
         queue_->request(address);
         sent = true;
       }

@@ -67,7 +67,7 @@ std::uint32_t Streams::window_of(const Stream& stream) const {
     // Two windows are under way at once. And every stream ends in pages that nobody needed, so the
     // more streams take turns, the less far each may run ahead.
     const std::size_t streams = stream.fault_number != 0 ? faults_ - stream.fault_number : 1;
-    most = std::min((most + 3) / 4, std::max<std::size_t>(least_early_window, 16 * most / streams));
+    most = std::min((most + 1) / 2, std::max<std::size_t>(least_early_window, 16 * most / streams));
   }
   return std::clamp<std::uint32_t>(stream.ahead != 0 ? stream.length : 2 * stream.length, 1, most);
 }

@@ -41,7 +41,7 @@ AddressSpace::AddressSpace(const Settings& settings, const ProgramImage& image,
       runtime_view_(segments_[1].file_offset + heap_bytes),
       protection_(choose_protection(settings.vm, file_.get())),
       access_(pages() + 1),
-      populated_(pages()) {
+      backing_(pages()) {
   if (sysconf(_SC_PAGESIZE) != 4096) throw std::runtime_error("EdgeDSM needs 4 KiB system pages");
   if (ftruncate(file_.get(), static_cast<off_t>(runtime_view().size())) != 0) {
     throw_errno("cannot size the shared memory file (raise `ulimit -f`)");
@@ -133,7 +133,9 @@ void AddressSpace::populate(PageRun run) {
     madvise(data(part).data(), data(part).size(), MADV_POPULATE_WRITE);
   });
   for (const Page page : run) {
-    if (!populated_[page].exchange(true, std::memory_order_relaxed)) fresh.add(page);
+    if (backing_[page].exchange(Backing::in_runtime_view, std::memory_order_relaxed) !=
+        Backing::in_runtime_view)
+      fresh.add(page);
   }
 }
 
@@ -143,7 +145,7 @@ void AddressSpace::apply_diff(Page page, ConstBytes diff) {
 
 void AddressSpace::install(PageRun run, ConstBytes bytes, Access access) {
   const auto is_fresh = [&](Page page) {
-    return !populated_[page].load(std::memory_order_relaxed);
+    return backing_[page].load(std::memory_order_relaxed) == Backing::none;
   };
   for (Page first = run.begin(), end = first; first != run.end(); first = end) {
     const bool fresh = is_fresh(first);
@@ -164,7 +166,7 @@ void AddressSpace::install(PageRun run, ConstBytes bytes, Access access) {
 }
 
 std::size_t AddressSpace::install_fresh(PageRun run, ConstBytes bytes, Access access) {
-  static constexpr std::array<std::byte, 64 * 1024> zeros{};
+  static constexpr std::array<std::byte, multiedge::max_message_bytes> zeros{};
   const std::size_t size = data(run).size();
   if (bytes.empty() && size <= zeros.size()) bytes = std::span(zeros).first(size);
   // The last block of the statics may reach past the program's view of them.
@@ -176,7 +178,7 @@ std::size_t AddressSpace::install_fresh(PageRun run, ConstBytes bytes, Access ac
     return 0;
   const std::size_t filled = protection_->fill({segment.view.subspan(offset, size)}, bytes, access);
   if (filled != size) return filled;
-  for (const Page page : run) populated_[page].store(true, std::memory_order_relaxed);
+  for (const Page page : run) backing_[page].store(Backing::in_file, std::memory_order_relaxed);
   record(run, access);
   return size;
 }
@@ -235,7 +237,7 @@ PageRun AddressSpace::next_touched(Page from) {
   const off_t end = begin < 0 ? begin : lseek(file_.get(), begin, SEEK_HOLE);
   if (end < 0) fail_errno("lseek in shared memory");
   const PageRun run = pages_at(begin, end - begin);
-  for (const Page page : run) populated_[page].store(true, std::memory_order_relaxed);
+  for (const Page page : run) backing_[page].store(Backing::in_file, std::memory_order_relaxed);
   return run;
 }
 

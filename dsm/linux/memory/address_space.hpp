@@ -69,6 +69,8 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   void refresh(Page page);
 
  private:
+  enum class Backing : std::uint8_t { none, in_file, in_runtime_view };
+
   template <class Visit>
   void for_extents(PageRun run, Visit visit) const;
   void map_view(const Extent& segment, int placement);
@@ -86,8 +88,8 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   Reservation runtime_view_;
   std::unique_ptr<Protection> protection_;
   PageTable<Access> access_;
-  /// Pages that are known to have memory. Others may have too.
-  PageTable<std::atomic<bool>> populated_;
+  /// How far each page is known to have come. It may have come further.
+  PageTable<std::atomic<Backing>> backing_;
   /// How many pages differ in access from the one before.
   std::size_t runs_ = 0;
   std::atomic<bool> protected_{false};
