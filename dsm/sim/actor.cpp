@@ -47,6 +47,9 @@ void Actor::perform(Step step) {
       return give(step.subject);
     case Step::Kind::take:
       return take(step.subject);
+    case Step::Kind::pass_by:
+      lock_at(Layout::address + stage_.program.hand_overs[step.subject].offset);
+      return unlock_at(Layout::address + stage_.program.hand_overs[step.subject].offset);
     case Step::Kind::swap_block:
       return swap_block(step.subject);
     case Step::Kind::think:

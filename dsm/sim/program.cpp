@@ -36,7 +36,7 @@ class Writer {
       program_.check_all.push_back({Does::read, cell});
     }
     const bool busy_home = scenario_.theme == Scenario::Theme::busy_home;
-    const bool relays = scenario_.theme == Scenario::Theme::slow_diffs && random_.chance(0.6);
+    const bool relays = scenario_.theme == Scenario::Theme::slow_diffs && random_.chance(0.5);
     if (busy_home) write_busy_home();
     for (std::size_t kinds = random_.among({1, 2, 2, 3}); !busy_home && kinds != 0; --kinds) {
       if (scenario_.theme == Scenario::Theme::anything) {
@@ -181,6 +181,9 @@ class Writer {
     if (!word) return;
     program_.phases.back()[from].push_back({Does::give, program_.hand_overs.size()});
     program_.phases.back()[to].push_back({Does::take, program_.hand_overs.size()});
+    if (means == HandOver::Means::condition)
+      program_.phases.back()[random_.below(team_)].push_back(
+          {Does::pass_by, program_.hand_overs.size()});
     program_.hand_overs.push_back({means, *word});
     for (std::size_t cell = 0; cell < rules_.size(); ++cell) {
       if (rules_[cell] != Rule{Rule::Kind::owned, from} || !random_.chance(0.5)) continue;
@@ -273,9 +276,9 @@ class Writer {
     const std::size_t threads = scenario_.threads_per_node;
     const auto worker_on = [&](std::size_t node) { return std::min(node * threads, team_ - 1); };
     rules_.assign(program_.cells.size(), Rule{Rule::Kind::read_only});
-    for (std::size_t cell = 0; cell < std::min<std::size_t>(random_.among({1, 2}), rules_.size());
-         ++cell) {
-      std::size_t holder = worker_on(random_.below(2));
+    const std::size_t cells = std::min<std::size_t>(random_.among({1, 2, 2}), rules_.size());
+    for (std::size_t cell = 0; cell < cells; ++cell) {
+      std::size_t holder = worker_on(cell + 1 == cells ? 1 : 0);
       scripts[holder].push_back({Does::write, cell});
       for (std::size_t hops = 1 + random_.below(2); hops != 0; --hops) {
         const std::size_t next = worker_on(random_.among({0, 2}));
@@ -294,7 +297,8 @@ class Writer {
         scripts[worker].push_back({Does::think, 0});
         if (worker < threads) scripts[worker].push_back({Does::prefetch, 0});
       }
-      if (worker >= threads && random_.chance(0.4)) use_some(worker, 0.5);
+      if (worker >= threads && random_.chance(worker == worker_on(2) ? 0.8 : 0.2))
+        use_some(worker, 0.8);
     }
   }
 

@@ -32,6 +32,8 @@ struct Step {
     // On hand-over `subject`.
     give,
     take,
+    /// Takes its lock and lets go again, so that the lock reaches the giver by way of a third node.
+    pass_by,
     /// From page `subject` on.
     prefetch,
     /// Checks and frees the block in slot `subject`, or allocates one for it.

@@ -139,6 +139,9 @@ Scenario::Scenario(std::uint64_t seed) {
   layout.page_bytes = random.among({128, 128, 256});
   layout.static_pages = random.among({2, 3, 4, 6, 10, 24});
   if (theme == Theme::slow_diffs) layout.static_pages = random.among({1, 1, 2});
+  // A late update meets lost notices.
+  if (theme == Theme::slow_diffs && network.network.slow_paths[0].to != node_id(0))
+    settings.notice_log = 4;
   tuning = Tuning::of(settings, nodes());
   shrink_limits(tuning, layout.page_bytes, nodes(), random);
   tuning.least_large_block_bytes = layout.page_bytes;
