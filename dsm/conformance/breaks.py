@@ -11,7 +11,8 @@ DSM = Path(__file__).resolve().parents[1]
 class Mutant:
     """In `file`, the expression that `place` has between « and » becomes `new`.
 
-    Entries with one name break together. The simulator must catch each. If `suite` has options, the conformance suite must too.
+    Entries with one name break together. The simulator must catch each. If `suite` has
+    options, the conformance suite must too.
     """
 
     name: str

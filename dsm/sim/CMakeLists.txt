@@ -10,7 +10,7 @@ find_program(EDGEDSM_PYTHON python3 HINTS /usr/bin REQUIRED)
 set(copy ${CMAKE_CURRENT_BINARY_DIR}/mutated)
 set(batches ${copy}/layers.cpp ${copy}/simulator.cpp ${copy}/transport.cpp)
 add_custom_target(dsm-mutated-sources BYPRODUCTS ${batches} VERBATIM
-  COMMAND ${EDGEDSM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/mutants.py
+  COMMAND ${EDGEDSM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/prove.py
           --generate ${copy} ${MULTIEDGE_SIMULATED_SOURCES})
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
 add_executable(dsm-simulate-sanitized ${batches})
@@ -29,6 +29,6 @@ set_target_properties(dsm-simulate-sanitized PROPERTIES
   UNITY_BUILD OFF RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_test(NAME dsm_simulate_sanitized COMMAND dsm-simulate-sanitized 500)
-add_test(NAME dsm_mutants COMMAND ${EDGEDSM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/mutants.py
+add_test(NAME dsm_mutants COMMAND ${EDGEDSM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/prove.py
          --binary $<TARGET_FILE:dsm-simulate-sanitized>)
 set_tests_properties(dsm_simulate_sanitized dsm_mutants PROPERTIES LABELS dsm TIMEOUT 600)

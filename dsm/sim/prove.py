@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Proves the simulator: it must catch each mutant, from a recorded seed.
 
-All mutants are compiled into one binary, and the variable EDGEDSM_MUTANT picks one. Each `invariant` is
-then off, so only a wrong value, a hang, a crash or an illegal change of a page's state counts.
+All mutants are compiled into one binary, and the variable EDGEDSM_MUTANT picks one. Each
+`invariant` is then off, so only a wrong value, a hang, a crash or an illegal change of a page's
+state counts.
 """
 
 import argparse
@@ -21,7 +22,8 @@ FOLDERS = ["base", "net", "coherence", "sync", "heap", "sim"]
 SWITCH = """#pragma once
 #include <cstdlib>
 #include <string_view>
-inline const std::string_view mutant = std::getenv("EDGEDSM_MUTANT") ? std::getenv("EDGEDSM_MUTANT") : "";
+inline const std::string_view mutant =
+    std::getenv("EDGEDSM_MUTANT") ? std::getenv("EDGEDSM_MUTANT") : "";
 """
 WITHOUT_ASSERTIONS = "!mutant.empty()" + "".join(
     f' && mutant != "{mutant.name}"' for mutant in MUTANTS if mutant.by_invariant
@@ -87,7 +89,7 @@ def check(binary: Path, names: list[str], search: int) -> int:
             survivors.append(name)
             continue
         if failure(binary, "", 1, found[0]):
-            sys.exit(f"mutants.py: seed {found[0]} fails without any mutant")
+            sys.exit(f"prove.py: seed {found[0]} fails without any mutant")
         print(f"{name:<24} seed {found[0]:<7} {found[1]}", flush=True)
         if search:
             seeds[name] = found[0]
