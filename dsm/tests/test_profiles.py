@@ -90,7 +90,7 @@ def test_a_crashed_run_keeps_its_profiles(tmp_path: Path) -> None:
 
 
 def test_the_trace_has_each_event_and_its_arrows(tmp_path: Path) -> None:
-    stats = run(*PLAIN, "--trace", tmp_path / "trace", PROGRAM, "turns").stats
+    stats = run(*PLAIN, "--update", "off", "--trace", tmp_path / "trace", PROGRAM, "turns").stats
     events = json.loads((tmp_path / "trace").read_text())["traceEvents"]
     threads = {
         (e["pid"], e["tid"]): e["args"]["name"] for e in events if e["name"] == "thread_name"
@@ -166,7 +166,8 @@ def dissect(capture: Path, *fields: str) -> list[list[str]]:
     ids=["lossy", "udp"],
 )
 def test_the_capture_has_every_frame_once(tmp_path: Path, options: list) -> None:
-    options = ["-n", 3, "--carry", 0, *options]  # so that pages travel by reads and seeds alone
+    # So that pages travel by reads and seeds alone.
+    options = ["-n", 3, "--stages", "dw,rf,dd,nil", "--carry", 0, *options]
     stats = run(*options, "--pcap", tmp_path / "pcap", PROGRAM, "classes").stats
     names = ["source", "link", "kind", "resend_of", "length", "malformed", "verb", "bytes"]
     rows = dissect(
