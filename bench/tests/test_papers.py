@@ -80,7 +80,8 @@ def test_a_projection_takes_its_speed_from_table_1_and_resumes(build):
     )
 
 
-def test_a_speed_beyond_the_limit_or_computing_that_went_missing_is_shown(build):
+def test_a_speed_beyond_the_limit_or_computing_that_went_missing_is_shown(build, monkeypatch):
+    monkeypatch.setitem(projection.PAPER, "least_cpu_speed", 0.001)
     lines = projected_table(build, "--programs barnes-spatial --nodes 2,4")
     assert any(line.startswith("| barnes-spatial | 1L-1G | 4 | 3.00 |") for line in lines)
     assert any(line.startswith("| barnes-spatial | 1L-1G | 4 | 0.00100 | 2000 |") for line in lines)
