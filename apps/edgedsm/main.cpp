@@ -30,6 +30,7 @@ constexpr std::array subcommands{
     Subcommand{"run", "run a program on every node of a cluster", run},
     Subcommand{"cc", "build a C or PARMACS program for the DSM", cc},
     Subcommand{"c++", "build a C++ program for the DSM", cxx},
+    Subcommand{"fortran", "build a Fortran program for the DSM", fortran},
     Subcommand{"settings", "check a run's options, and print every setting", settings},
     Subcommand{"sweep", "run every combination in a TOML file", sweep},
     Subcommand{"report", "draw sweeps and runs as one HTML page, with SVG and PDF figures", report},

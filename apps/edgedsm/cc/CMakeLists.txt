@@ -13,3 +13,6 @@ foreach(header edgedsm.h edgedsm.hpp parmacs.h)
 endforeach()
 copy_for_cc(${PROJECT_SOURCE_DIR}/dsm/parmacs/parmacs.m4 share/edgedsm)
 add_custom_target(edgedsm_cc_files ALL DEPENDS ${copies})
+
+target_sources(edgedsm PRIVATE distribute.cpp)
+add_subdirectory(toolchain)

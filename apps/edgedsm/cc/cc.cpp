@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "cc/command_line.hpp"
+#include "cc/distribute.hpp"
 #include "cc/expander.hpp"
 #include "cc/tool.hpp"
 #include "system.hpp"
@@ -22,14 +23,16 @@ using Words = std::vector<std::string>;
 struct Language {
   std::string_view command;
   const char* variable;
+  std::string_view compiler = command;
 };
 
 constexpr std::string_view usage = R"(Usage: edgedsm {0} [COMPILER ARGUMENTS...]
 
-Runs `{0}` with the options and the library that a DSM program needs. Sources that end in
+Runs `{2}` with the options and the library that a DSM program needs. Sources that end in
 .c.in, .cc.in, .cpp.in or .cxx.in, and the .h.in files that they include, first go through the
 PARMACS macros. In a makefile, use it for compiling and for linking.
 
+  --distribute    run the OpenMP or POSIX threads of an unchanged program on all nodes
   --print-macros  print the path of the PARMACS macro file, for a makefile that runs m4 itself
 
 {1} names another compiler.
@@ -140,7 +143,7 @@ Words dependency_files(std::span<const std::string> words, const CompilerLine& l
 Tool choose_compiler(const Language& language) {
   // Not $CC, which in a makefile names this very command.
   const char* chosen = std::getenv(language.variable);
-  const std::string name(chosen != nullptr && *chosen != '\0' ? chosen : language.command);
+  const std::string name(chosen != nullptr && *chosen != '\0' ? chosen : language.compiler);
   constexpr const char* mark = "EDGEDSM_INSIDE_CC";
   if (std::getenv(mark) != nullptr) {
     throw Error(status::failure, fmt::format("'{}' runs edgedsm again; set {} to a real compiler",
@@ -170,13 +173,15 @@ Words without_static_link(std::span<const std::string> words) {
 }
 
 int compile(const Language& language, std::span<const std::string> arguments) {
-  const Words words = without_static_link(arguments);
+  Words words = without_static_link(arguments);
+  const bool distribute = std::erase(words, "--distribute") != 0;
   if (std::ranges::count(words, "--print-macros") != 0) {
     fmt::print("{}\n", macro_file());
     return 0;
   }
   if (words.empty() || words[0] == "--help" || words[0] == "-h") {
-    fmt::print(words.empty() ? stderr : stdout, usage, language.command, language.variable);
+    fmt::print(words.empty() ? stderr : stdout, usage, language.command, language.variable,
+               language.compiler);
     return words.empty() ? status::usage : 0;
   }
   const CompilerLine line = CompilerLine::parse(words);
@@ -195,6 +200,7 @@ int compile(const Language& language, std::span<const std::string> arguments) {
   add(expander.search_options());
   add(expanded);
   add(trailing_options(line));
+  if (distribute) add(distribute_options(line, own_file("lib/edgedsm/toolchain")));
   if (!expander.expanded_any()) return compiler.run();
 
   if (line.goal == Goal::dependencies) compiler.output = expander.scratch_file();
@@ -215,6 +221,9 @@ int compile(const Language& language, std::span<const std::string> arguments) {
 int cc(std::span<const std::string> arguments) { return compile({"cc", "EDGEDSM_CC"}, arguments); }
 int cxx(std::span<const std::string> arguments) {
   return compile({"c++", "EDGEDSM_CXX"}, arguments);
+}
+int fortran(std::span<const std::string> arguments) {
+  return compile({"fortran", "EDGEDSM_FC", "gfortran"}, arguments);
 }
 
 }  // namespace edgedsm::command

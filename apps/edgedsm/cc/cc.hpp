@@ -1,4 +1,4 @@
-// `edgedsm cc` and `edgedsm c++`: the system's compilers, set up to build a DSM program.
+// `edgedsm cc`, `c++` and `fortran`: the system's compilers, set up to build a DSM program.
 #pragma once
 
 #include <span>
@@ -8,5 +8,6 @@ namespace edgedsm::command {
 
 int cc(std::span<const std::string> arguments);
 int cxx(std::span<const std::string> arguments);
+int fortran(std::span<const std::string> arguments);
 
 }  // namespace edgedsm::command

@@ -14,7 +14,8 @@ using Goal = CompilerLine::Goal;
 /// Options whose value may be the next word, other than those that `parse` records.
 bool takes_value(std::string_view word) {
   constexpr std::string_view options =
-      " -A -B -D -L -MQ -MT -T -U -Xassembler -Xclang -Xlinker -Xpreprocessor -aux-info -dumpbase"
+      " -A -B -D -J -L -MQ -MT -T -U -Xassembler -Xclang -Xlinker -Xpreprocessor -aux-info "
+      "-dumpbase"
       " -dumpdir -e -idirafter -imacros -include -iprefix -isysroot -isystem -iwithprefix -l -mllvm"
       " -target -u -x -z --param --sysroot ";
   return options.find(fmt::format(" {} ", word)) != std::string_view::npos;
