@@ -6,6 +6,7 @@ namespace edgedsm {
 
 Tuning Tuning::of(const Settings& settings, std::size_t nodes) {
   settings.check_levers();
+  settings.check_policy();
   const auto blocks = [&](std::int64_t small_pages) {
     return static_cast<std::size_t>(small_pages * 4096 / settings.block);
   };

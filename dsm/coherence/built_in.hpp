@@ -19,12 +19,24 @@ struct ProtocolParts {
   PolicyMaker make_policy = make_default_policy;
 };
 
+/// What the diagnosis of a spinning worker may know of this node's pages. Both need the mutex.
+class CopyView {
+ public:
+  virtual ~CopyView() = default;
+  /// Visits, in order, every page of which this node and another may both hold a copy.
+  virtual void for_each_shared(const std::function<void(Page)>& visit) const = 0;
+  /// The page without this node's unreleased writes. Null if no twin has kept that.
+  virtual const std::byte* released_bytes(Page page) const = 0;
+};
+
 class BuiltInProtocol : public Protocol {
  public:
   /// The bytes of the read that `before_read` announced have been copied.
   virtual void after_read(PageRun /*run*/) {}
   /// Null if atomics need a lock.
   virtual AtomicProtocol* atomics() { return nullptr; }
+  /// Null if a copy is never stale.
+  virtual const CopyView* copies() const { return nullptr; }
 };
 
 /// Throws `std::invalid_argument` for an unknown name.

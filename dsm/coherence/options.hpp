@@ -20,7 +20,8 @@ class ProtocolOptions final : public Options {
   };
 
   explicit ProtocolOptions(const Settings& settings)
-      : protocol_(settings.protocol), given_(settings.given_protocol_options()) {}
+      : protocol_(settings.policy.empty() ? settings.protocol : settings.policy),
+        given_(settings.given_protocol_options()) {}
 
   void add(const multiedge::Setting& setting) override;
   /// Once the protocol is constructed: throws if the user gave a setting that it lacks.

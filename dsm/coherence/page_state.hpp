@@ -1,33 +1,11 @@
-// The states of a page under lazy release consistency.
+// The names of a page's states under lazy release consistency, and the moves between them.
 #pragma once
 
 #include <array>
 
-#include "edgedsm/protocol.hpp"
+#include "edgedsm/policy.hpp"
 
 namespace edgedsm {
-
-enum class State : std::uint8_t {
-  // Away from the page's home.
-  invalid,
-  fetching,
-  /// A notice came while the page was being fetched, so the fetch does not count.
-  overtaken,
-  /// Valid, and not writable.
-  clean,
-  /// Open for writing, with a twin.
-  dirty,
-  /// Dirty, and invalid as soon as its diff has been made.
-  condemned,
-
-  // At its home.
-  /// A notice has been made for every copy that a peer has, so writes need no tracking.
-  home_alone,
-  /// Peers may have valid copies, so the page is not writable.
-  home_shared,
-  /// Open for writing. With a twin it gets a notice if it changes, and without one in any case.
-  home_dirty,
-};
 
 inline constexpr std::array<std::string_view, 9> state_names{
     "invalid",   "fetching",   "overtaken",   "clean",     "dirty",
@@ -35,14 +13,6 @@ inline constexpr std::array<std::string_view, 9> state_names{
 
 constexpr std::string_view name_of(State state) {
   return state_names[static_cast<std::size_t>(state)];
-}
-constexpr bool at_home(State state) { return state >= State::home_alone; }
-constexpr bool is_valid_copy(State state) { return state == State::clean || state == State::dirty; }
-constexpr bool is_arriving(State state) {
-  return state == State::fetching || state == State::overtaken;
-}
-constexpr bool is_open(State state) {
-  return state == State::dirty || state == State::condemned || state == State::home_dirty;
 }
 
 struct Transition {

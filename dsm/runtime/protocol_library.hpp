@@ -1,14 +1,20 @@
-// `--protocol PATH.so`.
+// `--protocol PATH.so` and `--policy PATH.so`. A library stays loaded for as long as the process
+// lives. Both functions throw with the cause.
 #pragma once
 
 #include <memory>
 #include <string>
 
+#include "coherence/policy/policy.hpp"
 #include "edgedsm/protocol.hpp"
+#include "multiedge/job.hpp"
 
 namespace edgedsm {
 
-/// The library stays loaded for as long as the process lives. Throws with the cause.
 std::unique_ptr<Protocol> load_protocol(const std::string& path, const Services& services);
+
+/// The default policy's, if `path` is empty.
+PolicyMaker policy_maker(const std::string& path, Options& options, Counters& counters,
+                         const multiedge::Job& job);
 
 }  // namespace edgedsm

@@ -61,7 +61,9 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
       built_in(settings.protocol_is_library()
                    ? nullptr
                    : make_built_in(settings.protocol,
-                                   {messenger, pages, directory, diffs, protocol_options, mutex})),
+                                   {messenger, pages, directory, diffs, protocol_options, mutex,
+                                    policy_maker(settings.policy, protocol_options,
+                                                 instruments.counters, job)})),
       library(settings.protocol_is_library()
                   ? load_protocol(settings.protocol,
                                   {endpoint, pages, directory, diffs, instruments.counters,

@@ -59,6 +59,7 @@ std::optional<RunOptions> RunOptions::parse(std::span<const std::string> argumen
   if (options.command.empty()) {
     throw std::invalid_argument("name a program to run, as in `edgedsm run -n 4 fft --verify`");
   }
+  options.dsm.check_policy();
   options.virtual_time.resolve(options.given, options.transport, options.native);
   if (!options.hosts.file.empty()) {
     resolve_hosts(options);

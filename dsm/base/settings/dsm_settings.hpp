@@ -19,6 +19,7 @@ inline constexpr std::int64_t max_read_ahead = 512;
 struct Settings {
   std::string protocol = "genima";
   std::string protocol_options;
+  std::string policy;
   std::string stages = "auto";
   std::string vm = "auto";
   std::int64_t block = 4096;
@@ -51,6 +52,8 @@ struct Settings {
   }
   /// Throws `std::invalid_argument` if a lever is on with a stage that rules it out.
   void check_levers() const;
+  /// Throws `std::invalid_argument` if there is a policy, and the protocol takes none.
+  void check_policy() const;
   /// Whether `protocol` is the path of a library, and not a built-in protocol's name.
   bool protocol_is_library() const { return protocol.ends_with(".so"); }
   /// The names and values in `protocol_options`. Throws `std::invalid_argument`.

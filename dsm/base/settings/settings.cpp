@@ -44,6 +44,13 @@ void check_protocol(const Settings& settings) {
   if (access(name.c_str(), R_OK) != 0) throw std::invalid_argument(std::strerror(errno));
 }
 
+void check_policy_file(std::string_view path) {
+  if (path.empty()) return;
+  if (!path.ends_with(".so")) throw std::invalid_argument("expected a path that ends in .so");
+  if (access(std::string(path).c_str(), R_OK) != 0)
+    throw std::invalid_argument(std::strerror(errno));
+}
+
 Setting power_of_two(std::string name, std::int64_t& field, std::int64_t least, std::int64_t most,
                      std::string help) {
   return Setting::integer(std::move(name), field, least, most, std::move(help))
@@ -78,6 +85,12 @@ void Settings::check_levers() const {
   }
 }
 
+void Settings::check_policy() const {
+  if (policy.empty() || protocol == "genima" || protocol == "hlrc") return;
+  throw std::invalid_argument("--policy advises genima or hlrc, and --protocol " + protocol +
+                              " takes no advice");
+}
+
 std::vector<std::pair<std::string, std::string>> Settings::given_protocol_options() const {
   std::vector<std::pair<std::string, std::string>> given;
   if (protocol_options.empty()) return given;
@@ -108,8 +121,10 @@ std::vector<Setting> Settings::settings() {
             check_protocol(*this);
           }),
       Setting::text("protocol-options", protocol_options,
-                    "the protocol's own settings, as NAME=VALUE,...")
+                    "the protocol's or the policy's own settings, as NAME=VALUE,...")
           .also([this](std::string_view) { given_protocol_options(); }),
+      Setting::text("policy", policy, "a library that advises the protocol, as PATH.so",
+                    check_policy_file),
       Setting::text("stages", stages,
                     "GeNIMA's stages to switch on, out of dw,rf,dd,nil; auto follows --protocol",
                     check_stages),

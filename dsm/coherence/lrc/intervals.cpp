@@ -195,6 +195,7 @@ void Intervals::close(std::span<const Page> pages, bool may_keep_open) {
   }
   log_.deposit();
   intervals_.add();
+  policy_.on_interval();
 }
 
 // Decides whether the page stays writable. If not, it is protected before its last diff is made,

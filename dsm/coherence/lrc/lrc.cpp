@@ -7,7 +7,7 @@
 namespace edgedsm::lrc {
 namespace {
 
-class Lrc final : public BuiltInProtocol {
+class Lrc final : public BuiltInProtocol, public CopyView {
  public:
   explicit Lrc(const ProtocolParts& parts)
       : messenger_(parts.messenger),
@@ -106,6 +106,12 @@ class Lrc final : public BuiltInProtocol {
   AtomicProtocol* atomics() override {
     return messenger_.tuning().home_atomics ? &atomics_ : nullptr;
   }
+
+  const CopyView* copies() const override { return this; }
+  void for_each_shared(const std::function<void(Page)>& visit) const override {
+    pages_.for_each_met(visit);
+  }
+  const std::byte* released_bytes(Page page) const override { return pages_.twin(page); }
 
  private:
   void find_home(PageRun claim, PageLock& lock) {

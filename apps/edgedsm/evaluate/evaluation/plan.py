@@ -19,7 +19,7 @@ BASELINE_SETTINGS = {
     "one-node": {"nodes": "1", "threads": "1"},
 }
 # Settings whose value may be a file that a run reads.
-INPUT_SETTINGS = ("hosts", "protocol", "machine")
+INPUT_SETTINGS = ("hosts", "protocol", "policy", "machine")
 # A one-node baseline takes these from its point, so that both times are on one clock.
 CLOCK_SETTINGS = ("virtual-time", "cpu-speed", "machine")
 

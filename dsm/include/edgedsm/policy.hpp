@@ -1,0 +1,214 @@
+// The seam between what keeps memory right and what makes it fast.
+//
+// A policy only advises: what to fetch ahead, open, keep open, push or move. The protocol follows
+// advice only where that is safe, so no answer can give a wrong value.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "edgedsm/protocol.hpp"
+
+namespace edgedsm {
+
+enum class State : std::uint8_t {
+  // Away from the page's home.
+  invalid,
+  fetching,
+  /// A notice came while the page was being fetched, so the fetch does not count.
+  overtaken,
+  /// Valid, and not writable.
+  clean,
+  /// Open for writing, with a twin.
+  dirty,
+  /// Dirty, and invalid as soon as its diff has been made.
+  condemned,
+
+  // At its home.
+  /// A notice has been made for every copy that a peer has, so writes need no tracking.
+  home_alone,
+  /// Peers may have valid copies, so the page is not writable.
+  home_shared,
+  /// Open for writing. With a twin it gets a notice if it changes, and without one in any case.
+  home_dirty,
+};
+
+constexpr bool at_home(State state) { return state >= State::home_alone; }
+constexpr bool is_valid_copy(State state) { return state == State::clean || state == State::dirty; }
+constexpr bool is_arriving(State state) {
+  return state == State::fetching || state == State::overtaken;
+}
+constexpr bool is_open(State state) {
+  return state == State::dirty || state == State::condemned || state == State::home_dirty;
+}
+
+/// What to do with a page once it is valid.
+enum class Intent : std::uint8_t {
+  /// Leave it closed, so that the policy hears of its first use.
+  hide,
+  read,
+  /// Open it for writing, with a twin.
+  write,
+  /// The same, but a home makes no twin, and so sends a notice whether or not it writes.
+  write_blind,
+};
+
+/// Pages to make valid and open.
+class Plan {
+ public:
+  struct Step {
+    Page page;
+    Intent intent;
+  };
+  static constexpr std::size_t capacity = 704;
+
+  bool full() const { return count_ == capacity; }
+  /// Does nothing if the plan is full.
+  void add(Page page, Intent intent) {
+    if (!full()) steps_[count_++] = {page, intent};
+  }
+  std::span<const Step> steps() const { return std::span(steps_).first(count_); }
+  void clear() { count_ = 0; }
+  /// Sorts the steps by page, and drops repeats and all pages from `end` on.
+  void tidy(Page end) {
+    const std::span steps = std::span(steps_).first(count_);
+    std::ranges::sort(steps, {}, [](Step step) { return std::pair(step.page, step.intent); });
+    const auto last = std::ranges::unique(steps, {}, &Step::page).begin();
+    count_ = std::ranges::lower_bound(steps.begin(), last, end, {}, &Step::page) - steps.begin();
+  }
+  /// Of a tidy plan.
+  bool has(Page page) const { return std::ranges::binary_search(steps(), page, {}, &Step::page); }
+
+ private:
+  std::array<Step, capacity> steps_;
+  std::size_t count_ = 0;
+};
+
+/// What a policy may know of the pages.
+class PageView {
+ public:
+  virtual ~PageView() = default;
+  virtual std::size_t count() const = 0;
+  virtual std::size_t page_bytes() const = 0;
+  virtual State state(Page page) const = 0;
+  virtual std::optional<NodeId> home(Page page) const = 0;
+  virtual Access access(Page page) const = 0;
+};
+
+/// Each node has one. Calls come one at a time, with the page mutex, and may be in the fault
+/// handler or a callback: so do not wait, throw, call malloc or stdio, or touch the program's
+/// memory.
+class Policy {
+ public:
+  enum class Verdict : std::uint8_t {
+    keep,
+    /// Apply the update, but close the page, to see whether it is still used.
+    hide,
+    /// Ask the writers to send no more.
+    stop,
+  };
+
+  virtual ~Policy() = default;
+
+  // Faults.
+  /// How many pages from this one on to claim as their home, if none has a home yet: 1 to 512.
+  virtual std::uint32_t claim(Page page, Access wanted) = 0;
+  /// Adds the pages to deal with along with this one.
+  virtual void on_fault(Page page, Access wanted, Plan& plan) = 0;
+  /// Just before a miss: how many times to ask the home to send the page along with a grant.
+  virtual std::uint16_t parcels_wanted(Page page) = 0;
+  /// A fetch or a parcel is making the page valid.
+  virtual void on_fetch(Page page) = 0;
+  /// For a page that a parcel has made valid, or that the program has asked to prefetch.
+  virtual Intent intent_for(Page page) = 0;
+
+  // Releases.
+  virtual void on_opened(Page page) = 0;
+  /// Whether the page should stay writable, and be compared again at the next release.
+  virtual bool keeps_open(Page page) = 0;
+  /// `compared` is false if the page had no twin, and so counts as changed.
+  virtual void on_released(Page page, bool changed, bool compared) = 0;
+  /// Whether to send a diff of so many changed bytes to the readers that have asked for updates.
+  virtual bool pushes(Page page, std::size_t bytes, std::size_t readers) = 0;
+  /// At this node's first diff of the page between two barriers.
+  virtual bool wants_home(Page page) = 0;
+  /// An interval in which pages changed has closed.
+  virtual void on_interval() {}
+
+  // Acquires.
+  virtual void on_acquire(bool at_barrier) = 0;
+  /// Another node has written a page that this one has held. `invalidated` if that cost its copy.
+  virtual void on_notice(Page page, bool invalidated) = 0;
+  /// After such a notice that came without an update: whether to ask its writer for updates.
+  virtual bool wants_updates(Page page, NodeId writer) = 0;
+  virtual Verdict on_update(Page page, std::size_t bytes) = 0;
+  /// More updates came for the page than could be kept, so they have been stopped.
+  virtual void on_updates_overflowed(Page page) = 0;
+  /// Adds pages to fetch in the background. Returns whether to ask again, up to 64 times.
+  virtual bool after_barrier(Plan& plan) = 0;
+};
+
+struct PolicyServices {
+  const PageView& pages;
+  /// The built-in policy, as the job's settings tune it. It knows only what it is passed.
+  Policy& standard;
+  Options& options;
+  Counters& counters;
+  NodeId self;
+  std::size_t nodes;
+};
+
+/// Passes every call on to the standard policy. Derive from it, and override what your idea
+/// changes.
+class Amendment : public Policy {
+ public:
+  explicit Amendment(const PolicyServices& services) : next_(services.standard) {}
+
+  std::uint32_t claim(Page page, Access wanted) override { return next_.claim(page, wanted); }
+  void on_fault(Page page, Access wanted, Plan& plan) override {
+    next_.on_fault(page, wanted, plan);
+  }
+  std::uint16_t parcels_wanted(Page page) override { return next_.parcels_wanted(page); }
+  void on_fetch(Page page) override { next_.on_fetch(page); }
+  Intent intent_for(Page page) override { return next_.intent_for(page); }
+  void on_opened(Page page) override { next_.on_opened(page); }
+  bool keeps_open(Page page) override { return next_.keeps_open(page); }
+  void on_released(Page page, bool changed, bool compared) override {
+    next_.on_released(page, changed, compared);
+  }
+  bool pushes(Page page, std::size_t bytes, std::size_t readers) override {
+    return next_.pushes(page, bytes, readers);
+  }
+  bool wants_home(Page page) override { return next_.wants_home(page); }
+  void on_interval() override { next_.on_interval(); }
+  void on_acquire(bool at_barrier) override { next_.on_acquire(at_barrier); }
+  void on_notice(Page page, bool invalidated) override { next_.on_notice(page, invalidated); }
+  bool wants_updates(Page page, NodeId writer) override {
+    return next_.wants_updates(page, writer);
+  }
+  Verdict on_update(Page page, std::size_t bytes) override { return next_.on_update(page, bytes); }
+  void on_updates_overflowed(Page page) override { next_.on_updates_overflowed(page); }
+  bool after_barrier(Plan& plan) override { return next_.after_barrier(plan); }
+
+ private:
+  Policy& next_;
+};
+
+/// Changes whenever a policy's library must be rebuilt.
+inline constexpr std::uint32_t policy_interface = 1;
+
+/// What `--policy PATH.so` looks for in the library.
+struct PolicyEntry {
+  std::uint32_t interface;
+  Policy* (*make)(const PolicyServices&);
+};
+
+}  // namespace edgedsm
+
+/// Makes `Class`, which is constructed from `const PolicyServices&`, the library's policy.
+#define EDGEDSM_POLICY(Class)                                                                    \
+  extern "C" [[gnu::visibility("default")]] const edgedsm::PolicyEntry edgedsm_policy {          \
+    edgedsm::policy_interface, [](const edgedsm::PolicyServices& services) -> edgedsm::Policy* { \
+      return new Class(services);                                                                \
+    }                                                                                            \
+  }
