@@ -18,6 +18,7 @@ enum class Kind : std::uint8_t {
   barrier_arrival,
   cond_wait,
   cond_signal,
+  long_wait,
   start_request,
   start,
   finished,
@@ -71,6 +72,7 @@ constexpr multiedge::Flags cause_of(Kind kind) {
       return traffic::notice;
     case Kind::cond_wait:
     case Kind::cond_signal:
+    case Kind::long_wait:
     case Kind::atomic_request:
       return traffic::lock;
     case Kind::barrier_round:

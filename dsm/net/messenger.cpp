@@ -30,13 +30,14 @@ Messenger::Messenger(Fabric& fabric, Waiter& waiter, Probe& probe, const Tuning&
   });
 }
 
-void Messenger::pause(Duration time) {
-  for (const Duration end = waiter_.now() + time; time > Duration::zero();
+bool Messenger::wait_for(Duration time, multiedge::Predicate done) {
+  for (const Duration end = waiter_.now() + time; time > Duration::zero() && !done();
        time = end - waiter_.now()) {
     const std::uint64_t seen = alarms_;
     fabric_.set_alarm(time);
-    waiter_.wait_until([&] { return alarms_ != seen; });
+    waiter_.wait_until([&] { return alarms_ != seen || done(); });
   }
+  return done();
 }
 
 void Messenger::listen(Kind kind, Listener listener, std::size_t head_bytes) {

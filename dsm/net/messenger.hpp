@@ -132,8 +132,11 @@ class Messenger {
 
   /// The node has one alarm, and it calls every handler. Each sets it again if it is still waiting.
   void on_alarm(std::function<void()> handler) { alarm_handlers_.push_back(std::move(handler)); }
-  /// Waits for at least this long.
-  void pause(Duration time);
+  /// Waits until `done`, but for no longer than `time`. Returns whether it is done.
+  bool wait_for(Duration time, multiedge::Predicate done);
+  void pause(Duration time) {
+    wait_for(time, [] { return false; });
+  }
 
  private:
   using Listener = std::function<void(NodeId, ConstBytes head, ConstBytes body)>;

@@ -17,6 +17,15 @@ struct Signal {
   bool all;
 };
 
+/// Followed by the sender's `WaitGossip`.
+struct LongWait {
+  static constexpr Kind kind = Kind::long_wait;
+};
+
+/// A program may signal with no synchronisation since the wait began, as a timer thread does. No
+/// stamp then tells it of the waiter, so a wait that has lasted this long tells every node itself.
+constexpr Duration long_wait = std::chrono::microseconds(500);
+
 }  // namespace
 
 Conditions::Conditions(Messenger& messenger, Locks& locks)
@@ -31,6 +40,8 @@ Conditions::Conditions(Messenger& messenger, Locks& locks)
     waiters_.push(request.condition, request.sleeper);
     messenger_.reply(request.caller);
   });
+  messenger.on<LongWait>(
+      [this](NodeId from, LongWait, ConstBytes gossip) { messenger_.waits().read(from, gossip); });
   messenger.on_stamped<Signal>([this](NodeId, const Signal& signal) {
     const std::scoped_lock guard(mutex_);
     while (const std::optional<Caller> sleeper = waiters_.pop(signal.condition)) {
@@ -51,10 +62,24 @@ void Conditions::wait(std::uintptr_t condition, std::uintptr_t lock) {
   messenger_.ask(messenger_.manager_of(condition),
                  Enqueue{.sleeper = messenger_.caller(woken), .condition = condition});
   locks_.unlock(lock);
+  if (messenger_.tuning().fewer_releases && messenger_.nodes() > 1 &&
+      !messenger_.wait_for(long_wait, [&] { return woken.done(); })) {
+    announce_waits();
+  }
   messenger_.waiter().block("condition", condition, [&] { return woken.done(); });
   messenger_.waits().end_wait(condition);
   locks_.lock(lock);
   messenger_.protocol().acquire();
+}
+
+void Conditions::announce_waits() {
+  for (std::size_t node = 0; node < messenger_.nodes(); ++node) {
+    if (node_id(node) == messenger_.self()) continue;
+    std::array<std::byte, WaitGossip::most_bytes> buffer;
+    Bytes room = buffer;
+    messenger_.waits().write(node_id(node), room);
+    messenger_.send(node_id(node), LongWait{}, {buffer.data(), room.data()}, Flags::more);
+  }
 }
 
 void Conditions::signal(std::uintptr_t condition, bool all) {

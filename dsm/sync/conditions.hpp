@@ -14,6 +14,8 @@ class Conditions {
   void signal(std::uintptr_t condition, bool all);
 
  private:
+  void announce_waits();
+
   Messenger& messenger_;
   Locks& locks_;
   Counter& waits_;

@@ -115,6 +115,10 @@ def test_no_release_for_a_lock_that_has_had_one_or_a_signal_that_nobody_awaits()
     )
 
 
+def test_a_signal_reaches_a_waiter_that_its_node_has_not_synchronised_with() -> None:
+    expect(timed("ticks", on=("fewer-releases", "home-atomics")), "dsm", cond_waits=[0, 1])
+
+
 def test_pages_of_zeros_are_not_sent() -> None:
     nodes = timed("many-notices", on=("cheap-pages", "background-fetch"))
     expect(nodes, "dsm", zero_pages=[40, 0], pages_fetched=[0, 40])

@@ -159,6 +159,26 @@ void signals() {
       pages(1, "data"));
 }
 
+/// Node 0 signals every millisecond, and never takes the lock. Node 1's wait must end all the same.
+void ticks() {
+  timed_run(
+      [](void* woken) {
+        if (edsm_worker() == 1) {
+          const edgedsm::Guard guard(hot_lock);
+          condition.wait(hot_lock,
+                         [waited = false]() mutable { return std::exchange(waited, true); });
+          edsm_atomic_exchange(woken, 1, 1);
+          return;
+        }
+        for (int tick = 0; edsm_atomic_load(woken, 1) == 0; ++tick) {
+          expect(tick < 20'000 ? 1 : 0, 1, "whether the waiter woke in time");
+          condition.signal();
+          usleep(1000);
+        }
+      },
+      pages(1, "woken"));
+}
+
 struct Patterns {
   volatile char* own = pages(3, "own", EDSM_CYCLIC);
   volatile char* table = pages(2, "table");
@@ -243,6 +263,7 @@ int main(int argc, char** argv) {
                    {"sweeps", sweeps},
                    {"atomics", atomics},
                    {"signals", signals},
+                   {"ticks", ticks},
                    {"classes", classes},
                    {"crash", turns_and_then<std::abort>},
                    {"deadlock", turns_and_then<lock_for_ever>},
