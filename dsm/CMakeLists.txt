@@ -33,7 +33,7 @@ edgedsm_layer(edgedsm_stats stats SEES edgedsm_heap LIBRARIES nlohmann_json::nlo
   instruments.cpp memory_names.cpp path_labels.cpp recorder.cpp sharing_tracker.cpp symbols.cpp
   time_account.cpp trap_meter.cpp)
 edgedsm_layer(edgedsm_linux linux SEES edgedsm_stats SOURCES
-  failure.cpp
+  failure.cpp stacks.cpp
   memory/address_space.cpp memory/memory_watch.cpp memory/mprotect.cpp memory/program_image.cpp
   memory/reservation.cpp memory/uffd.cpp
   signals/handler_relay.cpp signals/signal_wrappers.cpp signals/signals.cpp
@@ -59,6 +59,7 @@ target_link_options(edgedsm_runtime PUBLIC -Wl,-z,relro,-z,now PRIVATE -Wl,-Bsym
   INTERFACE $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie -rdynamic>)
 target_compile_options(edgedsm_runtime INTERFACE -fPIC)
 
+add_subdirectory(distribute)
 add_subdirectory(native)
 add_subdirectory(parmacs)
 if(EDGEDSM_TESTS)

@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "linux/extension.hpp"
 #include "multiedge/job.hpp"
 
 namespace edgedsm {
@@ -18,12 +19,20 @@ struct Process {
   Runtime* runtime = nullptr;
   const AddressSpace* memory = nullptr;
   Signals* signals = nullptr;
+  /// Null unless the program was built with `--distribute`.
+  Extension* extension = nullptr;
   /// Called before the node dies. Safe in a signal handler.
   void (*last_words)() = nullptr;
   int (*main)(int, char**, char**) = nullptr;
   std::atomic<int> exiting_thread{0};
 };
 
-[[gnu::visibility("hidden")]] inline constinit Process process;
+inline constinit Process process;
+
+/// Calls the program's own code, from a thread that is not in it yet.
+inline void enter_program(void (*body)(void*), void* argument, std::size_t stack_bytes = 0) {
+  process.extension != nullptr ? process.extension->run_program(body, argument, stack_bytes)
+                               : body(argument);
+}
 
 }  // namespace edgedsm

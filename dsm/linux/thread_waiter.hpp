@@ -28,8 +28,7 @@ class ThreadWaiter final : public Waiter {
 
  private:
   // Initial-exec, or a thread's first use would call malloc, perhaps in the fault handler.
-  [[gnu::tls_model("initial-exec"),
-    gnu::visibility("hidden")]] static inline constinit thread_local Thread thread_{};
+  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local Thread thread_{};
 
   multiedge::Endpoint* endpoint_;
 };

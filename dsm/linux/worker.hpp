@@ -34,8 +34,7 @@ struct Worker {
 
 /// Null in a thread that the program started itself. Initial-exec, or a thread's first use would
 /// call malloc, perhaps in the fault handler.
-[[gnu::tls_model("initial-exec"),
-  gnu::visibility("hidden")]] inline constinit thread_local Worker* this_worker = nullptr;
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local Worker* this_worker = nullptr;
 
 /// Shows a wait in the calling worker's record while it lives.
 class Waiting {

@@ -15,6 +15,7 @@ enum class Kind : std::uint8_t {
   lock_forward,
   lock_grant,
   barrier_round,
+  noted_barrier_round,
   barrier_arrival,
   cond_wait,
   cond_signal,
@@ -29,6 +30,8 @@ enum class Kind : std::uint8_t {
   exit,
   stop,
   inquiry,
+  nudge,
+  errand,
   end_of_runtime,
 
   // A job has one protocol, so the built-in ones may use the numbers that a library would.
@@ -76,7 +79,9 @@ constexpr multiedge::Flags cause_of(Kind kind) {
     case Kind::atomic_request:
       return traffic::lock;
     case Kind::barrier_round:
+    case Kind::noted_barrier_round:
     case Kind::barrier_arrival:
+    case Kind::nudge:
       return traffic::barrier;
     default:
       return traffic::other;

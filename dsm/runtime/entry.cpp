@@ -14,6 +14,7 @@
 #include "linux/next_symbol.hpp"
 #include "linux/process.hpp"
 #include "linux/signals/handler_relay.hpp"
+#include "linux/stacks.hpp"
 #include "runtime/runtime.hpp"
 
 namespace edgedsm {
@@ -99,6 +100,7 @@ Runtime& set_up() {
 
   Runtime& runtime = *new Runtime(job, config, settings, image);
   process.last_words = [] { process.runtime->reporter.last_words(); };
+  if (edgedsm_extension != nullptr) process.extension = edgedsm_extension(runtime);
   process.signals = &runtime.signals;
   runtime.signals.install(runtime.memory.protection().signal());
   process.memory = &runtime.memory;
@@ -113,7 +115,11 @@ Runtime& set_up() {
 }
 
 [[noreturn]] void serve_as_other_node(Runtime& runtime) {
-  on_exit([](int status, void*) { process.runtime->supervisor.forward_exit(status); }, nullptr);
+  on_exit(
+      [](int status, void*) {
+        on_private_stack([status] { process.runtime->supervisor.forward_exit(status); });
+      },
+      nullptr);
   // While the node has no worker, this thread takes the signals that come from outside.
   block_program_signals();
   for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) unblock_signal(signal);
@@ -136,11 +142,15 @@ void prepare_main(Runtime& runtime) {
 // before those of the libraries that the runtime needs.
 [[gnu::destructor]] void stop_job() {
   if (process.runtime != nullptr && process.job->self() == NodeId{0}) {
-    process.runtime->supervisor.stop_job();
+    on_private_stack([] { process.runtime->supervisor.stop_job(); });
   }
 }
 
 int run_main(int argc, char** argv, char** environment) {
+  if (process.extension != nullptr) {
+    argv = process.extension->share(argv);
+    environment = process.extension->share(environment);
+  }
   std::exit(process.main(argc, argv, environment));
 }
 
@@ -162,7 +172,11 @@ int __libc_start_main(edgedsm::MainFunction main, int argc, char** argv, void (*
     fail(error.what());
   }
   process.main = main;
-  return EDGEDSM_NEXT(__libc_start_main)(run_main, argc, argv, init, fini, loader_fini, stack_end);
+  auto start = [&] {
+    EDGEDSM_NEXT(__libc_start_main)(run_main, argc, argv, init, fini, loader_fini, stack_end);
+  };
+  enter_program([](void* given) { (*static_cast<decltype(start)*>(given))(); }, &start);
+  __builtin_unreachable();
 }
 
 // Workers often call this together, on the same error. Only the first goes on, since a second

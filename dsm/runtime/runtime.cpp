@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "linux/process.hpp"
 #include "runtime/protocol_library.hpp"
 
 namespace edgedsm {
@@ -91,6 +92,7 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
 }
 
 void Runtime::share_memory() {
+  if (process.extension != nullptr && !memory.is_protected()) process.extension->before_sharing();
   const std::scoped_lock lock(mutex);
   if (memory.is_protected()) return;
   memory.protect();
@@ -101,6 +103,8 @@ bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
   using Attempt = Signals::Attempt;
   const std::optional<Page> page = memory.page_of(address);
   if (!page || !memory.is_protected() || attempt == Attempt::execute) return false;
+  if (process.extension != nullptr && process.extension->overflowed_stack(address) != 0)
+    return false;
   if (instruments.traps.wants_retry(address)) return true;
   note_trap(instruments.traps.trap_ns());
   const TimeAs handling(Activity::protocol);

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "linux/memory/memory_watch.hpp"
+#include "linux/process.hpp"
 #include "linux/signals/handler_relay.hpp"
 #include "multiedge/virtual_time.hpp"
 #include "runtime/runtime.hpp"
@@ -76,14 +77,19 @@ void Supervisor::serve() {
   for (;;) {
     const bool quiet = !bell_.wait_for(tick);
     const std::uint32_t chores = chores_.exchange(0);
-    if ((chores & threads) != 0) runtime_.workers.create_threads();
+    if ((chores & threads) != 0) {
+      runtime_.workers.create_threads();
+      if (process.extension != nullptr) process.extension->create_threads();
+    }
     if ((chores & waits) != 0) print_waits();
     if ((chores & inquiry) != 0) answer_inquiry();
     if ((chores & exit) != 0) {
       // On a thread of its own, since the program's exit handlers may start and join workers.
       std::thread([this] {
         runtime_.protocol.acquire();
-        std::exit(exit_status_);
+        const SignalStack stack;
+        enter_program([](void* self) { std::exit(static_cast<Supervisor*>(self)->exit_status_); },
+                      this);
       }).detach();
     }
     if ((chores & stop) != 0) {
@@ -120,7 +126,9 @@ void Supervisor::finish(std::int64_t timed_ns) {
   if (runtime_.messenger.self() != NodeId{0}) fcloseall();
   runtime_.endpoint.close();
   runtime_.reporter.finish();
-  runtime_.job.report(runtime_.recorder.report(timed_ns, runtime_.memory.protection().name()));
+  runtime_.job.report(
+      runtime_.recorder.report(timed_ns, runtime_.memory.protection().name(),
+                               process.extension != nullptr ? process.extension->report() : "{}"));
 }
 
 std::optional<std::uint64_t> Supervisor::stuck_state() const {

@@ -8,15 +8,17 @@
 #include <thread>
 
 #include "base/failure.hpp"
+#include "linux/process.hpp"
 #include "linux/signals/handler_relay.hpp"
 #include "linux/signals/signals.hpp"
+#include "linux/stacks.hpp"
 
 namespace edgedsm {
 namespace {
 
-void run_program(void (*body)(void*), void* argument) {
+void run_program(const Task& task) {
   const Running running(Running::program);
-  body(argument);
+  enter_program(task.body, task.argument, task.stack_bytes);
 }
 
 std::size_t threads_in_process() {
@@ -68,14 +70,17 @@ void Workers::adopt_main_thread() {
 void Workers::run(int team, void (*body)(void*), void* argument) {
   std::fflush(stdout);
   teams_.begin_team({body, argument, team});
-  run_program(body, argument);
+  {
+    const Running running(Running::program);
+    process.extension != nullptr ? call_back_on_shared_stack(body, argument) : body(argument);
+  }
   std::fflush(stdout);
   teams_.end_team(team);
 }
 
-int Workers::start(void (*body)(void*), void* argument) {
+int Workers::start(void (*body)(void*), void* argument, std::size_t stack_bytes) {
   std::fflush(stdout);
-  return teams_.start({body, argument, 0});
+  return teams_.start({body, argument, 0, stack_bytes});
 }
 
 void Workers::begin_here(int worker, const Task& task) {
@@ -109,7 +114,7 @@ void Workers::serve(Slot& slot) {
     messenger_.waiter().this_thread().team = slot.task.team;
     open_account();
     messenger_.protocol().acquire();
-    run_program(slot.task.body, slot.task.argument);
+    run_program(slot.task);
     std::fflush(stdout);
     messenger_.protocol().release();
     close_account();

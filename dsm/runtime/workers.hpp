@@ -21,12 +21,14 @@ class Workers {
   /// Makes the calling thread worker 0.
   void adopt_main_thread();
   void run(int team, void (*body)(void*), void* argument);
-  int start(void (*body)(void*), void* argument);
+  int start(void (*body)(void*), void* argument, std::size_t stack_bytes = 0);
   void begin_here(int worker, const Task& task);
 
   void create_threads();
   /// Notes how many threads the runtime itself has here, before the program starts.
   void count_own_threads();
+  /// Before the runtime makes one more.
+  void add_own_thread() { ++own_threads_; }
   /// Whether the process has threads that are neither the runtime's nor workers.
   bool other_threads() const;
 

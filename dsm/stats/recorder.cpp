@@ -150,9 +150,10 @@ void Recorder::Snapshot::subtract_from(const Snapshot& later) {
   }
 }
 
-std::string Recorder::report(std::int64_t timed_ns, std::string_view vm) const {
+std::string Recorder::report(std::int64_t timed_ns, std::string_view vm,
+                             std::string_view more) const {
   const std::scoped_lock lock(mutex_);
-  return describe(timed_, timed_ns, verified_, vm);
+  return describe(timed_, timed_ns, verified_, vm, more);
 }
 
 std::string Recorder::partial_report(std::string_view vm) const {
@@ -170,7 +171,8 @@ std::string Recorder::partial_report(std::string_view vm) const {
 }
 
 std::string Recorder::describe(const Snapshot& timed, std::optional<std::int64_t> job_timed_ns,
-                               std::optional<bool> verified, std::string_view vm) const {
+                               std::optional<bool> verified, std::string_view vm,
+                               std::string_view more) const {
   const std::int64_t timed_ns = job_timed_ns.value_or(timed.instant_ns);
   std::array<double, account_count> seconds{};
   int workers = 0;
@@ -210,6 +212,7 @@ std::string Recorder::describe(const Snapshot& timed, std::optional<std::int64_t
   json["partial"] = !job_timed_ns;
   json["counted_seconds"] = (whole.instant_ns - started_ns_) / 1e9;
   json["verified"] = verified ? Json(*verified) : Json();
+  json.update(Json::parse(more));
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

@@ -30,8 +30,8 @@ class Recorder {
   void end_if_open();
   /// Node 0's measure of the timed part, which spans every other node's.
   std::int64_t timed_ns() const { return timed_.instant_ns; }
-  /// The report, a JSON object. `timed_ns` is node 0's.
-  std::string report(std::int64_t timed_ns, std::string_view vm) const;
+  /// The report, a JSON object. `timed_ns` is node 0's, and `more` an object with other fields.
+  std::string report(std::int64_t timed_ns, std::string_view vm, std::string_view more) const;
   /// The same at any time, marked as partial, with the timed part as far as it has come.
   std::string partial_report(std::string_view vm) const;
 
@@ -54,7 +54,8 @@ class Recorder {
   void mark(Edge edge);
   void take(Snapshot& snapshot) const;
   std::string describe(const Snapshot& timed, std::optional<std::int64_t> job_timed_ns,
-                       std::optional<bool> verified, std::string_view vm) const;
+                       std::optional<bool> verified, std::string_view vm,
+                       std::string_view more = "{}") const;
 
   Messenger& messenger_;
   const ProtocolOptions& options_;

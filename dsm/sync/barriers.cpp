@@ -1,13 +1,20 @@
 #include "sync/barriers.hpp"
 
 namespace edgedsm {
-namespace {
 
-struct RoundMessage {
+struct Barriers::RoundMessage {
   static constexpr Kind kind = Kind::barrier_round;
   std::uint32_t round;
-  std::uint32_t votes;
+  Ballot ballot;
 };
+
+struct Barriers::NotedRoundMessage {
+  static constexpr Kind kind = Kind::noted_barrier_round;
+  RoundMessage message;
+  Note note;
+};
+
+namespace {
 
 struct Arrival {
   static constexpr Kind kind = Kind::barrier_arrival;
@@ -25,11 +32,10 @@ Barriers::Barriers(Messenger& messenger, const Teams& teams)
       rounds_sent_(messenger.probe().counter("barrier_rounds")),
       mutex_(messenger.waiter()),
       arrivals_(messenger) {
-  messenger.on_stamped<RoundMessage>([this](NodeId, const RoundMessage& message) {
-    Round& round = rounds_[message.round];
-    round.votes[round.arrived % 2] = message.votes;
-    ++round.arrived;
-  });
+  messenger.on_stamped<RoundMessage>(
+      [this](NodeId, const RoundMessage& message) { hear(message, nullptr); });
+  messenger.on_stamped<NotedRoundMessage>(
+      [this](NodeId, const NotedRoundMessage& noted) { hear(noted.message, &noted.note); });
   messenger.on_stamped<Arrival>([this](NodeId, const Arrival& arrival) {
     const std::scoped_lock guard(mutex_);
     if (arrivals_.push(arrival.barrier, arrival.caller) < arrival.workers) return;
@@ -39,6 +45,14 @@ Barriers::Barriers(Messenger& messenger, const Teams& teams)
   });
 }
 
+void Barriers::hear(const RoundMessage& message, const Note* note) {
+  Round& round = rounds_[message.round];
+  const std::size_t slot = round.arrived % 2;
+  round.ballots[slot] = message.ballot;
+  round.notes[slot] = note != nullptr ? std::optional(*note) : std::nullopt;
+  ++round.arrived;  // publishes both to `meet`
+}
+
 void Barriers::wait(std::uintptr_t barrier, int workers) {
   if (workers < 1) fail_with("barrier {:#x} is for {} workers", barrier, workers);
   if (workers == 1) return;
@@ -46,36 +60,75 @@ void Barriers::wait(std::uintptr_t barrier, int workers) {
   const Span span(messenger_.probe(), Event::barrier, barrier, workers);
   barriers_.add();
   if (messenger_.waiter().this_thread().team == workers) {
-    wait_for_team(barrier, workers);
+    Agenda none;
+    wait_for_team(barrier, workers, none);
   } else {
     wait_at_manager(barrier, workers);
   }
 }
 
-void Barriers::wait_for_team(std::uintptr_t barrier, int team) {
+void Barriers::wait(std::uintptr_t barrier, Agenda& agenda) {
+  const int team = messenger_.waiter().this_thread().team;
+  const Booked waiting(messenger_.probe(), Activity::barrier);
+  const Span span(messenger_.probe(), Event::barrier, barrier, team);
+  barriers_.add();
+  const bool gives_note = messenger_.waiter().this_thread().worker == 0;
+  if (agenda.note != nullptr && gives_note) offered_note_ = *agenda.note;
+  if (agenda.vote) votes_here_ = true;
+  wait_for_team(barrier, team, agenda);
+  // Neither changes until this worker has arrived again.
+  agenda.vote = vote_;
+  if (agenda.note == nullptr) return;
+  invariant(note_.has_value(), "a barrier's rounds spread worker 0's note to every node");
+  if (note_) *agenda.note = *note_;
+}
+
+void Barriers::wait_for_team(std::uintptr_t barrier, int team, Agenda& agenda) {
   const std::uint64_t generation = generation_;
   if (++arrived_here_ < teams_.local_share(team)) {
-    messenger_.waiter().block("barrier", barrier, [&] { return generation_ != generation; });
-    return;
+    return wait_working(barrier, &agenda, [&] { return generation_ != generation; });
   }
   arrived_here_ = 0;
   current_ = barrier;
   team_nodes_ = teams_.nodes_of_team(team);
+  vote_ = votes_here_.exchange(false);
+  note_ = std::exchange(offered_note_, std::nullopt);
+  agenda_ = &agenda;
   if (team_nodes_ > 1) messenger_.count_release([this] { messenger_.protocol().barrier(*this); });
   ++generation_;
   messenger_.waiter().wake();
 }
 
+void Barriers::wait_working(std::uintptr_t barrier, const Agenda* agenda,
+                            multiedge::Predicate done) {
+  if (agenda == nullptr || agenda->work == nullptr)
+    return messenger_.waiter().block("barrier", barrier, done);
+  for (;;) {
+    messenger_.waiter().block("barrier", barrier, [&] { return done() || (*agenda->has_work)(); });
+    if (done()) return;
+    const Booked working(messenger_.probe(), Activity::compute);
+    (*agenda->work)();
+  }
+}
+
 std::uint32_t Barriers::meet(std::uint32_t votes) {
+  const Agenda* const agenda = std::exchange(agenda_, nullptr);
   for (std::uint32_t number = 0; std::size_t{1} << number < team_nodes_; ++number) {
-    const std::size_t partner =
-        (index(messenger_.self()) + (std::size_t{1} << number)) % team_nodes_;
-    messenger_.send_stamped(node_id(partner), RoundMessage{number, votes});
+    const NodeId partner =
+        node_id((index(messenger_.self()) + (std::size_t{1} << number)) % team_nodes_);
+    const RoundMessage message{number, {votes, vote_}};
+    if (agenda != nullptr && note_) {
+      messenger_.send_stamped(partner, NotedRoundMessage{message, *note_});
+    } else {
+      messenger_.send_stamped(partner, message);
+    }
     rounds_sent_.add();
     Round& round = rounds_[number];
     const std::uint64_t meeting = round.consumed++;
-    messenger_.waiter().block("barrier", current_, [&] { return round.arrived > meeting; });
-    votes |= round.votes[meeting % 2];
+    wait_working(current_, agenda, [&] { return round.arrived > meeting; });
+    votes |= round.ballots[meeting % 2].protocol_votes;
+    vote_ |= round.ballots[meeting % 2].vote;
+    if (round.notes[meeting % 2]) note_ = round.notes[meeting % 2];
   }
   return votes;
 }

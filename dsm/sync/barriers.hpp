@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <optional>
 
 #include "sync/teams.hpp"
 #include "sync/wait_queues.hpp"
@@ -15,22 +16,46 @@ class Barriers final : private Rendezvous {
  public:
   Barriers(Messenger& messenger, const Teams& teams);
 
+  using Note = std::array<std::byte, 160>;
+  /// What a team's barrier can do besides.
+  struct Agenda {
+    /// Becomes true for all if it is for any.
+    bool vote = false;
+    /// If all give one, worker 0's is copied to the others'.
+    Note* note = nullptr;
+    /// While it waits, the worker calls `work` whenever `has_work`. That may be so only at a
+    /// barrier at which some worker votes, and the barrier does not publish what `work` writes.
+    const multiedge::Predicate* has_work = nullptr;
+    const multiedge::Predicate* work = nullptr;
+  };
+
   void wait(std::uintptr_t barrier, int workers);
+  /// For every worker of the caller's team.
+  void wait(std::uintptr_t barrier, Agenda& agenda);
 
  private:
+  struct Ballot {
+    std::uint32_t protocol_votes;
+    bool vote;
+  };
+  struct RoundMessage;
+  struct NotedRoundMessage;
   /// What has come in for one round. A partner can be one meeting ahead, never two.
   struct Round {
     std::atomic<std::uint64_t> arrived{0};
-    std::array<std::atomic<std::uint32_t>, 2> votes{};
+    std::array<Ballot, 2> ballots{};
+    std::array<std::optional<Note>, 2> notes{};
     std::uint64_t consumed = 0;
   };
 
-  void wait_for_team(std::uintptr_t barrier, int team);
+  void wait_for_team(std::uintptr_t barrier, int team, Agenda& agenda);
+  void wait_working(std::uintptr_t barrier, const Agenda* agenda, multiedge::Predicate done);
+  void hear(const RoundMessage& message, const Note* note);
   void wait_at_manager(std::uintptr_t barrier, int workers);
 
   std::uint32_t meet(std::uint32_t votes) override;
   bool whole_job() const override { return team_nodes_ == messenger_.nodes(); }
-  bool other_threads() const override { return teams_.other_threads(); }
+  bool other_threads() const override { return vote_ || teams_.other_threads(); }
 
   Messenger& messenger_;
   const Teams& teams_;
@@ -39,9 +64,16 @@ class Barriers final : private Rendezvous {
 
   std::atomic<int> arrived_here_{0};
   std::atomic<std::uint64_t> generation_{0};
+  std::atomic<bool> votes_here_{false};
+  /// Worker 0's, from its arrival until the node's last.
+  std::optional<Note> offered_note_;
   // Set by the node's last worker to arrive, which alone meets the other nodes.
   std::uintptr_t current_ = 0;
   std::size_t team_nodes_ = 0;
+  bool vote_ = false;
+  std::optional<Note> note_;
+  /// Null once the nodes have met: a protocol that meets again needs the workers to stay still.
+  const Agenda* agenda_ = nullptr;
   std::array<Round, std::bit_width(max_nodes)> rounds_;
 
   Mutex mutex_;

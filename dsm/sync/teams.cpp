@@ -24,6 +24,7 @@ struct Finished {
   int worker;
 };
 
+/// With no caller, it detaches the worker.
 struct Join {
   static constexpr Kind kind = Kind::join;
   Caller caller;
@@ -61,6 +62,10 @@ std::size_t Teams::nodes_of_team(int team) const {
 }
 
 void Teams::begin_team(const Task& task) {
+  if (!try_begin_team(task)) fail("edsm_run while other workers run, or have not been joined");
+}
+
+bool Teams::try_begin_team(const Task& task) {
   const int team = task.team;
   Thread& thread = messenger_.waiter().this_thread();
   if (team < 1 || team > max_workers) {
@@ -72,9 +77,7 @@ void Teams::begin_team(const Task& task) {
     const auto busy = [](const Registration& entry) {
       return entry.state != Registration::State::free;
     };
-    if (team_running_ || std::ranges::count_if(register_, busy) != 1) {
-      fail("edsm_run while other workers run, or have not been joined");
-    }
+    if (team_running_ || std::ranges::count_if(register_, busy) != 1) return false;
     team_running_ = true;
   }
   const Booked starting(messenger_.probe(), Activity::protocol);
@@ -83,6 +86,7 @@ void Teams::begin_team(const Task& task) {
   messenger_.release();
   for (int worker = 1; worker < team; ++worker) enrol(task);
   thread.team = team;
+  return true;
 }
 
 void Teams::end_team(int team) {
@@ -96,6 +100,7 @@ void Teams::end_team(int team) {
 
 int Teams::start(const Task& task) {
   const Booked starting(messenger_.probe(), Activity::protocol);
+  if (messenger_.waiter().this_thread().team != 0) started_beside_team_ = true;
   messenger_.release();
   Call call;
   messenger_.send_stamped(registrar, StartRequest{messenger_.caller(call), task});
@@ -107,6 +112,8 @@ void Teams::join(int worker) {
   wait_for(worker);
   messenger_.protocol().acquire();
 }
+
+void Teams::detach(int worker) { messenger_.send(registrar, Join{Caller{}, worker}); }
 
 void Teams::wait_for(int worker) {
   const Span span(messenger_.probe(), Event::join, worker);
@@ -120,7 +127,8 @@ int Teams::enrol(const Task& task) {
   {
     const std::scoped_lock lock(mutex_);
     // A barrier knows the workers of a team by their number alone.
-    if (team_running_ && task.team == 0) fail("edsm_start while edsm_run is running");
+    if (team_running_ && task.team == 0 && !starts_beside_teams_)
+      fail("edsm_start while edsm_run is running");
     const auto free = std::ranges::find(register_, Registration::State::free, &Registration::state);
     if (free == register_.end()) fail_with("more than {} workers at once", max_workers);
     *free = {Registration::State::running};
@@ -134,8 +142,9 @@ int Teams::enrol(const Task& task) {
 void Teams::finished(int worker) {
   std::unique_lock lock(mutex_);
   const Caller joiner = register_[worker].joiner;
-  register_[worker] = {joiner.call != nullptr ? Registration::State::free
-                                              : Registration::State::finished};
+  register_[worker] = {joiner.call != nullptr || register_[worker].detached
+                           ? Registration::State::free
+                           : Registration::State::finished};
   lock.unlock();
   if (joiner.call != nullptr) messenger_.reply_stamped(joiner);
 }
@@ -149,11 +158,12 @@ void Teams::await(int worker, Caller joiner) {
   }
   if (register_[worker].state == Registration::State::running) {
     register_[worker].joiner = joiner;
+    register_[worker].detached = joiner.call == nullptr;
     return;
   }
   register_[worker] = {};
   lock.unlock();
-  messenger_.reply_stamped(joiner);
+  if (joiner.call != nullptr) messenger_.reply_stamped(joiner);
 }
 
 void Teams::report_end(int worker) { messenger_.send_stamped(registrar, Finished{worker}); }

@@ -13,6 +13,8 @@ struct Task {
   void* argument;
   /// The size of the `edsm_run` that it is part of; zero if it was started alone.
   int team;
+  /// The least stack that it needs; zero for the usual one.
+  std::size_t stack_bytes = 0;
 };
 
 class Teams {
@@ -35,19 +37,26 @@ class Teams {
   /// How many of a team's workers run on this node, and on how many nodes the team runs.
   int local_share(int team) const;
   std::size_t nodes_of_team(int team) const;
-  bool other_threads() const { return events_.other_threads(); }
+  bool other_threads() const { return started_beside_team_ || events_.other_threads(); }
+  /// Lets workers start while a team runs. Only the team's own may then use its barrier.
+  void allow_starts_beside_teams() { starts_beside_teams_ = true; }
 
   /// For worker 0, around its own part of the task: starts and joins the team's other workers.
   void begin_team(const Task& task);
+  /// The same, but returns false if other workers run or have not been joined.
+  bool try_begin_team(const Task& task);
   void end_team(int team);
   int start(const Task& task);
   void join(int worker);
+  /// Frees a worker's number when it ends, with no join.
+  void detach(int worker);
   void report_end(int worker);
 
  private:
   struct Registration {
     enum class State : std::uint8_t { free, running, finished } state = State::free;
     Caller joiner{};
+    bool detached = false;
   };
 
   int enrol(const Task& task);
@@ -58,6 +67,8 @@ class Teams {
   Messenger& messenger_;
   int threads_per_node_;
   Events events_;
+  bool starts_beside_teams_ = false;
+  std::atomic<bool> started_beside_team_{false};
 
   // The rest is used on node 0 only.
   Mutex mutex_;

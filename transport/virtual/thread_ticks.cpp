@@ -29,7 +29,7 @@ long voluntary_switches() {
 void ThreadClock::install_tick_handler() {
   struct sigaction action{};
   action.sa_handler = on_signal;
-  action.sa_flags = SA_RESTART;
+  action.sa_flags = SA_RESTART | SA_ONSTACK;  // the thread's own stack may be in the DSM's memory
   sigfillset(&action.sa_mask);
   checked(sigaction(tick_signal(), &action, nullptr), "cannot handle virtual time's signal");
   seat.has_tick_handler = true;

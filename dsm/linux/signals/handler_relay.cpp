@@ -56,6 +56,7 @@ void on_signal(int signal, siginfo_t* info, void* context) {
 }
 
 void run_handlers() {
+  const SignalStack stack;
   block_program_signals();
   relay.thread = gettid();
   for (Delivery delivery{};;) {
@@ -64,7 +65,13 @@ void run_handlers() {
     }
     ucontext_t context;
     getcontext(&context);
-    delivery.handler(delivery.info.si_signo, &delivery.info, &context);
+    std::pair<Delivery&, ucontext_t&> call(delivery, context);
+    enter_program(
+        [](void* given) {
+          auto& [what, where] = *static_cast<decltype(call)*>(given);
+          what.handler(what.info.si_signo, &what.info, &where);
+        },
+        &call);
     // A handler may have raised its signal again, to die of it.
     unblock_signal(delivery.info.si_signo);
     block_program_signals();
@@ -109,7 +116,8 @@ int relayed_sigaction(int signal, const struct sigaction* action, struct sigacti
     relay.wants_info[signal] = (action->sa_flags & SA_SIGINFO) != 0;
     relayed = *action;
     relayed.sa_sigaction = on_signal;
-    relayed.sa_flags |= SA_SIGINFO;
+    // The kernel cannot write a signal's frame to a shared stack's protected page.
+    relayed.sa_flags |= SA_SIGINFO | (process.extension != nullptr ? SA_ONSTACK : 0);
     action = &relayed;
   }
   if (EDGEDSM_NEXT(sigaction)(signal, action, old) != 0) return -1;

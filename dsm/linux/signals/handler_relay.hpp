@@ -29,8 +29,7 @@ class Running {
   static void order() { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
   // Initial-exec, or a thread's first use would call malloc, perhaps in a handler.
-  [[gnu::tls_model("initial-exec"),
-    gnu::visibility("hidden")]] static inline constinit thread_local Whose now_ = program;
+  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local Whose now_ = program;
   Whose outer_;
 };
 

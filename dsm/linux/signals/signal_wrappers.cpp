@@ -7,6 +7,7 @@
 #include "linux/process.hpp"
 #include "linux/signals/handler_relay.hpp"
 #include "linux/signals/signals.hpp"
+#include "linux/stacks.hpp"
 
 namespace {
 
@@ -26,6 +27,9 @@ sighandler_t set_handler(int number, sighandler_t handler, unsigned flags) {
 extern "C" {
 
 int sigaction(int number, const struct sigaction* action, struct sigaction* old) noexcept {
+  if (edgedsm::in_program()) {
+    return edgedsm::on_private_stack([=] { return sigaction(number, action, old); });
+  }
   if (process.runtime == nullptr) return edgedsm::relayed_sigaction(number, action, old);
   if (Signals::owns(number)) {
     const edgedsm::Running running(edgedsm::Running::runtime);
@@ -49,6 +53,9 @@ sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
 }
 
 int pthread_sigmask(int how, const sigset_t* set, sigset_t* old) noexcept {
+  if (edgedsm::in_program()) {
+    return edgedsm::on_private_stack([=] { return pthread_sigmask(how, set, old); });
+  }
   // The kernel gets copies, since the caller's sets may be in shared memory.
   sigset_t allowed;
   sigset_t earlier{};

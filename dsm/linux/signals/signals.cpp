@@ -53,7 +53,13 @@ Attempt attempt_of([[maybe_unused]] const void* context) {
 void report_crash(int signal, const siginfo_t& info) {
   const int worker = this_worker != nullptr ? this_worker->id : -1;
   const auto* name = sigabbrev_np(signal);
-  if (info.si_code <= 0) {
+  const std::size_t stack_bytes =
+      process.extension != nullptr ? process.extension->overflowed_stack(info.si_addr) : 0;
+  if (info.si_code > 0 && stack_bytes != 0) {
+    say("stack overflow in worker {}, whose stack has {} KiB: raise `ulimit -s` or OMP_STACKSIZE; "
+        "backtrace:",
+        worker, stack_bytes >> 10);
+  } else if (info.si_code <= 0) {
     say("SIG{} ({}) in worker {}; backtrace:", name, sigdescr_np(signal), worker);
   } else {
     say("SIG{} ({}) at address {} in worker {}; backtrace:", name, sigdescr_np(signal),
@@ -85,7 +91,8 @@ void Signals::install(int dsm_signal) {
     action.sa_sigaction = handle;
     // No handler of the program's may run, and fault, while the runtime holds its mutexes.
     action.sa_mask = asynchronous_signals();
-    action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART | (signal == SIGSEGV ? SA_ONSTACK : 0);
+    const bool off_stack = signal == SIGSEGV || process.extension != nullptr;
+    action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART | (off_stack ? SA_ONSTACK : 0);
     if (real_sigaction(signal, &action, &actions_[signal]) != 0) throw_errno("sigaction");
     sigaddset(&unblocked, signal);
   }

@@ -1,0 +1,32 @@
+# libedgedsm-distribute.so: what `--distribute` links ahead of libedgedsm.so. Its own data is private
+# to each node. Each folder is one part, and sees the runtime's headers and core/.
+add_library(edgedsm_distribute SHARED)
+set_target_properties(edgedsm_distribute PROPERTIES OUTPUT_NAME edgedsm-distribute)
+target_link_libraries(edgedsm_distribute PUBLIC edgedsm_runtime PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(edgedsm_distribute PRIVATE -Wl,-Bsymbolic-functions)
+
+# edgedsm_distribute_part(FOLDER SOURCES file... [SEES folder...])
+function(edgedsm_distribute_part folder)
+  cmake_parse_arguments(ARG "" "" "SOURCES;SEES" ${ARGN})
+  list(TRANSFORM ARG_SEES PREPEND edgedsm_distribute_)
+  edgedsm_layer(edgedsm_distribute_${folder} ${folder} SEES edgedsm_wiring ${ARG_SEES} SOURCES ${ARG_SOURCES})
+  # It is loaded with the program, and a thread's first use must not call malloc.
+  target_compile_options(edgedsm_distribute_${folder} PRIVATE -ftls-model=initial-exec -U_FORTIFY_SOURCE)
+  target_sources(edgedsm_distribute PRIVATE $<TARGET_OBJECTS:edgedsm_distribute_${folder}>)
+endfunction()
+target_link_libraries(edgedsm_distribute PRIVATE fmt::fmt multiedge)
+
+edgedsm_distribute_part(core SOURCES
+  errands.cpp extension.cpp general_team.cpp regions.cpp shared_stack.cpp team.cpp thread_locals.cpp)
+
+# malloc/
+
+# atomics/
+
+# pthreads/ and io/
+
+# openmp/
+
+if(EDGEDSM_TESTS)
+  add_subdirectory(tests)
+endif()

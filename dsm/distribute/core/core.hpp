@@ -1,0 +1,95 @@
+// What every part of a distributed program's runtime stands on: threads with shared stacks, teams
+// of them, and the ways into the runtime and to node 0.
+//
+// The program's code, and this library's when the program calls it, runs on a shared stack, where
+// `in_program()` is true. The functions of edgedsm.h may be called from there.
+#pragma once
+
+#include <cstddef>
+#include <cstdlib>
+
+#include "linux/signals/handler_relay.hpp"
+#include "linux/stacks.hpp"
+#include "multiedge/virtual_time.hpp"
+
+namespace edgedsm {
+struct Runtime;
+}
+
+namespace edgedsm::distribute {
+
+struct ThisNode {
+  /// Null until just before the program's constructors.
+  Runtime* runtime = nullptr;
+  int number = 0;
+  int nodes = 1;
+  int slots = 1;
+};
+[[gnu::visibility("hidden")]] inline constinit ThisNode this_node;
+
+/// Calls a copy of `step` with the `Runtime`, on the private stack. Capture by value: the runtime
+/// must not touch shared memory, the caller's stack included, while it holds a mutex or waits.
+auto in_runtime(const auto& step) {
+  return on_private_stack([step] {
+    multiedge::virtual_time::order();
+    const Running running(Running::runtime);
+    return step(*this_node.runtime);
+  });
+}
+
+/// Whether the address is in the program's statics or in the shared heap, which holds the stacks.
+bool is_shared(const volatile void* address);
+
+/// Zeroed memory of this node's alone, for `free`.
+inline void* private_allocate(std::size_t bytes) {
+  return on_private_stack([bytes] { return std::calloc(1, bytes); });
+}
+
+/// Runs `body(argument)` on node 0, on a private stack, and carries `errno` there and back. It sees
+/// the caller's writes and the caller sees its own. One thread's calls all run on one thread there.
+void on_node_zero(void (*body)(void*), void* argument);
+/// The same from a shared stack, where `callable` may capture by reference.
+template <class F>
+void on_node_zero(const F& callable) {
+  on_node_zero([](void* given) { (*static_cast<const F*>(given))(); }, const_cast<F*>(&callable));
+}
+
+/// The stack that a thread gets unless it asks for more: `ulimit -s`, or 1 GiB if that is
+/// unlimited.
+std::size_t program_stack_bytes();
+/// The calling thread's shared stack.
+struct StackRange {
+  std::byte* low;
+  std::size_t bytes;
+};
+StackRange own_stack();
+
+/// Starts a worker in the next slot, with fresh thread-locals, and returns its number.
+int start_thread(void (*body)(void*), void* argument, std::size_t stack_bytes = 0);
+void join_thread(int worker);
+void detach_thread(int worker);
+
+inline constexpr std::size_t most_team_argument_bytes = 128;
+using TeamBody = void (*)(void* argument, int thread_number);
+struct TeamOptions {
+  /// The code address under which the statistics show the team's time.
+  const void* region = nullptr;
+  std::size_t stack_bytes = 0;
+  /// `body` ends with a `team_barrier` after which it writes nothing shared, so no other is needed.
+  bool ends_with_barrier = false;
+};
+/// Runs `body` on `size` threads that fill the job's slots, the caller being number 0, and returns
+/// when all have. Each gets a copy of the bytes at `argument`, which travel with the start, in
+/// private memory. A number keeps its thread-locals from one of the caller's teams to the next. A
+/// thread of a team may not call this.
+void run_team(int size, TeamBody body, const void* argument, std::size_t bytes,
+              const TeamOptions& options = {});
+/// A barrier of the caller's team, which returns whether any thread voted. While it waits, the
+/// thread calls `idle` once after each `nudge_team` for this barrier, having acquired what the
+/// nudger wrote. What `idle` writes is published only by the next barrier.
+bool team_barrier(bool vote = false, void (*idle)(void*) = nullptr, void* argument = nullptr);
+/// Wakes the threads that wait, or will wait, at the caller's next `team_barrier`. The caller must
+/// then vote at that barrier.
+void nudge_team();
+
+}  // namespace edgedsm::distribute

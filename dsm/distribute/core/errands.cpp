@@ -1,0 +1,72 @@
+#include "core/errands.hpp"
+
+#include <system_error>
+#include <thread>
+
+#include "core/core.hpp"
+#include "runtime/runtime.hpp"
+
+namespace edgedsm::distribute {
+
+Errands::Errands(Runtime& runtime)
+    : runtime_(runtime),
+      sent_(runtime.instruments.counter("calls_on_node_zero")),
+      runners_(runtime.messenger.self() == NodeId{0} ? max_workers + max_nodes : 0),
+      turn_(runtime.waiter) {
+  runtime.messenger.on_stamped<Request>([this](NodeId from, const Request& request) {
+    Runner& runner = runners_[request.worker >= 0 ? request.worker : max_workers + index(from)];
+    runner.request = request;
+    runner.go.ring();
+    if (!runner.wanted.exchange(true)) runtime_.supervisor.need_threads();
+  });
+}
+
+int Errands::send(void (*body)(void*), void* argument, int error) {
+  const int worker = runtime_.waiter.this_thread().worker;
+  std::unique_lock turn(turn_, std::defer_lock);
+  if (worker < 0) turn.lock();
+  const Booked waiting(runtime_.instruments, Activity::protocol);
+  sent_.add();
+  Messenger& messenger = runtime_.messenger;
+  messenger.release();
+  Call call;
+  messenger.send_stamped(NodeId{0}, Request{messenger.caller(call), body, argument, error, worker});
+  const auto left = static_cast<int>(messenger.wait(call));
+  runtime_.protocol.acquire();
+  return left;
+}
+
+void Errands::create_threads() {
+  for (Runner& runner : runners_) {
+    if (!runner.wanted || std::exchange(runner.has_thread, true)) continue;
+    runtime_.workers.add_own_thread();
+    try {
+      std::thread([this, &runner] { serve(runner); }).detach();
+    } catch (const std::system_error& error) {
+      fail_with("cannot start a thread for another node's calls: {}", error.what());
+    }
+  }
+}
+
+void Errands::serve(Runner& runner) {
+  const SignalStack stack;
+  const Running running(Running::runtime);
+  for (;;) {
+    runner.go.wait();
+    const Request request = runner.request;
+    runtime_.protocol.acquire();
+    errno = request.error;
+    request.body(request.argument);
+    const int error = errno;
+    runtime_.messenger.release();
+    runtime_.messenger.reply_stamped(request.caller, traffic::other, error);
+    runtime_.fabric.flush();
+  }
+}
+
+void on_node_zero(void (*body)(void*), void* argument) {
+  if (this_node.number == 0) return on_private_stack([=] { body(argument); });
+  errno = in_runtime([=, error = errno](Runtime&) { return errands->send(body, argument, error); });
+}
+
+}  // namespace edgedsm::distribute

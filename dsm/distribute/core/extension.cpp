@@ -1,0 +1,91 @@
+// Ties this library into the runtime.
+#include "linux/extension.hpp"
+
+#include <cstring>
+
+#include "core/core.hpp"
+#include "core/errands.hpp"
+#include "core/regions.hpp"
+#include "core/shared_stack.hpp"
+#include "core/team.hpp"
+#include "edgedsm/edgedsm.h"
+#include "runtime/runtime.hpp"
+
+namespace edgedsm::distribute {
+namespace {
+
+constinit thread_local ThreadLocals own_locals;
+
+class Distribution final : public Extension {
+ public:
+  explicit Distribution(Runtime& runtime) : errands_(runtime) {
+    errands = &errands_;
+    this_node = {&runtime, static_cast<int>(runtime.messenger.self()),
+                 static_cast<int>(runtime.messenger.nodes()), runtime.teams.slots()};
+    const Bytes heap = runtime.memory.heap();
+    shared_stacks = {reinterpret_cast<std::uintptr_t>(heap.data()), heap.size()};
+    runtime.teams.allow_starts_beside_teams();
+    listen_for_nudges(runtime);
+  }
+
+  void run_program(void (*body)(void*), void* argument, std::size_t stack_bytes) override {
+    this_stack.reserve(stack_bytes);
+    if (edsm_worker() == 0) main_stack_ = &this_stack;
+    // Only `main` may close a guard on a node that has yet to share its memory.
+    if (edsm_worker() != 0 && this_node.nodes > 1) this_stack.open_guard();
+    own_locals.forget();
+    own_locals.use();
+    call_on_shared_stack(this_stack.top(), body, argument);
+    forget_teams();
+  }
+
+  char** share(char** strings) override {
+    std::size_t count = 0;
+    std::size_t bytes = 0;
+    for (; strings[count] != nullptr; ++count) bytes += std::strlen(strings[count]) + 1;
+    auto** copy =
+        static_cast<char**>(edsm_alloc((count + 1) * sizeof(char*) + bytes, "main's arguments", 0));
+    char* text = reinterpret_cast<char*>(copy + count + 1);
+    for (std::size_t at = 0; at < count; ++at) {
+      copy[at] = text;
+      text = stpcpy(text, strings[at]) + 1;
+    }
+    copy[count] = nullptr;
+    return copy;
+  }
+
+  void create_threads() override { errands_.create_threads(); }
+  void before_sharing() override { main_stack_->open_guard(); }
+  std::size_t overflowed_stack(const void* address) const override {
+    return this_stack.guards(address) ? this_stack.bytes() : 0;
+  }
+  std::string report() const override { return report_regions(); }
+
+ private:
+  Errands errands_;
+  SharedStack* main_stack_ = nullptr;
+};
+
+}  // namespace
+
+bool is_shared(const volatile void* address) {
+  return this_node.runtime != nullptr && this_node.runtime->memory.page_of(address).has_value();
+}
+
+int start_thread(void (*body)(void*), void* argument, std::size_t stack_bytes) {
+  return in_runtime(
+      [=](Runtime& runtime) { return runtime.workers.start(body, argument, stack_bytes); });
+}
+void join_thread(int worker) { edsm_join(worker); }
+void detach_thread(int worker) {
+  in_runtime([=](Runtime& runtime) {
+    runtime.teams.detach(worker);
+    runtime.fabric.flush();
+  });
+}
+
+}  // namespace edgedsm::distribute
+
+edgedsm::Extension* edgedsm_extension(edgedsm::Runtime& runtime) {
+  return new edgedsm::distribute::Distribution(runtime);  // for as long as the process lives
+}

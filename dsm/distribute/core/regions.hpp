@@ -1,0 +1,27 @@
+// Where the time of each parallel region goes.
+#pragma once
+
+#include <string>
+
+#include "stats/time_account.hpp"
+
+namespace edgedsm::distribute {
+
+/// Books the calling worker's time to a region, which is known by its code, while it lives.
+class RegionTime {
+ public:
+  RegionTime(const void* region, int thread_number);
+  ~RegionTime();
+  RegionTime(const RegionTime&) = delete;
+  RegionTime& operator=(const RegionTime&) = delete;
+
+ private:
+  const void* region_;
+  int thread_number_;
+  Times before_{};
+};
+
+/// This node's regions, as a JSON object with the field `regions`.
+std::string report_regions();
+
+}  // namespace edgedsm::distribute

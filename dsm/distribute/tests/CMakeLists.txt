@@ -1,0 +1,1 @@
+# Each test builds its programs with `edgedsm cc --distribute`, as a user would.

@@ -1,0 +1,34 @@
+// What the library behind `--distribute` adds to the runtime.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace edgedsm {
+
+struct Runtime;
+
+class Extension {
+ public:
+  virtual ~Extension() = default;
+
+  /// Runs the program's code on the calling thread's shared stack, of at least `stack_bytes`, with
+  /// fresh thread-locals.
+  virtual void run_program(void (*body)(void*), void* argument, std::size_t stack_bytes) = 0;
+  /// A copy in shared memory of a list such as `argv`.
+  virtual char** share(char** strings) = 0;
+  /// Called from an ordinary thread after `Supervisor::need_threads`.
+  virtual void create_threads() = 0;
+  /// Before node 0 first protects its memory.
+  virtual void before_sharing() = 0;
+  /// The size of the calling thread's stack if `address` lies just beyond it, or else zero. Safe in
+  /// a signal handler.
+  virtual std::size_t overflowed_stack(const void* address) const = 0;
+  /// A JSON object with fields for the node's statistics.
+  virtual std::string report() const = 0;
+};
+
+}  // namespace edgedsm
+
+/// Defined only in a program that has the library. Called before the endpoint connects.
+extern "C" [[gnu::weak]] edgedsm::Extension* edgedsm_extension(edgedsm::Runtime& runtime);

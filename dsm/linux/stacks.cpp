@@ -1,0 +1,90 @@
+#include "linux/stacks.hpp"
+
+// Calls `body(argument)` with the stack pointer at `top`, after storing the old one in `*left`. The
+// frame pointer keeps the way back, so backtraces and exceptions pass through.
+extern "C" [[gnu::visibility("hidden")]] void edgedsm_switch_stack(void* argument,
+                                                                   edgedsm::StackBody body,
+                                                                   std::byte* top,
+                                                                   std::byte** left);
+#if defined(__x86_64__)
+asm(R"(
+  .pushsection .text
+  .globl edgedsm_switch_stack
+  .hidden edgedsm_switch_stack
+  .type edgedsm_switch_stack, @function
+edgedsm_switch_stack:
+  .cfi_startproc
+  push %rbp
+  .cfi_def_cfa_offset 16
+  .cfi_offset %rbp, -16
+  mov %rsp, %rbp
+  .cfi_def_cfa_register %rbp
+  mov %rsp, (%rcx)
+  mov %rdx, %rsp
+  call *%rsi
+  leave
+  .cfi_def_cfa %rsp, 8
+  ret
+  .cfi_endproc
+  .size edgedsm_switch_stack, . - edgedsm_switch_stack
+  .popsection
+)");
+#elif defined(__aarch64__)
+asm(R"(
+  .pushsection .text
+  .globl edgedsm_switch_stack
+  .hidden edgedsm_switch_stack
+  .type edgedsm_switch_stack, %function
+  .balign 4
+edgedsm_switch_stack:
+  .cfi_startproc
+  stp x29, x30, [sp, -16]!
+  .cfi_def_cfa_offset 16
+  .cfi_offset x29, -16
+  .cfi_offset x30, -8
+  mov x29, sp
+  .cfi_def_cfa_register x29
+  str x29, [x3]
+  mov sp, x2
+  blr x1
+  mov sp, x29
+  ldp x29, x30, [sp], 16
+  .cfi_def_cfa sp, 0
+  .cfi_restore x29
+  .cfi_restore x30
+  ret
+  .cfi_endproc
+  .size edgedsm_switch_stack, . - edgedsm_switch_stack
+  .popsection
+)");
+#endif
+
+namespace edgedsm {
+namespace {
+
+/// Where the thread's frames end on the stack that it is not running on.
+[[gnu::tls_model("initial-exec")]] constinit thread_local std::byte* other_stack = nullptr;
+
+void change_stacks(std::byte* top, StackBody body, void* argument) {
+  struct Restore {
+    std::byte* earlier = other_stack;
+    ~Restore() { other_stack = earlier; }
+  } const restore;
+  edgedsm_switch_stack(argument, body, top, &other_stack);
+}
+
+}  // namespace
+
+constinit SharedStacks shared_stacks;
+
+void call_on_shared_stack(std::byte* top, StackBody body, void* argument) {
+  change_stacks(top, body, argument);
+}
+void call_on_private_stack(StackBody body, void* argument) {
+  change_stacks(other_stack, body, argument);
+}
+void call_back_on_shared_stack(StackBody body, void* argument) {
+  change_stacks(other_stack, body, argument);
+}
+
+}  // namespace edgedsm
