@@ -3,6 +3,7 @@
 # OpenMP threads (target NAME-native), so both sides of a comparison run the same code.
 function(edgedsm_program name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY EDGEDSM_PROGRAM_NAMES ${name})
   add_library(${name}-objects OBJECT ${ARG_SOURCES})
   target_link_libraries(${name}-objects PUBLIC edgedsm_headers ${ARG_LIBRARIES})
   if(TARGET edgedsm_runtime)

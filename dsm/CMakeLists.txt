@@ -45,7 +45,7 @@ set_source_files_properties(linux/libc/file_wrappers.cpp linux/libc/io_wrappers.
   PROPERTIES COMPILE_OPTIONS -U_FORTIFY_SOURCE)
 edgedsm_layer(edgedsm_wiring runtime SEES edgedsm_linux SOURCES
   api.cpp entry.cpp protocol_library.cpp reporter.cpp runtime.cpp supervisor.cpp workers.cpp)
-edgedsm_layer(edgedsm_parmacs parmacs SEES edgedsm_wiring SOURCES parmacs.cpp)
+edgedsm_layer(edgedsm_parmacs parmacs SEES edgedsm_wiring SOURCES objects.cpp parmacs.cpp)
 
 # A shared library, so that its own data is not among the program's shared statics.
 add_library(edgedsm_runtime SHARED)

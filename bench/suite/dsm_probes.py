@@ -69,6 +69,17 @@ class Program:
 
 
 @dataclass(frozen=True)
+class UnderDetector:
+    """The timed part of a bundled program that is built as `edgedsm c++ --races` would."""
+
+    name: str
+
+    def measure(self, setup: Setup) -> Figures:
+        program = str(setup.build / "tests" / "races" / self.name)
+        return Program(program, "--native -t 2").measure(setup)
+
+
+@dataclass(frozen=True)
 class SparseWrites:
     """Four nodes that each change one word on each of 400 pages and read them all, 150 times."""
 

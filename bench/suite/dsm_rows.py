@@ -2,7 +2,7 @@
 
 from statistics import fmean, geometric_mean
 
-from dsm_probes import Floors, Growth, Program, SparseWrites, Steps
+from dsm_probes import Floors, Growth, Program, SparseWrites, Steps, UnderDetector
 from rows import Reference, Row
 from summaries import Summary
 
@@ -55,6 +55,14 @@ def program_rows() -> list[Row | Summary]:
         Row("block-radix", "--block 64K on 2 nodes", "seconds", large_blocks, (small_blocks,)),
         Row("sparse", "a word on each of 400 pages", "payload_mb", SparseWrites(), limit=60),
     ]
+
+
+def race_rows() -> list[Row]:
+    def row(name: str) -> Row:
+        native = Reference("--native -t 2", (Program(name, "--native -t 2"),), factor=15)
+        return Row(f"races-{name}", "under --races", "seconds", UnderDetector(name), (native,))
+
+    return [row("cholesky"), row("radix")]
 
 
 def growth_rows() -> list[Row]:

@@ -3,18 +3,25 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
+#include "detector.hpp"
 #include "edgedsm/edgedsm.h"
 #include "native.hpp"
 
 void* edsm_alloc(size_t bytes, const char* name, int /*placement*/) {
+  namespace detector = edgedsm::native::detector;
   constexpr size_t page_bytes = 4096;
   const size_t alignment = bytes >= page_bytes ? page_bytes : 16;
   void* block = nullptr;
-  if (posix_memalign(&block, alignment, std::max<size_t>(bytes, 1)) != 0) {
+  const size_t whole = std::max<size_t>(bytes, 1) + detector::label_bytes;
+  if (whole < bytes || posix_memalign(&block, alignment, whole) != 0) {
     edgedsm::native::fail(fmt::format("out of memory: cannot allocate {} bytes for {}", bytes,
                                       name != nullptr ? name : "the program"));
   }
+  // The DSM never reads a lock's bytes, so a program may get by there without zeroing them.
+  if (bytes < page_bytes) std::memset(block, 0, bytes);
+  detector::label(block, whole, name);
   return block;
 }
 

@@ -9,10 +9,13 @@
 #include <climits>
 #include <cstdint>
 
+#include "detector.hpp"
 #include "edgedsm/edgedsm.h"
 #include "native.hpp"
 
 namespace {
+
+namespace detector = edgedsm::native::detector;
 
 using Word = std::atomic<uint32_t>;
 
@@ -52,6 +55,10 @@ struct Lock {
     uint32_t expected = open;
     return state.compare_exchange_strong(expected, held);
   }
+  void take() {
+    if (try_take() || spin_until([&] { return state == open && try_take(); })) return;
+    while (state.exchange(held_with_sleepers) != open) sleep_while(state, held_with_sleepers);
+  }
 };
 
 struct Barrier {
@@ -60,6 +67,20 @@ struct Barrier {
   Word arrived;
   /// A count of finished rounds, above the `has_sleepers` bit.
   Word round;
+
+  void meet(uint32_t current, uint32_t workers) {
+    if (++arrived == workers) {
+      // Published by the exchange below, which every waiter reads before it can arrive again.
+      arrived.store(0, std::memory_order_relaxed);
+      if (round.exchange(current + one_round) != current) wake(round, INT_MAX);
+      return;
+    }
+    const auto ended = [&] { return (round & ~has_sleepers) != current; };
+    if (spin_until(ended)) return;
+    uint32_t expected = current;
+    round.compare_exchange_strong(expected, current | has_sleepers);
+    while (!ended()) sleep_while(round, current | has_sleepers);
+  }
 };
 
 /// A condition counts its signals, and a semaphore its unclaimed posts.
@@ -68,6 +89,7 @@ struct Counter {
   Word sleepers;
 
   void add_and_wake(int most) {
+    detector::release(this);
     ++count;
     // Either this sees the sleeper, or the sleeper's futex call sees the new count.
     if (sleepers != 0) wake(count, most);
@@ -88,16 +110,13 @@ struct Counter {
 }  // namespace
 
 void edsm_lock(edsm_lock_t* lock) {
-  auto& self = words_of<Lock>(lock);
-  if (self.try_take()) return;
-  if (spin_until([&] { return self.state == Lock::open && self.try_take(); })) return;
-  while (self.state.exchange(Lock::held_with_sleepers) != Lock::open) {
-    sleep_while(self.state, Lock::held_with_sleepers);
-  }
+  words_of<Lock>(lock).take();
+  detector::acquire(lock);
 }
 
 void edsm_unlock(edsm_lock_t* lock) {
   auto& self = words_of<Lock>(lock);
+  detector::release(lock);
   const uint32_t was = self.state.exchange(Lock::open);
   if (was == Lock::held_with_sleepers) wake(self.state, 1);
   if (was == Lock::open) edgedsm::native::fail("edsm_unlock of a lock that is not held");
@@ -108,17 +127,11 @@ void edsm_barrier(edsm_barrier_t* barrier, int workers) {
   auto& self = words_of<Barrier>(barrier);
   // The round cannot end before this worker has arrived.
   const uint32_t round = self.round & ~Barrier::has_sleepers;
-  if (++self.arrived == static_cast<uint32_t>(workers)) {
-    // Published by the exchange below, which every waiter reads before it can arrive again.
-    self.arrived.store(0, std::memory_order_relaxed);
-    if (self.round.exchange(round + Barrier::one_round) != round) wake(self.round, INT_MAX);
-    return;
-  }
-  const auto ended = [&] { return (self.round & ~Barrier::has_sleepers) != round; };
-  if (spin_until(ended)) return;
-  uint32_t expected = round;
-  self.round.compare_exchange_strong(expected, round | Barrier::has_sleepers);
-  while (!ended()) sleep_while(self.round, round | Barrier::has_sleepers);
+  // Rounds take turns at two addresses, so that a slow leaver hears nothing of the next round.
+  const Word* meeting = round / Barrier::one_round % 2 == 0 ? &self.arrived : &self.round;
+  detector::release(meeting);
+  self.meet(round, static_cast<uint32_t>(workers));
+  detector::acquire(meeting);
 }
 
 void edsm_cond_wait(edsm_cond_t* cond, edsm_lock_t* lock) {
@@ -126,6 +139,7 @@ void edsm_cond_wait(edsm_cond_t* cond, edsm_lock_t* lock) {
   const uint32_t signals = self.count;
   edsm_unlock(lock);
   if (!spin_until([&] { return self.count != signals; })) self.sleep_at(signals);
+  detector::acquire(cond);
   edsm_lock(lock);
 }
 
@@ -138,6 +152,8 @@ void edsm_semaphore_post(edsm_semaphore_t* semaphore) {
 
 void edsm_semaphore_wait(edsm_semaphore_t* semaphore) {
   auto& self = words_of<Counter>(semaphore);
-  if (spin_until([&] { return self.try_take(); })) return;
-  while (!self.try_take()) self.sleep_at(0);
+  if (!spin_until([&] { return self.try_take(); })) {
+    while (!self.try_take()) self.sleep_at(0);
+  }
+  detector::acquire(semaphore);
 }

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <mutex>
 
+#include "detector.hpp"
 #include "edgedsm/edgedsm.h"
 #include "native.hpp"
 
@@ -40,6 +41,7 @@ constinit thread_local int this_worker = 0;
 void* run_started(void* entry) {
   const auto* started = static_cast<const Started*>(entry);
   this_worker = static_cast<int>(started - roster.started.data());
+  detector::name_thread(this_worker);
   started->body(started->argument);
   return nullptr;
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/failure.hpp"
+#include "parmacs/objects.hpp"
 
 namespace {
 
@@ -21,10 +22,9 @@ int worker_count(long workers, const char* macro) {
   return static_cast<int>(workers);
 }
 
-// The runtime never touches the bytes of these, so a variable's address can name its own.
-edsm_lock_t* lock_of(long* variable) { return reinterpret_cast<edsm_lock_t*>(variable); }
-edsm_cond_t* condition_of(long* variable) { return reinterpret_cast<edsm_cond_t*>(variable); }
-edsm_barrier_t* barrier_of(long* variable) { return reinterpret_cast<edsm_barrier_t*>(variable); }
+using edgedsm::parmacs::barrier_of;
+using edgedsm::parmacs::condition_of;
+using edgedsm::parmacs::lock_of;
 
 }  // namespace
 

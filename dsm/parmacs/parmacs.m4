@@ -37,8 +37,8 @@ edsm_macro(`NU_MALLOC', `G_MALLOC(`$1')')
 edsm_macro(`G_FREE', `{ edsm_free($1); }')
 
 # The runtime knows a lock, a barrier or a condition by its address and never reads its bytes.
-# Initialising one therefore writes nothing, which saves a fault and a diff.
-m4_define(`edsm_ready', `{ (void)&($1); }')
+# Initialising one therefore writes nothing, which saves a fault and a diff. A native build zeroes it.
+m4_define(`edsm_ready', `{ EDSM_PARMACS_READY(&($1), 1); }')
 
 edsm_macro(`LOCKDEC', `long $1;')
 edsm_macro(`LOCKINIT', `edsm_ready(`$1')')
@@ -46,7 +46,7 @@ edsm_macro(`LOCK', `{ edsm_lock((edsm_lock_t*)&($1)); }')
 edsm_macro(`UNLOCK', `{ edsm_unlock((edsm_lock_t*)&($1)); }')
 
 edsm_macro(`ALOCKDEC', `long $1[$2];')
-edsm_macro(`ALOCKINIT', `{ (void)($1); (void)($2); }')
+edsm_macro(`ALOCKINIT', `{ EDSM_PARMACS_READY(($1), ($2)); }')
 edsm_macro(`AGETL', `(($1)[$2])')
 edsm_macro(`ALOCK', `{ edsm_lock((edsm_lock_t*)&($1)[$2]); }')
 edsm_macro(`AULOCK', `{ edsm_unlock((edsm_lock_t*)&($1)[$2]); }')

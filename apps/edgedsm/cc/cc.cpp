@@ -11,6 +11,7 @@
 #include "cc/command_line.hpp"
 #include "cc/distribute.hpp"
 #include "cc/expander.hpp"
+#include "cc/one_machine.hpp"
 #include "cc/tool.hpp"
 #include "system.hpp"
 
@@ -33,6 +34,8 @@ Runs `{2}` with the options and the library that a DSM program needs. Sources th
 PARMACS macros. In a makefile, use it for compiling and for linking.
 
   --distribute    run the OpenMP or POSIX threads of an unchanged program on all nodes
+  --native        build for `edgedsm run --native`: threads on one machine, with no DSM
+  --races         build a program that reports its data races under `edgedsm run`
   --print-macros  print the path of the PARMACS macro file, for a makefile that runs m4 itself
 
 {1} names another compiler.
@@ -97,9 +100,9 @@ Words expand_sources(std::span<const std::string> words, const CompilerLine& lin
 }
 
 /// These go first: the runtime stands in for functions of the C library, so it must precede it.
-Words leading_options(const CompilerLine& line) {
+Words leading_options(const CompilerLine& line, std::string_view runtime) {
   if (line.goal < Goal::library) return {};
-  const std::string library = own_file("lib/libedgedsm.so");
+  const std::string library = own_file(runtime);
   const std::string folder = library.substr(0, library.rfind('/'));
   return {"-Wl,--push-state,--no-as-needed",
           library,
@@ -175,6 +178,7 @@ Words without_static_link(std::span<const std::string> words) {
 int compile(const Language& language, std::span<const std::string> arguments) {
   Words words = without_static_link(arguments);
   const bool distribute = std::erase(words, "--distribute") != 0;
+  const std::optional<OneMachine> one_machine = OneMachine::take_from(words);
   if (std::ranges::count(words, "--print-macros") != 0) {
     fmt::print("{}\n", macro_file());
     return 0;
@@ -196,11 +200,12 @@ int compile(const Language& language, std::span<const std::string> arguments) {
 
   Expander expander(macro_file(), line.include_folders);
   const Words expanded = expand_sources(words, line, expander);
-  add(leading_options(line));
+  add(leading_options(line, one_machine ? one_machine->library() : "lib/libedgedsm.so"));
   add(expander.search_options());
   add(expanded);
   add(trailing_options(line));
-  if (distribute) add(distribute_options(line, own_file("lib/edgedsm/toolchain")));
+  if (one_machine) add(one_machine->options(line, distribute, own_file("lib")));
+  if (distribute && !one_machine) add(distribute_options(line, own_file("lib/edgedsm/toolchain")));
   if (!expander.expanded_any()) return compiler.run();
 
   if (line.goal == Goal::dependencies) compiler.output = expander.scratch_file();

@@ -48,6 +48,14 @@ T edsm_parmacs_value(const volatile T& object);
 #define EDSM_PARMACS_TYPE(x) __typeof__((void)0, x)
 #endif
 
+/* Initialises `count` locks, barriers or conditions. Only the native runtime uses their bytes. */
+#ifdef EDGEDSM_NATIVE
+#define EDSM_PARMACS_READY(first, count) \
+  __builtin_memset((void*)(first), 0, (size_t)(count) * sizeof(long))
+#else
+#define EDSM_PARMACS_READY(first, count) ((void)(first), (void)(count))
+#endif
+
 /* Names an allocation in messages. */
 #define EDSM_PARMACS_TEXT(x) #x
 #define EDSM_PARMACS_PLACE(file, line) file ":" EDSM_PARMACS_TEXT(line)

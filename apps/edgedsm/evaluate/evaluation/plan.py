@@ -73,6 +73,16 @@ def make_plan(sweep: SweepFile, edgedsm: Edgedsm) -> Plan:
     return planner.plan
 
 
+def _native_build(program: Path) -> str:
+    native = f"{program}-native"
+    if not Path(native).is_file():
+        raise Refusal(
+            f"it has no native build: make {shlex.quote(native)} with `edgedsm cc --native`, "
+            'or set baseline = "one-node"'
+        )
+    return native if "/" in native else f"./{native}"
+
+
 def _check_size(points: int, repeats: int) -> None:
     if points > MOST_POINTS or points * repeats > MOST_RUNS:
         raise Refusal(
@@ -118,7 +128,7 @@ class _Planner:
         if experiment.baseline == "none" or is_netbench(command):
             return None
         if not self.edgedsm.bundles(run.program) and experiment.baseline == "native":
-            raise Refusal('only bundled programs have a native build; set baseline = "one-node"')
+            command = [_native_build(run.program), *command[1:]]
         if fixes_workers(command):
             raise Refusal('-p would make the baseline parallel; drop it, or set baseline = "none"')
         settings = BASELINE_SETTINGS[experiment.baseline]

@@ -109,7 +109,7 @@ def test_a_sweep_in_virtual_time_keeps_its_clock_and_its_critical_path(tmp_path)
         (FFT + "#" * (1 << 20), "larger than the limit of 1MiB"),
         ('programs = "ftt"', "there is no program 'ftt'"),
         ('programs = "fft -p2"', "would make the baseline parallel"),
-        ('programs = "/bin/true"', "only bundled programs have a native build"),
+        ('programs = "/bin/true"', "make /bin/true-native with"),
         ("", "name what to run"),
         (b"# \xe9\n", "line 1 is not UTF-8"),
     ],
