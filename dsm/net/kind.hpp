@@ -14,9 +14,11 @@ enum class Kind : std::uint8_t {
   lock_request,
   lock_forward,
   lock_grant,
+  lock_inquiry,
   barrier_round,
   noted_barrier_round,
   barrier_arrival,
+  cond_give_up,
   cond_wait,
   cond_signal,
   long_wait,
@@ -73,6 +75,8 @@ constexpr multiedge::Flags cause_of(Kind kind) {
     case Kind::notices_request:
     case Kind::notices:
       return traffic::notice;
+    case Kind::lock_inquiry:
+    case Kind::cond_give_up:
     case Kind::cond_wait:
     case Kind::cond_signal:
     case Kind::long_wait:

@@ -126,18 +126,39 @@ void Actor::lock(std::size_t number) {
          pause = std::min<Time>(2 * pause, 10ms))
       think(pause);
     checker_.acquire(thread_, stage_.clocks[address]);
+  } else if (random_.chance(0.1) && try_lock(number, address)) {
+    checker_.acquire(thread_, stage_.clocks[address]);
   } else {
+    ++stage_.lock_uses[number].begun;
     lock_at(address);
   }
   if (stage_.held[number]) fail_with("two threads hold lock {} at once", number);
   stage_.held[number] = true;
 }
 
+// An attempt may fail only if another thread's use of the lock overlaps it.
+bool Actor::try_lock(std::size_t number, std::uintptr_t address) {
+  Stage::LockUses& uses = stage_.lock_uses[number];
+  const std::uint64_t ended_before = uses.ended;
+  const Time patience = random_.among<Time>({0us, 0us, 20us, 500us});
+  const Time deadline = stage_.fibers.now() + patience;
+  ++uses.begun;
+  if (node_.locks.try_lock_for(address, patience)) return true;
+  if (uses.begun - ended_before == 1) fail_with("lock {} was free, and was refused", number);
+  if (stage_.fibers.now() < deadline) fail_with("the wait for lock {} ended early", number);
+  ++uses.ended;
+  return false;
+}
+
 void Actor::unlock(std::size_t number) {
   const std::uintptr_t address = first_lock + 8 * number;
   const std::optional<std::size_t> word = stage_.program.locks[number].spin_word;
   stage_.held[number] = false;
-  if (!word) return unlock_at(address);
+  if (!word) {
+    unlock_at(address);
+    ++stage_.lock_uses[number].ended;
+    return;
+  }
   checker_.release(thread_, stage_.clocks[address]);
   if (atomic(*word, {Verb::exchange, 8, 0}) != 1)
     fail_with("spin lock {} was free while it was held", number);
@@ -165,6 +186,15 @@ void Actor::give(std::size_t number) {
   }
 }
 
+// A waiter that has given up and is still in the queue would take the signal from the next wait.
+void Actor::await_signal(std::uintptr_t address) {
+  if (random_.chance(0.5)) return node_.conditions.wait(address, address);
+  const Time patience = random_.among<Time>({0us, 30us, 300us, 2ms});
+  const Time deadline = stage_.fibers.now() + patience;
+  if (!node_.conditions.wait_for(address, address, patience) && stage_.fibers.now() < deadline)
+    fail("a wait for a condition ended early");
+}
+
 void Actor::take(std::size_t number) {
   const auto [means, offset] = stage_.program.hand_overs[number];
   const std::uintptr_t address = Layout::address + offset;
@@ -172,7 +202,7 @@ void Actor::take(std::size_t number) {
   switch (means) {
     case HandOver::Means::condition:
       node_.locks.lock(address);
-      while (node_.memory.load(address, 8) != round) node_.conditions.wait(address, address);
+      while (node_.memory.load(address, 8) != round) await_signal(address);
       node_.locks.unlock(address);
       break;
     case HandOver::Means::semaphore:

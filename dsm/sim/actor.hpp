@@ -16,6 +16,11 @@ struct Stage {
     int in_flight = 0;
     std::uint64_t begun = 0;
   };
+  /// A use lasts from the call that asks for a lock to the return of the one that lets go.
+  struct LockUses {
+    std::uint64_t begun = 0;
+    std::uint64_t ended = 0;
+  };
 
   Stage(const Program& own_program, Fibers& own_fibers, Checker& own_checker)
       : program(own_program), fibers(own_fibers), checker(own_checker) {}
@@ -25,6 +30,7 @@ struct Stage {
   Checker& checker;
   std::map<std::uintptr_t, VectorClock> clocks;
   std::vector<bool> held = std::vector<bool>(program.locks.size());
+  std::vector<LockUses> lock_uses = std::vector<LockUses>(program.locks.size());
   std::vector<AtomicUse> atomics = std::vector<AtomicUse>(program.cells.size());
   /// How often each hand-over has been given, and taken.
   std::vector<std::uint64_t> given = std::vector<std::uint64_t>(program.hand_overs.size());
@@ -53,10 +59,12 @@ class Actor {
   void count(std::size_t cell, std::uint64_t addend);
   void think(Time most);
   void lock(std::size_t number);
+  bool try_lock(std::size_t number, std::uintptr_t address);
   void unlock(std::size_t number);
   void lock_at(std::uintptr_t address);
   void unlock_at(std::uintptr_t address);
   void give(std::size_t number);
+  void await_signal(std::uintptr_t address);
   void take(std::size_t number);
   void swap_block(std::size_t slot);
   std::uint64_t atomic(std::size_t offset, const AtomicOperation& operation) {

@@ -3,6 +3,20 @@
 #include <algorithm>
 
 namespace edgedsm {
+namespace {
+
+/// Answered with 1 if a thread of that node holds the lock.
+struct Inquiry {
+  static constexpr Kind kind = Kind::lock_inquiry;
+  Caller caller;
+  std::uintptr_t lock;
+};
+
+/// A free token mostly comes within this time, and then no node need be asked about it.
+constexpr Duration usual_transfer = std::chrono::microseconds(100);
+constexpr Duration most_between_inquiries = std::chrono::milliseconds(5);
+
+}  // namespace
 
 Locks::Locks(Messenger& messenger)
     : messenger_(messenger),
@@ -21,6 +35,9 @@ Locks::Locks(Messenger& messenger)
   queue_ =
       (tuning_.engine_locks ? make_engine_queue : make_handler_queue)(messenger, std::move(events));
   messenger.on_alarm([this] { end_tenures(); });
+  messenger.on<Inquiry>([this](NodeId, const Inquiry& inquiry, ConstBytes) {
+    messenger_.reply(inquiry.caller, (records_[inquiry.lock].bits & held) != 0 ? 1 : 0);
+  });
 }
 
 void Locks::on_granted(std::uintptr_t address) {
@@ -82,10 +99,29 @@ void Locks::end_tenures() {
 
 void Locks::lock(std::uintptr_t address) {
   Record& record = records_[address];
+  if (!take_at_once(record)) wait_in_line(record, address);
+  become_holder(record);
+}
+
+bool Locks::try_lock(std::uintptr_t address) { return try_lock_for(address, Duration::zero()); }
+
+bool Locks::try_lock_for(std::uintptr_t address, Duration time) {
+  Record& record = records_[address];
+  if (!take_at_once(record) && !wait_in_line_for(record, address, time)) return false;
+  become_holder(record);
+  return true;
+}
+
+bool Locks::held_by_caller(std::uintptr_t address) {
+  return records_[address].holder.load(std::memory_order_relaxed) == &waiter_.this_thread();
+}
+
+bool Locks::take_at_once(Record& record) {
   std::uint32_t free = has_token;
-  if (!record.bits.compare_exchange_strong(free, has_token | held, std::memory_order_acquire)) {
-    wait_in_line(record, address);
-  }
+  return record.bits.compare_exchange_strong(free, has_token | held, std::memory_order_acquire);
+}
+
+void Locks::become_holder(Record& record) {
   const Thread& thread = waiter_.this_thread();
   record.holder.store(&thread, std::memory_order_relaxed);
   record.holding_worker.store(thread.worker, std::memory_order_relaxed);
@@ -98,12 +134,9 @@ void Locks::wait_in_line(Record& record, std::uintptr_t address) {
   const Booked waiting(messenger_.probe(), Activity::lock);
   const Span span(messenger_.probe(), Event::lock, address);
   waits_.add();
-  std::uint32_t ticket = 0;
+  Place place;
   // The wait below sends what these two issue.
-  change_record(record, address, [&] {
-    ticket = record.tickets++;
-    if (messenger_.nodes() == 1) record.bits |= has_token;
-  });
+  change_record(record, address, [&] { join_line(record, place); });
   if (messenger_.nodes() > 1) ask_ahead(address);
   // Nodes that queue for one lock can release side by side now. At the hand-over they would do it
   // one after another.
@@ -112,8 +145,61 @@ void Locks::wait_in_line(Record& record, std::uintptr_t address) {
     messenger_.fabric().flush();
     messenger_.release();
   }
-  waiter_.block("lock", address,
-                [&] { return record.served.load(std::memory_order_acquire) == ticket + 1; });
+  waiter_.block("lock", address, [&] { return place.served.load(std::memory_order_acquire); });
+  acquire_if_fresh(record, address);
+}
+
+// A request for the token cannot be taken back. If the thread gives up, the token still comes, and
+// lies here free like one that was asked for ahead.
+bool Locks::wait_in_line_for(Record& record, std::uintptr_t address, Duration time) {
+  if (time <= Duration::zero() && (record.bits & held) != 0) return false;
+  const Booked waiting(messenger_.probe(), Activity::lock);
+  const Span span(messenger_.probe(), Event::lock, address);
+  waits_.add();
+  Place place;
+  bool asked_before = false;
+  update(record, address, [&] {
+    asked_before = record.requested;
+    join_line(record, place);
+  });
+  const auto served = [&] { return place.served.load(std::memory_order_acquire); };
+  if (!asked_before && (record.bits & has_token) == 0) time = std::max(time, usual_transfer);
+  for (Duration pause = usual_transfer;
+       !messenger_.wait_for(time, served) && !held_anywhere(record, address);
+       pause = std::min(2 * pause, most_between_inquiries)) {
+    time = pause;
+  }
+  if (!served()) {
+    update(record, address, [&] {
+      if (!served()) leave_line(record, place);
+    });
+  }
+  if (!served()) return false;
+  acquire_if_fresh(record, address);
+  return true;
+}
+
+void Locks::join_line(Record& record, Place& place) const {
+  place.ticket = record.tickets++;
+  (record.first == nullptr ? record.first : record.last->next) = &place;
+  record.last = &place;
+  if (messenger_.nodes() == 1) record.bits |= has_token;
+}
+
+void Locks::leave_line(Record& record, const Place& place) {
+  Place* before = nullptr;
+  for (Place* at = record.first; at != &place; at = at->next) before = at;
+  (before == nullptr ? record.first : before->next) = place.next;
+  if (record.last == &place) record.last = before;
+}
+
+// The token's queue tells a node nothing of those ahead of it, so every node is asked.
+bool Locks::held_anywhere(const Record& record, std::uintptr_t address) {
+  return (record.bits & held) != 0 ||
+         messenger_.ask_nodes(0, messenger_.nodes(), Inquiry{.lock = address}) != 0;
+}
+
+void Locks::acquire_if_fresh(Record& record, std::uintptr_t address) {
   if (!record.fresh.exchange(false)) return;
   const Span acquiring(messenger_.probe(), Event::acquire, address);
   messenger_.protocol().acquire();
@@ -180,14 +266,18 @@ bool Locks::change_record(Record& record, std::uintptr_t address, Change change)
     const std::scoped_lock guard(mutex_);
     record.bits |= queued;
     change();
-    if ((record.bits & held) == 0 && record.wanted && record.served == record.quota) {
+    if ((record.bits & held) == 0 && record.wanted &&
+        (record.first == nullptr || record.first->ticket >= record.quota)) {
       pass_token(record, address);
       sent = true;
     }
-    if ((record.bits & held) == 0 && record.served != record.tickets) {
+    if ((record.bits & held) == 0 && record.first != nullptr) {
       if ((record.bits & has_token) != 0) {
         record.bits |= held;
-        ++record.served;
+        Place& place = *record.first;
+        leave_line(record, place);
+        // Pairs with the waiting thread's load. The place may be gone straight after.
+        place.served.store(true, std::memory_order_release);
         handed_over = true;
       } else if (!std::exchange(record.requested, true)) {
         record.missed = record.moved_at != Duration::zero() &&
@@ -196,7 +286,7 @@ bool Locks::change_record(Record& record, std::uintptr_t address, Change change)
         sent = true;
       }
     }
-    if (record.served == record.tickets && !record.wanted && !record.fresh) record.bits &= ~queued;
+    if (record.first == nullptr && !record.wanted && !record.fresh) record.bits &= ~queued;
   }
   if (handed_over) waiter_.wake();
   return sent;

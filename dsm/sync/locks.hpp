@@ -23,7 +23,13 @@ class Locks {
   explicit Locks(Messenger& messenger);
 
   void lock(std::uintptr_t address);
+  /// Fails only if some thread, the caller included, holds the lock during the call. It may wait
+  /// for the network, but never for a holder.
+  bool try_lock(std::uintptr_t address);
+  /// The same, but it waits for holders until `time` has passed.
+  bool try_lock_for(std::uintptr_t address, Duration time);
   void unlock(std::uintptr_t address);
+  bool held_by_caller(std::uintptr_t address);
   /// Fails unless the calling thread holds it. `action` names what needs that.
   void check_held(std::uintptr_t address, std::string_view action);
 
@@ -31,19 +37,26 @@ class Locks {
   void for_each_held(const std::function<void(std::uintptr_t, int)>& visit) const;
 
  private:
+  /// A thread's place in the line for a lock. It lies on that thread's stack.
+  struct Place {
+    std::uint64_t ticket = 0;
+    Place* next = nullptr;
+    /// The thread has the lock, and has left the line.
+    std::atomic<bool> served{false};
+  };
   struct Record {
     /// `has_token`, `held` and `queued`. Without `queued`, lock and unlock are one swap each.
     std::atomic<std::uint32_t> bits;
-    /// Tickets below this one have had the lock, or have it.
-    std::atomic<std::uint32_t> served;
     std::atomic<const Thread*> holder;
     std::atomic<int> holding_worker;
     /// The release that includes what was written under it here.
     std::atomic<std::uint64_t> needed_release;
     // The rest needs the mutex.
-    std::uint32_t tickets;
-    /// If the token is wanted, it leaves when this many tickets have been served.
-    std::uint32_t quota;
+    Place* first;
+    Place* last;
+    std::uint64_t tickets;
+    /// If the token is wanted, it leaves when no ticket below this one is in line.
+    std::uint64_t quota;
     NodeId wanted_by;
     bool wanted;
     bool requested;
@@ -71,7 +84,14 @@ class Locks {
   void let_go(std::uintptr_t address, NodeId by);
   void end_tenures();
   void check_held(const Record& record, std::uintptr_t address, std::string_view action) const;
+  static bool take_at_once(Record& record);
+  void become_holder(Record& record);
   void wait_in_line(Record& record, std::uintptr_t address);
+  bool wait_in_line_for(Record& record, std::uintptr_t address, Duration time);
+  void join_line(Record& record, Place& place) const;
+  static void leave_line(Record& record, const Place& place);
+  bool held_anywhere(const Record& record, std::uintptr_t address);
+  void acquire_if_fresh(Record& record, std::uintptr_t address);
   void ask_ahead(std::uintptr_t address);
   template <class Change>
   bool change_record(Record& record, std::uintptr_t address, Change change);

@@ -35,6 +35,24 @@ class WaitQueues {
     return links_[at].caller;
   }
 
+  /// False if the caller is not in that queue.
+  bool remove(std::uintptr_t address, Caller caller) {
+    Queue& queue = queues_[address];
+    std::uint32_t before = 0;
+    std::uint32_t at = queue.first;
+    for (std::uint32_t left = queue.length; left != 0; --left) {
+      if (links_[at].caller.node == caller.node && links_[at].caller.call == caller.call) {
+        (before == 0 ? queue.first : links_[before].next) = links_[at].next;
+        if (queue.last == at) queue.last = before;
+        --queue.length;
+        links_[at].next = std::exchange(spare_, at);
+        return true;
+      }
+      before = std::exchange(at, links_[at].next);
+    }
+    return false;
+  }
+
  private:
   struct Queue {
     std::uint32_t first;
