@@ -39,8 +39,9 @@ Barriers::Barriers(Messenger& messenger, const Teams& teams)
   messenger.on_stamped<Arrival>([this](NodeId, const Arrival& arrival) {
     const std::scoped_lock guard(mutex_);
     if (arrivals_.push(arrival.barrier, arrival.caller) < arrival.workers) return;
+    std::uint64_t chosen = 1;
     while (const std::optional<Caller> caller = arrivals_.pop(arrival.barrier)) {
-      messenger_.reply_stamped(*caller, traffic::barrier);
+      messenger_.reply_stamped(*caller, traffic::barrier, std::exchange(chosen, 0));
     }
   });
 }
@@ -65,6 +66,14 @@ void Barriers::wait(std::uintptr_t barrier, int workers) {
   } else {
     wait_at_manager(barrier, workers);
   }
+}
+
+bool Barriers::wait_and_choose(std::uintptr_t barrier, int workers) {
+  if (workers < 1) fail_with("barrier {:#x} is for {} workers", barrier, workers);
+  const Booked waiting(messenger_.probe(), Activity::barrier);
+  const Span span(messenger_.probe(), Event::barrier, barrier, workers);
+  barriers_.add();
+  return workers == 1 || wait_at_manager(barrier, workers);
 }
 
 void Barriers::wait(std::uintptr_t barrier, Agenda& agenda) {
@@ -133,7 +142,7 @@ std::uint32_t Barriers::meet(std::uint32_t votes) {
   return votes;
 }
 
-void Barriers::wait_at_manager(std::uintptr_t barrier, int workers) {
+bool Barriers::wait_at_manager(std::uintptr_t barrier, int workers) {
   messenger_.release();
   Call call;
   messenger_.send_stamped(
@@ -141,6 +150,7 @@ void Barriers::wait_at_manager(std::uintptr_t barrier, int workers) {
       Arrival{messenger_.caller(call), barrier, static_cast<std::size_t>(workers)});
   messenger_.waiter().block("barrier", barrier, [&] { return call.done(); });
   messenger_.protocol().acquire();
+  return call.value != 0;
 }
 
 }  // namespace edgedsm

@@ -30,6 +30,8 @@ class Barriers final : private Rendezvous {
   };
 
   void wait(std::uintptr_t barrier, int workers);
+  /// For any threads. True in exactly one of them.
+  bool wait_and_choose(std::uintptr_t barrier, int workers);
   /// For every worker of the caller's team.
   void wait(std::uintptr_t barrier, Agenda& agenda);
 
@@ -51,7 +53,7 @@ class Barriers final : private Rendezvous {
   void wait_for_team(std::uintptr_t barrier, int team, Agenda& agenda);
   void wait_working(std::uintptr_t barrier, const Agenda* agenda, multiedge::Predicate done);
   void hear(const RoundMessage& message, const Note* note);
-  void wait_at_manager(std::uintptr_t barrier, int workers);
+  bool wait_at_manager(std::uintptr_t barrier, int workers);
 
   std::uint32_t meet(std::uint32_t votes) override;
   bool whole_job() const override { return team_nodes_ == messenger_.nodes(); }

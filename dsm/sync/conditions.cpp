@@ -11,6 +11,14 @@ struct Enqueue {
   std::uintptr_t condition;
 };
 
+/// Answered with 1 if `sleeper` was still in the queue. If not, its wake-up is on the way.
+struct GiveUp {
+  static constexpr Kind kind = Kind::cond_give_up;
+  Caller caller;
+  Caller sleeper;
+  std::uintptr_t condition;
+};
+
 struct Signal {
   static constexpr Kind kind = Kind::cond_signal;
   std::uintptr_t condition;
@@ -40,6 +48,10 @@ Conditions::Conditions(Messenger& messenger, Locks& locks)
     waiters_.push(request.condition, request.sleeper);
     messenger_.reply(request.caller);
   });
+  messenger.on<GiveUp>([this](NodeId, const GiveUp& request, ConstBytes) {
+    const std::scoped_lock guard(mutex_);
+    messenger_.reply(request.caller, waiters_.remove(request.condition, request.sleeper) ? 1 : 0);
+  });
   messenger.on<LongWait>(
       [this](NodeId from, LongWait, ConstBytes gossip) { messenger_.waits().read(from, gossip); });
   messenger.on_stamped<Signal>([this](NodeId, const Signal& signal) {
@@ -52,6 +64,11 @@ Conditions::Conditions(Messenger& messenger, Locks& locks)
 }
 
 void Conditions::wait(std::uintptr_t condition, std::uintptr_t lock) {
+  wait_for(condition, lock, std::nullopt);
+}
+
+bool Conditions::wait_for(std::uintptr_t condition, std::uintptr_t lock,
+                          std::optional<Duration> time) {
   const Booked waiting(messenger_.probe(), Activity::lock);
   locks_.check_held(lock, "wait on a condition with the release");
   const Span span(messenger_.probe(), Event::condition, condition);
@@ -62,14 +79,27 @@ void Conditions::wait(std::uintptr_t condition, std::uintptr_t lock) {
   messenger_.ask(messenger_.manager_of(condition),
                  Enqueue{.sleeper = messenger_.caller(woken), .condition = condition});
   locks_.unlock(lock);
-  if (messenger_.tuning().fewer_releases && messenger_.nodes() > 1 &&
-      !messenger_.wait_for(long_wait, [&] { return woken.done(); })) {
-    announce_waits();
-  }
-  messenger_.waiter().block("condition", condition, [&] { return woken.done(); });
+  const bool signalled = sleep(condition, woken, time);
   messenger_.waits().end_wait(condition);
   locks_.lock(lock);
   messenger_.protocol().acquire();
+  return signalled;
+}
+
+bool Conditions::sleep(std::uintptr_t condition, Call& woken, std::optional<Duration> time) {
+  const auto done = [&] { return woken.done(); };
+  if (messenger_.tuning().fewer_releases && messenger_.nodes() > 1 &&
+      (!time || *time > long_wait)) {
+    if (!messenger_.wait_for(long_wait, done)) announce_waits();
+    if (time) *time -= long_wait;
+  }
+  if (time && !messenger_.wait_for(*time, done) &&
+      messenger_.ask(messenger_.manager_of(condition),
+                     GiveUp{.sleeper = messenger_.caller(woken), .condition = condition}) != 0) {
+    return false;
+  }
+  messenger_.waiter().block("condition", condition, done);
+  return true;
 }
 
 void Conditions::announce_waits() {

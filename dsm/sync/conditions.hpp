@@ -11,9 +11,12 @@ class Conditions {
   Conditions(Messenger& messenger, Locks& locks);
 
   void wait(std::uintptr_t condition, std::uintptr_t lock);
+  /// False if `time` passed with no signal. Either way the caller holds the lock again.
+  bool wait_for(std::uintptr_t condition, std::uintptr_t lock, std::optional<Duration> time);
   void signal(std::uintptr_t condition, bool all);
 
  private:
+  bool sleep(std::uintptr_t condition, Call& woken, std::optional<Duration> time);
   void announce_waits();
 
   Messenger& messenger_;
