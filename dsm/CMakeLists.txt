@@ -23,10 +23,11 @@ edgedsm_layer(edgedsm_coherence coherence SEES edgedsm_net SOURCES
   lrc/acquirer.cpp lrc/fetches.cpp lrc/home_atomics.cpp lrc/home_copies.cpp lrc/intervals.cpp
   lrc/lrc.cpp lrc/migration.cpp lrc/notice_log.cpp lrc/page_server.cpp lrc/page_table.cpp
   lrc/parcels.cpp lrc/readers.cpp lrc/stamps.cpp lrc/subscriptions.cpp lrc/timestamp.cpp
-  lrc/update_inbox.cpp lrc/updates.cpp lrc/versions.cpp)
+  lrc/sealer.cpp lrc/update_inbox.cpp lrc/updates.cpp lrc/versions.cpp)
 edgedsm_layer(edgedsm_sync sync SEES edgedsm_coherence SOURCES
   atomics.cpp barriers.cpp conditions.cpp engine_queue.cpp handler_queue.cpp locks.cpp teams.cpp)
-edgedsm_layer(edgedsm_heap heap SEES edgedsm_sync SOURCES allocator.cpp pool.cpp)
+edgedsm_layer(edgedsm_heap heap SEES edgedsm_sync SOURCES
+  allocator.cpp arena.cpp holes.cpp ledger.cpp page_heap.cpp renewal.cpp slabs.cpp)
 set(portable_layers edgedsm_base edgedsm_net edgedsm_coherence edgedsm_sync edgedsm_heap)
 
 edgedsm_layer(edgedsm_stats stats SEES edgedsm_heap LIBRARIES nlohmann_json::nlohmann_json SOURCES
@@ -74,7 +75,7 @@ endif()
 if(EDGEDSM_TESTS)
   find_package(Boost REQUIRED COMPONENTS context)
   edgedsm_layer(edgedsm_sim sim SEES edgedsm_heap multiedge_sim LIBRARIES Boost::context SOURCES
-    actor.cpp checker.cpp coverage.cpp environment.cpp fibers.cpp host.cpp main.cpp memory.cpp
+    actor.cpp checker.cpp coverage.cpp environment.cpp fibers.cpp heap_steps.cpp host.cpp main.cpp memory.cpp
     node.cpp program.cpp run.cpp scenario.cpp)
   add_subdirectory(sim)
 endif()

@@ -5,6 +5,11 @@
 
 namespace edgedsm {
 
+constexpr PageRun run_between(Page first, Page end) {
+  return {first, static_cast<std::uint32_t>(end - first)};
+}
+constexpr bool contains(PageRun run, Page page) { return page >= run.first && page < run.end(); }
+
 /// `Memory`, with every step in which the layers copy a page that the program or a peer may be
 /// using meanwhile. None of these steps is atomic. All need the mutex.
 class NodeMemory : public Memory {
@@ -25,6 +30,8 @@ class NodeMemory : public Memory {
   virtual void apply_diff(Page page, ConstBytes diff) = 0;
   /// Fills closed pages, with zeros if `bytes` is empty, and then gives them `access`.
   virtual void install(PageRun run, ConstBytes bytes, Access access) = 0;
+  /// Zeroes closed pages, and gives their memory back.
+  virtual void discard(PageRun run) = 0;
 };
 
 /// Memory as the program sees it. Loads and stores may fault, so hold no mutex.
@@ -43,10 +50,6 @@ class ProgramView {
   /// An object of up to 8 bytes, in the low bytes of the value.
   virtual std::uint64_t load(std::uintptr_t address, std::size_t bytes) = 0;
   virtual void store(std::uintptr_t address, std::size_t bytes, std::uint64_t value) = 0;
-  /// Between these two, the caller uses part of the heap through plain pointers, under a DSM lock.
-  /// Real memory needs no warning of that, but the simulator's does.
-  virtual void begin_use(Bytes /*part*/) {}
-  virtual void end_use(Bytes /*part*/) {}
 };
 
 }  // namespace edgedsm

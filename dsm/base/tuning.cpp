@@ -12,6 +12,10 @@ Tuning Tuning::of(const Settings& settings, std::size_t nodes) {
   };
   // About two hand-overs. A program that takes strict turns waits this much longer for each.
   constexpr Duration tenure = std::chrono::microseconds(40);
+  // A slab of each size class, on each node, must fit in a small heap.
+  const auto heap_share = static_cast<std::int64_t>(settings.heap / nodes);
+  const std::size_t slab_pages =
+      std::max<std::size_t>(1, blocks(std::min<std::int64_t>(heap_share / 256 / 4096, 16)));
   return {
       .deposit_notices = settings.stage("dw", nodes),
       .remote_fetch = settings.stage("rf", nodes),
@@ -41,6 +45,11 @@ Tuning Tuning::of(const Settings& settings, std::size_t nodes) {
       // Seventeen small pages nearly fill eight jumbo frames.
       .answer_pages = blocks(17),
       .heap_bytes = static_cast<std::size_t>(settings.heap),
+      .slab_pages = slab_pages,
+      .empty_slabs = blocks(std::min<std::int64_t>(heap_share / 16 / 4096, 4096)) / slab_pages,
+      .renewal_pages = blocks(256),
+      .most_renewal_pages = blocks(65536),
+      .most_worn_pages = blocks(8192),
   };
 }
 

@@ -47,6 +47,14 @@ struct Tuning {
   /// The most that one answer to a fetch holds.
   std::size_t answer_pages;
   std::size_t heap_bytes;
+  std::size_t slab_pages;
+  /// How many a node keeps for its next small blocks.
+  std::size_t empty_slabs;
+  /// Freed pages wait until there are so many, and a renewal takes no more than the second number.
+  std::size_t renewal_pages;
+  std::size_t most_renewal_pages;
+  /// Under a protocol's library, freed pages are used again once there are more than so many.
+  std::size_t most_worn_pages;
   /// A release lets go of the page mutex after this many.
   std::size_t release_batch_pages = 512;
   std::size_t fetches_in_flight = 64;
@@ -68,8 +76,10 @@ struct Tuning {
   std::size_t waiting_threads = std::size_t{1} << 20;
   std::size_t locks_in_tenure = 64;
   int workers = max_workers;
-  /// The heap's areas are whole multiples of this, which is more than one fault claims.
+  /// The heap's address space is a whole multiple of this, and so of any page.
   std::size_t heap_unit_bytes = std::size_t{4} << 20;
+  /// So many small blocks of other nodes' go back together.
+  std::size_t returned_blocks = 256;
   std::size_t least_large_block_bytes = 4096;
 };
 

@@ -3,6 +3,7 @@
 
 #include "base/atomic_operation.hpp"
 #include "coherence/diffs/diff_sender.hpp"
+#include "coherence/homes/directory.hpp"
 #include "coherence/policy/policy.hpp"
 
 namespace edgedsm {
@@ -37,6 +38,12 @@ class BuiltInProtocol : public Protocol {
   virtual AtomicProtocol* atomics() { return nullptr; }
   /// Null if a copy is never stale.
   virtual const CopyView* copies() const { return nullptr; }
+
+  // For pages that the program has freed. Both have the page mutex, and must not wait.
+  /// Drops the copies of these closed pages. From now on the node only answers messages about them.
+  virtual Traffic seal(PageRun run) = 0;
+  /// No message about these sealed pages is under way. They become as they were at the start.
+  virtual void forget(PageRun run) = 0;
 };
 
 /// Throws `std::invalid_argument` for an unknown name.

@@ -170,4 +170,29 @@ OPTIMISATIONS = [
     Mutant("endless-tenure", "sync/locks.cpp", "«messenger_.fabric().set_alarm(left)»", NOTHING),
 ]
 
-MUTANTS = FENCES_AND_WAITS + TWINS_AND_COPIES + OPTIMISATIONS
+
+def heap(name: str, file: str, place: str, new: str) -> Mutant:
+    return Mutant(name, f"heap/{file}.cpp", place, new)
+
+
+HOMES = "coherence/homes/directory.cpp"
+# Freed pages are renewed, and small blocks go back to their owners.
+HEAP = [
+    heap("marker-backward", "renewal", "«Flags::backward_fence»", "Flags::none"),
+    heap("marker-wait", "renewal", "«traffic == Traffic::none»", "true"),
+    heap("forget-beside-fetch", "renewal", "«answers >= still_fetching»", "false"),
+    heap("freed-memory-kept", "renewal", "«parts_.memory.discard(run)»", NOTHING),
+    heap("freed-home-kept", "renewal", "«parts_.directory.forget(run)»", NOTHING),
+    heap("worn-unreleased", "renewal", "«messenger_.release()»", NOTHING),
+    heap("worn-unacquired", "page_heap", "«!answer.fresh»", "false"),
+    heap("freed-size-kept", "page_heap", "run) { «forget(run)»;", NOTHING),
+    heap("return-unreleased", "arena", "«messenger_.release()»", NOTHING),
+    heap("return-unacquired", "arena", "«messenger_.protocol().acquire()»", NOTHING),
+    lrc("home-from-old-notice", "acquirer", "«!pages_.has_past(page)»", "true"),
+    lrc("freed-parcel-kept", "sealer", "«parcels_.forget(run)»", NOTHING),
+    lrc("freed-subscription-kept", "sealer", "«subscriptions_.forget(run)»", NOTHING),
+    Mutant("sc-freed-holder", "coherence/sc/sc.cpp", "«manager_.forget(page)»", NOTHING),
+    Mutant("claim-past-block", HOMES, "end < run.end() && «!has_edge_before(end)»", "true"),
+]
+
+MUTANTS = FENCES_AND_WAITS + TWINS_AND_COPIES + OPTIMISATIONS + HEAP

@@ -5,128 +5,115 @@
 #include "edgedsm/edgedsm.h"
 
 namespace edgedsm {
-namespace {
 
-constexpr std::size_t large_area = 0;
-constexpr std::size_t placed_area = 1;
-constexpr std::size_t first_small_area = 2;
-constexpr std::size_t small_alignment = 16;
-
-std::size_t books_bytes(const Tuning& tuning) {
-  return round_up(tuning.heap_bytes / 16, tuning.heap_unit_bytes);
+std::size_t Allocator::address_bytes(const Tuning& tuning) {
+  return 2 * round_up(tuning.heap_bytes, tuning.heap_unit_bytes);
 }
 
-/// For a node's small blocks, and as much again for their books.
-std::size_t half_share(const Tuning& tuning, std::size_t nodes) {
-  return round_up(tuning.heap_bytes / nodes / 2, tuning.heap_unit_bytes);
-}
-
-}  // namespace
-
-class Allocator::Locked {
- public:
-  Locked(const Allocator& allocator, const Area& area) : allocator_(allocator), area_(area) {
-    allocator.locks_.lock(reinterpret_cast<std::uintptr_t>(area.books.data()));
-    allocator.memory_.begin_use(area.books);
-    pool_ = &Pool::at(area.books, area.range);
-  }
-  ~Locked() {
-    allocator_.memory_.end_use(area_.books);
-    allocator_.locks_.unlock(reinterpret_cast<std::uintptr_t>(area_.books.data()));
-  }
-  Locked(const Locked&) = delete;
-  Locked& operator=(const Locked&) = delete;
-  Pool* operator->() const { return pool_; }
-
- private:
-  const Allocator& allocator_;
-  const Area& area_;
-  Pool* pool_;
-};
-
-std::size_t Allocator::address_bytes(const Tuning& tuning, std::size_t nodes) {
-  return 2 * (round_up(tuning.heap_bytes, tuning.heap_unit_bytes) + books_bytes(tuning) +
-              nodes * half_share(tuning, nodes));
-}
-
-Allocator::Allocator(ProgramView& memory, std::size_t page_bytes, Directory& directory,
-                     Locks& locks, Messenger& messenger)
-    : memory_(memory),
-      page_bytes_(page_bytes),
-      directory_(directory),
-      locks_(locks),
-      messenger_(messenger),
-      heap_bytes_(messenger.tuning().heap_bytes) {
-  const Tuning& tuning = messenger.tuning();
-  Bytes rest = memory.heap();
-  const auto add_area = [&](std::size_t books, std::size_t range) {
-    const std::size_t taken = books + round_up(range, tuning.heap_unit_bytes);
-    areas_.push_back({rest.first(books), rest.subspan(books, range)});
-    rest = rest.subspan(taken);
-  };
-  add_area(books_bytes(tuning), heap_bytes_);
-  add_area(books_bytes(tuning), heap_bytes_);
-  const std::size_t share = half_share(tuning, messenger.nodes());
-  for (std::size_t node = 0; node < messenger.nodes(); ++node) add_area(share, share);
-}
+Allocator::Allocator(const HeapParts& parts)
+    : messenger_(parts.messenger),
+      heap_(parts.view.heap()),
+      page_bytes_(parts.memory.page_bytes()),
+      first_page_(parts.view.locate(reinterpret_cast<std::uintptr_t>(heap_.data()))->page),
+      answers_(messenger_),
+      pages_(parts, answers_),
+      arena_(parts, answers_, pages_) {}
 
 void* Allocator::allocate(std::size_t bytes, const char* name, int placement) {
-  // Copied first: the name may be in shared memory, or in none that other nodes have.
+  // Copied first: the name may be in shared memory, where a fault must not come under a mutex.
   const std::string label = name != nullptr ? name : "";
   if (placement < EDSM_CYCLIC || placement >= static_cast<int>(messenger_.nodes())) {
     fail_with("edsm_alloc: placement {} is neither a policy nor one of the {} nodes", placement,
               messenger_.nodes());
   }
-  const bool placed = placement != EDSM_FIRST_TOUCH;
-  const bool small = !placed && bytes < messenger_.tuning().least_large_block_bytes;
-  const Area& area = areas_[placed  ? placed_area
-                            : small ? first_small_area + index(messenger_.self())
-                                    : large_area];
-  const std::size_t rounded =
-      round_up(std::max<std::size_t>(bytes, 1), small ? small_alignment : page_bytes_);
-
-  const Locked pool(*this, area);
-  const std::uintptr_t address =
-      bytes <= heap_bytes_ ? pool->allocate(rounded, placement, label) : 0;
-  if (address == 0) {
-    fail_with("out of shared memory: {} bytes asked for{}{}, with {} of {} in use (see --heap)",
-              bytes, label.empty() ? "" : " as ", label, pool->bytes_in_use(), area.range.size());
+  if (placement != EDSM_FIRST_TOUCH || bytes >= messenger_.tuning().least_large_block_bytes) {
+    const Bytes block = allocate_large(bytes, 1, label, placement).block;
+    if (!block.empty()) return block.data();
+  } else if (std::size_t offset = 0; allocate_small(size_class_of(bytes), {&offset, 1}) != 0) {
+    if (!label.empty()) arena_.name(offset, block_name(label));
+    return &heap_[offset];
   }
-  if (placed) {
-    directory_.place(
-        {memory_.locate(address)->page, static_cast<std::uint32_t>(rounded / page_bytes_)},
-        placement);
-  }
-  return reinterpret_cast<void*>(address);
+  fail_with("out of shared memory: {} bytes asked for{}{}, with {} of {} in use (see --heap)",
+            bytes, label.empty() ? "" : " as ", label, pages_.pages_in_use() * page_bytes_,
+            messenger_.tuning().heap_bytes);
 }
 
-const Allocator::Area* Allocator::area_of(std::uintptr_t address) const {
-  const auto area = std::ranges::find_if(areas_, [&](const Area& candidate) {
-    return address - reinterpret_cast<std::uintptr_t>(candidate.range.data()) <
-           candidate.range.size();
-  });
-  return area == areas_.end() ? nullptr : &*area;
+std::size_t Allocator::allocate_small(std::size_t size_class, std::span<std::size_t> offsets) {
+  if (const std::size_t count = arena_.allocate(size_class, offsets); count != 0) return count;
+  arena_.trim();
+  return arena_.allocate(size_class, offsets);
+}
+
+Allocator::Large Allocator::allocate_large(std::size_t bytes, std::size_t alignment,
+                                           std::string_view name, int placement) {
+  if (bytes > messenger_.tuning().heap_bytes || alignment > heap_.size()) return {};
+  const auto pages_for = [&](std::size_t size) {
+    return static_cast<std::uint32_t>(
+        std::max<std::size_t>(1, round_up(size, page_bytes_) / page_bytes_));
+  };
+  const Ledger::Entry wanted{{{Page{}, pages_for(bytes)}}, block_name(name)};
+  std::optional<Ledger::Grant> grant = pages_.allocate(wanted, placement, pages_for(alignment));
+  if (!grant) {
+    arena_.trim();
+    grant = pages_.allocate(wanted, placement, pages_for(alignment));
+  }
+  if (!grant) return {};
+  return {heap_.subspan(offset_of(grant->run.first), grant->run.count * page_bytes_), grant->fresh};
+}
+
+Holding Allocator::holding_of(const void* block) {
+  const std::size_t offset = offset_of(block);
+  if (offset >= heap_.size()) fail_with("free of {}, which is not in the shared heap", block);
+  const Holding holding = pages_.holding_of(page_of(offset));
+  // A slab of this node's own would have been known without asking, had it not been shed.
+  if (holding.run.count == 0 || (holding.small_bytes != 0 && holding.owner == messenger_.self()))
+    fail_with("double free of {}", block);
+  if (holding.small_bytes == 0 && offset != offset_of(holding.run.first))
+    fail_with("free of {}, where no block starts", block);
+  return holding;
 }
 
 void Allocator::free(void* block) {
   if (block == nullptr) return;
-  const auto address = reinterpret_cast<std::uintptr_t>(block);
-  const Area* area = area_of(address);
-  if (area == nullptr) fail_with("edsm_free of {:#x}, which is not in the shared heap", address);
-  const Locked pool(*this, *area);
-  if (pool->free(address) != 0) return;
-  const Pool::Found* found = pool->find(address);
-  if (found != nullptr && found->second.free) fail_with("double free of {:#x}", address);
-  fail_with("edsm_free of {:#x}, where no block starts", address);
+  const std::size_t offset = offset_of(block);
+  if (offset < heap_.size() && size_class_at(offset)) return arena_.free_own({&offset, 1});
+  const Holding holding = holding_of(block);
+  if (holding.small_bytes != 0) return arena_.free_others(holding.owner, offset);
+  if (!pages_.free(holding.run)) fail_with("double free of {}", block);
+}
+
+Allocator::Size Allocator::size_of(const void* block) {
+  if (const auto size_class = size_class_at(offset_of(block)))
+    return {bytes_of_class(*size_class), true};
+  const Holding holding = holding_of(block);
+  if (holding.small_bytes != 0) return {holding.small_bytes, true};
+  return {holding.run.count * page_bytes_, false};
+}
+
+void Allocator::free_range(Bytes range) {
+  const Page end = page_of(offset_of(range.data()) + range.size());
+  for (Page page = page_of(round_up(offset_of(range.data()), page_bytes_)); page < end;) {
+    const Holding holding = pages_.look_up(page).holding;
+    if (holding.small_bytes != 0)
+      fail_with("munmap of {}, which came from malloc",
+                static_cast<void*>(&heap_[offset_of(page)]));
+    const PageRun part = run_between(page, std::clamp(holding.run.end(), page + 1, end));
+    if (holding.run.count != 0) pages_.free(part);
+    page = part.end();
+  }
 }
 
 std::string Allocator::describe(std::uintptr_t address) {
-  const Area* area = area_of(address);
-  if (area == nullptr) return {};
-  const Locked pool(*this, *area);
-  const Pool::Found* found = pool->find(address);
-  if (found == nullptr || found->second.free || found->second.name[0] == '\0') return {};
-  return fmt::format("`{}` + {}", found->second.name.data(), address - found->first);
+  const std::size_t offset = offset_of(reinterpret_cast<void*>(address));
+  if (offset >= heap_.size()) return {};
+  auto [holding, name] = pages_.look_up(page_of(offset));
+  if (holding.run.count == 0) return {};
+  std::size_t within = offset - offset_of(holding.run.first);
+  if (holding.small_bytes != 0) {
+    within %= holding.small_bytes;
+    name = arena_.name_at(holding.owner, offset - within);
+  }
+  return name[0] == '\0' ? "" : fmt::format("`{}` + {}", name.data(), within);
 }
 
 }  // namespace edgedsm

@@ -45,8 +45,7 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
     : job(own_job),
       settings(fit_for(job, std::move(own_settings))),
       tuning(tuning_for(job, settings)),
-      memory(settings, image, Allocator::address_bytes(tuning, job.nodes()),
-             job.self() == NodeId{0}),
+      memory(settings, image, Allocator::address_bytes(tuning), job.self() == NodeId{0}),
       instruments(job, waiter,
                   job.wants(multiedge::Feed::sharing)
                       ? std::make_unique<SharingTracker>(job, memory, memory, image.statics,

@@ -58,7 +58,7 @@ struct Runtime {
   Atomics atomics;
   Teams teams;
   Barriers barriers{messenger, teams};
-  Allocator allocator{memory, memory.page_bytes(), directory, locks, messenger};
+  Allocator allocator{{messenger, memory, pages, directory, built_in.get(), mutex}};
 
   Supervisor supervisor{*this};
   Workers workers{teams, messenger, endpoint, [this] { supervisor.need_threads(); }};

@@ -1,7 +1,5 @@
 #include "sim/actor.hpp"
 
-#include "edgedsm/edgedsm.h"
-
 namespace edgedsm::simulated {
 namespace {
 
@@ -10,7 +8,6 @@ using Verb = AtomicOperation::Verb;
 
 // Locks and barriers are known by address, and never touched.
 constexpr std::uintptr_t first_lock = 0x10000;
-constexpr std::uintptr_t first_slot_lock = 0x20000;
 constexpr std::uintptr_t first_barrier = 0x30000;
 constexpr std::uintptr_t first_meeting = 0x40000;
 
@@ -52,12 +49,21 @@ void Actor::perform(Step step) {
       return unlock_at(Layout::address + stage_.program.hand_overs[step.subject].offset);
     case Step::Kind::swap_block:
       return swap_block(step.subject);
+    case Step::Kind::use_block:
+      return use_block(step.subject);
     case Step::Kind::think:
       return think(100us);
     case Step::Kind::prefetch:
-      if (node_.memory.is_protected()) node_.protocol->prefetch({page_at(step.subject), 3});
-      return;
+      return prefetch(page_at(step.subject));
   }
+}
+
+// It stops short of the heap, whose pages may be in no block.
+void Actor::prefetch(Page first) {
+  const Page heap =
+      node_.memory.locate(reinterpret_cast<std::uintptr_t>(node_.memory.heap().data()))->page;
+  if (node_.memory.is_protected())
+    node_.protocol->prefetch(run_between(first, std::min(first + 3, heap)));
 }
 
 void Actor::think(Time most) { stage_.fibers.sleep_for(random_.up_to(most)); }
@@ -227,34 +233,6 @@ void Actor::barrier(int workers, std::size_t generation) {
   checker_.release(thread_, meeting);
   node_.barriers.wait(first_barrier + 8 * (generation % 2), workers);
   checker_.acquire(thread_, meeting);
-}
-
-void Actor::swap_block(std::size_t slot) {
-  const std::size_t page_bytes = node_.memory.page_bytes();
-  const auto each_page = [&](Stage::Block block, auto use) {
-    for (std::size_t at = block.offset, end = at + block.bytes; at < end;) {
-      const std::size_t bytes = std::min(end - at, page_bytes - at % page_bytes);
-      use(Cell{std::exchange(at, at + bytes), bytes});
-    }
-  };
-  lock_at(first_slot_lock + 8 * slot);
-  const Stage::Block old = std::exchange(stage_.blocks[slot], {});
-  if (stage_.allocations_left-- > 0) {
-    const std::size_t bytes = random_.among<std::size_t>({16, 48, page_bytes, 2 * page_bytes});
-    const int placement =
-        random_.among<int>({EDSM_FIRST_TOUCH, EDSM_FIRST_TOUCH, EDSM_BLOCK, EDSM_CYCLIC, 1});
-    void* const block = node_.allocator.allocate(bytes, nullptr, placement);
-    stage_.blocks[slot] = {reinterpret_cast<std::uintptr_t>(block) - Layout::address, bytes};
-    each_page(stage_.blocks[slot], [&](Cell part) { write_any(part); });
-  }
-  unlock_at(first_slot_lock + 8 * slot);
-  if (old.bytes == 0) return;
-  // These last writes must not land on the block's next contents.
-  each_page(old, [&](Cell part) {
-    read(part);
-    write_any(part);
-  });
-  node_.allocator.free(reinterpret_cast<void*>(Layout::address + old.offset));
 }
 
 }  // namespace edgedsm::simulated

@@ -36,8 +36,8 @@ struct Stage {
   std::vector<std::uint64_t> given = std::vector<std::uint64_t>(program.hand_overs.size());
   std::vector<std::uint64_t> taken = given;
   std::array<Block, Program::block_slots> blocks{};
-  /// The simulated heap is tiny.
-  int allocations_left = 6;
+  /// Which bytes of the heap are in a block, by their offset.
+  std::vector<bool> allocated = std::vector<bool>(checker.truth().size());
 };
 
 class Actor {
@@ -66,7 +66,15 @@ class Actor {
   void give(std::size_t number);
   void await_signal(std::uintptr_t address);
   void take(std::size_t number);
+  void prefetch(Page first);
+  // These are in heap_steps.cpp.
   void swap_block(std::size_t slot);
+  void use_block(std::size_t slot);
+  Stage::Block allocate();
+  void check_homes(Stage::Block block, int placement);
+  void mark(Stage::Block block, bool allocated);
+  /// The block, cut at the ends of pages.
+  std::vector<Cell> parts_of(Stage::Block block) const;
   std::uint64_t atomic(std::size_t offset, const AtomicOperation& operation) {
     return node_.atomics.perform(Layout::address + offset, operation);
   }

@@ -2,13 +2,11 @@
 
 #include <fmt/format.h>
 #include <malloc.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "base/failure.hpp"
-#include "sim/memory.hpp"
 
 namespace edgedsm {
 
@@ -41,10 +39,6 @@ extern "C" void report_crash(int signal) {
 }
 
 void simulated::set_up_process() {
-  if (mmap(reinterpret_cast<void*>(Layout::address), Layout::most_bytes, PROT_READ | PROT_WRITE,
-           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED) {
-    fail("the addresses of the simulated heap are taken");
-  }
   // Otherwise each seed's memory would go back to the kernel, and be faulted in again.
   mallopt(M_TRIM_THRESHOLD, 1 << 28);
   mallopt(M_MMAP_THRESHOLD, 1 << 24);

@@ -11,10 +11,6 @@ bool is_zero(ConstBytes bytes) {
   return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{}; });
 }
 
-std::size_t offset_of(const std::byte* address) {
-  return reinterpret_cast<std::uintptr_t>(address) - Layout::address;
-}
-
 }  // namespace
 
 TableMemory::TableMemory(const Layout& layout, Fibers& fibers, Checker& checker, Random random,
@@ -82,6 +78,12 @@ void TableMemory::install(PageRun run, ConstBytes bytes, Access access) {
   set_access(run, access);
 }
 
+void TableMemory::discard(PageRun run) {
+  for (const Page page : run)
+    invariant(access(page) == Access::none, "a page is closed while it is discarded");
+  std::ranges::fill(data(run), std::byte{});
+}
+
 Bytes TableMemory::heap() const {
   return Bytes(reinterpret_cast<std::byte*>(Layout::address), bytes_.bytes().size())
       .subspan(layout_.static_pages * page_bytes());
@@ -100,28 +102,6 @@ std::uint64_t TableMemory::load(std::uintptr_t address, std::size_t bytes) {
 
 void TableMemory::store(std::uintptr_t address, std::size_t bytes, std::uint64_t value) {
   std::memcpy(reach(address - Layout::address, bytes, Access::write).data(), &value, bytes);
-}
-
-// Pages that nobody has written are left out, as the allocator would not touch them either.
-void TableMemory::begin_use(Bytes part) {
-  std::ranges::fill(part, std::byte{});
-  for (std::size_t at = 0; at < part.size(); at += page_bytes()) {
-    const std::size_t offset = offset_of(&part[at]);
-    if (is_zero(checker_.truth().subspan(offset, page_bytes()))) continue;
-    const ConstBytes page = reach(offset, page_bytes(), Access::read);
-    checker_.read(offset, page);
-    std::ranges::copy(page, &part[at]);
-  }
-}
-
-void TableMemory::end_use(Bytes part) {
-  for (std::size_t at = 0; at < part.size(); at += page_bytes()) {
-    const std::size_t offset = offset_of(&part[at]);
-    const ConstBytes page = part.subspan(at, page_bytes());
-    if (std::ranges::equal(page, checker_.truth().subspan(offset, page_bytes()))) continue;
-    std::ranges::copy(page, reach(offset, page_bytes(), Access::write).begin());
-    checker_.wrote(offset, page);
-  }
 }
 
 }  // namespace edgedsm::simulated

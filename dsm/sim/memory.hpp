@@ -8,7 +8,7 @@ namespace edgedsm::simulated {
 
 /// Shared memory is the statics, and then the heap.
 struct Layout {
-  /// The heap's books hold pointers, so a seed replays only if this is always the same.
+  /// Nothing is mapped there: loads and stores go through the table.
   static constexpr std::uintptr_t address = 0x2000'0000'0000;
   static constexpr std::size_t most_bytes = std::size_t{1} << 20;
 
@@ -45,14 +45,12 @@ class TableMemory final : public NodeMemory, public ProgramView {
   bool compare(Page page, std::byte* twin, std::span<std::uint64_t> mask) override;
   void apply_diff(Page page, ConstBytes diff) override;
   void install(PageRun run, ConstBytes bytes, Access access) override;
+  void discard(PageRun run) override;
 
   Bytes heap() const override;
   std::optional<Place> locate(std::uintptr_t address) const override;
   std::uint64_t load(std::uintptr_t address, std::size_t bytes) override;
   void store(std::uintptr_t address, std::size_t bytes, std::uint64_t value) override;
-  /// These two copy the part between this node's memory and its real address, by checked accesses.
-  void begin_use(Bytes part) override;
-  void end_use(Bytes part) override;
 
  private:
   Layout layout_;

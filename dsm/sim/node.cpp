@@ -8,7 +8,9 @@ namespace {
 PolicyMaker policy_of(const Scenario& scenario, std::uint64_t seed) {
   if (!scenario.random_policy) return make_default_policy;
   return [&scenario, seed](const PageView& pages, const Tuning&) {
-    return std::make_unique<RandomPolicy>(pages, scenario.layout.static_pages, seed);
+    const Layout& layout = scenario.layout;
+    return std::make_unique<RandomPolicy>(pages, layout.static_pages + (scenario.allocates ? 6 : 0),
+                                          seed);
   };
 }
 
@@ -33,7 +35,9 @@ Node::Node(const Scenario& scenario, multiedge::Simulation& network, Fibers& fib
                    directory.take_seeds();
                  },
              .begin_here = std::move(begin_here),
-             .other_threads = [this] { return other_threads != 0; }}) {
+             .other_threads = [this] { return other_threads != 0; }}),
+      allocator({messenger, memory, memory, directory,
+                 scenario.forgets_pages ? protocol.get() : nullptr, mutex}) {
   messenger.use(*protocol);
   memory.use(*protocol);
   const auto pages_at = [this](std::uint64_t offset, std::uint64_t bytes) {

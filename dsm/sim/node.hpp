@@ -30,7 +30,7 @@ struct Node {
   Atomics atomics{memory, locks, conditions, protocol->atomics()};
   Teams teams;
   Barriers barriers{messenger, teams};
-  Allocator allocator{memory, memory.page_bytes(), directory, locks, messenger};
+  Allocator allocator;
 };
 
 }  // namespace edgedsm::simulated

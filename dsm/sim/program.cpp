@@ -45,6 +45,7 @@ class Writer {
         relays ? write_relay_phase() : write_passing_phase();
       }
     }
+    if (scenario_.allocates) write_heap_phase();
     if (busy_home || relays || random_.chance(0.5)) {
       for (Program::Script& script : program_.phases.emplace_back(team_)) {
         if (random_.chance(3.0 / team_)) script = program_.check_all;
@@ -300,6 +301,20 @@ class Writer {
       if (worker >= threads && random_.chance(worker == worker_on(2) ? 0.8 : 0.2))
         use_some(worker, 0.8);
     }
+  }
+
+  void write_heap_phase() {
+    std::vector<Program::Script>& scripts = program_.phases.emplace_back(team_);
+    const double swaps = random_.among({0.15, 0.4, 0.9});
+    const std::size_t slots = 1 + random_.below(Program::block_slots);
+    for (std::size_t steps = 8 + random_.below(24); steps != 0; --steps) {
+      Program::Script& script = scripts[random_.below(team_)];
+      if (random_.chance(0.2)) script.push_back({Does::think, 0});
+      if (random_.chance(0.2)) script.push_back({Does::prefetch, 0});
+      script.push_back(
+          {random_.chance(swaps) ? Does::swap_block : Does::use_block, random_.below(slots)});
+    }
+    if (random_.chance(0.5)) program_.set_up.push_back({Does::swap_block, 0});
   }
 
   // They share one word under a lock of their own, and go on through the workers' barriers.

@@ -36,8 +36,10 @@ struct Step {
     pass_by,
     /// From page `subject` on.
     prefetch,
-    /// Checks and frees the block in slot `subject`, or allocates one for it.
+    /// Checks and frees the block in slot `subject`, and allocates another for it.
     swap_block,
+    /// Reads some of that block, and may write some.
+    use_block,
     think,
   };
   Kind kind;

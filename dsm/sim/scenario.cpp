@@ -105,6 +105,18 @@ void shrink_limits(Tuning& tuning, std::size_t page_bytes, std::size_t nodes, Ra
     tuning.lock_tenure = random.among<Time>({20us, 200us});
 }
 
+void shrink_heap(Tuning& tuning, std::size_t page_bytes, std::size_t pages, Random& random) {
+  tuning.least_large_block_bytes = page_bytes;
+  tuning.heap_unit_bytes = page_bytes;
+  tuning.heap_bytes = pages * page_bytes;
+  tuning.slab_pages = random.among({1, 1, 2});
+  tuning.empty_slabs = random.among({0, 1, 4});
+  tuning.returned_blocks = random.among({1, 1, 4});
+  tuning.renewal_pages = random.among({1, 1, 1, 3, 100});
+  tuning.most_renewal_pages = random.among({1, 64, 64});
+  tuning.most_worn_pages = random.among({0, 0, 4});
+}
+
 }  // namespace
 
 Scenario::Scenario(std::uint64_t seed) {
@@ -132,7 +144,8 @@ Scenario::Scenario(std::uint64_t seed) {
   team = random.chance(0.9) ? slots : 2 + static_cast<int>(random.below(slots));
   other_threads =
       team >= slots && random.chance(0.1) ? std::min<int>(random.among({1, 2}), nodes() - 1) : 0;
-  allocates = random.chance(0.15);
+  allocates = random.chance(0.2);
+  forgets_pages = random.chance(0.85);
 
   random_policy = random.chance(theme == Theme::slow_diffs ? 0.8 : 0.4);
   forgets_access = random.chance(0.05);
@@ -144,11 +157,8 @@ Scenario::Scenario(std::uint64_t seed) {
     settings.notice_log = 4;
   tuning = Tuning::of(settings, nodes());
   shrink_limits(tuning, layout.page_bytes, nodes(), random);
-  tuning.least_large_block_bytes = layout.page_bytes;
-  tuning.heap_unit_bytes = allocates ? 2048 : layout.page_bytes;
-  tuning.heap_bytes = allocates ? 6144 : layout.page_bytes;
-  layout.pages =
-      layout.static_pages + Allocator::address_bytes(tuning, nodes()) / layout.page_bytes;
+  shrink_heap(tuning, layout.page_bytes, allocates ? random.among({6, 16}) : 1, random);
+  layout.pages = layout.static_pages + Allocator::address_bytes(tuning) / layout.page_bytes;
 }
 
 std::string Scenario::describe() const {

@@ -41,6 +41,8 @@ struct Scenario {
   /// Threads that are no workers, one each on the nodes from 1 on.
   int other_threads;
   bool allocates;
+  /// Without this, the heap takes the protocol for a library's.
+  bool forgets_pages;
 };
 
 }  // namespace edgedsm::simulated

@@ -39,6 +39,7 @@ class SharingTracker final : public NodeMemory {
     memory_.install(run, bytes, Access::none);
     set_access(run, access);
   }
+  void discard(PageRun run) override { memory_.discard(run); }
 
   /// At each fault, with the mutex. True if the fault was the tracker's own, and is now resolved.
   bool admit(Page page, Access wanted);

@@ -1,8 +1,9 @@
-edgedsm_test(dsm_memory_test SOURCES memory_test.cpp ../coherence/diffs/compare.cpp ../heap/pool.cpp
+edgedsm_test(dsm_memory_test SOURCES memory_test.cpp ../coherence/diffs/compare.cpp
+             ../heap/holes.cpp ../heap/ledger.cpp ../linux/memory/reservation.cpp
              LIBRARIES edgedsm_headers multiedge)
 target_include_directories(dsm_memory_test PRIVATE ..)
 
-foreach(program working faulty signalled)
+foreach(program working faulty signalled heap)
   add_executable(dsm-${program} programs/${program}.cpp)
   target_link_libraries(dsm-${program} PRIVATE edgedsm_runtime)
   target_compile_options(dsm-${program} PRIVATE -O1)

@@ -7,13 +7,19 @@
 #include <random>
 #include <stdexcept>
 
+#include "base/failure.hpp"
 #include "coherence/diffs/compare.hpp"
-#include "edgedsm/edgedsm.h"
-#include "heap/pool.hpp"
+#include "heap/ledger.hpp"
+#include "heap/size_class.hpp"
 
 namespace edgedsm {
 
 void fail(std::string_view cause) { throw std::runtime_error(std::string(cause)); }
+void vfail(fmt::string_view format, fmt::format_args arguments) {
+  fail(fmt::vformat(format, arguments));
+}
+void fail_errno(std::string_view what) { fail(what); }
+void throw_errno(std::string_view what) { fail(what); }
 
 namespace {
 
@@ -43,51 +49,95 @@ TEST(Compare, EveryKernelFindsExactlyTheChangedBytes) {
   }
 }
 
-class PoolTest : public testing::Test {
+TEST(SizeClass, IsTheFirstThatHoldsTheBytesAndWastesAnEighthAtMost) {
+  for (std::size_t bytes = 1; bytes <= 4096; ++bytes) {
+    const std::size_t size_class = size_class_of(bytes);
+    ASSERT_GE(bytes_of_class(size_class), bytes);
+    ASSERT_EQ(bytes_of_class(size_class) % 16, 0U);
+    ASSERT_LE(bytes_of_class(size_class) - bytes, std::max<std::size_t>(15, bytes / 8));
+    ASSERT_TRUE(size_class == 0 || bytes_of_class(size_class - 1) < bytes);
+  }
+}
+
+class LedgerTest : public testing::Test {
  protected:
-  static constexpr std::size_t range_bytes = 1 << 20;
-  std::vector<std::byte> books_ = std::vector<std::byte>(1 << 18);
-  std::vector<std::byte> range_ = std::vector<std::byte>(range_bytes);
-  Pool& pool_ = Pool::at(books_, range_);
+  static constexpr std::uint32_t limit = 4096;
+  static constexpr PageRun range{Page{3}, 2 * limit};
+
+  std::optional<Ledger::Grant> allocate(std::uint32_t pages, std::size_t alignment = 1) {
+    return ledger_.allocate({{{Page{}, pages}}}, alignment);
+  }
+  void renew_all(bool fresh) {
+    for (FreedRuns freed; (freed = ledger_.begin_renewal()).count != 0;)
+      ledger_.end_renewal(freed, fresh);
+  }
+
+  Ledger ledger_{range,
+                 {.heap_bytes = std::size_t{limit} * 4096,
+                  .renewal_pages = 100,
+                  .most_renewal_pages = 50,
+                  .most_worn_pages = 10},
+                 4096};
 };
 
-TEST_F(PoolTest, BlocksNeverOverlapAndFreeSpaceJoinsUp) {
+TEST_F(LedgerTest, BlocksNeverOverlapAndFreeSpaceJoinsUp) {
   constexpr unsigned seed = 1;
   SCOPED_TRACE(seed);
   std::mt19937 random(seed);
-  std::map<std::uintptr_t, std::size_t> live;
+  std::map<Page, std::uint32_t> live;
   for (int step = 0; step < 20000; ++step) {
     if (live.size() > random() % 200) {
       const auto victim = std::next(live.begin(), static_cast<long>(random() % live.size()));
-      ASSERT_EQ(pool_.free(victim->first), victim->second);
-      ASSERT_EQ(pool_.free(victim->first), 0U) << "a double free";
+      ledger_.free({victim->first, victim->second});
+      ASSERT_EQ(ledger_.find(victim->first), nullptr);
       live.erase(victim);
+      if (ledger_.is_renewal_due()) renew_all(true);
       continue;
     }
-    const std::size_t bytes = 16 * (1 + random() % 100);
-    const std::uintptr_t address = pool_.allocate(bytes, EDSM_FIRST_TOUCH, "");
-    ASSERT_NE(address, 0U);
-    const auto [block, fresh] = live.emplace(address, bytes);
+    const std::size_t alignment = std::size_t{1} << random() % 4;
+    const PageRun run = allocate(1 + random() % 20, alignment).value().run;
+    ASSERT_EQ((run.first - range.first) % alignment, 0U);
+    const auto [block, fresh] = live.emplace(run.first, run.count);
     ASSERT_TRUE(fresh);
-    ASSERT_TRUE(std::next(block) == live.end() || address + bytes <= std::next(block)->first);
+    ASSERT_TRUE(std::next(block) == live.end() || run.end() <= std::next(block)->first);
     ASSERT_TRUE(block == live.begin() ||
-                std::prev(block)->first + std::prev(block)->second <= address);
+                std::prev(block)->first + std::prev(block)->second <= run.first);
   }
-  for (const auto& [address, bytes] : live) pool_.free(address);
-  EXPECT_EQ(pool_.bytes_in_use(), 0U);
-  EXPECT_NE(pool_.allocate(range_bytes, EDSM_FIRST_TOUCH, ""), 0U);
-  EXPECT_EQ(pool_.allocate(16, EDSM_FIRST_TOUCH, ""), 0U);
+  for (const auto& [first, count] : live) ledger_.free({first, count});
+  renew_all(true);
+  EXPECT_EQ(allocate(limit).value().run.first, range.first);
+  EXPECT_FALSE(allocate(1));
+  EXPECT_FALSE(ledger_.renewal_may_help(1));
 }
 
-TEST_F(PoolTest, ABlockIsReusedOnlyWhereItsHomesStillFit) {
-  const std::uintptr_t on_node_1 = pool_.allocate(8192, 1, "");
-  const std::uintptr_t cyclic = pool_.allocate(8192, EDSM_CYCLIC, "");
-  pool_.free(on_node_1);
-  pool_.free(cyclic);
-  EXPECT_GT(pool_.allocate(8192, 2, ""), cyclic);
-  EXPECT_GT(pool_.allocate(4096, EDSM_CYCLIC, ""), cyclic);
-  EXPECT_EQ(pool_.allocate(8192, EDSM_CYCLIC, ""), cyclic);
-  EXPECT_EQ(pool_.allocate(4096, 1, ""), on_node_1);
+TEST_F(LedgerTest, ItsRoomHoldsTheBooksOfSinglePages) {
+  for (std::uint32_t page = 0; page < range.count; ++page) {
+    const PageRun run = allocate(1).value().run;
+    if (page % 2 == 0) ledger_.free(run);
+  }
+  renew_all(true);
+  EXPECT_EQ(ledger_.pages_in_use(), limit);
+}
+
+TEST_F(LedgerTest, FreedPagesAreNotUsedUntilTheyAreRenewed) {
+  ledger_.free(allocate(limit).value().run);
+  ledger_.free(allocate(limit).value().run);
+  EXPECT_FALSE(allocate(1));
+  EXPECT_TRUE(ledger_.renewal_may_help(1));
+  renew_all(true);
+  EXPECT_TRUE(allocate(1).value().fresh);
+}
+
+TEST_F(LedgerTest, WornPagesAreUsedOnceThereAreMany) {
+  ledger_.free(allocate(10).value().run);
+  renew_all(false);
+  const Ledger::Grant second = allocate(10).value();
+  EXPECT_TRUE(second.fresh);
+  ledger_.free(second.run);
+  renew_all(false);
+  const Ledger::Grant third = allocate(15).value();
+  EXPECT_FALSE(third.fresh);
+  EXPECT_EQ(third.run.first, range.first);
 }
 
 }  // namespace

@@ -8,7 +8,6 @@
 namespace edgedsm {
 namespace {
 
-constexpr NodeId keeper{0};
 constexpr std::uint32_t most_answer_pages = 1024;
 /// A home that was fixed beforehand is sent at least this many seeds at a time.
 constexpr std::uint32_t least_seeded_pages = 64;
@@ -47,6 +46,7 @@ Directory::Directory(Messenger& messenger, NodeMemory& memory)
       mutex_(messenger.waiter()),
       homes_(memory.pages()),
       seeds_(memory.pages()),
+      edges_(memory.pages()),
       transfers_(messenger.tuning().seed_transfers) {
   messenger.on<FindHomes>([this](NodeId, const FindHomes& request, ConstBytes) {
     answer(request.run, request.caller);
@@ -60,7 +60,10 @@ Directory::Directory(Messenger& messenger, NodeMemory& memory)
     messenger_.complete(*found.call);
   });
   messenger.on<Place>([this](NodeId, const Place& request, ConstBytes) {
-    assign_placed(request.run, request.placement);
+    {
+      const std::scoped_lock lock(mutex_);
+      assign_placed(request.run, request.placement);
+    }
     messenger_.reply(request.caller);
   });
 }
@@ -109,6 +112,60 @@ void Directory::take_seeds() {
   }
 }
 
+void Directory::end_statics(Page first_of_heap) {
+  if (first_of_heap != Page{}) edges_[first_of_heap + -1].ends_block = true;
+}
+
+void Directory::mark_edges(PageRun block, bool marked) {
+  if (block.count == 0) return;
+  edges_[block.first].begins_block = marked;
+  edges_[block.end() + -1].ends_block = marked;
+}
+
+void Directory::begin_block(PageRun block, int placement) {
+  const std::scoped_lock lock(mutex_);
+  mark_edges(block, true);
+  if (placement != EDSM_FIRST_TOUCH) assign_placed(block, placement);
+}
+
+void Directory::end_block(PageRun block, PageRun freed_part) {
+  const std::scoped_lock lock(mutex_);
+  mark_edges(block, false);
+  mark_edges(run_between(block.first, freed_part.first), true);
+  mark_edges(run_between(freed_part.end(), block.end()), true);
+}
+
+PageRun Directory::within_block(PageRun run, Page touched) const {
+  const auto has_edge_before = [&](Page page) {
+    return edges_[page + -1].ends_block || edges_[page].begins_block;
+  };
+  Page first = touched;
+  while (first != run.first && !has_edge_before(first)) first = first + -1;
+  Page end = touched + 1;
+  while (end < run.end() && !has_edge_before(end)) ++end;
+  return run_between(first, end);
+}
+
+// Entries are written only where they are set, so that a sparse block commits no table.
+Traffic Directory::seal(PageRun run) {
+  if (messenger_.self() != keeper) return Traffic::none;
+  const std::scoped_lock lock(mutex_);
+  auto traffic = Traffic::none;
+  for (const Page page : run) {
+    if (seeds_[page] != Seed::none) seeds_[page] = Seed::none;
+    if (homes_[page] == 0) continue;
+    homes_[page] = 0;
+    traffic = Traffic::sent;  // seeds, and answers that name the home
+  }
+  return traffic;
+}
+
+void Directory::forget(PageRun run) {
+  for (const Page page : run) {
+    if (known(page)) known_[page].store(0, std::memory_order_relaxed);
+  }
+}
+
 void Directory::answer(PageRun run, Caller caller) {
   const auto clip = [&](Page first, std::uint32_t count) {
     return PageRun{first, static_cast<std::uint32_t>(
@@ -118,19 +175,18 @@ void Directory::answer(PageRun run, Caller caller) {
       clip(page_at(index(run.first) - std::min<std::size_t>(index(run.first), answer_pages_ / 4)),
            answer_pages_);
   std::array<Entry, most_answer_pages> entries{};
-  {
-    const std::scoped_lock lock(mutex_);
-    settle_transfers();
-    const bool first_touch = rule_ == Tuning::HomeRule::first_touch;
-    const bool claimed = homes_[run.first] == 0 && first_touch;
-    assign(first_touch ? run : around, caller.node);
-    send_seeds(claimed ? run : clip(run.first, std::max(run.count, least_seeded_pages)));
-    for (const Page page : around) {
-      const bool fenced =
-          seeds_[page] == Seed::on_its_way && homes_[page] == entry_of(index(caller.node));
-      if (seeds_[page] == Seed::none || homes_[page] == entry_of(index(keeper)) || fenced) {
-        entries[page - around.first] = homes_[page];
-      }
+  // Held until the answer is sent, so that a renewal's marker cannot overtake it.
+  const std::scoped_lock lock(mutex_);
+  settle_transfers();
+  const bool first_touch = rule_ == Tuning::HomeRule::first_touch;
+  const bool claimed = homes_[run.first] == 0 && first_touch;
+  assign(within_block(first_touch ? run : around, run.first), caller.node);
+  send_seeds(claimed ? run : clip(run.first, std::max(run.count, least_seeded_pages)));
+  for (const Page page : around) {
+    const bool fenced =
+        seeds_[page] == Seed::on_its_way && homes_[page] == entry_of(index(caller.node));
+    if (seeds_[page] == Seed::none || homes_[page] == entry_of(index(keeper)) || fenced) {
+      entries[page - around.first] = homes_[page];
     }
   }
   // The fence puts the answer behind the seeds that are on their way to the caller.
@@ -150,7 +206,6 @@ void Directory::assign(PageRun run, NodeId toucher) {
 }
 
 void Directory::assign_placed(PageRun run, int placement) {
-  const std::scoped_lock lock(mutex_);
   const std::size_t nodes = messenger_.nodes();
   for (const Page page : run) {
     if (homes_[page] != 0) continue;

@@ -10,11 +10,22 @@
 
 namespace edgedsm {
 
+/// What a node may have under way about pages that it has sealed.
+enum class Traffic : std::uint8_t {
+  none,
+  /// Messages of its own, which may not have arrived.
+  sent,
+  /// Answers that it has yet to get.
+  awaited,
+};
+
 /// What `main` writes before the first remote worker starts stays on node 0 as the pages' *seed*,
 /// and decides no home. When such a page gets its home, node 0 sends the seed there, and names
 /// that home to other nodes only once the seed has arrived.
 class Directory final : public Homes {
  public:
+  static constexpr NodeId keeper{0};
+
   Directory(Messenger& messenger, NodeMemory& memory);
 
   std::optional<NodeId> known(Page page) const override {
@@ -31,16 +42,31 @@ class Directory final : public Homes {
   /// On node 0, once the program's view is protected: notes which pages have a seed.
   void take_seeds();
 
+  // On node 0, the heap says where its blocks lie. A touch gives homes within one block only.
+  void end_statics(Page first_of_heap);
+  void begin_block(PageRun block, int placement);
+  void end_block(PageRun block, PageRun freed_part);
+  /// The two steps of a renewal, on every node.
+  Traffic seal(PageRun run);
+  void forget(PageRun run);
+
  private:
   /// A node's number plus one; zero for none.
   using Entry = std::uint8_t;
   enum class Seed : std::uint8_t { none, here, on_its_way };
+  struct Edges {
+    bool begins_block : 1;
+    bool ends_block : 1;
+  };
   struct Transfer {
     PageRun run;
     Handle write;
   };
 
   static Entry entry_of(std::size_t node) { return static_cast<Entry>(node + 1); }
+  /// The part of `run` that is in one block with `touched`.
+  PageRun within_block(PageRun run, Page touched) const;
+  void mark_edges(PageRun block, bool marked);
   void remember(Page page, Entry entry);
   void answer(PageRun run, Caller caller);
   void assign(PageRun run, NodeId toucher);
@@ -60,6 +86,7 @@ class Directory final : public Homes {
   Mutex mutex_;
   PageTable<Entry> homes_;
   PageTable<Seed> seeds_;
+  PageTable<Edges> edges_;
   std::vector<Transfer> transfers_;
   std::size_t transfer_count_ = 0;
 };

@@ -156,8 +156,12 @@ bool Acquirer::apply_notices(const Timestamp& goal) {
 
 void Acquirer::apply(NodeId writer, Position position, Notice notice) {
   versions_.require(notice.home, writer, position);
-  homes_.learn(notice.run(), notice.home);
   for (const Page page : notice.run()) {
+    if (!pages_.has_past(page)) {
+      homes_.learn({page, 1}, notice.home);
+    } else if (pages_.is_sealed(page) || homes_.known(page) != notice.home) {
+      continue;  // the notice is from the page's earlier life, or this node has no copy
+    }
     invariant(homes_.known(page) == notice.home,
               "a notice is acted on before its page's home moves");
     if (notice.home == messenger_.self()) {

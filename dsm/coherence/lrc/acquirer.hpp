@@ -14,6 +14,11 @@ class Acquirer {
 
   /// Takes the mutex, and may wait.
   void acquire(bool at_barrier);
+  /// Needs the mutex. Those that have come are dropped.
+  void stop_updates(Page page) {
+    updates_.stop(page);
+    updates_.forget(page);
+  }
 
  private:
   /// Waits for notices up to `goal` that are not here yet. False if there are none such.

@@ -107,7 +107,7 @@ Fetches::Fetch& Fetches::start(NodeId home, const Plan& plan, std::optional<Page
   if (first) add(*first, Intent::read);
   for (const auto [page, intent] : plan.steps()) {
     if (page == first) intents_[page] = std::max(intent, Intent::read);
-    if (pages_.state(page) == State::invalid && pages_.home(page) == home) add(page, intent);
+    if (pages_.is_missing(page) && pages_.home(page) == home) add(page, intent);
   }
   fetch.home = home;
   fetch.overtaken = false;
@@ -132,7 +132,7 @@ std::size_t Fetches::request_all(const Plan& plan) {
   const std::size_t before = pages_in_flight_;
   for (const Plan::Step step : plan.steps()) {
     const std::optional<NodeId> home = pages_.home(step.page);
-    if (!home || pages_.state(step.page) != State::invalid) continue;
+    if (!home || !pages_.is_missing(step.page)) continue;
     if (!has_room()) break;
     Runs runs;
     request(start(*home, plan, std::nullopt, runs), runs);

@@ -3,6 +3,7 @@
 #include "coherence/lrc/fetches.hpp"
 #include "coherence/lrc/home_atomics.hpp"
 #include "coherence/lrc/page_server.hpp"
+#include "coherence/lrc/sealer.hpp"
 
 namespace edgedsm::lrc {
 namespace {
@@ -27,6 +28,7 @@ class Lrc final : public BuiltInProtocol, public CopyView {
 
   void fault(Page page, Access wanted) override {
     PageLock lock(pages_);
+    if (pages_.is_sealed(page)) fail("the program has used a block that it had freed");
     if (!homes_.known(page)) find_home({page, std::max(policy_->claim(page, wanted), 1U)}, lock);
     Plan plan;
     plan.add(page, wanted == Access::write ? Intent::write : policy_->intent_for(page));
@@ -113,6 +115,9 @@ class Lrc final : public BuiltInProtocol, public CopyView {
   }
   const std::byte* released_bytes(Page page) const override { return pages_.twin(page); }
 
+  Traffic seal(PageRun run) override { return sealer_.seal(run); }
+  void forget(PageRun run) override { sealer_.forget(run); }
+
  private:
   void find_home(PageRun claim, PageLock& lock) {
     lock.unlock();
@@ -175,6 +180,7 @@ class Lrc final : public BuiltInProtocol, public CopyView {
   Fetches fetches_;
   PageServer server_{messenger_, pages_, versions_, copies_};
   HomeAtomics atomics_;
+  Sealer sealer_{pages_, readers_, migration_, subscriptions_, parcels_, acquirer_};
 };
 
 }  // namespace

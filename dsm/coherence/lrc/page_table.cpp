@@ -27,6 +27,7 @@ PageStates::PageStates(const ProtocolParts& parts)
       page_bytes_(memory_.page_bytes()),
       entries_(count_),
       met_groups_(count_ / group_pages + 1),
+      lives_(count_),
       closing_(parts.messenger.tuning().runs_to_protect),
       protecting_(parts.messenger.tuning().runs_to_protect) {}
 
@@ -71,6 +72,27 @@ void PageStates::learn_own(PageRun run) {
   for (const Page page : run) invariant(at_home(state(page)), "the nodes agree on a page's home");
 }
 
+void PageStates::seal(PageRun run) {
+  any_past_ = true;
+  for (const Page page : run) {
+    probe_.note(page, "sealed");
+    if (std::exchange(lives_[page], Life::sealed) != Life::sealed) ++sealing_;
+  }
+}
+
+void PageStates::forget(PageRun run) {
+  for (const Page page : run) {
+    probe_.note(page, "forgotten");
+    lives_[page] = Life::later;
+    if (!has_met(page)) continue;
+    const State last = state(page);
+    invariant(last == State::invalid || (at_home(last) && !is_open(last)),
+              "a sealed page is neither fetched nor opened");
+    entries_[page] = {};
+  }
+  sealing_ -= run.count;
+}
+
 void PageStates::hide(Page page) {
   probe_.note(page, "hidden");
   entries_[page].hidden = true;
@@ -82,6 +104,7 @@ void PageStates::write_protect(Page page) {
 }
 
 Access PageStates::allowed(Page page) const {
+  if (is_sealed(page)) return Access::none;
   const State now = state(page);
   if (entries_[page].hidden || !(at_home(now) || is_valid_copy(now))) return Access::none;
   return now == State::clean || now == State::home_shared ? Access::read : Access::write;

@@ -43,6 +43,14 @@ class PageStates final : public PageView {
       }
     }
   }
+  /// A freed page is sealed, and then forgotten. It has no access meanwhile.
+  void seal(PageRun run);
+  void forget(PageRun run);
+  bool is_sealed(Page page) const { return sealing_ != 0 && lives_[page] == Life::sealed; }
+  /// Whether a notice of the page may be from before it was freed.
+  bool has_past(Page page) const { return any_past_ && lives_[page] != Life::first; }
+  /// Whether a guess may fetch the page.
+  bool is_missing(Page page) const { return state(page) == State::invalid && !is_sealed(page); }
   std::byte* twin(Page page) const { return entries_[page].twin; }
 
   /// The twin goes, unless the new state is an open one.
@@ -74,6 +82,7 @@ class PageStates final : public PageView {
  private:
   static constexpr std::size_t group_pages = 1024;
 
+  enum class Life : std::uint8_t { first, sealed, later };
   struct Entry {
     std::byte* twin;
     State state;
@@ -112,6 +121,10 @@ class PageStates final : public PageView {
   std::size_t page_bytes_;
   PageTable<Entry> entries_;
   LazyArray<bool> met_groups_;
+  PageTable<Life> lives_;
+  /// How many pages are sealed, and whether any ever was. These spare reading the table.
+  std::size_t sealing_ = 0;
+  bool any_past_ = false;
   RunQueue closing_;
   RunQueue protecting_;
 };

@@ -55,6 +55,7 @@ void Parcels::subscribe(Page page) {
 void Parcels::send(NodeId peer) {
   for (Subscriptions::Entry& entry : subscriptions_.of(peer)) {
     if (!std::exchange(entry.stale, false) || !at_home(pages_.state(entry.page))) continue;
+    if (pages_.is_sealed(entry.page)) continue;
     --entry.credit;
     // The versions come first, so the page is at least as new as they say.
     Timestamp held = versions_.at_home();
@@ -101,7 +102,14 @@ void Parcels::unpack(const Timestamp& applied) {
   carried_pages_used_.add(restored.steps().size());
 }
 
+void Parcels::forget(PageRun run) {
+  for (std::size_t at = waiting_; at-- != 0;) {
+    if (contains(run, inbox_[at].page)) std::swap(inbox_[at], inbox_[--waiting_]);
+  }
+}
+
 bool Parcels::counts(const Slot& parcel, const Timestamp& applied) const {
+  if (pages_.is_sealed(parcel.page)) return false;
   // Versions say nothing of what was written while the page had another home.
   if (parcel.generation != migration_.generation()) return false;
   Timestamp needed = versions_.required(parcel.home);

@@ -24,6 +24,8 @@ class Parcels {
   /// Makes invalid pages valid again from the parcels that count, given the notices that have been
   /// `applied`, and drops the rest.
   void unpack(const Timestamp& applied);
+  /// Drops those that have come for these pages.
+  void forget(PageRun run);
 
  private:
   struct Slot {

@@ -41,6 +41,10 @@ class Readers {
 
   /// At the home: a diff has landed that others get as an update.
   void note_pushed_diff(Page page) { marks_[page] |= had_pushed_diff; }
+  /// No node has a copy of the page.
+  void forget(Page page) {
+    if ((marks_[page] & had_pushed_diff) != 0) marks_[page] &= ~had_pushed_diff;
+  }
   /// Whether each write of the home's needs a notice, even if no peer has fetched the page since
   /// the last one. An update can be older than the copy that it is applied to, and then only the
   /// notices of the later writes bring their bytes back.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/node_memory.hpp"
+
 namespace edgedsm::lrc {
 
 Subscriptions::Subscriptions(std::size_t nodes, std::size_t pages, std::size_t pages_a_peer)
@@ -16,6 +18,12 @@ void Subscriptions::add(NodeId peer, Page page, std::uint16_t credit) {
   if (entry == entries.end()) entry = std::ranges::min_element(entries, {}, &Entry::credit);
   *entry = {page, credit, false};
   subscribed_[page] = true;
+}
+
+void Subscriptions::forget(PageRun run) {
+  for (Entry& entry : entries_) {
+    if (contains(run, entry.page)) entry = {};
+  }
 }
 
 void Subscriptions::mark_stale(Page page, NodeId writer) {

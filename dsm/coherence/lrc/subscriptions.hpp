@@ -30,6 +30,7 @@ class Subscriptions {
   void note_change(Page page, NodeId writer) {
     if (subscribed_[page]) mark_stale(page, writer);
   }
+  void forget(PageRun run);
 
  private:
   void mark_stale(Page page, NodeId writer);

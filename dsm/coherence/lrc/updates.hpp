@@ -29,6 +29,8 @@ class Updates {
   void distrust_up_to(const Timestamp& timestamp) { floor_.raise_to(timestamp); }
   /// The page has been invalidated without its notices.
   void forget(Page page) { inbox_.clear(page); }
+  /// Asks the page's writers to send no more.
+  void stop(Page page);
 
   /// Discards what has been staged, and visits its pages, which must be invalidated.
   template <class Visit>
@@ -42,7 +44,6 @@ class Updates {
  private:
   void receive(NodeId writer, const Update& update, ConstBytes diff);
   void watch(Page page, NodeId writer, bool wanted);
-  void stop(Page page);
 
   Messenger& messenger_;
   NodeMemory& memory_;

@@ -24,6 +24,11 @@ void Manager::done(const Message& message) {
   }
 }
 
+void Manager::forget(Page page) {
+  invariant(!entries_[page].busy, "no page is forgotten in the middle of a transfer");
+  if (entries_[page].holders.any()) entries_[page] = {};
+}
+
 void Manager::begin(Page page, NodeId requester) {
   Entry& entry = entries_[page];
   entry.busy = true;

@@ -14,6 +14,7 @@ class Manager {
 
   void request(const Message& message);
   void done(const Message& message);
+  void forget(Page page);
 
  private:
   using NodeSet = std::bitset<multiedge::max_nodes>;

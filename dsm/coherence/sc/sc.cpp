@@ -52,6 +52,21 @@ class SequentialConsistency final : public BuiltInProtocol, private Post {
     recent_faults = {page, recent_faults[0], recent_faults[1]};
   }
 
+  // A transfer that a thread has finished waiting for has only its `done` left.
+  Traffic seal(PageRun run) override {
+    for (const Page page : run) {
+      if (copies_[page].transfers != 0) return Traffic::sent;
+    }
+    return Traffic::none;
+  }
+
+  void forget(PageRun run) override {
+    for (const Page page : run) {
+      if (copies_[page].right != Access::none) copies_[page].right = Access::none;
+      manager_.forget(page);
+    }
+  }
+
  private:
   struct Copy {
     /// What the home has allowed. The program's access may be less.

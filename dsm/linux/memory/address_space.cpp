@@ -1,5 +1,6 @@
 #include "linux/memory/address_space.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -181,6 +182,18 @@ std::size_t AddressSpace::install_fresh(PageRun run, ConstBytes bytes, Access ac
   for (const Page page : run) backing_[page].store(Backing::in_file, std::memory_order_relaxed);
   record(run, access);
   return size;
+}
+
+void AddressSpace::discard(PageRun run) {
+  while (fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                   static_cast<off_t>(index(run.first) << shift_),
+                   static_cast<off_t>(data(run).size())) != 0) {
+    if (errno != EINTR) fail_errno("cannot give back freed shared memory");
+  }
+  for (const Page page : run) {
+    if (backing_[page].load(std::memory_order_relaxed) != Backing::none)
+      backing_[page].store(Backing::none, std::memory_order_relaxed);
+  }
 }
 
 std::optional<ProgramView::Place> AddressSpace::locate(std::uintptr_t address) const {

@@ -48,6 +48,7 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   }
   void apply_diff(Page page, ConstBytes diff) override;
   void install(PageRun run, ConstBytes bytes, Access access) override;
+  void discard(PageRun run) override;
 
   Bytes heap() const override { return segments_[1].view; }
   std::optional<Place> locate(std::uintptr_t address) const override;

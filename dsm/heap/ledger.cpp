@@ -1,0 +1,88 @@
+#include "heap/ledger.hpp"
+
+#include "base/bytes.hpp"
+#include "base/node_memory.hpp"
+
+namespace edgedsm {
+namespace {
+
+/// Each page may have had nodes of every kind in the maps, and their pools grow by doubling.
+std::size_t room_for(PageRun range) { return 16384 + std::size_t{512} * range.count; }
+
+}  // namespace
+
+Ledger::Ledger(PageRun range, const Tuning& tuning, std::size_t page_bytes)
+    : origin_(range.first),
+      limit_(round_up(tuning.heap_bytes, page_bytes) / page_bytes),
+      renewal_pages_(tuning.renewal_pages),
+      most_renewal_pages_(tuning.most_renewal_pages),
+      most_worn_pages_(tuning.most_worn_pages),
+      room_(room_for(range)),
+      unused_room_(room_.bytes().data(), room_.bytes().size(), std::pmr::null_memory_resource()) {
+  fresh_.add(range);
+}
+
+std::optional<Ledger::Grant> Ledger::allocate(Entry wanted, std::size_t alignment) {
+  const std::uint32_t count = wanted.holding.run.count;
+  if (in_use_ + count > limit_) return std::nullopt;
+  const std::optional<Grant> grant = take(count, alignment);
+  if (!grant) return std::nullopt;
+  wanted.holding.run = grant->run;
+  blocks_.emplace(grant->run.first, wanted);
+  in_use_ += count;
+  return grant;
+}
+
+// Fresh pages get the homes that the block asks for, but worn ones already take memory.
+std::optional<Ledger::Grant> Ledger::take(std::uint32_t count, std::size_t alignment) {
+  if (worn_.pages() > most_worn_pages_) {
+    if (const auto run = worn_.take(count, alignment, origin_)) return Grant{*run, false};
+  }
+  if (const auto run = fresh_.take(count, alignment, origin_)) return Grant{*run, true};
+  if (worn_.pages() == 0) return std::nullopt;
+  // The only gap that is wide enough may be of both kinds.
+  while (fresh_.pages() != 0) worn_.add(fresh_.take_lowest(fresh_.pages()));
+  if (const auto run = worn_.take(count, alignment, origin_)) return Grant{*run, false};
+  return std::nullopt;
+}
+
+const Ledger::Entry* Ledger::find(Page page) const {
+  const auto after = blocks_.upper_bound(page);
+  if (after == blocks_.begin()) return nullptr;
+  const Entry& entry = std::prev(after)->second;
+  return page < entry.holding.run.end() ? &entry : nullptr;
+}
+
+void Ledger::free(PageRun part) {
+  Entry entry = *find(part.first);
+  const PageRun whole = entry.holding.run;
+  invariant(part.end() <= whole.end(), "what is freed lies in one block");
+  blocks_.erase(whole.first);
+  for (const PageRun rest :
+       {run_between(whole.first, part.first), run_between(part.end(), whole.end())}) {
+    entry.holding.run = rest;
+    if (rest.count != 0) blocks_.emplace(rest.first, entry);
+  }
+  in_use_ -= part.count;
+  freed_.add(part);
+}
+
+FreedRuns Ledger::begin_renewal() {
+  FreedRuns freed{};
+  for (std::size_t room = most_renewal_pages_;
+       room != 0 && freed_.pages() != 0 && freed.count < freed.runs.size();) {
+    const PageRun run = freed.runs[freed.count++] = freed_.take_lowest(room);
+    room -= run.count;
+    renewing_ += run.count;
+  }
+  return freed;
+}
+
+void Ledger::end_renewal(const FreedRuns& freed, bool fresh) {
+  for (const PageRun run : freed.all()) {
+    (fresh ? fresh_ : worn_).add(run);
+    renewing_ -= run.count;
+  }
+}
+
+}  // namespace edgedsm
