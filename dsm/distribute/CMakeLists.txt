@@ -19,7 +19,9 @@ target_link_libraries(edgedsm_distribute PRIVATE fmt::fmt multiedge)
 edgedsm_distribute_part(core SOURCES
   errands.cpp extension.cpp general_team.cpp regions.cpp shared_stack.cpp team.cpp thread_locals.cpp)
 
-# malloc/
+edgedsm_distribute_part(malloc SEES core SOURCES
+  block_cache.cpp callers.cpp given_blocks.cpp malloc.cpp mappings.cpp shared_blocks.cpp
+  thread_cache.cpp)
 
 # atomics/
 

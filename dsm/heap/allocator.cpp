@@ -51,7 +51,9 @@ Allocator::Large Allocator::allocate_large(std::size_t bytes, std::size_t alignm
     return static_cast<std::uint32_t>(
         std::max<std::size_t>(1, round_up(size, page_bytes_) / page_bytes_));
   };
-  const Ledger::Entry wanted{{{Page{}, pages_for(bytes)}}, block_name(name)};
+  const Ledger::Entry wanted{{{Page{}, pages_for(bytes)}},
+                             block_name(name),
+                             static_cast<std::uint32_t>(pages_for(bytes) * page_bytes_ - bytes)};
   std::optional<Ledger::Grant> grant = pages_.allocate(wanted, placement, pages_for(alignment));
   if (!grant) {
     arena_.trim();
@@ -91,22 +93,31 @@ Allocator::Size Allocator::size_of(const void* block) {
 }
 
 void Allocator::free_range(Bytes range) {
-  const Page end = page_of(offset_of(range.data()) + range.size());
-  for (Page page = page_of(round_up(offset_of(range.data()), page_bytes_)); page < end;) {
-    const Holding holding = pages_.look_up(page).holding;
-    if (holding.small_bytes != 0)
+  const std::size_t end = offset_of(range.data()) + range.size();
+  for (Page page = page_of(round_up(offset_of(range.data()), page_bytes_));
+       offset_of(page) < end;) {
+    const Ledger::Entry entry = pages_.look_up(page);
+    const PageRun block = entry.holding.run;
+    if (entry.holding.small_bytes != 0)
       fail_with("munmap of {}, which came from malloc",
                 static_cast<void*>(&heap_[offset_of(page)]));
-    const PageRun part = run_between(page, std::clamp(holding.run.end(), page + 1, end));
-    if (holding.run.count != 0) pages_.free(part);
-    page = part.end();
+    if (block.count == 0) {
+      ++page;
+      continue;
+    }
+    const bool to_its_end = end + entry.spare_bytes >= offset_of(block.end());
+    const PageRun part = run_between(page, to_its_end ? block.end() : page_of(end));
+    if (part.count != 0) pages_.free(part);
+    page = block.end();
   }
 }
 
 std::string Allocator::describe(std::uintptr_t address) {
   const std::size_t offset = offset_of(reinterpret_cast<void*>(address));
   if (offset >= heap_.size()) return {};
-  auto [holding, name] = pages_.look_up(page_of(offset));
+  const Ledger::Entry entry = pages_.look_up(page_of(offset));
+  const Holding holding = entry.holding;
+  BlockName name = entry.name;
   if (holding.run.count == 0) return {};
   std::size_t within = offset - offset_of(holding.run.first);
   if (holding.small_bytes != 0) {

@@ -54,14 +54,14 @@ const Ledger::Entry* Ledger::find(Page page) const {
 }
 
 void Ledger::free(PageRun part) {
-  Entry entry = *find(part.first);
+  const Entry entry = *find(part.first);
   const PageRun whole = entry.holding.run;
   invariant(part.end() <= whole.end(), "what is freed lies in one block");
   blocks_.erase(whole.first);
   for (const PageRun rest :
        {run_between(whole.first, part.first), run_between(part.end(), whole.end())}) {
-    entry.holding.run = rest;
-    if (rest.count != 0) blocks_.emplace(rest.first, entry);
+    if (rest.count == 0) continue;
+    blocks_[rest.first] = {{rest}, entry.name, rest.end() == whole.end() ? entry.spare_bytes : 0};
   }
   in_use_ -= part.count;
   freed_.add(part);

@@ -16,6 +16,8 @@ class Ledger {
   struct Entry {
     Holding holding;
     BlockName name;
+    /// How much of its last page was not asked for.
+    std::uint32_t spare_bytes;
   };
   struct Grant {
     PageRun run;

@@ -29,6 +29,7 @@ PageHeap::PageHeap(const HeapParts& parts, Answers& answers)
     : messenger_(parts.messenger),
       directory_(parts.directory),
       answers_(answers),
+      requests_(messenger_.probe().counter("heap_requests")),
       renewal_(parts, [this](PageRun run) { forget(run); }),
       mutex_(messenger_.waiter()),
       known_(parts.memory.pages()) {
@@ -43,6 +44,7 @@ PageHeap::PageHeap(const HeapParts& parts, Answers& answers)
 }
 
 PageHeap::Answer PageHeap::ask(const Request& request) {
+  requests_.add();
   return answers_.ask<Answer>(Directory::keeper, request);
 }
 

@@ -43,6 +43,7 @@ class PageHeap {
   Messenger& messenger_;
   Directory& directory_;
   Answers& answers_;
+  Counter& requests_;
   Renewal renewal_;
   Mutex mutex_;
   PageTable<Holding> known_;

@@ -20,12 +20,24 @@ void MemoryNames::allocated(const void* block, std::size_t bytes, const char* gi
   // A copy, since the name may be in shared memory, and no fault may come under the feed's mutex.
   std::string text = given != nullptr ? given : "";
   const multiedge::virtual_time::Unclocked unclocked;
-  if (text.empty()) text = symbols_.caller();
+  if (text.empty()) text = symbols_.caller().place;
   name({.kind = SharingRecord::Kind::allocation,
         .address = reinterpret_cast<std::uintptr_t>(block),
         .size = bytes,
         .value = clock_ns(CLOCK_REALTIME)},
        text);
+}
+
+void MemoryNames::malloced(const void* block, std::size_t bytes) {
+  const multiedge::virtual_time::Unclocked unclocked;
+  const Symbols::Site site = symbols_.caller();
+  const std::string text =
+      site.function.empty() ? site.place : site.function + " (" + site.place + ")";
+  // A loop gets the same small block again and again, which needs no record each time.
+  const auto address = reinterpret_cast<std::uintptr_t>(block);
+  const std::size_t hash = std::hash<std::string>()(text) ^ address ^ bytes << 48;
+  if (bytes < 4096 && named_[address / 16 % named_.size()].exchange(hash) == hash) return;
+  allocated(block, bytes, text.c_str());
 }
 
 void MemoryNames::end_timed_part() {

@@ -15,6 +15,8 @@ class MemoryNames {
 
   /// Not from a callback. A block without a name is named after the caller's source line.
   void allocated(const void* block, std::size_t bytes, const char* given);
+  /// The same for a block from `malloc`, whose name also has the function.
+  void malloced(const void* block, std::size_t bytes);
   /// Memory that is used again keeps the name that it has now.
   void end_timed_part();
   /// The sharing profile's other records go the same way.
@@ -24,6 +26,8 @@ class MemoryNames {
   void name(SharingRecord record, std::string_view text);
 
   FeedBuffer feed_;
+  /// Hashes of small blocks that have been named lately, by their address.
+  std::array<std::atomic<std::size_t>, 4096> named_{};
   Symbols symbols_;
 };
 

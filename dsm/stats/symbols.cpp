@@ -68,7 +68,7 @@ class Symbols::Reader {
   }
 
   /// Empty unless the instruction is in the program's own source.
-  const std::string& describe(Dwarf_Addr instruction) {
+  const Site& describe(Dwarf_Addr instruction) {
     const std::scoped_lock lock(mutex_);
     const auto [known, fresh] = described_.try_emplace(instruction);
     if (fresh) known->second = look_up(instruction);
@@ -78,7 +78,7 @@ class Symbols::Reader {
   Dwfl_Module* module = nullptr;
 
  private:
-  std::string look_up(Dwarf_Addr instruction) const {
+  Site look_up(Dwarf_Addr instruction) const {
     Dwarf_Addr start = 0;
     Dwarf_Addr end = 0;
     LIBDW(dwfl_module_info)(module, nullptr, &start, &end, nullptr, nullptr, nullptr, nullptr);
@@ -86,31 +86,41 @@ class Symbols::Reader {
     if (Dwfl_Line* row = LIBDW(dwfl_module_getsrc)(module, instruction)) {
       int line = 0;
       const char* file = LIBDW(dwfl_lineinfo)(row, nullptr, &line, nullptr, nullptr, nullptr);
-      const std::string innermost = place(file, line);
-      return innermost.empty() ? inlined_at(instruction) : innermost;
+      return through_inlining(instruction, place(file, line));
     }
     GElf_Off offset = 0;
     GElf_Sym symbol{};
     const char* name = LIBDW(dwfl_module_addrinfo)(module, instruction, &offset, &symbol, nullptr,
                                                    nullptr, nullptr);
-    if (name == nullptr) return fmt::format("code at {:#x}", instruction);
-    if (std::string_view(name).starts_with("_ZN7edgedsm")) return {};
-    return fmt::format("{}+{:#x}", demangled(name), offset);
+    if (name == nullptr) return {fmt::format("code at {:#x}", instruction)};
+    for (const char* passes_on : {"_ZN7edgedsm", "_ZNSt", "_ZNKSt", "_ZSt", "_ZN9__gnu_cxx"}) {
+      if (std::string_view(name).starts_with(passes_on)) return {};
+    }
+    return {fmt::format("{}+{:#x}", demangled(name), offset)};
   }
 
-  std::string inlined_at(Dwarf_Addr instruction) const {
+  /// Goes outwards until there is a place, and names the function that it is in.
+  Site through_inlining(Dwarf_Addr instruction, std::string found_place) const {
     Dwarf_Addr bias = 0;
     Dwarf_Die* unit = LIBDW(dwfl_module_addrdie)(module, instruction, &bias);
     Dwarf_Files* files = nullptr;
-    if (unit == nullptr || LIBDW(dwarf_getsrcfiles)(unit, &files, nullptr) != 0) return {};
     Dwarf_Die* found = nullptr;
-    if (LIBDW(dwarf_getscopes)(unit, instruction - bias, &found) <= 0) return {};
+    if (unit == nullptr || LIBDW(dwarf_getsrcfiles)(unit, &files, nullptr) != 0 ||
+        LIBDW(dwarf_getscopes)(unit, instruction - bias, &found) <= 0) {
+      return {found_place};
+    }
     const std::unique_ptr<Dwarf_Die, Free> innermost(found);
     // Unlike the first call, this one follows the chain of callers.
     const int count = LIBDW(dwarf_getscopes_die)(innermost.get(), &found);
-    if (count <= 0) return {};
+    if (count <= 0) return {found_place};
     const std::unique_ptr<Dwarf_Die, Free> scopes(found);
     for (Dwarf_Die& scope : std::span(found, count)) {
+      const int tag = LIBDW(dwarf_tag)(&scope);
+      if (tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine) continue;
+      if (!found_place.empty()) {
+        const char* const function = LIBDW(dwarf_diename)(&scope);
+        return {found_place, function != nullptr ? function : ""};
+      }
       const auto number = [&](unsigned attribute, Dwarf_Word& value) {
         Dwarf_Attribute room{};
         return LIBDW(dwarf_formudata)(LIBDW(dwarf_attr)(&scope, attribute, &room), &value) == 0;
@@ -118,15 +128,14 @@ class Symbols::Reader {
       Dwarf_Word file = 0;
       Dwarf_Word line = 0;
       if (!number(DW_AT_call_file, file) || !number(DW_AT_call_line, line)) continue;
-      std::string text = place(LIBDW(dwarf_filesrc)(files, file, nullptr, nullptr), line);
-      if (!text.empty()) return text;
+      found_place = place(LIBDW(dwarf_filesrc)(files, file, nullptr, nullptr), line);
     }
-    return {};
+    return {found_place};
   }
 
   std::unique_ptr<Dwfl, decltype(&dwfl_end)> session_;
   std::mutex mutex_;
-  std::map<Dwarf_Addr, std::string> described_;
+  std::map<Dwarf_Addr, Site> described_;
 };
 
 Symbols::Symbols(std::uintptr_t load_address) : reader_(std::make_unique<Reader>(load_address)) {}
@@ -148,14 +157,14 @@ void Symbols::for_each_variable(
   }
 }
 
-std::string Symbols::caller() {
-  std::array<void*, 24> frames{};
+Symbols::Site Symbols::caller() {
+  std::array<void*, 40> frames{};
   for (void* frame : std::span(frames).first(backtrace(frames.data(), frames.size()))) {
     // A frame holds the address after its call.
-    const std::string& text = reader_->describe(reinterpret_cast<std::uintptr_t>(frame) - 1);
-    if (!text.empty()) return text;
+    const Site& site = reader_->describe(reinterpret_cast<std::uintptr_t>(frame) - 1);
+    if (!site.place.empty()) return site;
   }
-  return "(allocated by a library)";
+  return {"(allocated by a library)"};
 }
 
 }  // namespace edgedsm

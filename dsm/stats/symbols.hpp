@@ -17,9 +17,13 @@ class Symbols {
 
   void for_each_variable(const std::function<void(std::uintptr_t address, std::size_t bytes,
                                                   std::string_view name)>& visit) const;
-  /// The innermost call on this thread's stack that is in the program's own source: `heat.c:12`,
-  /// or `main+0x2f` without debug information.
-  std::string caller();
+  struct Site {
+    /// `heat.c:12`; or `main+0x2f` without debug information, and then there is no `function`.
+    std::string place;
+    std::string function;
+  };
+  /// The innermost call on this thread's stack that is in the program's own source.
+  Site caller();
 
  private:
   class Reader;
