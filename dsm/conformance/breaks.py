@@ -156,13 +156,13 @@ OPTIMISATIONS = [
         "«!versions_.at_home().covers(earlier_diffs)»",
         "false",
     ),
-    lrc(
-        "atomic-unreleased",
-        "home_atomics",
-        "«protocol_.release()»; messenger_.reply_stamped",
-        NOTHING,
-    ),
-    lrc("atomic-unacquired", "home_atomics", "«protocol_.acquire()»", NOTHING),
+    lrc("atomic-unreleased", "home_atomics", "if («owes») messenger_.release()", "false"),
+    lrc("atomic-unacquired", "home_atomics", "«protocol_.acquire()»; return *old", NOTHING),
+    lrc("atomic-unnoticed", "home_atomics", "«publish(request.place.page, lock)»", "lock.unlock()"),
+    lrc("atomic-before-own-write", "home_atomics", "publish(«place.page», lock)", "page_at(0)"),
+    lrc("atomic-home-behind", "home_atomics", "«acquired_ < served»", "false"),
+    Mutant("flush-unreleased", "sync/atomics.cpp", "«messenger_.release()»", NOTHING),
+    Mutant("flush-unacquired", "sync/atomics.cpp", "«messenger_.protocol().acquire()»", NOTHING),
     Mutant("release-too-early", "net/messenger.hpp", "std::memory_order_relaxed) + «1»", "0"),
     Mutant(
         "stale-gossip", "net/wait_gossip.cpp", "«node_id(node) == to»", "node_id(node) != self_"

@@ -19,6 +19,7 @@ enum class Kind : std::uint8_t {
   lock_forward,
   lock_grant,
   lock_inquiry,
+  flush,
   barrier_round,
   noted_barrier_round,
   barrier_arrival,

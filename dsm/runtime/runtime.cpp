@@ -70,7 +70,8 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
                                    protocol_options, mutex.native()})
                   : nullptr),
       protocol(built_in != nullptr ? *built_in : *library),
-      atomics(memory, locks, conditions, built_in != nullptr ? built_in->atomics() : nullptr),
+      atomics(messenger, memory, locks, conditions,
+              built_in != nullptr ? built_in->atomics() : nullptr),
       teams(
           messenger, static_cast<int>(config.threads),
           {.before_remote_start = [this] { share_memory(); },

@@ -36,6 +36,10 @@ void Actor::perform(Step step) {
       return count(step.subject, random_.among<std::uint64_t>({1, ~0ULL}));
     case Step::Kind::atomic_load:
       return count(step.subject, 0);
+    case Step::Kind::mix:
+      write_any(cells[step.subject]);
+      count(step.subject, 1);
+      return read(cells[step.subject]);
     case Step::Kind::lock:
       return lock(step.subject);
     case Step::Kind::unlock:
@@ -97,6 +101,16 @@ void Actor::change_back(Cell cell) {
   changed_from_.pop_back();
 }
 
+std::uint64_t Actor::atomic(std::size_t offset, const AtomicOperation& operation, Ordering order) {
+  if (random_.chance(0.2)) order = Ordering::both;
+  const bool fenced = random_.chance(0.3);
+  if (fenced && releases(order)) node_.atomics.fence(Ordering::release);
+  const std::uint64_t old = node_.atomics.perform(Layout::address + offset, operation,
+                                                  fenced ? Ordering::relaxed : order);
+  if (fenced && acquires(order)) node_.atomics.fence(Ordering::acquire);
+  return old;
+}
+
 // Additions commute, so the truth need not know their order. The result of one is known only if no
 // other overlapped it; a later phase reads the sum.
 void Actor::count(std::size_t cell, std::uint64_t addend) {
@@ -106,7 +120,7 @@ void Actor::count(std::size_t cell, std::uint64_t addend) {
   Stage::AtomicUse& use = stage_.atomics[cell];
   const bool first = use.in_flight++ == 0;
   const std::uint64_t number = ++use.begun;
-  const std::uint64_t old = atomic(offset, operation);
+  const std::uint64_t old = atomic(offset, operation, Ordering::relaxed);
   --use.in_flight;
   if (first && use.begun == number) checker_.read(offset, bytes_of(old).first(bytes));
   std::uint64_t sum = 0;
@@ -128,7 +142,7 @@ void Actor::unlock_at(std::uintptr_t address) {
 void Actor::lock(std::size_t number) {
   const std::uintptr_t address = first_lock + 8 * number;
   if (const std::optional<std::size_t> word = stage_.program.locks[number].spin_word) {
-    for (Time pause = 50us; atomic(*word, {Verb::compare_swap, 8, 1, 0}) != 0;
+    for (Time pause = 50us; atomic(*word, {Verb::compare_swap, 8, 1, 0}, Ordering::acquire) != 0;
          pause = std::min<Time>(2 * pause, 10ms))
       think(pause);
     checker_.acquire(thread_, stage_.clocks[address]);
@@ -166,7 +180,7 @@ void Actor::unlock(std::size_t number) {
     return;
   }
   checker_.release(thread_, stage_.clocks[address]);
-  if (atomic(*word, {Verb::exchange, 8, 0}) != 1)
+  if (atomic(*word, {Verb::exchange, 8, 0}, Ordering::release) != 1)
     fail_with("spin lock {} was free while it was held", number);
 }
 
@@ -184,9 +198,13 @@ void Actor::give(std::size_t number) {
     case HandOver::Means::semaphore:
       return node_.atomics.post(address);
     case HandOver::Means::atomic_flag:
-      if (atomic(offset, {Verb::exchange, 8, round}) != round - 1)
+      if (atomic(offset, {Verb::exchange, 8, round}, Ordering::release) != round - 1)
         fail("an atomic flag has lost a store");
       return;
+    case HandOver::Means::flushed_flag:
+      node_.atomics.flush();
+      node_.memory.store(address, 8, round);
+      return node_.atomics.flush();
     case HandOver::Means::barrier_of_two:
       return node_.barriers.wait(address, 2);
   }
@@ -215,9 +233,17 @@ void Actor::take(std::size_t number) {
       node_.atomics.wait(address);
       break;
     case HandOver::Means::atomic_flag:
-      for (Time pause = 50us; atomic(offset, {Verb::load, 8}) != round;
+      for (Time pause = 50us; atomic(offset, {Verb::load, 8}, Ordering::acquire) != round;
            pause = std::min<Time>(2 * pause, 10ms))
         think(pause);
+      break;
+    case HandOver::Means::flushed_flag:
+      for (Time pause = 50us; node_.memory.load(address, 8) != round;
+           pause = std::min<Time>(2 * pause, 10ms)) {
+        think(pause);
+        node_.atomics.flush();
+      }
+      node_.atomics.flush();
       break;
     case HandOver::Means::barrier_of_two:
       node_.barriers.wait(address, 2);

@@ -75,9 +75,8 @@ class Actor {
   void mark(Stage::Block block, bool allocated);
   /// The block, cut at the ends of pages.
   std::vector<Cell> parts_of(Stage::Block block) const;
-  std::uint64_t atomic(std::size_t offset, const AtomicOperation& operation) {
-    return node_.atomics.perform(Layout::address + offset, operation);
-  }
+  /// With at least this order, which it may get from fences.
+  std::uint64_t atomic(std::size_t offset, const AtomicOperation& operation, Ordering order);
 
   Stage& stage_;
   Checker& checker_;

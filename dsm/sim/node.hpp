@@ -27,7 +27,7 @@ struct Node {
   std::unique_ptr<BuiltInProtocol> protocol;
   Locks locks{messenger};
   Conditions conditions{messenger, locks};
-  Atomics atomics{memory, locks, conditions, protocol->atomics()};
+  Atomics atomics{messenger, memory, locks, conditions, protocol->atomics()};
   Teams teams;
   Barriers barriers{messenger, teams};
   Allocator allocator;

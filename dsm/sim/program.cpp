@@ -123,8 +123,10 @@ class Writer {
   void use(std::size_t worker, std::size_t cell, std::optional<Does> access = {}) {
     const Rule rule = rules_[cell];
     Program::Script& script = program_.phases.back()[worker];
-    if (rule == Rule{Rule::Kind::owned, worker})
-      script.push_back({access.value_or(any_access()), cell});
+    if (rule == Rule{Rule::Kind::owned, worker}) {
+      const bool mixes = !only_restores_ && program_.cells[cell].bytes <= 8 && random_.chance(0.03);
+      script.push_back({access.value_or(mixes ? Does::mix : any_access()), cell});
+    }
     if (rule.kind == Rule::Kind::read_only) script.push_back({Does::read, cell});
     if (rule.kind == Rule::Kind::counter && !access) {
       script.push_back({random_.chance(0.8) ? Does::atomic_add : Does::atomic_load, cell});
@@ -177,7 +179,7 @@ class Writer {
   // Steps are written in one order for all workers, and each waits for earlier ones only.
   void hand_over(std::size_t from) {
     const std::size_t to = (from + 1 + random_.below(team_ - 1)) % team_;
-    const auto means = static_cast<HandOver::Means>(random_.below(team_ > 2 ? 4 : 3));
+    const auto means = static_cast<HandOver::Means>(random_.below(team_ > 2 ? 5 : 4));
     const std::optional<std::size_t> word = take_word();
     if (!word) return;
     program_.phases.back()[from].push_back({Does::give, program_.hand_overs.size()});

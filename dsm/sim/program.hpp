@@ -26,6 +26,8 @@ struct Step {
     change_back,
     atomic_add,
     atomic_load,
+    /// A write, a relaxed atomic and a read, by its owner.
+    mix,
     // On lock `subject`.
     lock,
     unlock,
@@ -48,7 +50,13 @@ struct Step {
 
 /// One worker passes cells to another in the middle of a phase.
 struct HandOver {
-  enum class Means : std::uint8_t { condition, semaphore, atomic_flag, barrier_of_two };
+  enum class Means : std::uint8_t {
+    condition,
+    semaphore,
+    atomic_flag,
+    flushed_flag,
+    barrier_of_two
+  };
   Means means;
   /// A word of its own.
   std::size_t offset;

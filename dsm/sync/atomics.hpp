@@ -1,4 +1,4 @@
-// Atomics and semaphores.
+// Atomics, fences and semaphores.
 #pragma once
 
 #include "base/atomic_operation.hpp"
@@ -11,11 +11,20 @@ namespace edgedsm {
 class Atomics {
  public:
   /// `protocol` may be null.
-  Atomics(ProgramView& memory, Locks& locks, Conditions& conditions, AtomicProtocol* protocol)
-      : memory_(memory), locks_(locks), conditions_(conditions), protocol_(protocol) {}
+  Atomics(Messenger& messenger, ProgramView& memory, Locks& locks, Conditions& conditions,
+          AtomicProtocol* protocol);
 
   /// Returns the earlier value.
-  std::uint64_t perform(std::uintptr_t address, const AtomicOperation& operation);
+  std::uint64_t perform(std::uintptr_t address, const AtomicOperation& operation,
+                        Ordering order = Ordering::both);
+  /// The lock that guards an object on which the protocol cannot run an atomic.
+  static std::uintptr_t lock_of(std::uintptr_t address);
+
+  /// Orders plain accesses with atomics, as C++'s fences do. It sends nothing.
+  void fence(Ordering order);
+  /// Orders plain accesses with each other: a release, and then an acquire of every flush that has
+  /// ended on any node. Node 0 gathers their stamps.
+  void flush();
 
   /// A semaphore's count is in the object, so that zeroing it resets it. Its address names both the
   /// lock on the count and the condition that waiters sleep on.
@@ -23,6 +32,7 @@ class Atomics {
   void wait(std::uintptr_t semaphore);
 
  private:
+  Messenger& messenger_;
   ProgramView& memory_;
   Locks& locks_;
   Conditions& conditions_;

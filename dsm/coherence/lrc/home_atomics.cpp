@@ -27,9 +27,11 @@ HomeAtomics::HomeAtomics(const ProtocolParts& parts, PageStates& pages, Versions
       [this](NodeId from, const Request& request, ConstBytes body) { serve(from, request, body); });
 }
 
-std::uint64_t HomeAtomics::perform(ProgramView::Place place, const AtomicOperation& operation) {
+std::uint64_t HomeAtomics::perform(ProgramView::Place place, const AtomicOperation& operation,
+                                   Ordering order) {
   PageLock lock(pages_);
   if (!memory_.is_protected()) return run_here(place, operation);
+  if (releases(order)) owed_release_ = messenger_.next_release();
   if (!homes_.known(place.page)) {
     lock.unlock();
     const Booked waiting(messenger_.probe(), Activity::data);
@@ -37,26 +39,57 @@ std::uint64_t HomeAtomics::perform(ProgramView::Place place, const AtomicOperati
     lock.lock();
   }
   const NodeId home = *homes_.known(place.page);
-  std::optional<std::uint64_t> old;
-  if (home == messenger_.self()) old = run_here(place, operation);
+  if (home == messenger_.self()) {
+    const std::uint64_t old = run_here(place, operation);
+    acquires(order) ? catch_up(lock) : lock.unlock();
+    // A loop of atomics at the home may be waiting for a peer's, which would otherwise wake a
+    // thread.
+    messenger_.fabric().glance();
+    return old;
+  }
   lock.unlock();
+  std::optional<std::uint64_t> old;
   while (!old) old = ask(home, place, operation);
+  // Even a relaxed one, or a plain read could find an older value in this node's copy.
   protocol_.acquire();
-  // A loop of atomics at the home is waiting for a peer's, which would otherwise wake a thread.
-  if (home == messenger_.self()) messenger_.fabric().glance();
   return *old;
+}
+
+void HomeAtomics::fence(Ordering order) {
+  PageLock lock(pages_);
+  if (releases(order)) owed_release_ = messenger_.next_release();
+  if (acquires(order)) catch_up(lock);
+}
+
+void HomeAtomics::publish(Page page, PageLock& lock) {
+  const std::uint64_t owed = owed_release_;
+  const bool owes = !messenger_.has_released(owed);
+  if (!owes) intervals_.release_page(page);
+  lock.unlock();
+  if (owes) messenger_.release();
+  invariant(messenger_.has_released(owed), "an owed release is made before an atomic leaves");
+}
+
+void HomeAtomics::catch_up(PageLock& lock) {
+  const std::uint64_t served = served_;
+  const bool behind = acquired_ < served;
+  lock.unlock();
+  if (!behind) return;
+  protocol_.acquire();
+  const PageLock again(pages_);
+  acquired_ = std::max(acquired_, served);
 }
 
 std::optional<std::uint64_t> HomeAtomics::ask(NodeId home, ProgramView::Place place,
                                               const AtomicOperation& operation) {
   const Booked waiting(messenger_.probe(), Activity::lock);
-  protocol_.release();
+  PageLock lock(pages_);
+  publish(place.page, lock);
   std::array<std::byte, Timestamp::most_bytes + sizeof(Messenger::StampBuffer)> buffer;
   Bytes room = buffer;
-  {
-    const PageLock lock(pages_);
-    versions_.required(home).write(room);
-  }
+  lock.lock();
+  versions_.required(home).write(room);
+  lock.unlock();
   room = room.subspan(messenger_.write_stamp(home, room).size());
   Call done;
   Call refused;
@@ -73,13 +106,11 @@ void HomeAtomics::serve(NodeId from, const Request& request, ConstBytes body) {
   const Timestamp earlier_diffs = Timestamp::read(body, messenger_.nodes());
   messenger_.read_stamp(from, body);
   if (!versions_.at_home().covers(earlier_diffs)) return messenger_.reply(request.refused);
-  std::uint64_t old = 0;
-  {
-    const PageLock lock(pages_);
-    pages_.learn_own({request.place.page, 1});
-    old = run_here(request.place, request.operation);
-  }
-  protocol_.release();
+  PageLock lock(pages_);
+  pages_.learn_own({request.place.page, 1});
+  const std::uint64_t old = run_here(request.place, request.operation);
+  ++served_;
+  publish(request.place.page, lock);
   messenger_.reply_stamped(request.done, traffic::lock, old);
 }
 

@@ -1,7 +1,11 @@
 // Atomics that run at their word's home, in one round trip.
 //
-// The home stores the result as if a worker of its own had, and releases. So the operation gets a
-// notice like any write, and the stamp of the answer makes it visible to plain reads.
+// The home stores the result as if a worker of its own had, and closes an interval over the page.
+// So the operation gets a notice like any write, and the stamp of the answer makes it visible to
+// plain reads.
+//
+// A release that an atomic or a fence asks for is only owed. It is made when this node next sends a
+// request or an answer, since no other node can see an atomic's result before that.
 #pragma once
 
 #include "coherence/lrc/intervals.hpp"
@@ -13,7 +17,9 @@ class HomeAtomics final : public AtomicProtocol {
   HomeAtomics(const ProtocolParts& parts, PageStates& pages, Versions& versions, HomeCopies& copies,
               Intervals& intervals, Protocol& protocol);
 
-  std::uint64_t perform(ProgramView::Place place, const AtomicOperation& operation) override;
+  std::uint64_t perform(ProgramView::Place place, const AtomicOperation& operation,
+                        Ordering order) override;
+  void fence(Ordering order) override;
 
  private:
   struct Request;
@@ -22,6 +28,10 @@ class HomeAtomics final : public AtomicProtocol {
   std::optional<std::uint64_t> ask(NodeId home, ProgramView::Place place,
                                    const AtomicOperation& operation);
   void serve(NodeId from, const Request& request, ConstBytes body);
+  /// Closes an interval over this page, or over all if a release is owed. Lets go of the mutex.
+  void publish(Page page, PageLock& lock);
+  /// Acquires, if a peer's atomic has been served here since the last time. Lets go of the mutex.
+  void catch_up(PageLock& lock);
   /// With the mutex.
   std::uint64_t run_here(ProgramView::Place place, const AtomicOperation& operation);
 
@@ -34,6 +44,13 @@ class HomeAtomics final : public AtomicProtocol {
   Intervals& intervals_;
   Protocol& protocol_;
   Counter& remote_atomics_;
+
+  // These need the mutex.
+  /// The number of the release that is owed, unless it has been made.
+  std::uint64_t owed_release_ = 0;
+  /// How many of peers' atomics have run here, and how many of them an acquire has followed.
+  std::uint64_t served_ = 0;
+  std::uint64_t acquired_ = 0;
 };
 
 }  // namespace edgedsm::lrc

@@ -26,6 +26,10 @@ class Intervals {
   ConstBytes copy_for_parcel(Page page);
   /// Closes an interval over these pages, which are condemned and out of the program's reach.
   void flush_condemned(std::span<Page> pages);
+  /// Closes an interval over this page alone, if it is dirty.
+  void release_page(Page page) {
+    if (!frozen_ && is_open(pages_.state(page))) close({&page, 1}, true);
+  }
   bool has_too_many() const { return dirty_count_ > dirty_limit_; }
 
   // These take it.
