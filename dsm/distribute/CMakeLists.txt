@@ -23,7 +23,18 @@ edgedsm_distribute_part(malloc SEES core SOURCES
   block_cache.cpp callers.cpp given_blocks.cpp malloc.cpp mappings.cpp shared_blocks.cpp
   thread_cache.cpp)
 
-# atomics/
+edgedsm_distribute_part(atomics SEES core SOURCES
+  access.cpp executable.cpp instructions.cpp libatomic.cpp outline.cpp)
+target_link_libraries(edgedsm_distribute_atomics PRIVATE edgedsm_records)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  target_compile_options(edgedsm_distribute_atomics PRIVATE -mno-outline-atomics)
+endif()
+add_library(edgedsm_start STATIC atomics/start.c)
+target_compile_options(edgedsm_start PRIVATE -fno-sanitize=all)
+set_target_properties(edgedsm_start PROPERTIES
+  OUTPUT_NAME edgedsm-start ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+install(TARGETS edgedsm_start DESTINATION lib)
+add_dependencies(edgedsm_distribute edgedsm_start)
 
 # pthreads/ and io/
 

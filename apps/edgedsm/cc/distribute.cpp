@@ -7,11 +7,9 @@ namespace edgedsm::command {
 std::vector<std::string> distribute_options(const CompilerLine& line,
                                             const std::string& toolchain) {
   if (line.goal == CompilerLine::Goal::library) {
-    throw std::invalid_argument(
-        "--distribute cannot build a shared library, whose variables would be private to each "
-        "node; build a static one");
+    throw std::invalid_argument(std::string(no_shared_library));
   }
-  return {"-B" + toolchain + "/"};
+  return {"-B" + toolchain + "/", EDGEDSM_DISTRIBUTE_OPTIONS};
 }
 
 }  // namespace edgedsm::command

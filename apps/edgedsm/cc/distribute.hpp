@@ -2,11 +2,16 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cc/command_line.hpp"
 
 namespace edgedsm::command {
+
+inline constexpr std::string_view no_shared_library =
+    "--distribute cannot build a shared library, whose variables would be private to each node; "
+    "build a static one";
 
 /// `toolchain` is the folder of our assembler and linker, which do the rest. Throws for a goal that
 /// cannot be distributed.

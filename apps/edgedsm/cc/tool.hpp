@@ -13,6 +13,8 @@ struct Tool {
   /// Its working folder and the file for its standard output; empty for the command's own.
   std::string folder;
   std::string output;
+  /// The same for its standard error.
+  std::string errors;
 
   /// Gives its exit status. An interrupt ends the tool but not the caller, which can then tidy up.
   int run() const;

@@ -1,13 +1,25 @@
-// Stands in for GCC's `collect2`: links our libraries in place of libgomp and libatomic.
+// Stands in for GCC's `collect2`: links our libraries in place of libgomp and libatomic, and
+// refuses a program that would go wrong on several nodes.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <filesystem>
+#include <optional>
+#include <set>
 
-#include "cc/toolchain/stand_in.hpp"
+#include "cc/distribute.hpp"
+#include "cc/expander.hpp"
+#include "cc/toolchain/refusals.hpp"
+#include "system.hpp"
 
 namespace edgedsm::toolchain {
 namespace {
 
 bool has(const Words& words, std::string_view word) { return std::ranges::count(words, word) != 0; }
+
+void append(Words& words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+}
 
 /// CMake's FindOpenMP names libgomp by its path.
 bool is_replaced(std::string_view word) {
@@ -21,19 +33,86 @@ bool is_replaced(std::string_view word) {
 /// These stand in for functions of the C library, so they go before it.
 Words our_libraries() {
   const std::string runtime = own_library("libedgedsm.so");
-  return {"--push-state", "--no-as-needed", own_library("libedgedsm-distribute.so"),     runtime,
-          "--pop-state",  "-rpath",         std::filesystem::path(runtime).parent_path()};
+  return {"--push-state",
+          "--no-as-needed",
+          "--whole-archive",
+          own_library("libedgedsm-start.a"),
+          own_library("libedgedsm-distribute.so"),
+          runtime,
+          "--pop-state",
+          "-rpath",
+          std::filesystem::path(runtime).parent_path()};
 }
 
-int link(Words words) {
-  command::Tool linker = real_tool("collect2");
-  const auto add = [&](const Words& more) {
-    linker.words.insert(linker.words.end(), more.begin(), more.end());
+std::string output_file(const Words& words) {
+  const auto last = std::find(words.rbegin(), words.rend(), "-o");
+  return last == words.rend() || last == words.rbegin() ? "a.out" : *last.base();
+}
+
+/// The linker has named what is missing, but cannot say why.
+void explain(const std::string& complaints) {
+  constexpr std::string_view lead = "undefined reference to ";
+  std::set<std::string> names;
+  for (std::size_t at = 0; (at = complaints.find(lead, at)) != std::string::npos;) {
+    at += lead.size() + 1;
+    names.insert(complaints.substr(at, complaints.find('\'', at) - at));
+  }
+  for (const std::string& name : names) {
+    if (!is_openmp_entry(name)) continue;
+    fmt::print(
+        stderr,
+        "edgedsm: --distribute does not carry '{}': it has GCC's entries for OpenMP on the host\n",
+        name);
+  }
+}
+
+/// Links again, with the linker whose map we can read.
+std::string map_of(command::Tool linker) {
+  const ScratchFile program;
+  const ScratchFile map;
+  std::erase_if(linker.words,
+                [](const std::string& word) { return word.starts_with("-fuse-ld="); });
+  append(linker.words, {"-o", program.path(), "-Map=" + map.path()});
+  output_of(linker);
+  return command::read_file(map.path());
+}
+
+int check(const command::Tool& linker, const std::string& program) {
+  std::optional<std::string> text;
+  const LinkMap map = [&]() -> const std::string& {
+    if (!text) text = map_of(linker);
+    return *text;
   };
-  std::erase_if(words, is_replaced);
-  if (!has(words, "-r")) add(our_libraries());
-  add(words);
-  return linker.run();
+  Words refusals;
+  try {
+    refusals = refused_imports(program, map);
+    append(refusals, refused_instructions(program, map));
+  } catch (const std::exception& error) {
+    refusals.emplace_back(error.what());
+  }
+  if (refusals.empty()) return 0;
+  for (const std::string& refusal : refusals) fmt::print(stderr, "edgedsm: {}\n", refusal);
+  std::filesystem::remove(program);
+  return command::status::failure;
+}
+
+int link(const Words& words) {
+  if (has(words, "-shared")) throw std::invalid_argument(std::string(command::no_shared_library));
+  command::Tool linker = real_tool("collect2");
+  const bool whole_program = !has(words, "-r") && !has(words, "--version") && !has(words, "--help");
+  if (whole_program) append(linker.words, our_libraries());
+  append(linker.words, words);
+  std::erase_if(linker.words, is_replaced);
+
+  const ScratchFile errors;
+  linker.errors = errors.path();
+  const int status = linker.run();
+  const std::string complaints = command::read_file(errors.path());
+  fmt::print(stderr, "{}", complaints);
+  if (status != 0) explain(complaints);
+  const std::string program = output_file(words);
+  if (status != 0 || !whole_program || !std::filesystem::is_regular_file(program)) return status;
+  return check(linker, program);
 }
 
 }  // namespace

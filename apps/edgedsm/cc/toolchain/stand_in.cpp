@@ -49,21 +49,24 @@ void add_word(Words& words, const std::string& word, int depth = 0) {
 
 }  // namespace
 
+std::string output_of(command::Tool tool) {
+  const ScratchFile output;
+  tool.output = output.path();
+  if (const int status = tool.run(); status != 0) {
+    throw std::runtime_error(fmt::format("'{}' has failed with status {}", tool.words[0], status));
+  }
+  return command::read_file(output.path());
+}
+
 command::Tool real_tool(const std::string& name) {
   const char* compiler = std::getenv("COLLECT_GCC");
   if (compiler == nullptr) {
     throw std::invalid_argument(fmt::format("this '{}' is only for GCC to run", name));
   }
   // COMPILER_PATH would lead back here.
-  const ScratchFile answer;
-  const command::Tool ask{
-      .words = {"env", "-u", "COMPILER_PATH", compiler, "-print-prog-name=" + name},
-      .advice = "install coreutils",
-      .output = answer.path()};
-  if (ask.run() != 0) {
-    throw std::runtime_error(fmt::format("'{}' does not say where its '{}' is", compiler, name));
-  }
-  const std::string path = command::read_file(answer.path());
+  const std::string path =
+      output_of({.words = {"env", "-u", "COMPILER_PATH", compiler, "-print-prog-name=" + name},
+                 .advice = "install coreutils"});
   return {.words = {path.substr(0, path.find('\n'))}, .advice = "install GCC and binutils"};
 }
 
@@ -82,11 +85,11 @@ ScratchFile::ScratchFile() : path_(fs::temp_directory_path() / "edgedsm-cc-XXXXX
 
 ScratchFile::~ScratchFile() { ::unlink(path_.c_str()); }
 
-int run_main(int argc, char** argv, int (*body)(Words)) {
+int run_main(int argc, char** argv, int (*body)(const Words&)) {
   try {
     Words words;
     for (int at = 1; at < argc; ++at) add_word(words, argv[at]);
-    return body(std::move(words));
+    return body(words);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "edgedsm: %s\n", error.what());
     return command::status::failure;

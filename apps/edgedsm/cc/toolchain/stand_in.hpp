@@ -14,6 +14,9 @@ using Words = std::vector<std::string>;
 /// The tool that the calling compiler would have run in our place.
 command::Tool real_tool(const std::string& name);
 
+/// Runs the tool, and throws unless it succeeds.
+std::string output_of(command::Tool tool);
+
 /// A file in the `lib` folder of this build tree or installation.
 std::string own_library(std::string_view name);
 
@@ -32,6 +35,6 @@ class ScratchFile {
 };
 
 /// Calls `body` with the arguments, those in @files included, and reports what it throws.
-int run_main(int argc, char** argv, int (*body)(Words));
+int run_main(int argc, char** argv, int (*body)(const Words&));
 
 }  // namespace edgedsm::toolchain

@@ -1,0 +1,209 @@
+#include "cc/toolchain/assembly.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+#include <stdexcept>
+#include <utility>
+
+namespace edgedsm::toolchain {
+namespace {
+
+constexpr std::string_view blanks = " \t\r\f";
+constexpr auto nowhere = std::string_view::npos;
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(blanks)));
+  return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
+
+/// Removes the name that `text` starts with, and returns it.
+std::string_view take_name(std::string_view& text) {
+  const auto* end = std::ranges::find_if_not(text, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_' || letter == '.' || letter == '$' ||
+           letter > 127;
+  });
+  const std::string_view name(text.begin(), end);
+  text = trimmed({end, text.end()});
+  return name;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  for (char& letter : result) letter = static_cast<char>(std::tolower(letter));
+  return result;
+}
+
+std::vector<std::string_view> split_operands(std::string_view text) {
+  std::vector<std::string_view> operands;
+  std::size_t start = 0;
+  int depth = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '(' || text[at] == '[' || text[at] == '{') ++depth;
+    if (text[at] == ')' || text[at] == ']' || text[at] == '}') --depth;
+    if (text[at] != ',' || depth != 0) continue;
+    operands.push_back(trimmed(text.substr(start, at - start)));
+    start = at + 1;
+  }
+  if (!text.empty()) operands.push_back(trimmed(text.substr(start)));
+  return operands;
+}
+
+class Rewriter {
+ public:
+  explicit Rewriter(const Dialect& dialect) : dialect_(dialect), comment_(dialect.comment()) {}
+
+  void add_line(std::string_view line) {
+    if (is_annotation(line)) {
+      read_annotation(line);
+    } else if (line.starts_with('#') && !in_comment_) {
+      result_ += line;  // it may give the line in the source
+    } else {
+      for (const std::string& statement : statements_of(line)) add_statement(statement);
+    }
+    result_ += '\n';
+  }
+
+  /// The library finds the guards of C++'s local statics in a section of their own.
+  std::string finish() {
+    for (const std::string& guard : guards_) {
+      result_ += fmt::format(
+          ".pushsection edgedsm_guards,\"a\"; .balign 8; .quad {}; .popsection\n", guard);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  /// With -dP, GCC prints each instruction's RTL before it, in comments.
+  bool is_annotation(std::string_view line) {
+    const bool comment = line.starts_with(comment_);
+    const bool begins = comment && line.substr(comment_.size()).starts_with('(');
+    in_annotation_ = begins || (comment && in_annotation_ && line != "#APP" && line != "#NO_APP");
+    if (begins) atomic_ = false;
+    return in_annotation_;
+  }
+
+  void read_annotation(std::string_view line) {
+    // GCC gives every atomic access the alias set -1, which conflicts with all others.
+    if (line.find("[-1 ") != nowhere) atomic_ = true;
+    if (line.find("{*memory_blockage}") != nowhere) result_ += in_own_syntax(dialect_.blockage());
+  }
+
+  std::string in_own_syntax(const std::string& text) const {
+    return intel_.empty() ? text : fmt::format(".att_syntax; {}; {}", text, intel_);
+  }
+
+  /// Without comments.
+  std::vector<std::string> statements_of(std::string_view line) {
+    std::vector<std::string> statements(1);
+    bool quoted = false;
+    for (std::size_t at = 0; at < line.size(); ++at) {
+      const std::string_view rest = line.substr(at);
+      if (in_comment_) {
+        in_comment_ = !rest.starts_with("*/");
+        if (!in_comment_) ++at;
+      } else if ((quoted && rest[0] == '\\') || (!quoted && rest[0] == '\'')) {
+        const bool escape = !quoted && rest.substr(1).starts_with('\\');
+        std::size_t length = escape ? 3 : 2;
+        if (!quoted && rest.size() > length && rest[length] == '\'') ++length;
+        statements.back() += rest.substr(0, length);
+        at += length - 1;
+      } else if (!quoted && rest.starts_with("/*")) {
+        in_comment_ = true;
+        ++at;
+      } else if (!quoted && rest.starts_with(comment_)) {
+        break;
+      } else if (!quoted && rest[0] == ';') {
+        statements.emplace_back();
+      } else {
+        quoted = quoted != (rest[0] == '"');
+        statements.back() += rest[0];
+      }
+    }
+    return statements;
+  }
+
+  void add_statement(std::string_view text) {
+    text = trimmed(text);
+    if (text.empty()) return;
+    if (!result_.empty() && result_.back() != '\n') result_ += "; ";
+    std::string_view rest = text;
+    const std::string_view name = take_name(rest);
+    if (!name.empty() && rest.starts_with(':')) {
+      result_ += fmt::format("{}:", name);
+      return add_statement(rest.substr(1));
+    }
+    const std::string mnemonic = lower_case(name);
+    if (mnemonic == "lock") {
+      locked_ = true;
+      return add_statement(rest);
+    }
+    const bool locked = std::exchange(locked_, false);
+    std::optional<std::string> replacement;
+    if (mnemonic.empty() || mnemonic.starts_with('.')) {
+      read_directive(mnemonic, text);
+    } else {
+      replacement = replace({mnemonic, split_operands(rest), locked, atomic_}, text);
+    }
+    if (!replacement && locked) result_ += "lock; ";
+    result_ += replacement ? *replacement : text;
+  }
+
+  void read_directive(std::string_view name, std::string_view text) {
+    if (name == ".intel_syntax") intel_ = text;
+    if (name == ".att_syntax") intel_.clear();
+  }
+
+  std::optional<std::string> replace(const Statement& statement, std::string_view text) {
+    note_guard(text);
+    atomic_ = false;
+    if (intel_.empty()) return dialect_.replace(statement);
+    if (!statement.atomic) return std::nullopt;
+    throw std::invalid_argument("--distribute cannot read Intel's syntax: leave out -masm=intel");
+  }
+
+  /// A thread-local guard has no address of its own.
+  void note_guard(std::string_view text) {
+    const std::size_t at = text.find("_ZGV");
+    if (at == nowhere || text.substr(0, at).find(":tprel") != nowhere) return;
+    text.remove_prefix(at);
+    const std::string_view name = take_name(text);
+    // OpenMP's vector functions have the same prefix, but go on in lower case.
+    const bool guard = name.size() > 4 && std::isupper(static_cast<unsigned char>(name[4])) != 0;
+    if (guard && text.substr(0, text.find_first_of("(,")).find("tpoff") == nowhere) {
+      guards_.emplace(name);
+    }
+  }
+
+  const Dialect& dialect_;
+  std::string_view comment_;
+  std::string result_;
+  std::set<std::string> guards_;
+  /// The directive that chose Intel's syntax, while that is in force.
+  std::string intel_;
+  bool in_comment_ = false;
+  bool in_annotation_ = false;
+  // These two are about the next instruction.
+  bool atomic_ = false;
+  bool locked_ = false;
+};
+
+}  // namespace
+
+std::string Statement::text() const {
+  return fmt::format("{}{} {}", locked ? "lock " : "", mnemonic, fmt::join(operands, ", "));
+}
+
+std::string rewrite(std::string_view source, const Dialect& dialect) {
+  Rewriter rewriter(dialect);
+  while (!source.empty()) {
+    const std::size_t end = std::min(source.find('\n'), source.size());
+    rewriter.add_line(source.substr(0, end));
+    source.remove_prefix(std::min(end + 1, source.size()));
+  }
+  return rewriter.finish();
+}
+
+}  // namespace edgedsm::toolchain

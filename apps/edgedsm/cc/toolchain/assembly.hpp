@@ -1,0 +1,44 @@
+// Rewrites the text of GNU assembly, one instruction at a time.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace edgedsm::toolchain {
+
+struct Statement {
+  /// In lower case, and without a `lock` prefix.
+  std::string mnemonic;
+  std::vector<std::string_view> operands;
+  bool locked = false;
+  /// The compiler's annotation says that its access is atomic, though it may be a plain move.
+  bool atomic = false;
+
+  std::string text() const;
+};
+
+/// What differs between processors. A replacement is one line, with `;` between its statements.
+class Dialect {
+ public:
+  virtual ~Dialect() = default;
+
+  /// What begins a comment that runs to the end of the line.
+  virtual std::string_view comment() const = 0;
+  /// Empty for an instruction that stays. Throws for one that is sure to go wrong.
+  virtual std::optional<std::string> replace(const Statement& statement) const = 0;
+  /// For a place where the compiler has kept itself from reordering, and left no instruction.
+  virtual std::string blockage() const = 0;
+};
+
+/// `source` is the whole text that will be rewritten.
+std::unique_ptr<Dialect> x86_dialect(std::string_view source);
+std::unique_ptr<Dialect> aarch64_dialect(std::string_view source);
+
+/// Lines keep their numbers. An atomic instruction that is not understood stays, for the linker to
+/// refuse.
+std::string rewrite(std::string_view source, const Dialect& dialect);
+
+}  // namespace edgedsm::toolchain

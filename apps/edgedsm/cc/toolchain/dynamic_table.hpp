@@ -1,0 +1,19 @@
+// What a linked file offers to the dynamic linker, and asks of it.
+#pragma once
+
+#include <set>
+#include <string>
+
+namespace edgedsm::toolchain {
+
+struct DynamicTable {
+  /// Throws for a file that cannot be opened. One that is not ELF gives an empty table.
+  static DynamicTable of(const std::string& path);
+
+  std::set<std::string> libraries;
+  std::set<std::string> defined;
+  /// Without the weak ones.
+  std::set<std::string> imported;
+};
+
+}  // namespace edgedsm::toolchain

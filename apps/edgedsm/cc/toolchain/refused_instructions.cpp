@@ -1,0 +1,113 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <sstream>
+#include <utility>
+
+#include "cc/toolchain/marker.hpp"
+#include "cc/toolchain/refusals.hpp"
+
+namespace edgedsm::toolchain {
+namespace {
+
+bool contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
+
+#ifdef __aarch64__
+constexpr std::string_view marker = aarch64_marker;
+
+bool is_atomic(std::string_view text) {
+  constexpr std::array stems{"ldx",    "ldax",   "ldar",   "ldap",  "stlr",  "stlur",  "cas",
+                             "swp",    "ldadd",  "ldclr",  "ldeor", "ldset", "ldsmax", "ldsmin",
+                             "ldumax", "ldumin", "stadd",  "stclr", "steor", "stset",  "stsmax",
+                             "stsmin", "stumax", "stumin", "dmb"};
+  return std::ranges::any_of(stems, [&](const char* stem) { return text.starts_with(stem); });
+}
+
+bool reads_thread_pointer(std::string_view text) { return text.ends_with(", tpidr_el0"); }
+#else
+constexpr std::string_view marker = x86_marker;
+
+bool is_atomic(std::string_view text) {
+  const bool exchanges = text.starts_with("xchg ") || contains(text, " xchg ");
+  return text.starts_with("lock ") || contains(text, " lock ") || text == "mfence" ||
+         (exchanges && (contains(text, "(") || contains(text, "0x")));
+}
+
+/// Small positive offsets are the C library's, such as that of the stack's canary.
+bool reads_thread_pointer(std::string_view text) {
+  const std::size_t at = text.find("%fs:");
+  if (at == text.npos) return false;
+  const std::string_view offset = text.substr(at + 4, text.find(',', at) - at - 4);
+  return offset == "0x0" || offset.starts_with("0xffff") || contains(offset, "(");
+}
+#endif
+
+/// With single blanks, and without the disassembler's remarks.
+std::string tidied(std::string_view text) {
+  std::string result;
+  for (const char letter : text.substr(0, std::min(text.find("# "), text.find('<')))) {
+    const bool blank = letter == ' ' || letter == '\t';
+    if (!blank || !result.ends_with(' ')) result += blank ? ' ' : letter;
+  }
+  if (result.ends_with(' ')) result.pop_back();
+  return result;
+}
+
+/// The map has a line "[SECTION] ADDRESS SIZE FILE" for each piece of code.
+std::string object_at(std::uint64_t address, const std::string& map) {
+  std::istringstream lines(map);
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream fields(line.substr(std::min(line.find(" 0x"), line.size())));
+    std::uint64_t start = 0;
+    std::uint64_t bytes = 0;
+    std::string file;
+    fields >> std::hex >> start >> bytes >> std::ws;
+    // Sections that are not loaded start at zero.
+    if (line.starts_with(' ') && std::getline(fields, file) && start != 0 &&
+        address - start < bytes) {
+      return file;
+    }
+  }
+  return "an unknown object";
+}
+
+}  // namespace
+
+Words refused_instructions(const std::string& program, const LinkMap& map) {
+  std::istringstream lines(
+      output_of({.words = {"objdump", "-d", "-C", "--no-show-raw-insn", "--", program},
+                 .advice = "install binutils"}));
+  constexpr std::size_t most_refusals = 10;
+  Words refusals;
+  std::string function;
+  bool vouched = false;
+  bool named = false;
+  for (std::string line; std::getline(lines, line) && refusals.size() < most_refusals;) {
+    if (line.ends_with(">:") && !line.starts_with(' ')) {
+      function = line.substr(line.find('<') + 1);
+      function.resize(function.size() - 2);
+      named = false;
+    }
+    const std::size_t colon = line.find(":\t");
+    if (colon == line.npos) continue;
+    const std::string text = tidied(std::string_view(line).substr(colon + 2));
+    if (std::exchange(vouched, text == marker) || named) continue;
+    const bool atomic = is_atomic(text);
+    if (!atomic && !reads_thread_pointer(text)) continue;
+    named = true;
+    refusals.push_back(fmt::format("{}: '{}' has {} '{}', which would act on one node's copy alone",
+                                   object_at(std::stoull(line, nullptr, 16), map()), function,
+                                   atomic ? "the atomic instruction" : "the thread-local access",
+                                   text));
+  }
+  if (!refusals.empty()) {
+    refusals.emplace_back(
+        "compile such code with --distribute too, and give it no tls_model of its own; write "
+        "assembly that is still refused with the __atomic built-ins");
+  }
+  return refusals;
+}
+
+}  // namespace edgedsm::toolchain

@@ -1,0 +1,81 @@
+// The rewriter of assembly, on text. What its x86 code does is tested by running programs.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "cc/toolchain/assembly.hpp"
+
+namespace edgedsm::toolchain {
+namespace {
+
+std::string x86(std::string_view source) { return rewrite(source, *x86_dialect(source)); }
+std::string aarch64(std::string_view source) { return rewrite(source, *aarch64_dialect(source)); }
+
+testing::AssertionResult has(const std::string& text, std::string_view part) {
+  if (text.find(part) != text.npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "'" << part << "' is not in: " << text;
+}
+
+TEST(Rewriter, LeavesStringsAndCommentsAlone) {
+  const std::string text = ".string \"a\\\"; lock incl (%rdi) # /*\"\n";
+  EXPECT_EQ(x86(text), text);
+  EXPECT_EQ(x86("nop # ; mfence\n/* mfence\nmfence */ movb $'#', %al\n"),
+            "nop\n\nmovb $'#', %al\n");
+}
+
+TEST(Rewriter, KeepsLabelsAndTheNumbersOfLines) {
+  const std::string result = x86("# 7 \"a.c\" 1\n1: lock\n  incl (%rdi)\nret\n");
+  EXPECT_TRUE(result.starts_with("# 7 \"a.c\" 1\n1:"));
+  EXPECT_TRUE(has(result, "edgedsm_instruction@"));
+  EXPECT_EQ(std::ranges::count(result, '\n'), 4);
+}
+
+TEST(Rewriter, TakesAMoveAsAtomicOnlyIfTheCompilerSaysSo) {
+  const std::string move = "movl $0, (%rbx)\n";
+  const std::string result =
+      x86("#(insn 1 (set (mem/v:SI (reg:DI 3) [-1  S4 A32])\n#  (nil))\n" + move + move);
+  EXPECT_TRUE(has(result, "edgedsm_instruction@"));
+  EXPECT_TRUE(result.ends_with("\n" + move));
+}
+
+TEST(Rewriter, SavesWideRegistersWhereTheyAreUsed) {
+  EXPECT_TRUE(has(x86("\tvmovaps %ymm0, %ymm1\nmfence\n"), "edgedsm_instruction_wide@"));
+}
+
+TEST(Rewriter, ListsGuardsThatHaveAnAddress) {
+  const std::string result =
+      x86("movq _ZGVZ1fvE1a@GOTPCREL(%rip), %rdi\n"
+          "cmpb $0, _ZGVZ1fvE1b@tpoff(%rax)\ncall _ZGVbN2v_sin@PLT\n");
+  EXPECT_TRUE(has(result, ".quad _ZGVZ1fvE1a;"));
+  EXPECT_FALSE(has(result, ".quad _ZGVZ1fvE1b"));
+  EXPECT_FALSE(has(result, ".quad _ZGVb"));
+}
+
+// The number in w16 is 256 times the bytes, and the verb.
+TEST(Aarch64, CallsForEachFormWithItsOperands) {
+  const std::string add = aarch64("ldaddal w1, w2, [x0]");
+  EXPECT_TRUE(has(add, "str w1, [sp, 16]; add x16, x0, 0; str x16, [sp, 48]; mov w16, 1026;"));
+  EXPECT_TRUE(has(add, "ldr w2, [sp, 0];"));
+  const std::string swap = aarch64("casalb w1, w2, [sp]");
+  EXPECT_TRUE(has(swap, "str w2, [sp, 16]; str w1, [sp, 32]; add x16, sp, 80;"));
+  EXPECT_TRUE(has(swap, "mov w16, 264;"));
+  EXPECT_TRUE(has(swap, "ldr w1, [sp, 0];"));
+  EXPECT_TRUE(has(aarch64("ldar x3, [x4]"), "mov w16, 2048;"));
+  EXPECT_TRUE(has(aarch64("stlrh wzr, [x4]"), "mov w16, 513;"));
+  EXPECT_TRUE(has(aarch64("dmb ish // a fence"), "mov w16, 12;"));
+  EXPECT_TRUE(has(aarch64("dmb ishld"), "mov w16, 13;"));
+}
+
+TEST(Aarch64, ReadsOurThreadPointer) {
+  EXPECT_TRUE(
+      has(aarch64("mrs x5, tpidr_el0"), "#:tprel_lo12_nc:edgedsm_thread_pointer; ldr x5, [x5]"));
+}
+
+TEST(Aarch64, LeavesTheRestForTheLinker) {
+  const std::string text = "ldr x0, [x1, #8]\nldxr w0, [x1]\ncasp x0, x1, x2, x3, [x4]\n";
+  EXPECT_EQ(aarch64(text), text);
+  EXPECT_THROW(aarch64("\tptrue\tp0.b\n\tdmb\tish\n"), std::invalid_argument);
+}
+
+}  // namespace
+}  // namespace edgedsm::toolchain

@@ -1,0 +1,40 @@
+// What the assembler of `--distribute` writes in place of an atomic instruction, and the library
+// reads.
+#pragma once
+
+#include <cstdint>
+
+namespace edgedsm::rewritten {
+
+enum class Verb : std::uint8_t {
+  load,
+  exchange,
+  add,
+  subtract,
+  bit_and,
+  bit_or,
+  bit_xor,
+  /// `and` with the value's complement.
+  clear,
+  /// For 16 bytes, it leaves zero in `value[0]` if it has stored.
+  compare_swap,
+  /// The value is a signed number of bits from the address. The earlier bit is left in `old[0]`.
+  set_bit,
+  reset_bit,
+  flip_bit,
+  flush,
+  /// An acquire and a release that order plain accesses with atomics only.
+  fence,
+};
+
+/// On the stack, just above the return address of a call that preserves every register and flag.
+struct Instruction {
+  std::uint64_t old[2];
+  std::uint64_t value[2];
+  std::uint64_t expected[2];
+  std::uint64_t address;
+  Verb verb;
+  std::uint8_t bytes;
+};
+
+}  // namespace edgedsm::rewritten

@@ -1,0 +1,180 @@
+// The functions of libatomic, which GCC calls under -fno-inline-atomics. Their names are the
+// compiler's own, so they are given in assembler labels.
+#include <cfenv>
+#include <cstring>
+
+#include "atomics/access.hpp"
+#include "atomics/executable.hpp"
+
+namespace edgedsm::distribute {
+namespace {
+
+/// A load releases nothing, and a store acquires nothing.
+int half_of(int order, int half) { return (order & 7) == __ATOMIC_RELAXED ? order : half; }
+
+template <class Word>
+Word load(Word* object, int order) {
+  if constexpr (sizeof(Word) == 1) {
+    if (this_node.nodes > 1 && is_guard(object))
+      return perform_near<Verb::load, Word>(object, 0, 0);
+  }
+  return perform<Verb::load>(object, half_of(order, __ATOMIC_ACQUIRE));
+}
+
+template <class Word>
+void store(Word* object, Word value, int order) {
+  if constexpr (sizeof(Word) <= 8) {
+    if (this_node.nodes == 1 && (order & 7) != __ATOMIC_SEQ_CST) {
+      return __atomic_store_n(object, value, __ATOMIC_RELEASE);
+    }
+  }
+  perform<Verb::exchange>(object, half_of(order, __ATOMIC_RELEASE), value);
+}
+
+template <class Word>
+bool compare_exchange(Word* object, Word* expected, Word value, int success, int failure) {
+  const Word wanted = *expected;
+  const int order = (failure & 7) == __ATOMIC_RELAXED ? success
+                    : releases(ordering_of(success))  ? __ATOMIC_ACQ_REL
+                                                      : __ATOMIC_ACQUIRE;
+  const Word old = perform<Verb::compare_swap>(object, order, value, wanted);
+  if (old != wanted) *expected = old;
+  return old == wanted;
+}
+
+/// Calls `use` with the object as a word, if it is one.
+bool as_word(std::size_t bytes, void* object, const auto& use) {
+  if (bytes > 8 || !std::has_single_bit(bytes)) return false;
+  if (reinterpret_cast<std::uintptr_t>(object) % bytes != 0) return false;
+  if (bytes == 1) use(static_cast<std::uint8_t*>(object));
+  if (bytes == 2) use(static_cast<std::uint16_t*>(object));
+  if (bytes == 4) use(static_cast<std::uint32_t*>(object));
+  if (bytes == 8) use(static_cast<std::uint64_t*>(object));
+  return true;
+}
+
+template <class Word>
+Word word_at(const void* bytes) {
+  Word word;
+  std::memcpy(&word, bytes, sizeof word);
+  return word;
+}
+
+template <class Word>
+void put_word(void* bytes, Word word) {
+  std::memcpy(bytes, &word, sizeof word);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define EDGEDSM_NAMED(Result, name, parameters)           \
+  Result atomic_##name parameters asm("__atomic_" #name); \
+  Result atomic_##name parameters
+
+#define EDGEDSM_FETCH(Word, bytes, name, verb, operand)                                    \
+  EDGEDSM_NAMED(Word, fetch_##name##_##bytes, (Word * object, Word value, int order)) {    \
+    return perform<verb, Word>(object, order, operand);                                    \
+  }                                                                                        \
+  EDGEDSM_NAMED(Word, name##_fetch_##bytes, (Word * object, Word value, int order)) {      \
+    return AtomicOperation::apply<Word>(verb, perform<verb, Word>(object, order, operand), \
+                                        operand, 0);                                       \
+  }
+
+#define EDGEDSM_SIZED(Word, bytes)                                                              \
+  EDGEDSM_NAMED(Word, load_##bytes, (Word * object, int order)) { return load(object, order); } \
+  EDGEDSM_NAMED(void, store_##bytes, (Word * object, Word value, int order)) {                  \
+    store(object, value, order);                                                                \
+  }                                                                                             \
+  EDGEDSM_NAMED(Word, exchange_##bytes, (Word * object, Word value, int order)) {               \
+    return perform<Verb::exchange>(object, order, value);                                       \
+  }                                                                                             \
+  EDGEDSM_NAMED(bool, compare_exchange_##bytes,                                                 \
+                (Word * object, Word * expected, Word value, int success, int failure)) {       \
+    return compare_exchange(object, expected, value, success, failure);                         \
+  }                                                                                             \
+  EDGEDSM_NAMED(bool, test_and_set_##bytes, (std::uint8_t* object, int order)) {                \
+    return perform<Verb::exchange, std::uint8_t>(object, order, 1) != 0;                        \
+  }                                                                                             \
+  EDGEDSM_FETCH(Word, bytes, add, Verb::fetch_add, value)                                       \
+  EDGEDSM_FETCH(Word, bytes, sub, Verb::fetch_add, -value)                                      \
+  EDGEDSM_FETCH(Word, bytes, and, Verb::fetch_and, value)                                       \
+  EDGEDSM_FETCH(Word, bytes, or, Verb::fetch_or, value)                                         \
+  EDGEDSM_FETCH(Word, bytes, xor, Verb::fetch_xor, value)                                       \
+  EDGEDSM_FETCH(Word, bytes, nand, Verb::fetch_nand, value)
+// NOLINTEND(bugprone-macro-parentheses)
+
+EDGEDSM_SIZED(std::uint8_t, 1)
+EDGEDSM_SIZED(std::uint16_t, 2)
+EDGEDSM_SIZED(std::uint32_t, 4)
+EDGEDSM_SIZED(std::uint64_t, 8)
+EDGEDSM_SIZED(Word16, 16)
+
+EDGEDSM_NAMED(void, load, (std::size_t bytes, void* object, void* result, int order)) {
+  if (as_word(bytes, object, [&](auto* word) { put_word(result, load(word, order)); })) return;
+  const ObjectLock lock(object);
+  std::memcpy(result, object, bytes);
+}
+
+EDGEDSM_NAMED(void, store, (std::size_t bytes, void* object, const void* value, int order)) {
+  const auto store_word = [&]<class Word>(Word* word) { store(word, word_at<Word>(value), order); };
+  if (as_word(bytes, object, store_word)) return;
+  const ObjectLock lock(object);
+  std::memcpy(object, value, bytes);
+}
+
+EDGEDSM_NAMED(void, exchange,
+              (std::size_t bytes, char* object, const char* value, char* result, int order)) {
+  const auto exchange_word = [&]<class Word>(Word* word) {
+    put_word(result, perform<Verb::exchange>(word, order, word_at<Word>(value)));
+  };
+  if (as_word(bytes, object, exchange_word)) return;
+  const ObjectLock lock(object);
+  // Byte by byte, since the result may go where the value comes from.
+  for (std::size_t at = 0; at < bytes; ++at) result[at] = std::exchange(object[at], value[at]);
+}
+
+EDGEDSM_NAMED(bool, compare_exchange,
+              (std::size_t bytes, void* object, void* expected, const void* value, int success,
+               int failure)) {
+  bool equal = false;
+  const auto swap_word = [&]<class Word>(Word* word) {
+    Word found = word_at<Word>(expected);
+    equal = compare_exchange(word, &found, word_at<Word>(value), success, failure);
+    if (!equal) put_word(expected, found);
+  };
+  if (as_word(bytes, object, swap_word)) return equal;
+  const ObjectLock lock(object);
+  equal = std::memcmp(object, expected, bytes) == 0;
+  equal ? std::memmove(object, value, bytes) : std::memmove(expected, object, bytes);
+  return equal;
+}
+
+EDGEDSM_NAMED(bool, is_lock_free, (std::size_t bytes, void* object)) {
+  return as_word(bytes, object, [](auto*) {});
+}
+
+/// Ends a compound assignment to an atomic floating-point object.
+EDGEDSM_NAMED(void, feraiseexcept, (int exceptions)) {
+  std::feraiseexcept(exceptions & FE_ALL_EXCEPT);
+}
+
+}  // namespace edgedsm::distribute
+
+// C11 has these as functions too, beside its macros.
+extern "C" {
+
+void atomic_thread_fence(int order) { edgedsm_fence(order); }
+void atomic_signal_fence(int /*order*/) {}
+
+bool atomic_flag_test_and_set_explicit(std::uint8_t* flag, int order) {
+  return edgedsm::distribute::atomic_test_and_set_1(flag, order);
+}
+bool atomic_flag_test_and_set(std::uint8_t* flag) {
+  return atomic_flag_test_and_set_explicit(flag, __ATOMIC_SEQ_CST);
+}
+void atomic_flag_clear_explicit(std::uint8_t* flag, int order) {
+  edgedsm::distribute::atomic_store_1(flag, 0, order);
+}
+void atomic_flag_clear(std::uint8_t* flag) { atomic_flag_clear_explicit(flag, __ATOMIC_SEQ_CST); }
+}

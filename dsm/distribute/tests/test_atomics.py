@@ -1,0 +1,61 @@
+"""Atomics, fences and thread-locals of programs that were built with --distribute."""
+
+import platform
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from jobs import EDGEDSM, run
+
+SOURCES = Path(__file__).with_name("atomics")
+X86 = platform.machine() == "x86_64"
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    built = {}
+
+    def build_once(name, *options):
+        if (name, options) not in built:
+            program = built[name, options] = tmp_path_factory.mktemp("atomics") / "program"
+            command = ["cc"] if name.endswith(".c") else ["c++", "-std=c++20"]
+            words = [*command, "--distribute", "-fopenmp", *options, *["-mcx16"] * X86]
+            subprocess.run([EDGEDSM, *words, SOURCES / name, "-o", program], check=True)
+        return built[name, options]
+
+    return build_once
+
+
+@pytest.mark.parametrize(
+    ("nodes", "options"),
+    [(1, "-t 2"), (2, "-t 2"), (4, ""), (2, "--protocol sc"), (2, "--home-atomics off")],
+)
+def test_every_form_is_atomic(build, nodes, options):
+    done = run("-n", nodes, *options.split(), build("forms.c", "-O2"))
+    assert done.stdout == f"last node {nodes - 1}\n"
+
+
+@pytest.mark.parametrize("options", ["-O0 -pipe", "-O2 -flto -g", "-O2 -march=native"])
+def test_however_it_is_compiled(build, options):
+    assert run("-n", 2, build("forms.c", *options.split())).stdout == "last node 1\n"
+
+
+@pytest.mark.parametrize(
+    ("nodes", "options"), [(1, "-t 2"), (2, ""), (4, ""), (2, "--protocol sc")]
+)
+def test_each_ordering_hands_data_over(build, nodes, options):
+    done = run("-n", nodes, *options.split(), build("hand_overs.cpp", "-O2"))
+    assert done.stdout == f"last node {nodes - 1}\n"
+
+
+@pytest.mark.parametrize(
+    ("action", "round_trips", "releases"),
+    [("relaxed", 100, False), ("release", 100, True), ("home", 0, False), ("static", 0, False)],
+)
+def test_an_atomic_costs_what_its_order_asks(build, action, round_trips, releases):
+    done = run("-n", 2, build("costs.cpp", "-O2"), action)
+    assert done.stdout == "100\n"
+    counters = done.stats["nodes"][1]["dsm"]
+    assert counters["remote_atomics"] == round_trips
+    assert (counters["intervals"] >= 99) == releases
