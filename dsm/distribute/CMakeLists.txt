@@ -17,7 +17,8 @@ endfunction()
 target_link_libraries(edgedsm_distribute PRIVATE fmt::fmt multiedge)
 
 edgedsm_distribute_part(core SOURCES
-  errands.cpp extension.cpp general_team.cpp regions.cpp shared_stack.cpp team.cpp thread_locals.cpp)
+  ahead_of_clocks.cpp errands.cpp extension.cpp general_team.cpp regions.cpp
+  shared_stack.cpp team.cpp thread_locals.cpp)
 
 edgedsm_distribute_part(malloc SEES core SOURCES
   block_cache.cpp callers.cpp given_blocks.cpp malloc.cpp mappings.cpp shared_blocks.cpp

@@ -198,10 +198,7 @@ std::string Recorder::describe(const Snapshot& timed, std::optional<std::int64_t
   take(whole);
   Json json = counts(whole, instruments_.counters.names());
   json["roi"] = counts(timed, instruments_.counters.names());
-  json["time"] = {{"compute", of(Activity::compute)},   {"data", of(Activity::data)},
-                  {"lock", of(Activity::lock)},         {"barrier", of(Activity::barrier)},
-                  {"protocol", of(Activity::protocol)}, {"traps", of(Loss::traps)},
-                  {"serving", of(Loss::serving)},       {"preempted", of(Loss::preempted)}};
+  for (std::size_t at = 0; at < account_count; ++at) json["time"][account_names[at]] = seconds[at];
   json["workers"] = workers;
   json["vm"] = vm;
   Json& options = json["protocol_settings"] = Json::object();

@@ -22,7 +22,7 @@ void* find_in_libdw(const char* name) {
   void* function = library != nullptr ? dlsym(library, name) : nullptr;
   if (function != nullptr) return function;
   throw std::runtime_error(
-      fmt::format("--sharing and --virtual-time need elfutils' libdw: {}", dlerror()));
+      fmt::format("names from the program need elfutils' libdw: {}", dlerror()));
 }
 
 #define LIBDW(function) reinterpret_cast<decltype(&(function))>(find_in_libdw(#function))
@@ -155,6 +155,16 @@ void Symbols::for_each_variable(
       continue;
     visit(address, symbol.st_size, demangled(name));
   }
+}
+
+std::string Symbols::function_at(std::uintptr_t address) {
+  GElf_Off offset = 0;
+  GElf_Sym symbol{};
+  const char* name = LIBDW(dwfl_module_addrinfo)(reader_->module, address, &offset, &symbol,
+                                                 nullptr, nullptr, nullptr);
+  if (name == nullptr) return fmt::format("code at {:#x}", address);
+  if (LIBDW(dwfl_module_getsrc)(reader_->module, address) == nullptr) return demangled(name);
+  return fmt::format("{} ({})", demangled(name), reader_->describe(address).place);
 }
 
 Symbols::Site Symbols::caller() {

@@ -17,6 +17,8 @@ class Symbols {
 
   void for_each_variable(const std::function<void(std::uintptr_t address, std::size_t bytes,
                                                   std::string_view name)>& visit) const;
+  /// As in `main._omp_fn.0`, followed by ` (heat.c:12)` if there is debug information.
+  std::string function_at(std::uintptr_t address);
   struct Site {
     /// `heat.c:12`; or `main+0x2f` without debug information, and then there is no `function`.
     std::string place;

@@ -14,6 +14,8 @@ inline constexpr std::size_t activity_count = 5;
 /// What takes time from a worker that computes. Their accounts come after the activities'.
 enum class Loss : std::uint8_t { traps = activity_count, serving, preempted };
 inline constexpr std::size_t account_count = activity_count + 3;
+inline constexpr std::array<const char*, account_count> account_names{
+    "compute", "data", "lock", "barrier", "protocol", "traps", "serving", "preempted"};
 /// Nanoseconds for each account.
 using Times = std::array<std::int64_t, account_count>;
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "run/regions.hpp"
 #include "run/summary.hpp"
 #include "system.hpp"
 
@@ -162,11 +163,14 @@ RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
   run["roi"]["dsm"] = total(nodes, "dsm", true);
   if (!projection.json.empty()) run.update(Json::parse(projection.json));
   if (!sharing_json.empty()) run["sharing"] = Json::parse(sharing_json);
+  const Json regions = merge_regions(nodes);
+  if (!regions.empty()) run["regions"] = regions;
   run["nodes"] = std::move(nodes);
 
   const bool all_reported = std::ranges::none_of(outcome.reports, &std::string::empty);
   return {run.dump(1, ' ', false, Json::error_handler_t::replace) + '\n',
-          all_reported ? summary.table(options) + projection.table_rows : std::string()};
+          all_reported ? summary.table(options) + projection.table_rows + region_rows(regions)
+                       : std::string()};
 }
 
 }  // namespace edgedsm::command

@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "stats/time_account.hpp"
-
 namespace edgedsm::distribute {
+
+struct RegionSums;
 
 /// Books the calling worker's time to a region, which is known by its code, while it lives.
 class RegionTime {
@@ -16,9 +16,8 @@ class RegionTime {
   RegionTime& operator=(const RegionTime&) = delete;
 
  private:
-  const void* region_;
-  int thread_number_;
-  Times before_{};
+  RegionSums* sums_ = nullptr;
+  bool leads_;
 };
 
 /// This node's regions, as a JSON object with the field `regions`.
