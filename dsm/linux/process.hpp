@@ -23,6 +23,8 @@ struct Process {
   Extension* extension = nullptr;
   /// Called before the node dies. Safe in a signal handler.
   void (*last_words)() = nullptr;
+  /// Called when a worker's own code makes a thread.
+  void (*on_program_thread)() = nullptr;
   int (*main)(int, char**, char**) = nullptr;
   std::atomic<int> exiting_thread{0};
 };

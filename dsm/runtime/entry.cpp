@@ -135,6 +135,9 @@ void prepare_main(Runtime& runtime) {
   }).detach();
   runtime.workers.count_own_threads();
   runtime.workers.adopt_main_thread();
+  if (runtime.job.nodes() > 1 && process.extension == nullptr) {
+    process.on_program_thread = [] { process.runtime->idle_nodes.note_thread(); };
+  }
   runtime.recorder.begin(true);
 }
 

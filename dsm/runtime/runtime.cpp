@@ -76,7 +76,8 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
           messenger, static_cast<int>(config.threads),
           {.before_remote_start = [this] { share_memory(); },
            .begin_here = [this](int worker, const Task& task) { workers.begin_here(worker, task); },
-           .other_threads = [this] { return workers.other_threads(); }}) {
+           .other_threads = [this] { return workers.other_threads(); }}),
+      idle_nodes(image.starts_workers) {
   protocol_options.refuse_unknown();
   messenger.use(protocol);
   give_huge_pages(diffs.twin_space());

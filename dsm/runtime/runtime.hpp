@@ -9,6 +9,7 @@
 #include "linux/memory/address_space.hpp"
 #include "linux/signals/signals.hpp"
 #include "linux/thread_waiter.hpp"
+#include "runtime/idle_nodes.hpp"
 #include "runtime/reporter.hpp"
 #include "runtime/supervisor.hpp"
 #include "runtime/workers.hpp"
@@ -60,6 +61,7 @@ struct Runtime {
   Barriers barriers{messenger, teams};
   Allocator allocator{{messenger, memory, pages, directory, built_in.get(), mutex}};
 
+  IdleNodes idle_nodes;
   Supervisor supervisor{*this};
   Workers workers{teams, messenger, endpoint, [this] { supervisor.need_threads(); }};
   Recorder recorder{messenger, protocol_options, instruments,

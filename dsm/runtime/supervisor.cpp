@@ -112,6 +112,7 @@ void Supervisor::forward_exit(int status) {
 void Supervisor::stop_job() {
   const Running running(Running::runtime);
   stopping_ = true;
+  runtime_.idle_nodes.note_end(runtime_.memory.is_protected());
   runtime_.recorder.end_if_open();
   const std::int64_t timed_ns = runtime_.recorder.timed_ns();
   std::fflush(stdout);

@@ -56,9 +56,53 @@ def heat_by_python(size=256, steps=20):
 
 def test_openmp_inside_each_worker(tmp_path):
     env = {"OMP_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive"}
-    *bands, total = run(build(tmp_path, "heat.c", "-fopenmp"), env=env).stdout.splitlines()
+    result = run(build(tmp_path, "heat.c", "-fopenmp"), env=env)
+    assert "--distribute" not in result.stderr
+    *bands, total = result.stdout.splitlines()
     assert sorted(bands) == [
         "node 0: rows 1 to 127 on 3 threads",
         "node 1: rows 128 to 254 on 3 threads",
     ]
     assert float(total.split()[-1]) == pytest.approx(heat_by_python(), rel=1e-11)
+
+
+def collatz_by_python(limit):
+    steps = {1: 0}
+
+    def steps_from(number):
+        if number not in steps:
+            steps[number] = 1 + steps_from(3 * number + 1 if number % 2 else number // 2)
+        return steps[number]
+
+    return sum(map(steps_from, range(1, limit + 1)))
+
+
+def test_threads_that_stay_on_node_zero_are_reported_once(tmp_path):
+    program = build(tmp_path, "collatz.c", "-fopenmp")
+    env = {"OMP_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive"}
+    assert run("-n", 2, program, 8, env=env).stderr.count("--distribute") == 1
+    assert "--distribute" not in run("-n", 1, program, 8, env=env).stderr
+
+
+def test_the_openmp_tutorial(tmp_path):
+    def tallies(stats):
+        source = (EXAMPLES / "collatz.c").read_text().splitlines()
+        line = next(number for number, text in enumerate(source, 1) if "calloc(" in text)
+        return next(b for b in stats["sharing"]["blocks"] if f"collatz.c:{line}" in b["name"])
+
+    total = collatz_by_python(200 * 8)
+    program = build(tmp_path, "collatz.c", "--distribute", "-fopenmp", "-g")
+    assert run("-n", 1, program, 8).stdout == f"{total} steps, by 1 threads\n"
+    projected = run("-n", 8, "--virtual-time", program, 8)
+    assert projected.stdout == f"{total} steps, by 8 threads\n"
+    (region,) = projected.stats["regions"]
+    assert region["runs"] == 200 and region["name"].startswith("main._omp_fn.0 (collatz.c:")
+    assert 0 < region["seconds"] <= projected.stats["roi_seconds"]
+    assert sum(region["time"].values()) > 4 * region["seconds"]
+
+    packed = run("-n", 3, "--sharing", program, 8)
+    assert "False sharing in" in packed.stderr
+    program = build(tmp_path, "collatz.c", "--distribute", "-fopenmp", "-g", "-DSPACING=512")
+    padded = run("-n", 3, "--sharing", program, 8)
+    assert padded.stdout == packed.stdout == f"{total} steps, by 3 threads\n"
+    assert tallies(padded.stats)["faults"] * 10 < tallies(packed.stats)["faults"]

@@ -34,6 +34,8 @@ void leave_job() {
   process.runtime = nullptr;
   process.signals = nullptr;
   process.job = nullptr;
+  process.on_program_thread = nullptr;
+  process.extension = nullptr;
   struct sigaction action{};
   for (const int signal : {SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGQUIT}) {
     sigaction(signal, &action, nullptr);

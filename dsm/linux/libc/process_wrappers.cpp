@@ -16,6 +16,8 @@
 #include <ctime>
 
 #include "linux/libc/bounce.hpp"
+#include "linux/process.hpp"
+#include "linux/signals/handler_relay.hpp"
 #include "linux/worker.hpp"
 
 using namespace edgedsm::bounce;
@@ -49,6 +51,10 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
                    void* argument) noexcept {
   const auto create = EDGEDSM_NEXT(pthread_create);
   if (edgedsm::this_worker == nullptr) return create(thread, attributes, body, argument);
+  if (edgedsm::Running::now() == edgedsm::Running::program &&
+      edgedsm::process.on_program_thread != nullptr) {
+    edgedsm::process.on_program_thread();
+  }
   const Processors own;
   processors_at_start.bind_caller();
   const int error = create(thread, attributes, body, argument);

@@ -126,6 +126,16 @@ void check_linking(const dl_phdr_info& program, Bytes statics) {
   }
 }
 
+bool starts_workers(const dl_phdr_info& program) {
+  const DynamicSection dynamic(program);
+  const auto starts = [&](const Elf64_Rela& relocation) {
+    const std::string_view name = dynamic.symbol(relocation);
+    return name == "edsm_run" || name == "edsm_start" || name.starts_with("edsm_parmacs_");
+  };
+  return std::ranges::any_of(dynamic.relocations(DT_JMPREL, DT_PLTRELSZ), starts) ||
+         std::ranges::any_of(dynamic.relocations(DT_RELA, DT_RELASZ), starts);
+}
+
 std::size_t hash_own_file() {
   const Descriptor file(open("/proc/self/exe", O_RDONLY | O_CLOEXEC), "/proc/self/exe");
   struct stat status{};
@@ -146,6 +156,7 @@ ProgramImage ProgramImage::inspect() {
   ProgramImage image{.load_address = objects.front().dlpi_addr, .file_hash = hash_own_file()};
   find_statics(objects.front(), image);
   check_linking(objects.front(), image.statics);
+  image.starts_workers = starts_workers(objects.front());
   return image;
 }
 

@@ -15,6 +15,8 @@ struct ProgramImage {
   std::size_t initialised_bytes = 0;
   std::uintptr_t load_address = 0;
   std::size_t file_hash = 0;
+  /// It calls one of the functions that start workers.
+  bool starts_workers = false;
 
   /// Throws if the program is linked so that its statics hold data which must stay private.
   static ProgramImage inspect();

@@ -85,6 +85,7 @@ void start() {
   }
   // It counts as a thread of the program's: a handler may end any wait, and write during a barrier.
   try {
+    const Running running(Running::runtime);
     std::thread(run_handlers).detach();
   } catch (const std::system_error& error) {
     fail_with("cannot start a thread for signal handlers: {}", error.what());
