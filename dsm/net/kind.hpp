@@ -31,12 +31,7 @@ enum class Kind : std::uint8_t {
   start,
   finished,
   join,
-  mark,
-  verdict,
-  signal_action,
-  exit,
-  stop,
-  inquiry,
+  rare,
   nudge,
   errand,
   end_of_runtime,
@@ -56,10 +51,22 @@ enum class Kind : std::uint8_t {
   watch,
   update,
   atomic_request,
+  end_of_protocols,
+
+  // The runtime has too few handlers for all of its kinds. These share that of `rare`, and say what
+  // they are in a byte before the message.
+  mark = multiedge::max_handlers,
+  verdict,
+  signal_action,
+  exit,
+  stop,
+  inquiry,
   count,
 };
 static_assert(Kind::end_of_runtime <= Kind::transfer);
-static_assert(static_cast<std::size_t>(Kind::count) <= multiedge::max_handlers);
+static_assert(Kind::end_of_protocols <= Kind::mark);
+
+constexpr bool is_rare(Kind kind) { return kind >= Kind::mark; }
 
 /// The cause under which the statistics show a message's bytes.
 constexpr multiedge::Flags cause_of(Kind kind) {
