@@ -156,7 +156,7 @@ ProgramImage ProgramImage::inspect() {
   ProgramImage image{.load_address = objects.front().dlpi_addr, .file_hash = hash_own_file()};
   find_statics(objects.front(), image);
   check_linking(objects.front(), image.statics);
-  image.starts_workers = starts_workers(objects.front());
+  image.starts_workers = edgedsm::starts_workers(objects.front());
   return image;
 }
 
