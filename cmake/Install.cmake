@@ -78,7 +78,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION science)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS g++ libcap2-bin libpmix2 m4 openssh-client
+  string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS binutils g++ libcap2-bin libpmix2 m4 openssh-client
     python3 python3-fastjsonschema python3-matplotlib python3-pylatexenc python3-scipy
     python3-tqdm python3-webencodings)
   include(CPack)

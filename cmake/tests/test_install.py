@@ -47,9 +47,9 @@ def test_bundled_programs_run_on_the_lab_and_natively(folder):
 
 def test_find_package(folder):
     script = """cmake -S outside -B found -G Ninja -DCMAKE_PREFIX_PATH=$PWD/moved
-        cmake --build found --target sum ranks
+        cmake --build found --target sum count ranks
         cmake --build found --target run"""
-    assert {"sum 6", "ranks 3"} <= set(shell(folder, script))
+    assert {"sum 6", "count 3", "ranks 3"} <= set(shell(folder, script))
 
 
 def test_pkg_config_and_edgedsm_cc(folder):

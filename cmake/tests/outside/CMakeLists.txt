@@ -13,9 +13,13 @@ endif()
 add_executable(sum sum.c)
 target_link_libraries(sum PRIVATE EdgeDSM::edgedsm)
 
+add_executable(count count.c)
+target_link_libraries(count PRIVATE EdgeDSM::distribute)
+
 add_executable(ranks ranks.cpp)
 target_link_libraries(ranks PRIVATE EdgeDSM::multiedge)
 
 add_custom_target(run
   COMMAND EdgeDSM::command run -n 3 --lab namespaces $<TARGET_FILE:sum>
+  COMMAND EdgeDSM::command run -n 3 --lab namespaces $<TARGET_FILE:count>
   COMMAND EdgeDSM::command run -n 3 --lab namespaces $<TARGET_FILE:ranks>)
