@@ -21,7 +21,9 @@ function(edgedsm_install_targets directory)
     # The privileged helper looks for libraries in the system's folders only.
     if(NOT folder MATCHES "/helpers$")
       file(RELATIVE_PATH libraries ${built_in} ${PROJECT_BINARY_DIR}/lib)
-      set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/${libraries}")
+      # Ours first, then what a packager gave in CMAKE_INSTALL_RPATH.
+      get_property(run_path TARGET ${target} PROPERTY INSTALL_RPATH)
+      set_property(TARGET ${target} PROPERTY INSTALL_RPATH "$ORIGIN/${libraries}" ${run_path})
     endif()
     set(export)
     if(target IN_LIST exported)

@@ -1,5 +1,6 @@
 # test_rebuilds.py builds the project again, so only `./dev test-long` runs it.
 edgedsm_pytest(install test_install.py)
+edgedsm_pytest(other_systems test_other_systems.py)
 
 # The compiler, then a line for each layer: its target, folder, view and include path.
 get_property(layers GLOBAL PROPERTY EDGEDSM_LAYERS)

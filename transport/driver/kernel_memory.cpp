@@ -8,6 +8,15 @@
 #include <algorithm>
 #include <stdexcept>
 
+// For the headers of Linux before 5.14, and of glibc before 2.35.
+#ifndef UFFD_USER_MODE_ONLY
+#define UFFD_USER_MODE_ONLY 1
+#endif
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_READ 22
+#define MADV_POPULATE_WRITE 23
+#endif
+
 namespace multiedge {
 namespace {
 

@@ -1,7 +1,6 @@
 // Protection by userfaultfd: an unmapped page raises SIGBUS, and so does a write-protected one.
 // Access is kept in page table entries, so any pattern of it costs one mapping.
 #include <fcntl.h>
-#include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -11,13 +10,12 @@
 #include <limits>
 
 #include "linux/memory/descriptor.hpp"
+#include "linux/memory/newer_kernel.hpp"
 #include "linux/memory/protection.hpp"
 
 namespace edgedsm {
 namespace {
 
-// UFFDIO_CONTINUE_MODE_WP, from Linux 6.4, which older headers lack.
-constexpr std::uint64_t continue_write_protected = 2;
 constexpr std::size_t system_page_bytes = 4096;
 
 uffdio_range range_of(Bytes view) {
@@ -88,7 +86,7 @@ class Uffd final : public Protection {
   std::int64_t try_map(Bytes view, Access access) {
     uffdio_continue request{.range = range_of(view),
                             .mode = UFFDIO_CONTINUE_MODE_DONTWAKE |
-                                    (access == Access::read ? continue_write_protected : 0)};
+                                    (access == Access::read ? UFFDIO_CONTINUE_MODE_WP : 0)};
     ioctl(uffd_.get(), UFFDIO_CONTINUE, &request);
     return request.mapped > 0 ? request.mapped : -errno;
   }
