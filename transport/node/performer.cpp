@@ -87,6 +87,11 @@ Status Performer::write(const Peer& from, RemoteAddress target, ConstBytes paylo
       remapped_bytes_ += moved;
     }
   }
+  // A thread that reads these bytes and then takes an acquire fence also sees the writes that were
+  // fenced before them. That is how the reader of a ring finds that it was overtaken.
+#ifndef __SANITIZE_THREAD__  // which knows no fences
+  std::atomic_thread_fence(std::memory_order_release);
+#endif
   store(memory->data() + moved, payload.subspan(moved));
   return Status::ok;
 }

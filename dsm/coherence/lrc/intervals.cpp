@@ -103,6 +103,9 @@ ConstBytes Intervals::copy_for_parcel(Page page) {
 }
 
 void Intervals::release() {
+  // Pairs with the fence in `Messenger::next_release`: the pages are read after the count is
+  // raised.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
   const std::scoped_lock one_at_a_time(releasing_);
   PageLock lock(pages_);
   if (dirty_count_ == 0 || frozen_) return;

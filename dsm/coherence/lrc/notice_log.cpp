@@ -62,7 +62,8 @@ bool NoticeLog::load(NodeId writer, Position from, std::span<Notice> notices) co
     notice =
         std::bit_cast<Notice>(rings_[slot(writer, position++)].load(std::memory_order_relaxed));
   }
-  // A deposit may be landing meanwhile, so the check comes after the loads.
+  // A deposit may be landing meanwhile, so the check comes after the loads. Pairs with the fence
+  // that the transport takes before it stores a write.
   std::atomic_thread_fence(std::memory_order_acquire);
   return from >= tail(writer);
 }
