@@ -29,6 +29,11 @@ class TestMpirun(Scheduled):
     pass
 
 
+def test_no_task_leaves_while_another_may_still_fetch_its_values(start):
+    done = start(ACTOR, "2:become=sleep 0.3; echo late; exit 1", "report={}", "place")
+    assert done.stdout == "late\n"
+
+
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is one CPU")
 def test_tasks_bound_to_cpus_of_their_own_share_none(site):
     placing = "-n 2 --use-hwthread-cpus --bind-to hwthread".split()

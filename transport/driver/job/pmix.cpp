@@ -71,6 +71,9 @@ struct FreeValue {
 class PmixJob final : public Job {
  public:
   PmixJob() {
+    // The shared-memory store of PMIx 5 needs one address to be free in every process, cannot be
+    // mixed between 5.0.0 and 5.0.1, and in 5.0.2 may return another key's value.
+    ::setenv("PMIX_MCA_gds", "hash", 0);
     {
       const SignalsBlocked blocked;
       check(pmix_.init(&self_, nullptr, 0), "reach the scheduler");
@@ -124,6 +127,9 @@ class PmixJob final : public Job {
       std::vector<std::string> reports = exchange(json);
       if (collection_ != nullptr) collection_->reports = std::move(reports);
     }
+    // PMIx 5 may fetch a value from its owner's host although a fence has collected it, and waits
+    // for ever if the owner has left.
+    check(pmix_.fence(nullptr, 0, nullptr, 0), "wait for the other nodes");
     check(pmix_.finalize(nullptr, 0), "leave the job");
   }
 
