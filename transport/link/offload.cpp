@@ -74,9 +74,11 @@ Link::Sent SegmentedSender::send(int socket, std::span<const Link::Frame> frames
   }
 
   const int sent = send_messages(socket, messages_.data(), runs);
-  if (sent < 0 && errno == EIO && run_lengths_[0] > 1) {
+  // EIO: the device sums no checksums, or the route is through IPsec. EINVAL: the route's MTU is
+  // less than a segment, or the socket sends no checksums.
+  if (sent < 0 && (errno == EIO || errno == EINVAL) && run_lengths_[0] > 1) {
     constexpr std::string_view notice =
-        "edgedsm: a device or tunnel refuses UDP segmentation, so datagrams go one by one\n";
+        "edgedsm: a device or route refuses UDP segmentation, so datagrams go one by one\n";
     refused_ = true;
     [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, notice.data(), notice.size());
     return {0, Link::Obstacle::buffer_full};

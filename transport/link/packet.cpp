@@ -25,8 +25,9 @@ class Ring {
   Ring() = default;
   Ring(std::size_t frame_bytes, std::size_t slots) {
     const std::size_t slot_bytes = (slot_head_bytes + frame_bytes + 63) / 64 * 64;
-    const std::size_t block_bytes =
-        std::clamp(std::bit_ceil(slots * slot_bytes), page_bytes, largest_block_bytes);
+    // A block is whole pages of the kernel's, which may be of 16 or 64 KiB.
+    const std::size_t block_bytes = std::clamp<std::size_t>(std::bit_ceil(slots * slot_bytes),
+                                                            getpagesize(), largest_block_bytes);
     per_block_ = block_bytes / slot_bytes;
     const std::size_t blocks = std::max<std::size_t>(slots / per_block_, 1);
     request_ = {static_cast<unsigned>(block_bytes), static_cast<unsigned>(blocks),

@@ -72,7 +72,10 @@ class PcapLink final : public EthernetLink {
   };
 
   [[noreturn]] void fail(const char* cause) const {
-    throw std::runtime_error(fmt::format("libpcap cannot open {}: {}", interface_.name(), cause));
+    throw std::runtime_error(
+        fmt::format("libpcap cannot open {}: {}; it needs CAP_NET_RAW in the program itself, "
+                    "unlike --link-type packet and udp",
+                    interface_.name(), cause));
   }
 
   void set_filter() {

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include <fstream>
 #include <thread>
@@ -125,6 +126,23 @@ TEST_F(Links, MapMovesWholePagesAndCopiesTheEnds) {
   const auto statistics = exchange_data(cluster("packet", "map"), long_bytes);
   expect_the_kernel_agrees(statistics);
   EXPECT_EQ(statistics[0].network.remapped_bytes, 2 * ((long_bytes + 100) / 4096 - 1) * 4096);
+}
+
+TEST_F(Links, UdpGoesOnWithoutSegmentationWhereTheKernelRefusesIt) {
+  shell("ip link set lo up");
+  const auto link = open_link("udp", {.nic = "lo", .rx_ring_bytes = 1 << 20, .udp_offload = true});
+  link->connect({&link->facts().address, 1});
+  // The kernel segments nothing for a socket that sends no checksums.
+  const int on = 1;
+  ASSERT_EQ(setsockopt(link->facts().descriptor, SOL_SOCKET, SO_NO_CHECK, &on, sizeof on), 0);
+  const auto bytes = pattern(1000, 1);
+  const std::vector<Link::Frame> frames(3, {node_id(0), {bytes}});
+
+  testing::internal::CaptureStderr();
+  const Link::Sent first = link->send(frames);
+  EXPECT_NE(testing::internal::GetCapturedStderr().find("one by one"), std::string::npos);
+  EXPECT_NE(first.obstacle, Link::Obstacle::refused);
+  EXPECT_EQ(link->send(frames).frames, frames.size());
 }
 
 TEST_F(Links, ATinyTransmitRingWrapsOnASlowLink) {

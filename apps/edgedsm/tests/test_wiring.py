@@ -1,8 +1,12 @@
 """Jobs on hosts whose NICs differ in name, order and MTU, run by a user with no privilege."""
 
+import json
+import re
+
 import pytest
 
-from jobs import ACTOR, needs_lab, run
+from jobs import ACTOR, EDGEDSM, needs_lab, run
+from sites import open_site
 
 LU = ["lu", "--size", "test", "--verify"]
 
@@ -18,7 +22,7 @@ def assert_every_link_worked(result, link_type):
 def test_crossed_names_and_the_smallest_mtu_are_found(site, link_type):
     result = site.run("--link-type", link_type, "--scheduler", "srr", *LU)
     assert_every_link_worked(result, link_type)
-    assert result.stats["totals"]["foreign_frames"] == 0
+    assert result.stats["totals"]["foreign_frames"] == 0 and "ARP" not in result.stderr
     for node in result.stats["nodes"]:
         assert all(link["tx_bytes"] <= 1514 * link["tx_frames"] for link in node["links"])
 
@@ -51,6 +55,40 @@ def test_a_switch_with_a_smaller_mtu_is_found_and_mentioned(site):
 def test_nics_that_do_not_fit_are_named(site, hosts, cause):
     result = site.run(*LU, hosts=hosts, check=False)
     assert result.status == 1 and cause in result.stderr
+
+
+def test_udp_links_on_one_subnet_use_their_own_nics_or_the_cure_is_given():
+    hosts = "alpha nics=a0,a1\nbeta nics=b0,b1"
+    transfer = "--link-type udp --scheduler srr netbench two-way --bytes 1M --count 2".split()
+    with open_site() as site:
+
+        def show(host, nic):
+            return json.loads(site.administer(f"ip -j -s link show {nic}", host))[0]
+
+        site.administer("ip link set alpha-a1 master rail0; ip link set beta-b0 master rail0")
+        for host, nic, address in (("alpha", "a1", 12), ("beta", "b0", 13)):
+            move = f"ip address flush {nic}; ip address add 10.99.10.{address}/24 dev {nic}"
+            site.administer(move, host)
+        # What alpha learns when b1 is the first to answer for b0's address.
+        wrong = f"10.99.10.13 lladdr {show('beta', 'b1')['address']} nud reachable"
+        for nic in ("a0", "a1"):
+            site.administer(f"ip neighbour replace {wrong} dev {nic}", "alpha")
+        result = site.run(*transfer, hosts=hosts)
+        assert "frames for b0 of host beta arrive on another of its NICs" in result.stderr
+        doctor = site.command(
+            EDGEDSM, "doctor", "--link-type=udp", "--hosts", site.host_file(hosts)
+        )
+        assert re.search(r"warn +ARP +frames for", doctor.stdout)
+
+        for host in ("alpha", "beta"):
+            for name, value in re.findall(r"(net\.ipv4\S+)=(\d)", result.stderr):
+                site.administer(f"echo {value} >/proc/sys/{name.replace('.', '/')}", host)
+            site.administer("ip neighbour flush all", host)
+        nics = [("alpha", "a0"), ("alpha", "a1"), ("beta", "b0"), ("beta", "b1")]
+        before = [show(*nic)["stats64"]["rx"]["bytes"] for nic in nics]
+        assert "ARP" not in site.run(*transfer, hosts=hosts).stderr
+        for nic, earlier in zip(nics, before, strict=True):
+            assert show(*nic)["stats64"]["rx"]["bytes"] - earlier > 500_000
 
 
 def test_the_program_runs_with_no_capability(site):

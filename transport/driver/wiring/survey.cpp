@@ -1,7 +1,9 @@
 #include "driver/wiring/survey.hpp"
 
 #include <fmt/core.h>
+#include <netinet/in.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -48,6 +50,29 @@ std::string host_name() {
   return name.data();
 }
 
+struct Datagram {
+  ConstBytes bytes;
+  /// The index of the interface through which it came in.
+  int interface;
+};
+
+/// From a socket with IP_PKTINFO. Nothing if none waits.
+std::optional<Datagram> receive_datagram(int socket, Bytes buffer) {
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(in_pktinfo))> option{};
+  iovec part{buffer.data(), buffer.size()};
+  msghdr message{.msg_iov = &part,
+                 .msg_iovlen = 1,
+                 .msg_control = option.data(),
+                 .msg_controllen = option.size()};
+  const ssize_t received = recvmsg(socket, &message, MSG_DONTWAIT);
+  if (received < 0) return std::nullopt;
+  in_pktinfo arrival{};
+  if (cmsghdr* header = CMSG_FIRSTHDR(&message)) {
+    std::memcpy(&arrival, CMSG_DATA(header), sizeof arrival);
+  }
+  return Datagram{buffer.first(static_cast<std::size_t>(received)), arrival.ipi_ifindex};
+}
+
 class Surveyor {
  public:
   Surveyor(Job& job, const Config& config)
@@ -79,6 +104,12 @@ class Surveyor {
                                 .page_aligned_byte = sizeof(Probe),
                                 .raw_helper = config.raw_helper};
       const Link::Facts& facts = links_.emplace_back(open_link(config.link_type, options))->facts();
+      if (udp_) {
+        const int on = 1;
+        checked(setsockopt(facts.descriptor, IPPROTO_IP, IP_PKTINFO, &on, sizeof on),
+                "cannot ask where datagrams come in");
+        interfaces_.push_back(Interface(nic).index().value_or(0));
+      }
       const std::size_t frame_bytes = std::min<std::size_t>(facts.frame_bytes, config.frame_bytes);
       card.insert(card.end(), {nic, std::to_string(frame_bytes), std::to_string(facts.address),
                                std::to_string(udp_ ? Interface(nic).ipv4_subnet() : 0)});
@@ -89,7 +120,6 @@ class Surveyor {
   void exchange_cards(const std::vector<std::string>& own) {
     constexpr std::size_t head_fields = 2;
     constexpr std::size_t nic_fields = 4;
-    std::vector<std::string> identities;
     for (const std::string& packed : job_.exchange(control::pack(own))) {
       const std::vector<std::string> card = control::unpack(packed);
       if (card.size() != own.size()) {
@@ -98,19 +128,21 @@ class Surveyor {
             links_.size(), card.at(0), (card.size() - head_fields) / nic_fields));
       }
       Wiring::Node& node = wiring_.nodes.emplace_back(Wiring::Node{card[0]});
-      identities.push_back(card[1]);
+      identities_.push_back(card[1]);
       addresses_.emplace_back();
       for (std::size_t at = head_fields; at < card.size(); at += nic_fields) {
         node.nics.push_back({card[at], std::stoul(card[at + 1]), std::stoull(card[at + 3])});
         addresses_.back().push_back(std::stoull(card[at + 2]));
       }
       node.heard.resize(job_.nodes() * links_.size() * links_.size());
+      node.strayed.resize(node.heard.size());
     }
     full_bytes_ = wiring_.least_frame_bytes();
     found_ = wiring_.nodes[self_].heard;
+    strayed_ = wiring_.nodes[self_].strayed;
     // Nodes that share an Ethernet NIC will meet on loopback instead.
     for (std::size_t node = 0; node < job_.nodes(); ++node) {
-      if (identities[node] != identities[self_]) continue;
+      if (!is_here(node)) continue;
       for (std::size_t nic = 0; nic < links_.size(); ++nic) {
         for (std::size_t mine = 0; mine < links_.size(); ++mine) {
           if (addresses_[node][nic] == addresses_[self_][mine])
@@ -119,6 +151,8 @@ class Surveyor {
       }
     }
   }
+
+  bool is_here(std::size_t node) const { return identities_[node] == identities_[self_]; }
 
   void note(End from, std::size_t own_nic, std::size_t bytes) {
     std::uint16_t& best = found_[wiring_.slot(from, own_nic)];
@@ -180,40 +214,61 @@ class Surveyor {
 
   void take_arrivals() {
     // This many rounds empty any socket's buffer, yet the loop ends if strangers flood the link.
-    constexpr int most_batches = 1024;
+    constexpr std::size_t most_batches = 1024;
     for (std::size_t own = 0; own < links_.size(); ++own) {
-      for (int batches = 0; batches < most_batches; ++batches) {
-        const Link::Received batch = links_[own]->receive();
-        for (const ConstBytes frame : batch.frames) take(frame, own);
-        links_[own]->release(batch.frames.size());
-        if (batch.drained || batch.frames.empty()) break;
+      for (std::size_t batches = 0; batches < most_batches; ++batches) {
+        if (!(udp_ ? take_datagrams(own) : take_frames(own))) break;
       }
     }
   }
 
-  void take(ConstBytes frame, std::size_t own) {
+  /// These two take a batch, and give whether more may be waiting.
+  bool take_frames(std::size_t own) {
+    const Link::Received batch = links_[own]->receive();
+    for (const ConstBytes frame : batch.frames) take(frame, own, false);
+    links_[own]->release(batch.frames.size());
+    return !batch.drained && !batch.frames.empty();
+  }
+
+  bool take_datagrams(std::size_t own) {
+    std::array<std::byte, wire::max_frame_bytes> buffer;
+    for (std::size_t count = 0; count < Link::batch_frames; ++count) {
+      const auto datagram = receive_datagram(links_[own]->facts().descriptor, buffer);
+      if (!datagram) return false;
+      take(datagram->bytes, own, datagram->interface != interfaces_[own]);
+    }
+    return true;
+  }
+
+  void take(ConstBytes frame, std::size_t own, bool by_another_nic) {
     if (frame.size() < sizeof(Probe)) return;
     const auto probe = wire::load<Probe>(frame.data());
     // A switch floods a frame for an address that it does not know, so it may be another NIC's.
     if (probe.proof == proof_ && probe.to_node == self_ && probe.to_nic == own &&
         probe.from_node < job_.nodes() && probe.from_nic < links_.size() &&
         probe.bytes <= frame.size()) {
-      note({probe.from_node, probe.from_nic}, own, probe.bytes);
+      const End from{probe.from_node, probe.from_nic};
+      note(from, own, probe.bytes);
+      // Frames from this same host cross no NIC at all.
+      if (by_another_nic && !is_here(from.node)) strayed_[wiring_.slot(from, own)] = 1;
     }
   }
 
   /// Gives whether any node has heard something new.
   bool exchange_findings() {
     const std::size_t bytes = found_.size() * sizeof found_[0];
-    const auto all = job_.exchange({reinterpret_cast<const char*>(found_.data()), bytes});
+    std::string own(reinterpret_cast<const char*>(found_.data()), bytes);
+    own.append(strayed_.begin(), strayed_.end());
+    const auto all = job_.exchange(own);
     bool news = false;
     for (std::size_t node = 0; node < all.size(); ++node) {
-      if (all[node].size() != bytes) {
+      if (all[node].size() != own.size()) {
         throw std::runtime_error(fmt::format("node {} is at another step of the job", node));
       }
       std::uint16_t* heard = wiring_.nodes[node].heard.data();
       news = news || std::memcmp(heard, all[node].data(), bytes) != 0;
       std::memcpy(heard, all[node].data(), bytes);
+      std::memcpy(wiring_.nodes[node].strayed.data(), &all[node][bytes], strayed_.size());
     }
     return news;
   }
@@ -222,12 +277,17 @@ class Surveyor {
   std::size_t self_;
   bool udp_;
   std::vector<std::unique_ptr<Link>> links_;
+  /// For UDP, the index of each link's interface.
+  std::vector<int> interfaces_;
+  /// By node; equal for those on one host.
+  std::vector<std::string> identities_;
   /// By node, then by NIC.
   std::vector<std::vector<LinkAddress>> addresses_;
   std::size_t full_bytes_ = 0;
   Job::Key proof_{};
-  /// This node's `heard`, with what has come since the last exchange.
+  /// This node's `heard` and `strayed`, with what has come since the last exchange.
   std::vector<std::uint16_t> found_;
+  std::vector<std::uint8_t> strayed_;
   Wiring wiring_;
 };
 
@@ -256,6 +316,9 @@ Config fit_to_wiring(Job& job, Config config) {
         "edgedsm: the NICs send frames of {} bytes, but only {} get through; `edgedsm doctor "
         "--hosts` shows where\n",
         wiring.least_frame_bytes(), rails.frame_bytes);
+  }
+  if (self == 0 && !rails.detour.empty()) {
+    fmt::print(stderr, "edgedsm: {}; {}\n", rails.detour, Wiring::arp_cure);
   }
   config.frame_bytes = static_cast<std::int64_t>(rails.frame_bytes);
   return config;

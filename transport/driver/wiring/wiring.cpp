@@ -13,8 +13,12 @@ using End = Wiring::End;
 /// Puts one node's NICs on the rails that the nodes before it have formed.
 class Matching {
  public:
-  Matching(const Wiring& wiring, const Wiring::Rails& rails)
-      : wiring_(wiring), rails_(rails), node_(rails.nics.size()), rail_of_(wiring.nics_each()) {}
+  Matching(const Wiring& wiring, const Wiring::Rails& rails, bool allows_detours)
+      : wiring_(wiring),
+        rails_(rails),
+        allows_detours_(allows_detours),
+        node_(rails.nics.size()),
+        rail_of_(wiring.nics_each()) {}
 
   /// The first rail that no NIC can be found for.
   std::optional<std::size_t> solve() {
@@ -49,6 +53,8 @@ class Matching {
     for (std::size_t other = 0; other < node_; ++other) {
       const End end{other, rails_.nics[other][rail]};
       if (wiring_.carries({node_, nic}, end) == 0) return end;
+      const bool strays = wiring_.strays({node_, nic}, end) || wiring_.strays(end, {node_, nic});
+      if (strays && !allows_detours_) return end;
     }
     return std::nullopt;
   }
@@ -79,9 +85,41 @@ class Matching {
 
   const Wiring& wiring_;
   const Wiring::Rails& rails_;
+  bool allows_detours_;
   std::size_t node_;
   std::vector<std::optional<std::size_t>> rail_of_;
 };
+
+void add_path(const Wiring& wiring, End from, End to, Wiring::Rails& rails) {
+  rails.frame_bytes = std::min(rails.frame_bytes, wiring.heard(from, to));
+  if (!wiring.strays(from, to) || !rails.detour.empty()) return;
+  rails.detour = fmt::format(
+      "frames for {} arrive on another of its NICs, since Linux answers ARP on any of them",
+      wiring.name(to));
+}
+
+Wiring::Rails form_rails(const Wiring& wiring, bool allows_detours) {
+  Wiring::Rails rails{.frame_bytes = SIZE_MAX};
+  for (std::size_t node = 0; node < wiring.nodes.size(); ++node) {
+    Matching matching(wiring, rails, allows_detours);
+    if (const auto rail = matching.solve()) {
+      rails.problem = matching.explain(*rail) +
+                      ". Check cables, VLANs, firewalls and rp_filter, or leave that link out of "
+                      "--nics; between routed networks only --link-type udp gets through";
+      break;
+    }
+    rails.nics.push_back(matching.nic_of_each_rail());
+    for (std::size_t rail = 0; rail < wiring.nics_each(); ++rail) {
+      for (std::size_t earlier = 0; earlier < node; ++earlier) {
+        const End one{earlier, rails.nics[earlier][rail]};
+        const End other{node, rails.nics[node][rail]};
+        add_path(wiring, one, other, rails);
+        add_path(wiring, other, one, rails);
+      }
+    }
+  }
+  return rails;
+}
 
 }  // namespace
 
@@ -102,24 +140,8 @@ std::string Wiring::name(End end) const {
 }
 
 Wiring::Rails Wiring::rails() const {
-  Rails rails{.frame_bytes = SIZE_MAX};
-  for (std::size_t node = 0; node < nodes.size(); ++node) {
-    Matching matching(*this, rails);
-    if (const auto rail = matching.solve()) {
-      rails.problem = matching.explain(*rail) +
-                      ". Check cables, VLANs and firewalls, or leave that link out of --nics; "
-                      "between routed networks only --link-type udp gets through";
-      break;
-    }
-    rails.nics.push_back(matching.nic_of_each_rail());
-    for (std::size_t rail = 0; rail < nics_each(); ++rail) {
-      for (std::size_t other = 0; other < node; ++other) {
-        rails.frame_bytes = std::min(rails.frame_bytes, carries({node, rails.nics[node][rail]},
-                                                                {other, rails.nics[other][rail]}));
-      }
-    }
-  }
-  return rails;
+  Rails direct = form_rails(*this, false);
+  return direct.problem.empty() ? direct : form_rails(*this, true);
 }
 
 }  // namespace multiedge
