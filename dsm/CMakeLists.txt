@@ -38,6 +38,7 @@ edgedsm_layer(edgedsm_linux linux SEES edgedsm_stats SOURCES
   memory/address_space.cpp memory/memory_watch.cpp memory/mprotect.cpp memory/program_image.cpp
   memory/reservation.cpp memory/uffd.cpp
   signals/handler_relay.cpp signals/signal_wrappers.cpp signals/signals.cpp
+  start/restart.cpp start/thread_stacks.cpp
   libc/bounce.cpp libc/forked_child.cpp
   libc/file_wrappers.cpp libc/io_wrappers.cpp libc/process_wrappers.cpp libc/stdio_wrappers.cpp)
 # They define the very functions that fortified headers would define inline.
@@ -45,7 +46,8 @@ set_source_files_properties(linux/libc/file_wrappers.cpp linux/libc/io_wrappers.
   linux/libc/process_wrappers.cpp linux/libc/stdio_wrappers.cpp
   PROPERTIES COMPILE_OPTIONS -U_FORTIFY_SOURCE)
 edgedsm_layer(edgedsm_wiring runtime SEES edgedsm_linux SOURCES
-  api.cpp entry.cpp protocol_library.cpp reporter.cpp runtime.cpp supervisor.cpp workers.cpp)
+  api.cpp entry.cpp host_limits.cpp
+  protocol_library.cpp reporter.cpp runtime.cpp supervisor.cpp workers.cpp)
 edgedsm_layer(edgedsm_parmacs parmacs SEES edgedsm_wiring SOURCES objects.cpp parmacs.cpp)
 
 # A shared library, so that its own data is not among the program's shared statics.
@@ -59,6 +61,12 @@ target_link_libraries(edgedsm_runtime PUBLIC edgedsm_headers
 target_link_options(edgedsm_runtime PUBLIC -Wl,-z,relro,-z,now PRIVATE -Wl,-Bsymbolic-functions
   INTERFACE $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie -rdynamic>)
 target_compile_options(edgedsm_runtime INTERFACE -fPIC)
+
+# The dynamic linker loads this before any other library, and so before any sanitizer.
+add_library(edgedsm-placer MODULE linux/start/placer.c)
+target_compile_options(edgedsm-placer PRIVATE -fno-sanitize=all)
+target_link_options(edgedsm-placer PRIVATE -fno-sanitize=all)
+add_dependencies(edgedsm_runtime edgedsm-placer)
 
 add_subdirectory(distribute)
 add_subdirectory(native)

@@ -1,10 +1,9 @@
 // How a node starts and ends. The runtime takes control between the libraries' constructors and
 // the program's, so that the program's constructors, `main` and destructors run on node 0 only.
-#include <sys/auxv.h>
 #include <sys/personality.h>
 #include <unistd.h>
 
-#include <climits>
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <sstream>
@@ -15,6 +14,8 @@
 #include "linux/process.hpp"
 #include "linux/signals/handler_relay.hpp"
 #include "linux/stacks.hpp"
+#include "linux/start/restart.hpp"
+#include "runtime/host_limits.hpp"
 #include "runtime/runtime.hpp"
 
 namespace edgedsm {
@@ -26,35 +27,46 @@ using MainFunction = int (*)(int, char**, char**);
 struct Identity {
   std::size_t file_hash;
   std::uintptr_t load_address;
-  std::size_t libraries_hash;
   std::size_t settings_hash;
+  /// As `describe_libraries` gives them.
+  std::string libraries;
 };
 
-void check_identities(multiedge::Job& job, const ProgramImage& image, std::size_t libraries_hash,
+/// The first line of `text` that `other` does not have in the same place.
+std::string_view first_difference(std::string_view text, std::string_view other) {
+  const auto equal =
+      static_cast<std::size_t>(std::ranges::mismatch(text, other).in1 - text.begin());
+  text.remove_prefix(text.substr(0, equal).rfind('\n') + 1);
+  return text.empty() ? "no further library" : text.substr(0, text.find('\n'));
+}
+
+void check_identities(multiedge::Job& job, const ProgramImage& image, std::string libraries,
                       std::string_view settings) {
-  const Identity own{image.file_hash, image.load_address, libraries_hash,
-                     std::hash<std::string_view>()(settings)};
+  const Identity own{image.file_hash, image.load_address, std::hash<std::string_view>()(settings),
+                     std::move(libraries)};
   const std::vector<std::string> all = job.exchange(fmt::format(
-      "{} {} {} {}", own.file_hash, own.load_address, own.libraries_hash, own.settings_hash));
+      "{} {} {} {}", own.file_hash, own.load_address, own.settings_hash, own.libraries));
   if (job.self() != NodeId{0}) return;
   // Containers may forbid it, and then only the program's own addresses can be made equal.
   const bool fixed_addresses = (personality(0xffffffff) & ADDR_NO_RANDOMIZE) != 0;
   bool warned = false;
   for (std::size_t node = 1; node < all.size(); ++node) {
     Identity other{};
-    std::istringstream(all[node]) >> other.file_hash >> other.load_address >>
-        other.libraries_hash >> other.settings_hash;
+    std::istringstream fields(all[node]);
+    fields >> other.file_hash >> other.load_address >> other.settings_hash >> std::ws;
+    std::getline(fields, other.libraries, '\0');
     if (other.file_hash != own.file_hash) fail_with("node {} runs a different binary", node);
     if (other.settings_hash != own.settings_hash) fail_with("node {} has different settings", node);
     if (other.load_address != own.load_address) {
       fail_with("node {} has the program at a different load address: link it with -no-pie", node);
     }
-    if (other.libraries_hash == own.libraries_hash) continue;
+    if (other.libraries == own.libraries) continue;
     if (fixed_addresses) {
       fail_with(
-          "node {} has its libraries at different load addresses: each node needs the same "
-          "libraries, the same stack limit, and address randomisation off",
-          node);
+          "node {} has its libraries at different load addresses: {}, where node 0 has {}; every "
+          "host needs the same libraries",
+          node, first_difference(other.libraries, own.libraries),
+          first_difference(own.libraries, other.libraries));
     }
     if (!std::exchange(warned, true)) {
       say("address randomisation is on, so pointers into libraries, such as stdout, must stay out "
@@ -63,21 +75,9 @@ void check_identities(multiedge::Job& job, const ProgramImage& image, std::size_
   }
 }
 
-/// `edgedsm run` turns address randomisation off before it starts a node. A scheduler does not.
-void restart_at_fixed_addresses(char** argv) {
-  if (!multiedge::Job::is_scheduled()) return;
-  const int current = personality(0xffffffff);
-  // The kernel clears the flag for a privileged program, which would then restart for ever.
-  if (current < 0 || (current & ADDR_NO_RANDOMIZE) != 0 || getauxval(AT_SECURE) != 0) return;
-  if (personality(current | ADDR_NO_RANDOMIZE) < 0) return;
-  std::string path(PATH_MAX, '\0');
-  if (readlink("/proc/self/exe", path.data(), path.size() - 1) > 0) execv(path.c_str(), argv);
-  throw_errno("cannot restart with address randomisation off");
-}
-
 Runtime& set_up() {
   // Joining may load a scheduler's libraries, which no shared pointer leads into.
-  const std::size_t libraries_hash = hash_library_addresses();
+  std::string libraries = describe_libraries();
   process.job = multiedge::Job::join().release();
   multiedge::Job& job = *process.job;
   if (job.nodes() > max_nodes)
@@ -96,7 +96,8 @@ Runtime& set_up() {
     if (setting.name() != "vm" && setting.name() != "memory") agreed += setting.written() + " ";
   }
   const ProgramImage image = ProgramImage::inspect();
-  check_identities(job, image, libraries_hash, agreed);
+  check_identities(job, image, std::move(libraries), agreed);
+  fit_to_hosts(job, settings, config.threads, image.statics.size());
 
   Runtime& runtime = *new Runtime(job, config, settings, image);
   process.last_words = [] { process.runtime->reporter.last_words(); };

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "linux/process.hpp"
+#include "runtime/host_limits.hpp"
 #include "runtime/protocol_library.hpp"
 
 namespace edgedsm {
@@ -26,6 +27,7 @@ Tuning tuning_for(const multiedge::Job& job, const Settings& settings) {
   const std::size_t bytes =
       settings.memory != 0 ? settings.memory : host_bytes / job.nodes_on_host();
   tuning.most_dirty_pages = std::max<std::size_t>(tuning.dirty_pages, bytes / 8 / settings.block);
+  tuning.objects = objects_that_fit(job, tuning.objects);
   // On one node a striped lock costs less than the page mutex.
   if (job.nodes() == 1) tuning.home_atomics = false;
   return tuning;

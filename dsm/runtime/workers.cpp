@@ -98,7 +98,8 @@ void Workers::create_threads() {
     try {
       std::thread([this, &slot = *slot] { serve(slot); }).detach();
     } catch (const std::system_error& error) {
-      fail_with("cannot start worker {}: {}", slot->worker.id, error.what());
+      fail_with("cannot start worker {}: {}; see `ulimit -s`, `-u` and `-v`", slot->worker.id,
+                error.what());
     }
   }
 }

@@ -3,13 +3,15 @@ edgedsm_test(dsm_memory_test SOURCES memory_test.cpp ../coherence/diffs/compare.
              LIBRARIES edgedsm_headers multiedge)
 target_include_directories(dsm_memory_test PRIVATE ..)
 
-foreach(program working faulty signalled heap)
+foreach(program working faulty signalled heap confined)
   add_executable(dsm-${program} programs/${program}.cpp)
   target_link_libraries(dsm-${program} PRIVATE edgedsm_runtime)
   target_compile_options(dsm-${program} PRIVATE -O1)
   set_target_properties(dsm-${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   edgedsm_pytest(dsm_${program} test_${program}.py)
 endforeach()
+add_library(large-pages MODULE programs/large_pages.c)
+set_target_properties(large-pages PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_executable(dsm-observed programs/observed.cpp)
 add_executable(false_sharing ${PROJECT_SOURCE_DIR}/apps/examples/false_sharing/false_sharing.c)

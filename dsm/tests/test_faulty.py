@@ -23,7 +23,7 @@ def failing(name, *options):
 def test_a_null_dereference_names_node_signal_and_function(vm):
     message = failing("null", "-n", 3, "--vm", vm).stderr
     assert re.search(r"node 2: SIGSEGV .* at address 0x0 in worker 2", message)
-    assert "dereference_null" in message
+    assert "dereference_null" in message and "overflow" not in message
 
 
 @BOTH_VMS
@@ -41,7 +41,7 @@ def test_the_programs_own_handlers_and_masks_do_not_break_the_dsm(vm):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("stack-overflow", r"node 1: SIGSEGV"),
+        ("stack-overflow", r"node 1: stack overflow in worker 1"),
         ("abort", r"node 1: SIGABRT"),
         ("lock-twice", r"locked again by the worker that holds it"),
         ("unlock-of-anothers", r"node 1.*unlock of lock 0x\w+, which is not held"),

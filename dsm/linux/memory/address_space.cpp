@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "coherence/diffs/encoding.hpp"
+#include "linux/memory/newer_kernel.hpp"
 
 namespace edgedsm {
 namespace {
@@ -43,7 +44,6 @@ AddressSpace::AddressSpace(const Settings& settings, const ProgramImage& image,
       protection_(choose_protection(settings.vm, file_.get())),
       access_(pages() + 1),
       backing_(pages()) {
-  if (sysconf(_SC_PAGESIZE) != 4096) throw std::runtime_error("EdgeDSM needs 4 KiB system pages");
   if (ftruncate(file_.get(), static_cast<off_t>(runtime_view().size())) != 0) {
     throw_errno("cannot size the shared memory file (raise `ulimit -f`)");
   }

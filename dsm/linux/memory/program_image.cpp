@@ -160,13 +160,27 @@ ProgramImage ProgramImage::inspect() {
   return image;
 }
 
-std::size_t hash_library_addresses() {
-  std::size_t hash = 0;
+std::string describe_libraries() {
+  std::string lines;
   for (const dl_phdr_info& object : loaded_objects()) {
-    if (object.dlpi_addr == getauxval(AT_SYSINFO_EHDR)) continue;  // the kernel's vDSO
-    hash = hash * 1000003 + object.dlpi_addr;
+    const std::string_view path = object.dlpi_name;
+    // The kernel places the vDSO and the dynamic linker, and a program has no pointers into them.
+    if (path.empty() || object.dlpi_addr == getauxval(AT_SYSINFO_EHDR) ||
+        object.dlpi_addr == getauxval(AT_BASE))
+      continue;
+    lines += fmt::format("{} at {:#x}\n", path.substr(path.rfind('/') + 1), object.dlpi_addr);
   }
-  return hash;
+  return lines;
+}
+
+std::size_t thread_local_bytes() {
+  std::size_t bytes = 0;
+  for (const dl_phdr_info& object : loaded_objects()) {
+    for (const Elf64_Phdr& segment : segments(object)) {
+      if (segment.p_type == PT_TLS) bytes += segment.p_memsz + segment.p_align;
+    }
+  }
+  return bytes;
 }
 
 }  // namespace edgedsm

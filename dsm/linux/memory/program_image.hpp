@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
 #include "edgedsm/protocol.hpp"
 
@@ -22,7 +23,9 @@ struct ProgramImage {
   static ProgramImage inspect();
 };
 
-/// Of where the libraries that are loaded now lie.
-std::size_t hash_library_addresses();
+/// A line for each library that is loaded now, with its file's name and its address.
+std::string describe_libraries();
+/// The room that the thread-locals of all of them take.
+std::size_t thread_local_bytes();
 
 }  // namespace edgedsm

@@ -9,6 +9,7 @@
 
 #include "linux/next_symbol.hpp"
 #include "linux/process.hpp"
+#include "linux/start/thread_stacks.hpp"
 #include "linux/worker.hpp"
 #include "multiedge/virtual_time.hpp"
 
@@ -50,15 +51,16 @@ Attempt attempt_of([[maybe_unused]] const void* context) {
 #endif
 }
 
-void report_crash(int signal, const siginfo_t& info) {
+void report_crash(int signal, const siginfo_t& info, const void* context) {
   const int worker = this_worker != nullptr ? this_worker->id : -1;
   const auto* name = sigabbrev_np(signal);
-  const std::size_t stack_bytes =
+  const std::size_t shared_bytes =
       process.extension != nullptr ? process.extension->overflowed_stack(info.si_addr) : 0;
-  if (info.si_code > 0 && stack_bytes != 0) {
-    say("stack overflow in worker {}, whose stack has {} KiB: raise `ulimit -s` or OMP_STACKSIZE; "
-        "backtrace:",
-        worker, stack_bytes >> 10);
+  const std::size_t own_bytes = signal == SIGSEGV ? overflowed_stack_bytes(info, context) : 0;
+  if (info.si_code > 0 && (shared_bytes != 0 || own_bytes != 0)) {
+    say("stack overflow in worker {}, whose stack has {} KiB: raise `ulimit -s`{}; backtrace:",
+        worker, (shared_bytes != 0 ? shared_bytes : own_bytes) >> 10,
+        shared_bytes != 0 ? " or OMP_STACKSIZE" : "");
   } else if (info.si_code <= 0) {
     say("SIG{} ({}) in worker {}; backtrace:", name, sigdescr_np(signal), worker);
   } else {
@@ -126,7 +128,7 @@ void Signals::crash(int signal, siginfo_t* info, void* context) {
   if (action.sa_handler == SIG_IGN && info->si_code <= 0) return;
   const bool handled = action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
   // A program that handles its own faults may have many, and hears of the first only.
-  if (!reported_.exchange(true) || !handled) report_crash(signal, *info);
+  if (!reported_.exchange(true) || !handled) report_crash(signal, *info, context);
   if (!handled) {
     if (process.runtime != nullptr) process.last_words();
     const struct sigaction fatal{};
@@ -146,6 +148,7 @@ void Signals::crash(int signal, siginfo_t* info, void* context) {
 }
 
 SignalStack::SignalStack() {
+  note_own_stack();
   const stack_t stack{.ss_sp = room_.bytes().data(), .ss_size = room_.bytes().size()};
   sigaltstack(&stack, nullptr);
 }
