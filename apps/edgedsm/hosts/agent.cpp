@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <cstring>
@@ -30,6 +33,14 @@ Descriptor divert(int stream) {
   return std::move(pipe.reader);
 }
 
+/// As a scheduler does, so that `ulimit -s` before the command has its effect.
+void raise_stack_limit(rlim_t bytes) {
+  rlimit stack{};
+  ::getrlimit(RLIMIT_STACK, &stack);
+  stack.rlim_cur = std::clamp(bytes, stack.rlim_cur, stack.rlim_max);
+  checked(::setrlimit(RLIMIT_STACK, &stack), "cannot raise the stack limit");
+}
+
 class Agent final : NodeListener {
  public:
   explicit Agent(Watch watch) : watch_(std::move(watch)) {}
@@ -45,6 +56,7 @@ class Agent final : NodeListener {
       line_.send(Topic::failure, result, error.what());
     }
     if (nodes_) nodes_->end();
+    report_input_read();
     while (forward_output()) {
     }
     line_.send(Topic::ended);
@@ -69,6 +81,9 @@ class Agent final : NodeListener {
                                {.fd = watch_.lifeline.get(), .events = POLLIN}};
     if (nodes_) nodes_->prepare_wait(polled);
     if (input_) input_->prepare_wait(polled);
+    if (input_ && paces_input_ && input_in_pipe_ != 0) {
+      polled.push_back({.fd = input_->descriptor(), .events = POLLOUT});
+    }
     if (has_credit()) {
       for (const Inflow& output : outputs_) output.prepare_wait(polled);
     }
@@ -126,6 +141,10 @@ class Agent final : NodeListener {
 
   void prepare(Order order) {
     timeout_ = order.timeout;
+    raise_stack_limit(order.stack_limit);
+    paces_input_ = order.paces_input;
+    // A pipe of one page is writable only when it is empty, so `poll` tells when all has been read.
+    if (paces_input_) checked(::fcntl(STDIN_FILENO, F_SETPIPE_SZ, 1), "cannot size a pipe");
     for (const std::string& entry : order.environment) {
       const std::size_t equals = entry.find('=');
       checked(::setenv(entry.substr(0, equals).c_str(), entry.c_str() + equals + 1, 1),
@@ -150,9 +169,17 @@ class Agent final : NodeListener {
   }
 
   void feed_input() {
-    if (!input_) return;
-    if (const std::size_t bytes = input_->flush()) line_.send(Topic::taken, bytes);
-    if (input_ends_ && input_->empty()) input_.reset();
+    if (input_) input_in_pipe_ += input_->flush();
+    report_input_read();
+    if (input_ && input_ends_ && input_->empty()) input_.reset();
+  }
+
+  void report_input_read() {
+    int unread = 0;
+    ::ioctl(STDIN_FILENO, FIONREAD, &unread);
+    if (input_in_pipe_ <= static_cast<std::size_t>(unread)) return;
+    line_.send(Topic::taken, input_in_pipe_ - unread);
+    input_in_pipe_ = unread;
   }
 
   bool has_credit() const { return output_under_way_ < stream_window_bytes; }
@@ -180,6 +207,9 @@ class Agent final : NodeListener {
   std::optional<Outflow> input_{divert(STDIN_FILENO)};
   std::array<Inflow, 2> outputs_{Inflow(divert(STDOUT_FILENO)), Inflow(divert(STDERR_FILENO))};
   bool input_ends_ = false;
+  bool paces_input_ = false;
+  /// Bytes that node 0 had not read when last seen.
+  std::size_t input_in_pipe_ = 0;
   std::size_t output_under_way_ = 0;
   bool told_to_end_ = false;
   /// Until the order gives the job's own.

@@ -17,7 +17,8 @@ struct Host {
   std::string edgedsm;
 };
 
-/// In the file's order. A host that is named again gets more slots.
+/// In the file's order. A host that is named again gets more slots, and one without any is left
+/// out. Says on stderr which of other launchers' keys it ignores.
 /// Throws `std::invalid_argument`, which quotes a bad line with its number.
 std::vector<Host> read_host_file(const std::string& path);
 

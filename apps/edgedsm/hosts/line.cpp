@@ -29,9 +29,10 @@ Descriptor never_blocking(Descriptor file) {
 }  // namespace
 
 std::string Order::encode() const {
-  return control::pack(std::array{std::to_string(nodes), std::to_string(first_node),
-                                  std::to_string(nodes_here), std::to_string(timeout), folder,
-                                  control::pack(environment), control::pack(command)});
+  return control::pack(std::array{
+      std::to_string(nodes), std::to_string(first_node), std::to_string(nodes_here),
+      std::to_string(timeout), folder, control::pack(environment), control::pack(command),
+      std::to_string(stack_limit), std::to_string(paces_input ? 1 : 0)});
 }
 
 Order Order::decode(std::string_view encoded) {
@@ -42,7 +43,9 @@ Order Order::decode(std::string_view encoded) {
           std::stod(fields.at(3)),
           fields.at(4),
           control::unpack(fields.at(5)),
-          control::unpack(fields.at(6))};
+          control::unpack(fields.at(6)),
+          std::stoull(fields.at(7)),
+          fields.at(8) == "1"};
 }
 
 Outflow::Outflow(Descriptor file) : file_(never_blocking(std::move(file))) {}

@@ -17,7 +17,7 @@ namespace edgedsm::command {
 
 inline constexpr std::string_view greeting = "edgedsm agent ";
 /// Follows the greeting. The last number counts changes to the notes.
-inline constexpr std::string_view agent_version = EDGEDSM_VERSION " (protocol 1)";
+inline constexpr std::string_view agent_version = EDGEDSM_VERSION " (protocol 2)";
 
 /// How much of a standard stream may be on its way. The line is thus always read, and a slow reader
 /// at either end is not mistaken for a dead host.
@@ -30,7 +30,7 @@ enum class Topic : std::uint32_t {
   control,
   /// Bytes of the standard stream in `number`. None at all end stdin.
   stream,
-  /// `number` more bytes of the other end's streams have been written.
+  /// `number` more bytes of the other end's streams have been written, or for stdin read by node 0.
   taken,
   // To the agent.
   order,
@@ -63,6 +63,10 @@ struct Order {
   std::vector<std::string> environment;
   /// An empty name stands for the host's own `edgedsm`.
   std::vector<std::string> command;
+  /// The launcher's `ulimit -s`, in bytes.
+  std::uint64_t stack_limit = 0;
+  /// Whether the launcher sends no more of stdin until node 0 has read what it has sent.
+  bool paces_input = false;
 
   std::string encode() const;
   static Order decode(std::string_view encoded);
@@ -76,6 +80,7 @@ class Outflow {
   /// Gives how many bytes have left.
   std::size_t flush();
   bool empty() const { return waiting_.empty(); }
+  int descriptor() const { return file_.get(); }
   void prepare_wait(std::vector<pollfd>& polled) const;
 
  private:

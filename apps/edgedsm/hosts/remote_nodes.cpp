@@ -1,6 +1,7 @@
 #include "hosts/remote_nodes.hpp"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <climits>
@@ -120,6 +121,10 @@ Order RemoteNodes::order_for(const Site& site) const {
   folder.resize(folder.find('\0'));
   Order order{count(), site.first_node,     site.host.slots, plan_.timeout,
               folder,  plan_.environment(), command_};
+  rlimit stack{};
+  ::getrlimit(RLIMIT_STACK, &stack);
+  order.stack_limit = stack.rlim_cur;
+  order.paces_input = input_.is_paced();
   order.environment.push_back("EDGEDSM_NICS=" + site.host.nics);
   order.environment.push_back(fmt::format("{}={}", control::host_variable, site.host.name));
   return order;

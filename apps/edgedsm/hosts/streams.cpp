@@ -1,6 +1,8 @@
 #include "hosts/streams.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -18,10 +20,17 @@ bool is_ready(int stream, short event) {
 
 }  // namespace
 
+InputRelay::InputRelay() {
+  struct stat input{};
+  checked(::fstat(STDIN_FILENO, &input), "cannot read stdin");
+  if (S_ISREG(input.st_mode) && ::lseek(STDIN_FILENO, 0, SEEK_CUR) >= 0) source_ = Source::file;
+  if (S_ISFIFO(input.st_mode)) source_ = Source::pipe;
+}
+
 bool InputRelay::wants_more() const {
   // Reading its terminal would stop a job in the background.
   const pid_t foreground = ::tcgetpgrp(STDIN_FILENO);
-  return !ended_ && under_way_ < stream_window_bytes &&
+  return !ended_ && under_way_ < (is_paced() ? 1 : stream_window_bytes) &&
          (foreground < 0 || foreground == ::getpgrp());
 }
 
@@ -29,10 +38,29 @@ void InputRelay::prepare_wait(std::vector<pollfd>& polled) const {
   if (wants_more()) polled.push_back({.fd = STDIN_FILENO, .events = POLLIN});
 }
 
+ssize_t InputRelay::look_ahead(std::span<char> buffer) const {
+  if (source_ == Source::file) {
+    const off_t next = ::lseek(STDIN_FILENO, 0, SEEK_CUR) + static_cast<off_t>(under_way_);
+    return ::pread(STDIN_FILENO, buffer.data(), buffer.size(), next);
+  }
+  if (source_ == Source::other) return ::read(STDIN_FILENO, buffer.data(), buffer.size());
+  const Pipe copy;
+  const ssize_t bytes = ::tee(STDIN_FILENO, copy.writer.get(), buffer.size(), SPLICE_F_NONBLOCK);
+  return bytes <= 0 ? bytes : ::read(copy.reader.get(), buffer.data(), buffer.size());
+}
+
+void InputRelay::on_taken(std::size_t bytes) {
+  under_way_ -= bytes;
+  if (source_ == Source::file) ::lseek(STDIN_FILENO, static_cast<off_t>(bytes), SEEK_CUR);
+  if (source_ != Source::pipe || !is_ready(STDIN_FILENO, POLLIN)) return;
+  std::string seen(bytes, '\0');
+  checked(::read(STDIN_FILENO, seen.data(), seen.size()), "cannot read stdin");
+}
+
 void InputRelay::forward(Line& line) {
   if (!wants_more() || !is_ready(STDIN_FILENO, POLLIN)) return;
   std::array<char, 65536> buffer;
-  const ssize_t result = ::read(STDIN_FILENO, buffer.data(), buffer.size());
+  const ssize_t result = look_ahead(buffer);
   if (result < 0 && (errno == EAGAIN || errno == EINTR)) return;
   // nohup leaves a stdin that is open for writing only.
   if (result < 0 && errno != EBADF) checked(result, "cannot read stdin");

@@ -4,20 +4,31 @@
 #pragma once
 
 #include <deque>
+#include <span>
 
 #include "hosts/line.hpp"
 
 namespace edgedsm::command {
 
+/// What node 0 does not read is left in a file or a pipe for whoever reads it next, as in the lab.
+/// So the relay only looks ahead in those, and consumes bytes when node 0 has read them.
 class InputRelay {
  public:
+  InputRelay();
+  /// A pipe can be looked into only from its front, so nothing follows until that has been read.
+  bool is_paced() const { return source_ == Source::pipe; }
   void prepare_wait(std::vector<pollfd>& polled) const;
   void forward(Line& line);
-  void on_taken(std::size_t bytes) { under_way_ -= bytes; }
+  void on_taken(std::size_t bytes);
 
  private:
-  bool wants_more() const;
+  enum class Source { file, pipe, other };
 
+  bool wants_more() const;
+  /// As `read`.
+  ssize_t look_ahead(std::span<char> buffer) const;
+
+  Source source_ = Source::other;
   bool ended_ = false;
   std::size_t under_way_ = 0;
 };

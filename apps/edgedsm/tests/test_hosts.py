@@ -29,6 +29,9 @@ def hanging(job, nodes):
         "\ufeff# caf\xe9 \U0001f527\none\xa0slots=2\ntwo".encode("utf-16-be"),
         "# caf\xe9\none:2\ntwo".encode("latin-1"),
         b"me@one:2\r[::1]:1\r",
+        b"head slots=0\nspare:0\none user=me slots=2\ntwo user-name=me",
+        b"// ours\none max-slots=2 /* old:\nthree\n*/ two count_max=4 count=1",
+        b"^three\none:2\nme@three slots=9\nfour\ntwo\n^FOUR",
     ],
 )
 def test_host_file_forms_give_the_same_slots(tmp_path, text):
@@ -41,8 +44,14 @@ def test_host_file_forms_give_the_same_slots(tmp_path, text):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("two slots=0", "slots from 1 to"),
-        ("two:many", "slots from 1 to"),
+        ("two slots=-1", "slots from 0 to"),
+        ("two:many", "slots from 0 to"),
+        ("two slots=3 max_slots=2", "more slots than max_slots"),
+        ("you@two user=me", "user twice"),
+        ("two user=-oProxyCommand", "expected a user"),
+        ("+n1", "a scheduler's allocation"),
+        ("rank 0=two slot=1", "a rank file"),
+        ("two /* the end", "no */"),
         ("two:2 slots=2", "slots twice"),
         ("two three", "one host a line"),
         ("-oProxyCommand=true", "expected a host"),
@@ -58,11 +67,21 @@ def test_a_bad_line_is_quoted_with_its_number(tmp_path, line, cause):
     assert f"hosts:3: '{line}': " in result.stderr and cause in result.stderr
 
 
+def test_other_launchers_keys_are_honoured_or_noted_once(site):
+    hosts = "void slots=0\nalpha binding=core user=tester\nbeta:1 binding=user:0,1 sockets=2"
+    result = site.run("--nics", "x", "hostname", hosts=hosts)
+    assert sorted(result.stdout.split()) == ["alpha", "beta"]
+    assert result.stats["config"]["hosts"] == ["tester@alpha", "beta"]
+    assert result.stderr.count(":2: binding= is ignored") == result.stderr.count("binding=") == 1
+    assert ":3: sockets= is ignored" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "hosts", "cause"),
     [
         ([], "alpha\nbeta\n", "name the interfaces of host alpha"),
         ([], "# none\n", "names no host"),
+        ([], "alpha slots=0\n", "names no host with a slot"),
         ([], "alpha:129\n", "at most 128 nodes"),
         (["--loss", "0.1"], TWO, "--loss sets up the lab"),
         (["--export", "NOT_SET_HERE"], TWO, "'NOT_SET_HERE' is not"),
@@ -109,6 +128,25 @@ def test_node_0_reads_stdin_and_both_streams_come_back(site):
     result = site.run("sh", "-c", script, hosts=TWO, stdin=text)
     assert hashlib.sha256(result.stdout.encode()).digest() == hashlib.sha256(text.encode()).digest()
     assert sorted(result.stderr.splitlines()) == ["said 0", "said 1"]
+
+
+@pytest.mark.parametrize("source", ["", "cat |"], ids=["file", "pipe"])
+def test_input_that_node_0_does_not_read_is_left_for_the_next_command(site, source):
+    text = "".join(f"{number}\n" for number in range(100000))
+    under = ["sh", "-c", f'{source} {{ "$@"; echo and; cat; }}', "-"]
+    reading = ["dd", "bs=1000", "count=201", "iflag=fullblock", "status=none"]
+    result = site.run(*reading, hosts="alpha", stdin=text, under=under)
+    assert result.stdout.split("and\n") == [text[:201000], text[201000:]]
+
+
+def test_node_0_reads_a_pipe_to_its_end(site):
+    under = ["sh", "-c", 'seq 100000 | "$@"', "-"]
+    assert site.run("wc", "-l", hosts="alpha", under=under).stdout == "100000\n"
+
+
+def test_hosts_get_the_commands_stack_limit_if_theirs_is_lower(site):
+    under = ["prlimit", f"--stack={100 << 20}:"]
+    assert site.run("sh", "-c", "ulimit -s", hosts="alpha", under=under).stdout == "102400\n"
 
 
 def test_a_closed_stdout_ends_the_job(site):
