@@ -61,10 +61,11 @@ int dispatch(std::span<const std::string> arguments) {
     fmt::print("edgedsm {}\n", EDGEDSM_VERSION);
     return 0;
   }
-  // The command starts the first three itself, as nodes or on other hosts, and a scheduled job the
+  // The command starts the first four itself, as nodes or on other hosts, and a scheduled job the
   // last.
   if (name == "agent") return serve_as_agent();
   if (name == "doctor-node") return examine_as_node();
+  if (name == "doctor-job") join_trial_job();
   if (name == "calibrate-node") return calibrate_as_node();
   if (name == "collect") return collect(arguments.subspan(1));
   for (const Subcommand& subcommand : subcommands) {

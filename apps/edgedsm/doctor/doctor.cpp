@@ -1,10 +1,13 @@
 #include "doctor/doctor.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <cstdlib>
 
 #include "doctor/machine.hpp"
 #include "doctor/network.hpp"
+#include "doctor/trial.hpp"
 #include "flags.hpp"
 #include "hosts/remote_nodes.hpp"
 #include "launch/supervisor.hpp"
@@ -39,6 +42,25 @@ int examine_here(const Config& config) {
   return conclude("this machine\n" + findings.text());
 }
 
+Outcome run_on_each_host(const HostPlan& plan, const char* subcommand, const Watch& watch) {
+  RemoteNodes nodes(plan, {"", subcommand}, watch.inherited_mask, false);
+  Cluster unchanged;
+  return supervise(nodes, unchanged, watch, {.shows_life = false});
+}
+
+/// Only a job shows whether the hosts' libraries and settings fit together.
+std::string examine_job(const HostPlan& plan, const Watch& watch) {
+  Findings findings;
+  if (std::ranges::count(plan.hosts, "", &Host::nics) != 0) {
+    findings.warn("job", "not tried", "name each host's interfaces, with --nics or nics=");
+  } else if (const Outcome job = run_on_each_host(plan, "doctor-job", watch); job.status != 0) {
+    findings.fail("job", job.failure);
+  } else {
+    findings.ok("job", "a node on each host shares memory with the others");
+  }
+  return "cluster\n" + findings.text();
+}
+
 int examine_hosts(HostPlan& plan, Config& config) {
   plan.resolve_one_each(config.nics);
   for (const Setting& setting : link_settings(config)) {
@@ -46,9 +68,7 @@ int examine_hosts(HostPlan& plan, Config& config) {
             "cannot set a variable");
   }
   const Watch watch = fork_launcher();
-  RemoteNodes nodes(plan, {"", "doctor-node"}, watch.inherited_mask, false);
-  Cluster unchanged;
-  const Outcome outcome = supervise(nodes, unchanged, watch, {.shows_life = false});
+  const Outcome outcome = run_on_each_host(plan, "doctor-node", watch);
 
   std::string text;
   for (std::size_t host = 0; host < plan.hosts.size(); ++host) {
@@ -60,6 +80,7 @@ int examine_hosts(HostPlan& plan, Config& config) {
     findings.fail("start", outcome.failure);
     text += "cluster\n" + findings.text();
   }
+  if (!Findings::shows_failure(text)) text += examine_job(plan, watch);
   return conclude(text);
 }
 
@@ -99,6 +120,13 @@ int doctor(std::span<const std::string> arguments) {
   if (!plan.file.empty()) return examine_hosts(plan, config);
   plan.refuse_without_file(line->given);
   return examine_here(config);
+}
+
+void join_trial_job() {
+  // The doctor has said what the job would, and a failure comes over the control channel.
+  const Descriptor nothing(checked(::open("/dev/null", O_WRONLY | O_CLOEXEC), "/dev/null"));
+  ::dup2(nothing.get(), STDERR_FILENO);
+  become_trial_job();
 }
 
 int examine_as_node() {

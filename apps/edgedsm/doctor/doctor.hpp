@@ -11,5 +11,7 @@ int doctor(std::span<const std::string> arguments);
 
 /// `edgedsm doctor-node`: the doctor's part on one host, as a node of a job.
 int examine_as_node();
+/// What it then runs there, as one job.
+[[noreturn]] void join_trial_job();
 
 }  // namespace edgedsm::command

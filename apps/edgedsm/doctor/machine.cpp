@@ -1,27 +1,21 @@
 #include "doctor/machine.hpp"
 
 #include <fcntl.h>
-#include <linux/userfaultfd.h>
 #include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
-#include <sys/wait.h>
 
 #include <array>
 #include <cstdlib>
-#include <cstring>
-#include <functional>
 #include <optional>
 
-#include "hosts/line.hpp"
+#include "doctor/trial.hpp"
 #include "lab/lab.hpp"
 #include "lab/namespaces.hpp"
-#include "launch/processes.hpp"
+#include "system.hpp"
 
 namespace edgedsm::command {
 namespace {
@@ -40,25 +34,10 @@ std::optional<std::int64_t> sysctl(std::string name) {
   return std::strtoll(text.data(), nullptr, 10);
 }
 
-/// Runs `trial` in a child, which a filter may kill and a namespace may keep. Gives what went
-/// wrong.
-std::string failure_of(const std::function<void()>& trial) {
-  Pipe pipe;
-  const pid_t child = checked(::fork(), "cannot start a process");
-  if (child == 0) {
-    try {
-      trial();
-    } catch (const std::exception& error) {
-      if (::write(pipe.writer.get(), error.what(), std::strlen(error.what())) < 0) std::abort();
-    }
-    ::_exit(0);
-  }
-  pipe.writer.close();
-  std::string failure(1024, '\0');
-  failure.resize(checked(::read(pipe.reader.get(), failure.data(), failure.size()), "cannot read"));
-  int ending = 0;
-  ::waitpid(child, &ending, 0);
-  return WIFSIGNALED(ending) ? "the attempt ends in " + describe_signal(WTERMSIG(ending)) : failure;
+/// Empty if nothing went wrong.
+std::string failure_of(const std::function<void()>& work) {
+  const Trial trial = attempt(work);
+  return trial.passed ? "" : trial.said;
 }
 
 void check_shared_memory(Findings& findings) {
@@ -68,17 +47,23 @@ void check_shared_memory(Findings& findings) {
   findings.fail("memfd", failure, is_filtered() ? docker_cure : "use Linux 3.17 or later");
 }
 
+/// Gives whether it does.
+bool check_dsm_starts(Findings& findings) {
+  const Trial trial = attempt_lone_job(nullptr);
+  if (!trial.passed) {
+    findings.fail("DSM", trial.said);
+  } else if (!trial.said.empty()) {
+    findings.warn("DSM", trial.said, "raise that limit if your program needs more");
+  } else {
+    findings.ok("DSM", "runs a job of one node");
+  }
+  return trial.passed;
+}
+
 void check_userfaultfd(Findings& findings) {
-  const std::string failure = failure_of([] {
-    const auto handler = static_cast<int>(
-        checked(::syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY), "userfaultfd is refused"));
-    uffdio_api api{.api = UFFD_API,
-                   .features = UFFD_FEATURE_SIGBUS | UFFD_FEATURE_MISSING_SHMEM |
-                               UFFD_FEATURE_MINOR_SHMEM | UFFD_FEATURE_WP_HUGETLBFS_SHMEM};
-    checked(::ioctl(handler, UFFDIO_API, &api), "userfaultfd cannot protect shared memory");
-  });
-  if (failure.empty()) return findings.ok("userfaultfd", "can protect shared memory");
-  findings.warn("userfaultfd", failure + ", so pages are protected by mprotect",
+  const Trial trial = attempt_lone_job("uffd");
+  if (trial.passed) return findings.ok("userfaultfd", "can protect shared memory");
+  findings.warn("userfaultfd", trial.said + ", which is the default here",
                 is_filtered() ? docker_cure : "use Linux 6.4 or later, with CONFIG_USERFAULTFD");
 
   constexpr std::int64_t ample = 1048576;
@@ -128,22 +113,15 @@ void check_kernel(Findings& findings) {
   findings.ok("kernel", fmt::format("{} {} {}; CPUs allowed: {}", system.sysname, system.release,
                                     system.machine, CPU_COUNT(&cpus)));
   check_shared_memory(findings);
-  check_userfaultfd(findings);
+  if (check_dsm_starts(findings)) {
+    check_userfaultfd(findings);
+  } else {
+    findings.warn("userfaultfd", "could not be checked, since the DSM does not start", "");
+  }
   check_addresses(findings);
 }
 
 void check_limits(Findings& findings) {
-  // The DSM reserves far more addresses than it touches.
-  if (const rlim_t bytes = limit_of(RLIMIT_AS); bytes != RLIM_INFINITY) {
-    findings.warn("address space", fmt::format("limited to {} MiB", bytes >> 20),
-                  "`ulimit -v unlimited`, or a smaller --memory");
-  } else if (sysctl("vm.overcommit_memory") == 2) {
-    findings.warn("address space", "the kernel counts every reservation as used",
-                  "as root, `sysctl vm.overcommit_memory=0`; or a smaller --memory");
-  } else {
-    findings.ok("address space", "unlimited");
-  }
-
   constexpr rlim_t enough_files = 1024;
   if (const rlim_t files = limit_of(RLIMIT_NOFILE); files < enough_files) {
     findings.warn("open files", fmt::format("at most {}; a large job needs more", files),
@@ -179,11 +157,16 @@ void check_lab(Findings& findings) {
   if (const std::string failure = failure_with({.links = "max"}); !failure.empty()) {
     return findings.fail("lab", failure, "as root, `modprobe -a veth bridge`; or --lab loopback");
   }
-  if (const std::string failure = failure_with({.links = "1G", .loss = 0.5}); !failure.empty()) {
-    return findings.warn("lab", "no link rates or loss: " + failure,
-                         "as root, `modprobe -a sch_tbf nf_tables nft_numgen`");
-  }
-  findings.ok("lab", "namespaces, bridges, link rates and loss");
+  findings.ok("lab", "namespaces and bridges");
+  const auto check_part = [&](std::string_view part, const LabPlan& plan, const char* modules) {
+    const std::string subject = fmt::format("lab {}", part);
+    const std::string failure = failure_with(plan);
+    if (failure.empty()) return findings.ok(subject, "can be set");
+    findings.warn(subject, "could not be set: " + failure,
+                  fmt::format("as root, `modprobe -a {}`", modules));
+  };
+  check_part("rates", {.links = "1G"}, "sch_tbf");
+  check_part("loss", {.links = "max", .loss = 0.5}, "nf_tables nft_numgen nft_hash");
 }
 
 }  // namespace edgedsm::command

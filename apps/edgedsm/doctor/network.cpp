@@ -24,11 +24,15 @@ std::string describe(const Interface& nic) {
                      nic.mtu(), numa ? fmt::format("NUMA node {}", *numa) : "no NUMA node");
 }
 
-void check_named_nic(Findings& findings, const std::string& name, bool udp) {
+void check_named_nic(Findings& findings, const std::string& name, const Config& config) {
   try {
     const Interface nic(name);
-    // Each throws if the NIC cannot carry that kind of link.
-    udp ? nic.ipv4_address() : nic.mac_address();
+    // As a job opens it. Nothing is sent.
+    multiedge::open_link(config.link_type,
+                         {.nic = name,
+                          .rx_ring_bytes = static_cast<std::size_t>(config.rx_ring_bytes),
+                          .udp_offload = config.udp_offload,
+                          .raw_helper = config.raw_helper});
     if (nic.has_carrier()) return findings.ok(name, describe(nic));
     findings.fail(name, "no carrier", "check its cable and its switch port");
   } catch (const std::runtime_error& error) {
@@ -94,11 +98,10 @@ void report_smallest_mtu(Findings& findings, const Wiring& wiring) {
 }  // namespace
 
 void check_nics(Findings& findings, const Config& config) {
-  const bool udp = config.link_type == "udp";
-  if (!udp) check_raw_sockets(findings, config);
+  if (config.link_type != "udp") check_raw_sockets(findings, config);
   if (config.nics.empty()) list_nics(findings);
   for (const std::string& name : multiedge::parse_nics(config.nics)) {
-    check_named_nic(findings, name, udp);
+    check_named_nic(findings, name, config);
   }
 }
 
@@ -114,6 +117,7 @@ void check_links(Findings& findings, multiedge::Job& job, const Config& config) 
     }
   }
   report_smallest_mtu(findings, wiring);
+  if (!rails.detour.empty()) findings.warn("ARP", rails.detour, Wiring::arp_cure);
   if (!rails.problem.empty()) findings.fail("links", rails.problem);
 }
 

@@ -1,17 +1,38 @@
 #include "lab/dropper.hpp"
 
 #include <fmt/core.h>
+#include <linux/netlink.h>
 #include <nftables/libnftables.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <stdexcept>
 #include <string_view>
 
+#include "system.hpp"
+
 namespace edgedsm::command {
 
+namespace {
+
+[[noreturn]] void lack_nftables(std::string_view cause) {
+  throw std::runtime_error(fmt::format(
+      "--loss and --cut need the kernel's nf_tables, nft_numgen and nft_hash: {}", cause));
+}
+
+nft_ctx* open_nftables() {
+  // The library ends the process if it cannot open this socket.
+  const Descriptor trial(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER));
+  if (!trial) lack_nftables(std::strerror(errno));
+  return nft_ctx_new(NFT_CTX_DEFAULT);
+}
+
+}  // namespace
+
 Dropper::Dropper(std::span<const Entrance> entrances, double loss)
-    : context_(nft_ctx_new(NFT_CTX_DEFAULT), nft_ctx_free) {
+    : context_(open_nftables(), nft_ctx_free) {
   nft_ctx_buffer_error(context_.get());
   constexpr std::uint32_t scale = 1'000'000'000;
   std::string commands = "add table netdev lab\n";
@@ -39,9 +60,7 @@ void Dropper::set_cut(std::size_t link, bool cut) {
 void Dropper::apply(const std::string& commands) {
   if (nft_run_cmd_from_buffer(context_.get(), commands.c_str()) == 0) return;
   const std::string_view error = nft_ctx_get_error_buffer(context_.get());
-  throw std::runtime_error(
-      fmt::format("--loss and --cut need the kernel's nf_tables, nft_numgen and nft_hash: {}",
-                  error.substr(0, error.find('\n'))));
+  lack_nftables(error.substr(0, error.find('\n')));
 }
 
 }  // namespace edgedsm::command

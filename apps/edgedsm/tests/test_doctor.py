@@ -10,6 +10,7 @@ from jobs import EDGEDSM, HELPER
 from sites import HOST_FILE
 
 DENY = [sys.executable, "-S", Path(__file__).with_name("deny.py")]
+NETLINK_NETFILTER = 12
 
 
 def doctor(site, *arguments, under=(), hosts=None, host="login"):
@@ -30,7 +31,7 @@ def doctor(site, *arguments, under=(), hosts=None, host="login"):
 def test_a_healthy_host_passes_and_its_nics_are_listed(site):
     status, found = doctor(site, host="gamma")
     assert status == 0
-    for subject in ("memfd", "addresses", "lab", "raw sockets"):
+    for subject in ("memfd", "DSM", "addresses", "lab", "raw sockets"):
         assert found[subject].startswith("ok"), found[subject]
     assert found["g0"].startswith("ok 10000 Mbit/s, MTU 9000, ") and "MTU 1500" in found["g1"]
 
@@ -45,6 +46,36 @@ def test_dockers_restrictions_are_named_with_their_cure(site):
     ):
         assert found[subject].startswith("warn") and effect in found[subject]
         assert "seccomp=unconfined" in found[subject]
+
+
+def test_userfaultfd_is_judged_by_the_runtimes_own_probe(site):
+    # Linux 6.1 has every feature bit, and refuses only the runtime's UFFDIO_CONTINUE.
+    _, found = doctor(site, under=[*DENY, "ioctl:1:0xc020aa07"])
+    assert found["userfaultfd"].startswith("warn") and "mprotect" in found["userfaultfd"]
+
+
+def test_a_kernel_without_nftables_is_named(site):
+    status, found = doctor(site, under=[*DENY, f"socket:2:{NETLINK_NETFILTER}"])
+    assert status == 0 and found["lab"].startswith("ok")
+    assert found["lab loss"].startswith("warn could not") and "nf_tables" in found["lab loss"]
+
+
+def test_a_link_type_that_cannot_be_opened_fails(site):
+    status, found = doctor(site, "--nics", "a0", "--link-type", "pcap", host="alpha")
+    assert status == 1 and found["a0"].startswith("FAIL") and "CAP_NET_RAW" in found["a0"]
+
+
+def test_a_limit_under_which_no_job_runs_fails(site):
+    status, found = doctor(site, under=["prlimit", f"--fsize={1 << 20}"])
+    assert status == 1 and found["DSM"].startswith("FAIL") and "ulimit -f" in found["DSM"]
+
+
+def test_hosts_that_pass_alone_but_cannot_run_a_job_together_fail(site):
+    wrapper = site.folder / "preloading"
+    wrapper.write_text(f'#!/bin/sh\nLD_PRELOAD=libresolv.so.2 exec "{EDGEDSM}" "$@"\n')
+    wrapper.chmod(0o755)
+    status, found = doctor(site, hosts=f"alpha nics=a0\nbeta nics=b1 edgedsm={wrapper}")
+    assert status == 1 and found["job"].startswith("FAIL") and "libresolv" in found["job"]
 
 
 def test_a_filter_that_kills_is_survived(site):
@@ -62,7 +93,7 @@ def test_ubuntus_restriction_is_named_with_its_cure(site):
 
 def test_tight_limits_are_named(site):
     _, found = doctor(site, under=["prlimit", "--nofile=100", f"--as={8 << 30}"])
-    assert "ulimit -n" in found["open files"] and "8192 MiB" in found["address space"]
+    assert "ulimit -n" in found["open files"] and "8192 MiB" in found["DSM"]
 
 
 def test_a_helper_without_the_capability_fails_raw_links_only(site):
@@ -84,6 +115,7 @@ def test_each_link_between_each_pair_of_hosts_is_probed(site):
         assert found[link].splitlines() == [
             f"ok {x} and {y}: frames of 1500 bytes" for x, y in pairs
         ]
+    assert found["job"].startswith("ok")
     assert "g1 of host gamma holds every link to frames of 1500" in found["MTU"]
 
 
