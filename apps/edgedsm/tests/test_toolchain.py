@@ -86,7 +86,7 @@ def test_fortran_finds_its_openmp_module():
 def test_an_atomic_in_a_prebuilt_object_is_refused():
     inline = "-mno-outline-atomics" if platform.machine() == "aarch64" else ""
     shell(f"cc -O2 {inline} -c count.c && ar rcs libcount.a count.o")
-    complaint = refusal("dcc main.c -L. -lcount")
+    complaint = refusal("dcc -s main.c -L. -lcount")
     assert "libcount.a(count.o): 'bump' has the atomic instruction" in complaint
 
 

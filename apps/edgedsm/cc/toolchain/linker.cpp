@@ -66,27 +66,32 @@ void explain(const std::string& complaints) {
   }
 }
 
-/// Links again, with the linker whose map we can read.
-std::string map_of(command::Tool linker) {
-  const ScratchFile program;
+/// Links again into `program`, with symbols, and with the linker whose map we can read.
+std::string map_of(command::Tool linker, const std::string& program) {
   const ScratchFile map;
-  std::erase_if(linker.words,
-                [](const std::string& word) { return word.starts_with("-fuse-ld="); });
-  append(linker.words, {"-o", program.path(), "-Map=" + map.path()});
+  std::erase_if(linker.words, [](const std::string& word) {
+    return word.starts_with("-fuse-ld=") || word == "-s" || word == "--strip-all";
+  });
+  append(linker.words, {"-o", program, "-Map=" + map.path()});
   output_of(linker);
   return command::read_file(map.path());
 }
 
 int check(const command::Tool& linker, const std::string& program) {
+  const ScratchFile relinked;
   std::optional<std::string> text;
   const LinkMap map = [&]() -> const std::string& {
-    if (!text) text = map_of(linker);
+    if (!text) text = map_of(linker, relinked.path());
     return *text;
   };
   Words refusals;
   try {
     refusals = refused_imports(program, map);
-    append(refusals, refused_instructions(program, map));
+    if (const Words found = refused_instructions(program, map); !found.empty()) {
+      // The map's addresses are those of the second link.
+      const Words named = refused_instructions(relinked.path(), map);
+      append(refusals, named.empty() ? found : named);
+    }
   } catch (const std::exception& error) {
     refusals.emplace_back(error.what());
   }
