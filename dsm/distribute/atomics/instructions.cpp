@@ -18,7 +18,8 @@ constexpr int strongest = __ATOMIC_SEQ_CST;
 template <class Word>
 Word change_bit(const Instruction& instruction) {
   constexpr int bits = 8 * sizeof(Word);
-  const std::int64_t offset = static_cast<std::make_signed_t<Word>>(instruction.value[0]);
+  constexpr int unused = 64 - bits;
+  const std::int64_t offset = static_cast<std::int64_t>(instruction.value[0] << unused) >> unused;
   const int place = static_cast<int>(offset & (bits - 1));
   Word* const object = reinterpret_cast<Word*>(instruction.address) + (offset - place) / bits;
   const Word bit = Word{1} << place;

@@ -1,3 +1,8 @@
 # Each test builds its programs with `edgedsm cc --distribute`, as a user would.
 edgedsm_pytest(distribute_malloc test_malloc.py)
 edgedsm_pytest(distribute_atomics test_atomics.py)
+# Never built: it tells the linter how to read them.
+add_library(atomics_programs OBJECT EXCLUDE_FROM_ALL atomics/costs.cpp atomics/forms.c atomics/hand_overs.cpp)
+target_link_libraries(atomics_programs PRIVATE edgedsm_headers)
+target_compile_options(atomics_programs PRIVATE -fopenmp)
+set_target_properties(atomics_programs PROPERTIES UNITY_BUILD OFF)

@@ -35,7 +35,9 @@ void add_word(Words& words, const std::string& word, int depth = 0) {
     if (!next) next.emplace();
     if (std::exchange(escaped, false)) {
       *next += letter;
-    } else if (letter == '\\') {
+      continue;
+    }
+    if (letter == '\\') {
       escaped = true;
     } else if (letter == quote) {
       quote = '\0';
