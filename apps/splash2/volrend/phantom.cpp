@@ -1,5 +1,6 @@
 // Shapes are signed distances, negative inside: `min` joins two, and `max(a, -b)` cuts b out of a.
 // The volume spans -1 to 1 on each axis. The crown is towards +z and the face towards -y.
+// Slices are stored from the crown down, as in a CT scan.
 #include "phantom.hpp"
 
 #include <algorithm>
@@ -80,7 +81,7 @@ Volume head_phantom(const Extent& extent) {
       // The shapes describe the half with x above 0, and the other is its mirror image.
       for (int x = extent.x / 2; x < extent.x; ++x) {
         const Point point{coordinate(x, extent.x), coordinate(y, extent.y),
-                          coordinate(z, extent.z)};
+                          -coordinate(z, extent.z)};
         const auto density = static_cast<std::uint8_t>(density_at(point, softness));
         volume.densities[extent.index(x, y, z)] = density;
         volume.densities[extent.index(extent.x - 1 - x, y, z)] = density;

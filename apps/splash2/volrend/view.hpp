@@ -17,6 +17,8 @@ struct Animation {
   int steps;
 
   int frames() const { return steps == 0 ? 4 : 3 * steps; }
+  /// About an axis, up to this frame. Each axis begins with the view at which the last one ended.
+  int steps_taken(int axis, int frame) const;
 };
 
 /// An orthographic view, in the volume's coordinates. Pixels and depths are a voxel apart.
@@ -29,7 +31,7 @@ struct View {
   Point down;
   Point forward;
   Vec3 to_light;
-  /// Half way between the directions to the light and to the viewer.
+  /// Half way between the directions to the light and to the eye.
   Vec3 highlight;
 };
 

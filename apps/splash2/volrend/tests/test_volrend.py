@@ -45,15 +45,33 @@ def test_ball_is_round_and_lit_by_the_formula():
     volrend.verified(2, "volume")
     side = int(39 * math.sqrt(3))
     middle = side // 2
-    facing = 1 / math.hypot(0.5, 0.7, 1)
-    shade = 30 + 100 * facing + 130 * ((1 + facing) / 2) ** 5
-    dimming = 1 - 0.6 * (middle - 15) / side
     assert len(frames()) == 4
     for frame in frames():
         assert frame.size == (side, side)
         assert frame.getbbox() == pytest.approx([middle - 15] * 2 + [middle + 16] * 2, abs=1)
-        assert frame.getpixel((middle, middle)) == pytest.approx(shade * dimming, rel=0.1)
-        assert frame.getpixel((middle + 4, middle - 5)) > frame.getpixel((middle - 4, middle + 5))
+
+    # In the first frame, with x right, y down and z away, the light is low on the left.
+    light = (-0.62, 0.78, -0.03)
+    for right, down in [(0, 0), (8, -8), (-5, 5), (-8, 9)]:
+        normal = [right / 14.6, down / 14.6, -math.sqrt(1 - (right**2 + down**2) / 14.6**2)]
+        facing = max(sum(a * b for a, b in zip(normal, light, strict=True)), 0)
+        shade = 30 + 100 * facing + 130 * facing**10
+        dimming = 1 - 0.6 * (middle + 14.6 * normal[2]) / side
+        found = frames()[0].getpixel((middle + right, middle + down))
+        assert found == pytest.approx(shade * dimming, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("centre", "shift"),
+    [((45, 25, 25), (16.2, -5.9)), ((25, 45, 25), (-11.8, -8.1)), ((25, 25, 45), (0, 17.3))],
+)
+def test_the_first_slice_is_on_top_and_seen_from_above(centre, shift):
+    write_volume((51, 51, 51), ball(centre, 3))
+    volrend.output(1, "volume")
+    frame = frames()[0]
+    left, top, right, bottom = frame.getbbox()
+    found = ((left + right - frame.width) / 2, (top + bottom - frame.height) / 2)
+    assert found == pytest.approx(shift, abs=1)
 
 
 def test_volume_turns_three_degrees_a_frame():
