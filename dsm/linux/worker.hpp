@@ -26,6 +26,10 @@ struct Worker {
   /// Tasks that it has been given and has not yet reported finished.
   std::atomic<int> tasks{0};
   TimeAccount time;
+  /// Of its thread, once it has one.
+  std::atomic<clockid_t> cpu_clock{CLOCK_MONOTONIC};
+  /// At its latest fault. Only its own thread uses this.
+  std::uintptr_t faulting_instruction = 0;
 
   mutable std::mutex wait_mutex;
   Wait wait;

@@ -61,6 +61,7 @@ enum class Kind : std::uint8_t {
   exit,
   stop,
   inquiry,
+  stale_read,
   count,
 };
 static_assert(Kind::end_of_runtime <= Kind::transfer);

@@ -79,7 +79,8 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
           {.before_remote_start = [this] { share_memory(); },
            .begin_here = [this](int worker, const Task& task) { workers.begin_here(worker, task); },
            .other_threads = [this] { return workers.other_threads(); }}),
-      idle_nodes(image.starts_workers) {
+      idle_nodes(image.starts_workers),
+      spin_watch(*this, image.load_address) {
   protocol_options.refuse_unknown();
   messenger.use(protocol);
   give_huge_pages(diffs.twin_space());
@@ -114,12 +115,13 @@ bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
   Access wanted = attempt == Attempt::write ? Access::write : Access::read;
   {
     const std::scoped_lock lock(mutex);
+    if (spin_watch.sampler().admit(address, *page, wanted)) return true;
     const Access access = memory.access(*page);
     if (attempt == Attempt::unknown && access == Access::read) {
       memory.refresh(*page);
       wanted = Access::write;
     }
-    if (instruments.sharing && instruments.sharing->admit(*page, wanted)) return true;
+    if (instruments.sharing && instruments.sharing->admit(address, *page, wanted)) return true;
     (wanted == Access::write ? write_faults : read_faults).add();
     if (access >= wanted) {  // another thread was first, or the kernel has unmapped it
       memory.refresh(*page);

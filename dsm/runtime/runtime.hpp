@@ -11,6 +11,7 @@
 #include "linux/thread_waiter.hpp"
 #include "runtime/idle_nodes.hpp"
 #include "runtime/reporter.hpp"
+#include "runtime/spin_watch.hpp"
 #include "runtime/supervisor.hpp"
 #include "runtime/workers.hpp"
 #include "stats/recorder.hpp"
@@ -62,6 +63,7 @@ struct Runtime {
   Allocator allocator{{messenger, memory, pages, directory, built_in.get(), mutex}};
 
   IdleNodes idle_nodes;
+  SpinWatch spin_watch;
   Supervisor supervisor{*this};
   Workers workers{teams, messenger, endpoint, [this] { supervisor.need_threads(); }};
   Recorder recorder{messenger, protocol_options, instruments,

@@ -97,6 +97,7 @@ void Supervisor::serve() {
       _exit(0);
     }
     memory.check();
+    if (!stopping_) runtime_.spin_watch.check();
     if (quiet && inquires && !stopping_) look_for_deadlock();
   }
 }

@@ -45,6 +45,8 @@ Workers::Workers(Teams& teams, Messenger& messenger, multiedge::Endpoint& endpoi
 
 void Workers::become(Worker& worker) {
   this_worker = &worker;
+  if (clockid_t clock{}; pthread_getcpuclockid(pthread_self(), &clock) == 0)
+    worker.cpu_clock = clock;
   messenger_.waiter().this_thread().worker = worker.id;
   const int threads = teams_.threads_per_node();
   endpoint_.place_worker(worker.id / teams_.slots() * threads + worker.id % threads);

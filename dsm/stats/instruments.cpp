@@ -9,6 +9,10 @@ namespace {
 
 bool is_wait(Event event) { return event == Event::fault || event == Event::lock; }
 
+bool is_synchronisation(Event event) {
+  return event == Event::lock || event == Event::barrier || event == Event::condition;
+}
+
 }  // namespace
 
 Instruments::Instruments(multiedge::Job& job, Waiter& waiter,
@@ -22,6 +26,11 @@ Instruments::Instruments(multiedge::Job& job, Waiter& waiter,
 void Instruments::begin(OpenEvent& event) {
   TraceRecord& record = event.record;
   if (names != nullptr) label_event(record.event, record.object);
+  if (record.object != 0 && is_synchronisation(record.event)) {
+    if (names != nullptr) names->used(record.object);
+    if (sharing != nullptr) sharing->names().used(record.object);
+  }
+  if (record.event == Event::barrier && sharing != nullptr) event.wait_began_ns = now_ns();
   if (is_wait(record.event)) {
     event.wait_began_ns = activity_began_ns();
     take_data_wait();
@@ -46,6 +55,9 @@ void Instruments::end(OpenEvent& event) {
                         record.object, ns);
       }
     }
+  }
+  if (record.event == Event::barrier && record.object != 0 && sharing != nullptr) {
+    sharing->charge(SharingRecord::Kind::barrier, record.object, now_ns() - event.wait_began_ns);
   }
   if (trace == nullptr) return;
   record.cpu_end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);

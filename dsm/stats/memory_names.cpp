@@ -40,6 +40,14 @@ void MemoryNames::malloced(const void* block, std::size_t bytes) {
   allocated(block, bytes, text.c_str());
 }
 
+void MemoryNames::used(std::uintptr_t object) {
+  std::atomic<std::uintptr_t>& slot = told_[object / sizeof(long) % told_.size()];
+  if (slot.load(std::memory_order_relaxed) == object) return;
+  slot.store(object, std::memory_order_relaxed);
+  const multiedge::virtual_time::Unclocked unclocked;
+  name({.kind = SharingRecord::Kind::use, .address = object}, symbols_.caller("").place);
+}
+
 void MemoryNames::end_timed_part() {
   feed_.add(
       SharingRecord{.kind = SharingRecord::Kind::complete, .value = clock_ns(CLOCK_REALTIME)});

@@ -1,7 +1,10 @@
 // Tells the launcher what the program's statics and allocations are called.
 #pragma once
 
+#include <atomic>
+
 #include "base/records/records.hpp"
+#include "edgedsm/pages.hpp"
 #include "stats/feed_buffer.hpp"
 #include "stats/symbols.hpp"
 
@@ -17,6 +20,8 @@ class MemoryNames {
   void allocated(const void* block, std::size_t bytes, const char* given);
   /// The same for a block from `malloc`, whose name also has the function.
   void malloced(const void* block, std::size_t bytes);
+  /// Not from a callback. Tells the caller's source line, the first time for each object.
+  void used(std::uintptr_t object);
   /// Memory that is used again keeps the name that it has now.
   void end_timed_part();
   /// The sharing profile's other records go the same way.
@@ -29,6 +34,8 @@ class MemoryNames {
   /// Hashes of small blocks that have been named lately, by their address.
   std::array<std::atomic<std::size_t>, 4096> named_{};
   Symbols symbols_;
+  /// By a hash of the address. An object that another has pushed out is only told of again.
+  LazyArray<std::atomic<std::uintptr_t>> told_{std::size_t{1} << 20};
 };
 
 }  // namespace edgedsm

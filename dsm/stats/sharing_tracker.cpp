@@ -53,9 +53,12 @@ void SharingTracker::set_access(PageRun run, Access access) {
   }
 }
 
-bool SharingTracker::admit(Page page, Access wanted) {
+bool SharingTracker::admit(const void* address, Page page, Access wanted) {
   pending_fault = {};
   if (memory_.access(page) >= wanted) return false;
+  if (wanted == Access::read && pages_[page].used == Access::none) {
+    charge(RecordKind::first_read, reinterpret_cast<std::uintptr_t>(address), 0);
+  }
   if (pages_[page].allowed < wanted) {
     pending_fault = {page, wanted};
     return false;

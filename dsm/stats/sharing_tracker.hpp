@@ -42,7 +42,7 @@ class SharingTracker final : public NodeMemory {
   void discard(PageRun run) override { memory_.discard(run); }
 
   /// At each fault, with the mutex. True if the fault was the tracker's own, and is now resolved.
-  bool admit(Page page, Access wanted);
+  bool admit(const void* address, Page page, Access wanted);
 
   // The rest is called without the mutex.
 

@@ -13,6 +13,7 @@
 #include <mutex>
 #include <span>
 #include <stdexcept>
+#include <vector>
 
 namespace edgedsm {
 namespace {
@@ -47,6 +48,27 @@ std::string place(const char* file, std::uint64_t line) {
   }
   return fmt::format("{}:{}", path.substr(path.rfind('/') + 1), line);
 }
+
+/// Lists the scopes around an instruction, the innermost first. libdw's own search misses those of
+/// a lambda, which GCC describes inside a function whose code is elsewhere.
+struct ScopeFinder {
+  bool search(Dwarf_Die parent) {
+    Dwarf_Die die{};
+    for (int end = child(&parent, &die); end == 0; end = sibling(&die, &die)) {
+      const bool around = has_instruction(&die, instruction) > 0;
+      if (!search(die) && !around) continue;
+      if (around) scopes.push_back(die);
+      return true;
+    }
+    return false;
+  }
+
+  Dwarf_Addr instruction;
+  std::vector<Dwarf_Die>& scopes;
+  decltype(&dwarf_child) child = LIBDW(dwarf_child);
+  decltype(&dwarf_siblingof) sibling = LIBDW(dwarf_siblingof);
+  decltype(&dwarf_haspc) has_instruction = LIBDW(dwarf_haspc);
+};
 
 /// Only the executable itself is read: libdw's own search may go to the network.
 constexpr Dwfl_Callbacks callbacks{.find_debuginfo = [](Dwfl_Module*, void**, const char*,
@@ -104,17 +126,11 @@ class Symbols::Reader {
     Dwarf_Addr bias = 0;
     Dwarf_Die* unit = LIBDW(dwfl_module_addrdie)(module, instruction, &bias);
     Dwarf_Files* files = nullptr;
-    Dwarf_Die* found = nullptr;
-    if (unit == nullptr || LIBDW(dwarf_getsrcfiles)(unit, &files, nullptr) != 0 ||
-        LIBDW(dwarf_getscopes)(unit, instruction - bias, &found) <= 0) {
+    if (unit == nullptr || LIBDW(dwarf_getsrcfiles)(unit, &files, nullptr) != 0)
       return {found_place};
-    }
-    const std::unique_ptr<Dwarf_Die, Free> innermost(found);
-    // Unlike the first call, this one follows the chain of callers.
-    const int count = LIBDW(dwarf_getscopes_die)(innermost.get(), &found);
-    if (count <= 0) return {found_place};
-    const std::unique_ptr<Dwarf_Die, Free> scopes(found);
-    for (Dwarf_Die& scope : std::span(found, count)) {
+    std::vector<Dwarf_Die> scopes;
+    ScopeFinder{instruction - bias, scopes}.search(*unit);
+    for (Dwarf_Die& scope : scopes) {
       const int tag = LIBDW(dwarf_tag)(&scope);
       if (tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine) continue;
       if (!found_place.empty()) {
@@ -157,6 +173,10 @@ void Symbols::for_each_variable(
   }
 }
 
+std::string Symbols::line_of(std::uintptr_t instruction) {
+  return reader_->describe(instruction).place;
+}
+
 std::string Symbols::function_at(std::uintptr_t address) {
   GElf_Off offset = 0;
   GElf_Sym symbol{};
@@ -167,14 +187,14 @@ std::string Symbols::function_at(std::uintptr_t address) {
   return fmt::format("{} ({})", demangled(name), reader_->describe(address).place);
 }
 
-Symbols::Site Symbols::caller() {
+Symbols::Site Symbols::caller(std::string_view otherwise) {
   std::array<void*, 40> frames{};
   for (void* frame : std::span(frames).first(backtrace(frames.data(), frames.size()))) {
     // A frame holds the address after its call.
     const Site& site = reader_->describe(reinterpret_cast<std::uintptr_t>(frame) - 1);
     if (!site.place.empty()) return site;
   }
-  return {"(allocated by a library)"};
+  return {std::string(otherwise)};
 }
 
 }  // namespace edgedsm

@@ -25,7 +25,9 @@ class Symbols {
     std::string function;
   };
   /// The innermost call on this thread's stack that is in the program's own source.
-  Site caller();
+  Site caller(std::string_view otherwise = "(allocated by a library)");
+  /// The place of one instruction; empty if it is not the program's own.
+  std::string line_of(std::uintptr_t instruction);
 
  private:
   class Reader;

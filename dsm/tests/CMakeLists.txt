@@ -22,3 +22,13 @@ foreach(program dsm-observed false_sharing)
 endforeach()
 edgedsm_pytest(dsm_counters test_counters.py)
 edgedsm_pytest(dsm_profiles test_profiles.py)
+
+add_executable(dsm-spinning programs/spinning.c)
+target_link_libraries(dsm-spinning PRIVATE edgedsm_runtime)
+target_compile_options(dsm-spinning PRIVATE -O1 -g)
+add_library(unruly_policy MODULE programs/unruly_policy.cpp)
+target_link_libraries(unruly_policy PRIVATE edgedsm_headers multiedge_headers)
+set_target_properties(dsm-spinning unruly_policy PROPERTIES PREFIX ""
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+edgedsm_pytest(dsm_spinning test_spinning.py)
+edgedsm_pytest(dsm_policy test_policy.py)

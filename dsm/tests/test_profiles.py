@@ -1,11 +1,13 @@
 """`--sharing`, `--trace` and `--pcap`, on programs whose behaviour is known."""
 
 import json
+import re
 import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
+from machines import machine_text
 
 from jobs import BUILD, needs_lab, run
 
@@ -65,6 +67,45 @@ def test_sharing_finds_each_class(options: list[str]) -> None:
     assert [(lock["name"], lock["waits"]) for lock in sharing["locks"]] == [("hot_lock", 3 * 12)]
     assert sharing["warnings"] == []
     assert "\x1b" not in result.stderr
+
+
+def test_true_sharing_is_told_from_the_false_sharing_beside_it() -> None:
+    result = run("-n", 3, "--sharing", PROGRAM, "mixtures")
+    objects = {entry["name"]: entry for entry in result.stats["sharing"]["objects"]}
+
+    def shared_bytes(name: str) -> list:
+        pages = objects[name]["true_sharing"]
+        return [(page["nodes"], r["first"], r["last"]) for page in pages for r in page["ranges"]]
+
+    assert (classes_of(objects, "sums"), shared_bytes("sums")) == ({"falsely shared": 1}, [])
+    assert objects["count"]["pages"]["falsely shared"] == 0
+    assert classes_of(objects, "flags") == {"truly shared": 1}
+    # Byte 1 is read by the home, which never loses its copy, and so shows no read.
+    assert shared_bytes("flags") == [([0, 1, 2], 0, 0), ([0, 1, 2], 2, 2)]
+    assert writers_of(objects["mixed"]) == [(n, [("mixed", 8 * n, 8 * n + 7)]) for n in range(3)]
+    assert classes_of(objects, "mixed") == {"falsely shared": 1}
+    assert shared_bytes("mixed") == [([0, 1, 2], 64, 64)]
+    assert "True sharing in flags" in result.stderr and "padding will not help" in result.stderr
+    assert not re.search("False sharing in (flags|count)", result.stderr)
+
+
+def test_locks_and_barriers_without_a_symbol_are_named_by_their_use(tmp_path: Path) -> None:
+    source = (ROOT / "dsm/tests/programs/observed.cpp").read_text()
+    lock, barrier = (
+        f"observed.cpp:{source[: source.index(text)].count(chr(10)) + 1}"
+        for text in ("// takes the lock", "void meet()")
+    )
+    nameless = tmp_path / "nameless"
+    subprocess.run(["objcopy", "-w", "-N*hot_lock", "-N*barrierE", PROGRAM, nameless], check=True)
+    (tmp_path / "machine").write_text(machine_text())
+    sharing = run("-n", 3, "--sharing", nameless, "mixtures").stats["sharing"]
+    assert f"(used at {lock})" in [entry["name"] for entry in sharing["locks"]]
+    assert [(entry["name"], entry["waits"]) for entry in sharing["barriers"]] == [
+        (f"(used at {barrier})", 3 * 24)
+    ]
+    projected = ["--virtual-time", "--machine", tmp_path / "machine"]
+    path = run("-n", 3, *projected, nameless, "mixtures").stats["critical_path"]
+    assert f"(used at {barrier})" in [entry["name"] for entry in path["by_barrier"]]
 
 
 def test_the_tutorial_finds_its_planted_case_and_padding_removes_it() -> None:

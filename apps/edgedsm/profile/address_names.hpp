@@ -30,6 +30,18 @@ class AddressNames {
     return found != blocks_.end() && found->first <= address ? found->second : unnamed_;
   }
 
+  /// The first line that is known to use the lock, barrier or condition.
+  void add_use(std::uint64_t address, const std::string& line) { uses_.emplace(address, line); }
+  /// Empty if there is none.
+  std::string use_of(std::uint64_t address) const {
+    const auto found = uses_.find(address);
+    return found != uses_.end() ? found->second : "";
+  }
+  /// For such an object in no block.
+  std::string name_by_use(std::uint64_t address) const {
+    return uses_.contains(address) ? "(used at " + use_of(address) + ")" : unnamed_.name;
+  }
+
   /// Visits the blocks that overlap the range, and `at(address)` if there is none.
   template <class Visit>
   void for_each(std::uint64_t address, std::uint64_t bytes, Visit visit) const {
@@ -51,6 +63,7 @@ class AddressNames {
   }
 
   Blocks blocks_;
+  std::map<std::uint64_t, std::string> uses_;
   NamedBlock unnamed_{0, 0, "(other)", false};
 };
 

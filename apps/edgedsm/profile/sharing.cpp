@@ -22,6 +22,16 @@ void keep_costliest(std::vector<Item>& items, std::size_t count) {
   if (items.size() > count) items.resize(count);
 }
 
+PageUse::Part part_of(const SharingReport::Object& object, const PageUse& page,
+                      const AddressNames& names) {
+  PageUse::Part part(page.bytes);
+  for (std::size_t byte = 0; byte < page.bytes; ++byte) {
+    const NamedBlock& block = names.at(page.address + byte);
+    part[byte] = block.is_static == object.is_static && block.name == object.name;
+  }
+  return part;
+}
+
 }  // namespace
 
 void SharingProfile::take(std::size_t node, std::string_view post) {
@@ -48,11 +58,22 @@ void SharingProfile::take(std::size_t number, const SharingRecord& record, std::
            {record.address, record.size, std::string(tail), record.kind == Kind::symbol}});
       return;
     case Kind::fault:
-    case Kind::lock: {
-      Costs& costs = record.kind == Kind::fault ? node.faults : node.locks;
+    case Kind::lock:
+    case Kind::barrier: {
+      Costs& costs = record.kind == Kind::fault  ? node.faults
+                     : record.kind == Kind::lock ? node.locks
+                                                 : node.barriers;
       if (costs.contains(record.address) || has_room()) costs[record.address] += {record.value, 1};
       return;
     }
+    case Kind::use:
+      if (!tail.empty() && !uses_.contains(record.address) && has_room())
+        uses_.emplace(record.address, tail);
+      return;
+    case Kind::first_read:
+      if (node.first_reads.contains(record.address) || has_room())
+        ++node.first_reads[record.address];
+      return;
     case Kind::page: {
       if (!tail.empty() && tail.size() != record.size / 8) break;
       if (!has_room()) return;
@@ -62,13 +83,18 @@ void SharingProfile::take(std::size_t number, const SharingRecord& record, std::
       ++page.nodes;
       page.writing_visits += record.value;
       page.reading_visits += record.reads;
+      for (auto read = node.first_reads.lower_bound(page.address);
+           read != node.first_reads.end() && read->first - page.address < page.bytes; ++read) {
+        page.first_reads.push_back({number, read->first - page.address, read->second});
+      }
       if (tail.find_first_not_of('\0') != std::string_view::npos) {
         page.writers.push_back({number, std::string(tail)});
       }
       return;
     }
     case Kind::reset:
-      records_ -= node.faults.size() + node.locks.size();
+      records_ -=
+          node.faults.size() + node.locks.size() + node.barriers.size() + node.first_reads.size();
       node = {};
       return;
     case Kind::complete:
@@ -88,6 +114,7 @@ AddressNames SharingProfile::name_addresses() const {
   std::ranges::sort(in_order, {}, &Allocation::time_ns);
   AddressNames names;
   for (const Allocation* allocation : in_order) names.add(allocation->block);
+  for (const auto& [address, line] : uses_) names.add_use(address, line);
   return names;
 }
 
@@ -118,10 +145,17 @@ std::vector<SharingReport::Object> SharingProfile::rank_objects(const AddressNam
     names.for_each(address, page.bytes,
                    [&](const NamedBlock& block) { tenants.try_emplace(object_of(block)); });
     for (const auto& [object, cost] : tenants) {
-      ++object->pages[static_cast<std::size_t>(kind)];
-      if (kind != PageClass::falsely_shared || cost.count == 0) continue;
-      object->false_sharing.push_back({address, cost});
+      const bool detailed = page.writers.size() > 1 && cost.count != 0;
+      // A variable that all nodes write is truly shared, whatever its neighbours are.
+      const PageClass own_kind = detailed && kind == PageClass::falsely_shared && tenants.size() > 1
+                                     ? page.classify(part_of(*object, page, names))
+                                     : kind;
+      ++object->pages[static_cast<std::size_t>(own_kind)];
+      if (!detailed) continue;
+      if (own_kind == PageClass::falsely_shared) object->false_sharing.push_back({address, cost});
+      object->true_sharing.push_back({address, cost});
       keep_costliest(object->false_sharing, pages_in_detail);
+      keep_costliest(object->true_sharing, pages_in_detail);
     }
   }
   std::vector<SharingReport::Object> ranked;
@@ -131,23 +165,34 @@ std::vector<SharingReport::Object> SharingProfile::rank_objects(const AddressNam
     for (SharingReport::FalselySharedPage& page : object.false_sharing) {
       page.writers = pages_.at(page.address).ranges(names);
     }
+    for (SharingReport::TrulySharedPage& page : object.true_sharing) {
+      const PageUse& use = pages_.at(page.address);
+      const Cost cost = page.cost;
+      page = use.shared_bytes(part_of(object, use, names), names);
+      page.cost = cost;
+    }
+    std::erase_if(object.true_sharing, [](const auto& page) { return page.ranges.empty(); });
     ranked.push_back(std::move(object));
   }
   keep_costliest(ranked, ranked.size());
   return ranked;
 }
 
-std::vector<SharingReport::Lock> SharingProfile::rank_locks(const AddressNames& names) const {
+std::vector<SharingReport::Lock> SharingProfile::rank_waits(Costs Node::* waits,
+                                                            const AddressNames& names) const {
   std::map<std::uint64_t, Cost> costs;
   for (const Node& node : nodes_) {
-    for (const auto& [address, cost] : node.locks) costs[address] += cost;
+    for (const auto& [address, cost] : node.*waits) costs[address] += cost;
   }
   std::vector<SharingReport::Lock> ranked;
   ranked.reserve(costs.size());
   for (const auto& [address, cost] : costs) {
     const NamedBlock& block = names.at(address);
-    ranked.push_back({address, (address & atomic_lock) != 0 ? "(an atomic)" : block.name,
-                      block.bytes != 0 ? address - block.address : 0, cost});
+    const std::string name = (address & atomic_lock) != 0 ? "(an atomic)"
+                             : block.bytes != 0           ? block.name
+                                                          : names.name_by_use(address);
+    ranked.push_back({address, name, block.bytes != 0 ? address - block.address : 0, cost,
+                      names.use_of(address)});
   }
   keep_costliest(ranked, max_locks);
   return ranked;
@@ -155,7 +200,8 @@ std::vector<SharingReport::Lock> SharingProfile::rank_locks(const AddressNames& 
 
 SharingReport SharingProfile::report() const {
   const AddressNames names = name_addresses();
-  SharingReport report{rank_objects(names), rank_locks(names)};
+  SharingReport report{rank_objects(names), rank_waits(&Node::locks, names),
+                       rank_waits(&Node::barriers, names)};
   const auto silent = std::ranges::count(nodes_, false, &Node::complete);
   if (silent != 0) {
     report.warnings.push_back(

@@ -27,6 +27,9 @@ class SharingProfile {
   struct Node {
     Costs faults;
     Costs locks;
+    Costs barriers;
+    /// By address: the visits that began with a read of it.
+    std::map<std::uint64_t, std::uint64_t> first_reads;
     bool complete = false;
   };
   struct Allocation {
@@ -37,10 +40,11 @@ class SharingProfile {
   void take(std::size_t number, const SharingRecord& record, std::string_view tail);
   bool has_room();
   std::vector<SharingReport::Object> rank_objects(const AddressNames& names) const;
-  std::vector<SharingReport::Lock> rank_locks(const AddressNames& names) const;
+  std::vector<SharingReport::Lock> rank_waits(Costs Node::* waits, const AddressNames& names) const;
 
   std::vector<Node> nodes_;
   std::vector<Allocation> allocations_;
+  std::map<std::uint64_t, std::string> uses_;
   std::map<std::uint64_t, PageUse> pages_;
   std::int64_t timed_part_ended_ns_ = INT64_MAX;
   std::size_t records_ = 0;

@@ -47,6 +47,14 @@ struct SharingReport {
     Cost cost;
     std::vector<Writer> writers;
   };
+  struct TrulySharedPage {
+    std::uint64_t address;
+    Cost cost;
+    /// The nodes that use the same bytes, and those bytes.
+    std::vector<std::size_t> nodes;
+    std::vector<Range> ranges;
+    std::size_t more_ranges = 0;
+  };
   /// All allocations of one name, or a static.
   struct Object {
     std::string name;
@@ -55,17 +63,22 @@ struct SharingReport {
     std::array<std::uint64_t, page_class_names.size()> pages{};
     /// The costliest few.
     std::vector<FalselySharedPage> false_sharing;
+    std::vector<TrulySharedPage> true_sharing;
   };
+  /// Or a barrier.
   struct Lock {
     std::uint64_t address;
     std::string name;
     std::uint64_t offset;
     Cost cost;
+    /// A source line, or empty.
+    std::string used_at;
   };
 
-  /// Both with the costliest first.
+  /// Each with the costliest first.
   std::vector<Object> objects;
   std::vector<Lock> locks;
+  std::vector<Lock> barriers;
   /// Why the profile is not whole, if it is not.
   std::vector<std::string> warnings;
 

@@ -24,7 +24,7 @@ std::string name_on_path(Work work, std::uintptr_t object, const AddressNames& n
   if (object == 0) return work == Work::barrier ? "(joins)" : "(other)";
   const NamedBlock& block = names.at(object);
   if (work == Work::miss) return block.name;
-  if (block.bytes == 0) return fmt::format("{:#x}", object);
+  if (block.bytes == 0) return names.name_by_use(object);
   return object == block.address ? block.name
                                  : fmt::format("{}+{}", block.name, object - block.address);
 }

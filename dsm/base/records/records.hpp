@@ -55,6 +55,12 @@ struct SharingRecord {
     reset,
     /// The node has sent all its pages. `value` is when the timed part ended.
     complete,
+    /// A wait at the barrier at `address` took `value` nanoseconds.
+    barrier,
+    /// The tail is the source line of a use of the lock, barrier or condition at `address`.
+    use,
+    /// A visit began with a read of `address`.
+    first_read,
   };
 
   Kind kind;

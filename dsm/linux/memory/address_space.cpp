@@ -260,6 +260,20 @@ void AddressSpace::protect() {
               [&](Extent extent) { protection_->adopt(extent); });
 }
 
+void AddressSpace::shut(PageRun run) {
+  for_extents(run, [&](Extent extent) { protection_->close(extent); });
+}
+
+void AddressSpace::reopen(PageRun run) {
+  for (Page first = run.begin(), end = first; first != run.end(); first = end) {
+    const Access access = access_[first];
+    while (end != run.end() && access_[end] == access) ++end;
+    if (access == Access::none) continue;
+    for_extents({first, static_cast<std::uint32_t>(end - first)},
+                [&](Extent extent) { protection_->change(extent, Access::none, access); });
+  }
+}
+
 void AddressSpace::refresh(Page page) {
   for_extents({page, 1}, [&](Extent extent) { protection_->refresh(extent, access_[page]); });
 }

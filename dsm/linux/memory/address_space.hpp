@@ -68,6 +68,9 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   void protect();
   /// For a fault on a page whose recorded access should have allowed it.
   void refresh(Page page);
+  /// Closes pages and leaves their recorded access as it is, until `reopen`. Both need the mutex.
+  void shut(PageRun run);
+  void reopen(PageRun run);
 
  private:
   enum class Backing : std::uint8_t { none, in_file, in_runtime_view };

@@ -9,6 +9,7 @@
 
 #include "linux/next_symbol.hpp"
 #include "linux/process.hpp"
+#include "linux/signals/instruction.hpp"
 #include "linux/start/thread_stacks.hpp"
 #include "linux/worker.hpp"
 #include "multiedge/virtual_time.hpp"
@@ -116,6 +117,7 @@ void Signals::keep_deliverable(sigset_t& blocked) const { sigdelset(&blocked, ds
 void Signals::handle(int signal, siginfo_t* info, void* context) {
   const int saved_errno = errno;
   Signals& signals = *process.signals;
+  if (this_worker != nullptr) this_worker->faulting_instruction = instruction_of(context);
   if (signal != signals.dsm_signal_ || info->si_code <= 0 ||
       !signals.resolve_fault_(info->si_addr, attempt_of(context))) {
     signals.crash(signal, info, context);

@@ -227,6 +227,27 @@ void classes() {
   });
 }
 
+/// Three nodes. Each page has several writers of different bytes, and some true sharing too.
+void mixtures() {
+  // Two small blocks, which share a page.
+  volatile long* sums = edgedsm::allocate<long>(3, "sums");
+  volatile long* count = edgedsm::allocate<long>(1, "count");
+  volatile char* flags = pages(1, "flags");
+  auto* mixed = reinterpret_cast<volatile long*>(pages(1, "mixed"));
+  edgedsm::run(3, [=](int worker) {
+    for (long round = 1; round <= 12; ++round) {
+      for (volatile long* own : {sums, mixed}) own[worker] = 0x0101010101010101 * round;
+      flags[worker] = static_cast<char>(round);
+      hot_lock.lock();  // takes the lock
+      for (volatile long* common : {count, mixed + 8}) *common = 3 * round + worker;
+      hot_lock.unlock();
+      meet();
+      expect(flags[(worker + 1) % 3], round, "the neighbour's flag");
+      meet();
+    }
+  });
+}
+
 /// The turns, and then node 1 ends as `end` says while node 0 waits for it.
 template <void (*end)()>
 void turns_and_then() {
@@ -265,6 +286,7 @@ int main(int argc, char** argv) {
                    {"signals", signals},
                    {"ticks", ticks},
                    {"classes", classes},
+                   {"mixtures", mixtures},
                    {"crash", turns_and_then<std::abort>},
                    {"deadlock", turns_and_then<lock_for_ever>},
                    {"misuse", turns_and_then<misuse>},

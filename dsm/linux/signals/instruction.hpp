@@ -1,0 +1,26 @@
+// The instruction that a signal has interrupted.
+#pragma once
+
+#include <ucontext.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace edgedsm {
+
+/// Zero on a processor that we do not know.
+inline std::uintptr_t instruction_of([[maybe_unused]] const void* context) {
+#if defined(__x86_64__)
+  return static_cast<const ucontext_t*>(context)->uc_mcontext.gregs[REG_RIP];
+#elif defined(__aarch64__)
+  return static_cast<const ucontext_t*>(context)->uc_mcontext.pc;
+#else
+  return 0;
+#endif
+}
+
+/// How many bytes an instruction that reads memory is sure to read. It knows only the plain loads
+/// and comparisons that test a flag, and gives 1 for all else.
+std::size_t least_bytes_read(std::uintptr_t instruction);
+
+}  // namespace edgedsm
