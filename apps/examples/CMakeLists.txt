@@ -1,5 +1,6 @@
 # Compiled here for the linters. The test builds the examples as a user does, with `edgedsm cc`.
-add_library(examples OBJECT first.c first.cpp)
+add_library(examples OBJECT first.c first.cpp policy/successor.cpp)
+target_link_libraries(examples PRIVATE multiedge_headers)
 target_link_libraries(examples PRIVATE edgedsm_headers)
 
 if(EDGEDSM_TESTS)

@@ -1,5 +1,7 @@
 """An installed tree, moved elsewhere, as an ordinary user who cannot see the build tree uses it."""
 
+import csv
+import json
 import re
 import shlex
 import shutil
@@ -7,9 +9,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from machines import machine_text
 
 from jobs import BUILD, needs_lab
 
+ROOT = Path(__file__).parents[2]
 OUTSIDE = Path(__file__).with_name("outside")
 pytestmark = [
     needs_lab,
@@ -75,3 +79,32 @@ def test_the_manual_page_has_every_command_and_no_unknown_option(folder):
     assert [name for name in commands if f"edgedsm {name}" not in page] == []
     options = re.findall(r"^\.TP\n\.B.*?(--[a-z-]+)", page, re.M)
     assert options and [option for option in options if option not in helps] == []
+
+
+def test_the_policy_tutorial(folder):
+    """The page's own files and commands. Only the machine's costs are given, to spare measuring."""
+    page = (ROOT / "docs/policies.md").read_text()
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", page, re.M | re.S)
+    (source,) = (text for kind, text in blocks if kind == "cpp")
+    (sweep,) = (text for kind, text in blocks if kind == "toml")
+    assert source == (ROOT / "apps/examples/policy/successor.cpp").read_text()
+    assert len(source.splitlines()) < 60
+    (folder / "successor.cpp").write_text(source)
+    (folder / "machine.toml").write_text(machine_text())
+    quick = sweep.replace("repeats = 2", "repeats = 1") + 'machine = "machine.toml"\n'
+    (folder / "successor.toml").write_text(quick)
+    shell(folder, "".join(text for kind, text in blocks if kind == "sh"))
+
+    stats = json.loads((folder / "run.json").read_text())
+    assert stats["verified"] and stats["config"]["protocol_settings"] == {"depth": 4}
+    assert stats["dsm"]["policy_advice_ignored"] == 0
+    with open(folder / "results/results.csv") as table:
+        rows = list(csv.DictReader(table))
+    assert {(row["status"], row["nodes"], row["clock"]) for row in rows} == {
+        ("verified", "16", "virtual")
+    }
+    guessed = {(row["policy"], int(row["dsm_successor_guesses"] or 0) > 0) for row in rows}
+    assert guessed == {("", False), ("./successor.so", True)}
+    figure = folder / "successor-figures/paper/main-chosen"
+    assert figure.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+    assert "Successor" in figure.with_suffix(".csv").read_text()
