@@ -30,14 +30,20 @@ target_link_libraries(edgedsm_distribute_atomics PRIVATE edgedsm_records)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   target_compile_options(edgedsm_distribute_atomics PRIVATE -mno-outline-atomics)
 endif()
-add_library(edgedsm_start STATIC atomics/start.c)
+add_library(edgedsm_start STATIC atomics/start.c io/standard_objects.cpp)
 target_compile_options(edgedsm_start PRIVATE -fno-sanitize=all)
 set_target_properties(edgedsm_start PROPERTIES
   OUTPUT_NAME edgedsm-start ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 install(TARGETS edgedsm_start DESTINATION lib)
 add_dependencies(edgedsm_distribute edgedsm_start)
 
-# pthreads/ and io/
+edgedsm_distribute_part(pthreads SEES core SOURCES
+  barriers.cpp c11.cpp exit.cpp futex.cpp keys.cpp mutexes.cpp once.cpp processors.cpp rwlocks.cpp
+  precedence.cpp semaphores.cpp shared_pointers.cpp threads.cpp)
+edgedsm_distribute_part(io SEES pthreads SOURCES
+  carry.cpp clocks.cpp controls.cpp descriptor_calls.cpp directories.cpp formatted.cpp fortran.cpp
+  fortran_random.cpp path_calls.cpp process.cpp process_calls.cpp stdio_calls.cpp
+  spawn.cpp streams.cpp)
 
 # openmp/
 

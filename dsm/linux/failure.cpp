@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "linux/process.hpp"
+#include "linux/stacks.hpp"
 
 namespace edgedsm {
 namespace {
@@ -32,6 +33,8 @@ class Line {
 }  // namespace
 
 void fail(std::string_view cause) {
+  // From a shared stack, the message's own system calls would be taken for the program's.
+  if (in_program()) on_private_stack([cause] { fail(cause); });
   if (process.runtime != nullptr) process.last_words();
   if (process.job != nullptr) process.job->fail(cause);
   say("{}", cause);

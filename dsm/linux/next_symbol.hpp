@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <string_view>
 
 namespace edgedsm {
 
@@ -28,7 +29,12 @@ class [[gnu::visibility("hidden")]] NextSymbol {
   }
 
  private:
-  static void* look_up() { return address_ = dlsym(RTLD_NEXT, name.text); }
+  static void* look_up() {
+    // Before glibc 2.36, dlsym finds the oldest version of the functions on conditions.
+    const bool versioned = std::string_view(name.text).starts_with("pthread_cond_");
+    void* const newer = versioned ? dlvsym(RTLD_NEXT, name.text, "GLIBC_2.3.2") : nullptr;
+    return address_ = newer != nullptr ? newer : dlsym(RTLD_NEXT, name.text);
+  }
 
   static inline constinit std::atomic<void*> address_{nullptr};
   static inline void* const at_load_ = look_up();

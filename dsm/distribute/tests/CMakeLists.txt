@@ -6,3 +6,7 @@ add_library(atomics_programs OBJECT EXCLUDE_FROM_ALL atomics/costs.cpp atomics/f
 target_link_libraries(atomics_programs PRIVATE edgedsm_headers)
 target_compile_options(atomics_programs PRIVATE -fopenmp)
 set_target_properties(atomics_programs PROPERTIES UNITY_BUILD OFF)
+edgedsm_pytest(distribute_threads test_threads.py)
+add_library(threads_programs OBJECT EXCLUDE_FROM_ALL threads/files.c threads/posix.c threads/standard.cpp)
+target_link_libraries(threads_programs PRIVATE edgedsm_headers)
+set_target_properties(threads_programs PROPERTIES UNITY_BUILD OFF)

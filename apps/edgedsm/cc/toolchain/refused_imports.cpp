@@ -24,7 +24,9 @@ constexpr std::string_view openmp_entries = "GOMP_* GOACC_* __kmpc_* omp_*";
 constexpr std::array rules{
     Rule{"pthread_attr_* pthread_*attr_[dgis]* pthread_equal pthread_self pthread_sigmask "
          "pthread_atfork pthread_yield pthread_?etconcurrency pthread_setcancel* "
-         "pthread_testcancel thrd_equal thrd_sleep thrd_yield",
+         "pthread_testcancel thrd_equal thrd_sleep thrd_yield pthread_mutex_init mtx_init "
+         "pthread_spin_init pthread_spin_destroy pthread_rwlock_init pthread_rwlock_destroy "
+         "sem_destroy",
          ""},
     Rule{"fork _Fork vfork forkpty daemon clone",
          "a child process would have none of the program's memory; posix_spawn, system and popen "

@@ -105,7 +105,7 @@ void library_blocks() {
 }
 
 /// The C library's stream is private, and the runtime says so.
-void private_block() { edsm_prefetch(fmemopen(nullptr, 100, "w"), 1); }
+void private_block() { edsm_prefetch(std::strerror(9999), 1); }
 
 void growing_block() {
   static char* text;

@@ -1,0 +1,99 @@
+#include "io/streams.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "io/carry.hpp"
+#include "pthreads/job_wide.hpp"
+
+namespace edgedsm::distribute {
+namespace {
+
+struct StreamLock {
+  pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+};
+
+struct StreamHandle {
+  FILE* stream;
+  FILE shown{};  // NOLINT(misc-non-copyable-objects)
+  StreamLock lock{};
+};
+
+struct StandardLocks {
+  static constexpr const char* name = "locks of the standard streams";
+  std::array<StreamLock, 3> locks;
+};
+
+constexpr int end_and_error = _IO_EOF_SEEN | _IO_ERR_SEEN;
+
+/// As they were at the start, since a program may assign to `stdout`.
+const std::array<const FILE*, 3> standard_streams{stdin, stdout, stderr};
+
+StreamHandle& whole_of(FILE* handle) {
+  return *reinterpret_cast<StreamHandle*>(reinterpret_cast<char*>(handle) -
+                                          offsetof(StreamHandle, shown));
+}
+
+/// Null if the C library's own lock serves.
+pthread_mutex_t* mutex_of(FILE* handle) {
+  if (is_shared(handle)) return &whole_of(handle).lock.mutex;
+  const auto standard = std::ranges::find(standard_streams, handle);
+  if (standard == standard_streams.end() || !must_carry()) return nullptr;
+  return &job_wide<StandardLocks>().locks[standard - standard_streams.begin()].mutex;
+}
+
+void keeping_errno(auto step) {
+  const int error = errno;
+  step();
+  errno = error;
+}
+
+}  // namespace
+
+bool is_standard_or_null(const FILE* handle) {
+  return handle == nullptr || std::ranges::count(standard_streams, handle) != 0;
+}
+
+FILE* make_handle(FILE* stream) { return &make_shared_state<StreamHandle>("a FILE", stream).shown; }
+FILE* stream_of(FILE* handle) { return is_shared(handle) ? whole_of(handle).stream : handle; }
+int end_and_error_of(const FILE* stream) { return stream->_flags & end_and_error; }
+
+void show_end_and_error(FILE* handle, int flags) {
+  if (handle == nullptr || (this_node.number == 0 && !is_shared(handle))) return;
+  if (end_and_error_of(handle) != flags) handle->_flags = (handle->_flags & ~end_and_error) | flags;
+}
+
+void free_handle(FILE* handle) {
+  if (is_shared(handle)) keeping_errno([=] { edsm_free(&whole_of(handle)); });
+}
+
+StreamTurn::StreamTurn(FILE* handle) : handle_(handle) {
+  if (handle != nullptr) keeping_errno([=] { flockfile(handle); });
+}
+StreamTurn::~StreamTurn() {
+  if (handle_ != nullptr) keeping_errno([this] { funlockfile(handle_); });
+}
+
+}  // namespace edgedsm::distribute
+
+using edgedsm::distribute::mutex_of;
+
+extern "C" {
+
+void flockfile(FILE* handle) noexcept {
+  pthread_mutex_t* const mutex = mutex_of(handle);
+  mutex != nullptr ? void(pthread_mutex_lock(mutex)) : EDGEDSM_NEXT(flockfile)(handle);
+}
+int ftrylockfile(FILE* handle) noexcept {
+  pthread_mutex_t* const mutex = mutex_of(handle);
+  return mutex != nullptr ? pthread_mutex_trylock(mutex) : EDGEDSM_NEXT(ftrylockfile)(handle);
+}
+void funlockfile(FILE* handle) noexcept {
+  pthread_mutex_t* const mutex = mutex_of(handle);
+  mutex != nullptr ? void(pthread_mutex_unlock(mutex)) : EDGEDSM_NEXT(funlockfile)(handle);
+}
+
+}  // extern "C"

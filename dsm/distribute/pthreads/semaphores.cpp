@@ -1,0 +1,80 @@
+// POSIX semaphores: a count in the object, under a monitor.
+#include <semaphore.h>
+
+#include <cerrno>
+#include <climits>
+
+#include "linux/next_symbol.hpp"
+#include "pthreads/monitor.hpp"
+
+using namespace edgedsm;
+using namespace edgedsm::distribute;
+
+namespace {
+
+int& count_of(sem_t* semaphore) { return *reinterpret_cast<int*>(semaphore); }
+
+int refuse_with(int error) {
+  errno = error;
+  return -1;
+}
+
+/// Fails with `refusal` if the deadline comes.
+int take_semaphore(sem_t* semaphore, const Deadline& deadline, int refusal) {
+  if (!deadline.is_valid()) return refuse_with(EINVAL);
+  {
+    const Monitor monitor(semaphore);
+    if (monitor.wait_until([&] { return count_of(semaphore) != 0; }, deadline)) {
+      --count_of(semaphore);
+      return 0;
+    }
+  }
+  return refuse_with(refusal);
+}
+
+}  // namespace
+
+extern "C" {
+
+int sem_init(sem_t* semaphore, int between_processes, unsigned count) noexcept {
+  if (!is_shared(semaphore)) return EDGEDSM_NEXT(sem_init)(semaphore, between_processes, count);
+  if (count > INT_MAX) return refuse_with(EINVAL);
+  count_of(semaphore) = static_cast<int>(count);
+  return 0;
+}
+int sem_wait(sem_t* semaphore) {
+  if (!is_shared(semaphore)) return EDGEDSM_NEXT(sem_wait)(semaphore);
+  return take_semaphore(semaphore, {}, 0);
+}
+int sem_trywait(sem_t* semaphore) noexcept {
+  if (!is_shared(semaphore)) return EDGEDSM_NEXT(sem_trywait)(semaphore);
+  return take_semaphore(semaphore, Deadline::past(), EAGAIN);
+}
+int sem_clockwait(sem_t* semaphore, clockid_t clock, const timespec* time) {
+  if (!is_shared(semaphore))
+    return EDGEDSM_NEXT(sem_clockwait)(semaphore, clock, private_copy(time));
+  return take_semaphore(semaphore, {clock, time}, ETIMEDOUT);
+}
+int sem_timedwait(sem_t* semaphore, const timespec* time) {
+  return sem_clockwait(semaphore, CLOCK_REALTIME, time);
+}
+int sem_post(sem_t* semaphore) noexcept {
+  if (!is_shared(semaphore)) return EDGEDSM_NEXT(sem_post)(semaphore);
+  {
+    const Monitor monitor(semaphore);
+    if (count_of(semaphore) != INT_MAX) {
+      ++count_of(semaphore);
+      monitor.wake_one();
+      return 0;
+    }
+  }
+  return refuse_with(EOVERFLOW);
+}
+int sem_getvalue(sem_t* semaphore, int* count) noexcept {
+  if (!is_shared(semaphore)) return EDGEDSM_NEXT(sem_getvalue)(semaphore, count);
+  const Monitor monitor(semaphore);
+  *count = count_of(semaphore);
+  return 0;
+}
+
+}  // extern "C"
