@@ -32,7 +32,7 @@ enum class Kind : std::uint8_t {
   finished,
   join,
   rare,
-  nudge,
+  openmp,
   errand,
   end_of_runtime,
 
@@ -98,7 +98,6 @@ constexpr multiedge::Flags cause_of(Kind kind) {
     case Kind::barrier_round:
     case Kind::noted_barrier_round:
     case Kind::barrier_arrival:
-    case Kind::nudge:
       return traffic::barrier;
     default:
       return traffic::other;

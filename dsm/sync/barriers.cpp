@@ -76,6 +76,13 @@ bool Barriers::wait_and_choose(std::uintptr_t barrier, int workers) {
   return workers == 1 || wait_at_manager(barrier, workers);
 }
 
+void Barriers::wait_working(std::uintptr_t barrier, int workers, const Agenda& agenda) {
+  const Booked waiting(messenger_.probe(), Activity::barrier);
+  const Span span(messenger_.probe(), Event::barrier, barrier, workers);
+  barriers_.add();
+  wait_at_manager(barrier, workers, &agenda);
+}
+
 void Barriers::wait(std::uintptr_t barrier, Agenda& agenda) {
   const int team = messenger_.waiter().this_thread().team;
   const Booked waiting(messenger_.probe(), Activity::barrier);
@@ -95,7 +102,7 @@ void Barriers::wait(std::uintptr_t barrier, Agenda& agenda) {
 void Barriers::wait_for_team(std::uintptr_t barrier, int team, Agenda& agenda) {
   const std::uint64_t generation = generation_;
   if (++arrived_here_ < teams_.local_share(team)) {
-    return wait_working(barrier, &agenda, [&] { return generation_ != generation; });
+    return work_in_team_until(barrier, agenda, [&] { return generation_ != generation; });
   }
   arrived_here_ = 0;
   current_ = barrier;
@@ -103,13 +110,15 @@ void Barriers::wait_for_team(std::uintptr_t barrier, int team, Agenda& agenda) {
   vote_ = votes_here_.exchange(false);
   note_ = std::exchange(offered_note_, std::nullopt);
   agenda_ = &agenda;
-  if (team_nodes_ > 1) messenger_.count_release([this] { messenger_.protocol().barrier(*this); });
+  if (team_nodes_ > 1) {
+    messenger_.count_release([this] { messenger_.protocol().barrier(*this); });
+    if (agenda.work != nullptr) working_ &= ~work_stopped;
+  }
   ++generation_;
   messenger_.waiter().wake();
 }
 
-void Barriers::wait_working(std::uintptr_t barrier, const Agenda* agenda,
-                            multiedge::Predicate done) {
+void Barriers::work_until(std::uintptr_t barrier, const Agenda* agenda, multiedge::Predicate done) {
   if (agenda == nullptr || agenda->work == nullptr)
     return messenger_.waiter().block("barrier", barrier, done);
   for (;;) {
@@ -118,6 +127,27 @@ void Barriers::wait_working(std::uintptr_t barrier, const Agenda* agenda,
     const Booked working(messenger_.probe(), Activity::compute);
     (*agenda->work)();
   }
+}
+
+void Barriers::work_in_team_until(std::uintptr_t barrier, const Agenda& agenda,
+                                  multiedge::Predicate done) {
+  const auto has_work = [&] { return (working_ & work_stopped) == 0 && (*agenda.has_work)(); };
+  const auto work = [&] {
+    if ((working_++ & work_stopped) == 0) (*agenda.work)();
+    if (--working_ == work_stopped) messenger_.waiter().wake();
+    return true;
+  };
+  const multiedge::Predicate may_begin(has_work);
+  const multiedge::Predicate counted(work);
+  const Agenda guarded{.has_work = &may_begin, .work = &counted};
+  work_until(barrier, agenda.work != nullptr ? &guarded : nullptr, done);
+}
+
+// Work may write the worker's own shared stack even if it finds nothing to do, and the protocol
+// counts on stillness once the nodes have met.
+void Barriers::stop_work() {
+  if (working_.fetch_or(work_stopped) != 0)
+    messenger_.waiter().wait_until([&] { return working_ == work_stopped; });
 }
 
 std::uint32_t Barriers::meet(std::uint32_t votes) {
@@ -134,21 +164,22 @@ std::uint32_t Barriers::meet(std::uint32_t votes) {
     rounds_sent_.add();
     Round& round = rounds_[number];
     const std::uint64_t meeting = round.consumed++;
-    wait_working(current_, agenda, [&] { return round.arrived > meeting; });
+    work_until(current_, agenda, [&] { return round.arrived > meeting; });
     votes |= round.ballots[meeting % 2].protocol_votes;
     vote_ |= round.ballots[meeting % 2].vote;
     if (round.notes[meeting % 2]) note_ = round.notes[meeting % 2];
   }
+  if (agenda != nullptr && agenda->work != nullptr) stop_work();
   return votes;
 }
 
-bool Barriers::wait_at_manager(std::uintptr_t barrier, int workers) {
+bool Barriers::wait_at_manager(std::uintptr_t barrier, int workers, const Agenda* agenda) {
   messenger_.release();
   Call call;
   messenger_.send_stamped(
       messenger_.manager_of(barrier),
       Arrival{messenger_.caller(call), barrier, static_cast<std::size_t>(workers)});
-  messenger_.waiter().block("barrier", barrier, [&] { return call.done(); });
+  work_until(barrier, agenda, [&] { return call.done(); });
   messenger_.protocol().acquire();
   return call.value != 0;
 }

@@ -23,8 +23,8 @@ class Barriers final : private Rendezvous {
     bool vote = false;
     /// If all give one, worker 0's is copied to the others'.
     Note* note = nullptr;
-    /// While it waits, the worker calls `work` whenever `has_work`. That may be so only at a
-    /// barrier at which some worker votes, and the barrier does not publish what `work` writes.
+    /// While it waits, the worker calls `work` whenever `has_work`. The barrier does not publish
+    /// what that writes, and `work` must return soon once every worker has arrived.
     const multiedge::Predicate* has_work = nullptr;
     const multiedge::Predicate* work = nullptr;
   };
@@ -32,6 +32,8 @@ class Barriers final : private Rendezvous {
   void wait(std::uintptr_t barrier, int workers);
   /// For any threads. True in exactly one of them.
   bool wait_and_choose(std::uintptr_t barrier, int workers);
+  /// For any threads, with no vote and no note.
+  void wait_working(std::uintptr_t barrier, int workers, const Agenda& agenda);
   /// For every worker of the caller's team.
   void wait(std::uintptr_t barrier, Agenda& agenda);
 
@@ -51,13 +53,15 @@ class Barriers final : private Rendezvous {
   };
 
   void wait_for_team(std::uintptr_t barrier, int team, Agenda& agenda);
-  void wait_working(std::uintptr_t barrier, const Agenda* agenda, multiedge::Predicate done);
+  void work_until(std::uintptr_t barrier, const Agenda* agenda, multiedge::Predicate done);
   void hear(const RoundMessage& message, const Note* note);
-  bool wait_at_manager(std::uintptr_t barrier, int workers);
+  void work_in_team_until(std::uintptr_t barrier, const Agenda& agenda, multiedge::Predicate done);
+  void stop_work();
+  bool wait_at_manager(std::uintptr_t barrier, int workers, const Agenda* agenda = nullptr);
 
   std::uint32_t meet(std::uint32_t votes) override;
   bool whole_job() const override { return team_nodes_ == messenger_.nodes(); }
-  bool other_threads() const override { return vote_ || teams_.other_threads(); }
+  bool other_threads() const override { return teams_.other_threads(); }
 
   Messenger& messenger_;
   const Teams& teams_;
@@ -67,6 +71,9 @@ class Barriers final : private Rendezvous {
   std::atomic<int> arrived_here_{0};
   std::atomic<std::uint64_t> generation_{0};
   std::atomic<bool> votes_here_{false};
+  /// How many of the team's workers are in their `work`, and `work_stopped` once none may begin.
+  std::atomic<std::uint32_t> working_{0};
+  static constexpr std::uint32_t work_stopped = 1U << 31;
   /// Worker 0's, from its arrival until the node's last.
   std::optional<Note> offered_note_;
   // Set by the node's last worker to arrive, which alone meets the other nodes.

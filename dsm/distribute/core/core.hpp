@@ -84,12 +84,30 @@ struct TeamOptions {
 /// thread of a team may not call this.
 void run_team(int size, TeamBody body, const void* argument, std::size_t bytes,
               const TeamOptions& options = {});
-/// A barrier of the caller's team, which returns whether any thread voted. While it waits, the
-/// thread calls `idle` once after each `nudge_team` for this barrier, having acquired what the
-/// nudger wrote. What `idle` writes is published only by the next barrier.
-bool team_barrier(bool vote = false, void (*idle)(void*) = nullptr, void* argument = nullptr);
-/// Wakes the threads that wait, or will wait, at the caller's next `team_barrier`. The caller must
-/// then vote at that barrier.
-void nudge_team();
+/// What a thread can do while it waits at a barrier.
+struct IdleWork {
+  /// Any thread may call it, and it reads only private memory. Whoever makes it true wakes the
+  /// node's `Waiter`.
+  bool (*is_there)(void*) = nullptr;
+  /// Runs as program code. It must publish its own writes, and return soon once all have arrived.
+  void (*run)(void*) = nullptr;
+  void* argument = nullptr;
+};
+/// A barrier of the caller's team, which returns whether any thread voted. All give `idle`, or
+/// none.
+bool team_barrier(bool vote = false, const IdleWork& idle = {});
+/// Where a thread of the caller's team runs.
+int team_node_of(int thread_number);
+/// The caller's team runs on no node but the first so many.
+int team_nodes();
+
+/// A static one of these has `begin` called on every node, before any message can come.
+struct AtStart {
+  explicit AtStart(void (*given)(Runtime&)) : begin(given), next(std::exchange(first, this)) {}
+
+  void (*begin)(Runtime&);
+  const AtStart* next;
+  [[gnu::visibility("hidden")]] static inline constinit const AtStart* first = nullptr;
+};
 
 }  // namespace edgedsm::distribute

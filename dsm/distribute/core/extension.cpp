@@ -25,7 +25,8 @@ class Distribution final : public Extension {
     const Bytes heap = runtime.memory.heap();
     shared_stacks = {reinterpret_cast<std::uintptr_t>(heap.data()), heap.size()};
     runtime.teams.allow_starts_beside_teams();
-    listen_for_nudges(runtime);
+    for (const AtStart* part = AtStart::first; part != nullptr; part = part->next)
+      part->begin(runtime);
   }
 
   void run_program(void (*body)(void*), void* argument, std::size_t stack_bytes) override {

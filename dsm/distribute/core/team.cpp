@@ -13,15 +13,6 @@
 namespace edgedsm::distribute {
 namespace {
 
-struct Nudge {
-  static constexpr Kind kind = Kind::nudge;
-  std::uint64_t barrier;
-};
-
-/// The latest barrier that a nudge has named in the high bits, and a count of nudges in the low.
-constinit std::atomic<std::uint64_t> nudges{0};
-constexpr unsigned nudge_count_bits = 16;
-
 /// `main`'s alone.
 struct Standing {
   int size = 0;
@@ -40,55 +31,35 @@ class StandingMember final : public Membership {
       Barriers::Agenda agenda{.note = &note};
       runtime.barriers.wait(start_of_region, agenda);
       std::memcpy(&order, note.data(), sizeof order);
-      ++barriers_passed_;
     });
     region_ = reinterpret_cast<std::uintptr_t>(order.region);
   }
 
-  bool barrier(bool vote, void (*idle)(void*), void* argument) override {
+  bool barrier(bool vote, const IdleWork& idle) override {
     return in_runtime([=, this](Runtime& runtime) {
-      std::uint64_t seen = 0;
-      const auto is_nudged = [&] {
-        const std::uint64_t now = nudges;
-        return now != seen && now >> nudge_count_bits == barriers_passed_ + 1;
-      };
-      const auto call_idle = [&] {
-        seen = nudges;
-        runtime.protocol.acquire();
-        const Running running(Running::program);
-        call_back_on_shared_stack(idle, argument);
-        return true;
-      };
-      const multiedge::Predicate has_work(is_nudged);
-      const multiedge::Predicate work(call_idle);
-      Barriers::Agenda agenda{vote, nullptr, &has_work, idle != nullptr ? &work : nullptr};
-      runtime.barriers.wait(region_, agenda);
-      ++barriers_passed_;
-      return agenda.vote;
+      bool result = false;
+      with_agenda(idle, [&](Barriers::Agenda& agenda) {
+        agenda.vote = vote;
+        runtime.barriers.wait(region_, agenda);
+        result = agenda.vote;
+      });
+      return result;
     });
   }
 
-  void nudge() override {
-    in_runtime([this](Runtime& runtime) {
-      const std::size_t nodes = runtime.teams.nodes_of_team(runtime.waiter.this_thread().team);
-      if (nodes > 1) runtime.messenger.release();
-      for (std::size_t node = 0; node < nodes; ++node) {
-        runtime.messenger.send_stamped(node_id(node), Nudge{barriers_passed_ + 1});
-      }
-      runtime.fabric.flush();
-    });
+  int node_of(int number) const override {
+    return static_cast<int>(this_node.runtime->teams.node_of(number));
   }
-
-  /// Barriers are numbered through all of `main`'s teams, so an old nudge names no new one.
-  std::uint64_t barriers_passed() const { return barriers_passed_; }
-  void start_at(std::uint64_t barriers) { barriers_passed_ = barriers; }
+  int nodes() const override {
+    Runtime& runtime = *this_node.runtime;
+    return static_cast<int>(runtime.teams.nodes_of_team(runtime.waiter.this_thread().team));
+  }
 
  private:
   /// Profiles show barriers by address: a region's own by its code, and its start by this.
   static inline const auto start_of_region = reinterpret_cast<std::uintptr_t>(&run_team);
 
   std::uintptr_t region_ = 0;
-  std::uint64_t barriers_passed_ = 0;
 };
 
 // All private, so that a region touches no shared page of the runtime's.
@@ -97,8 +68,7 @@ constinit thread_local Membership* membership = nullptr;
 constinit thread_local Order current_order{};
 constinit thread_local ThreadLocals* locals_of_own_teams = nullptr;
 
-void stand_by(void* barriers_passed) {
-  standing_member.start_at(reinterpret_cast<std::uintptr_t>(barriers_passed));
+void stand_by(void* /*unused*/) {
   for (bool first = true;; first = false) {
     standing_member.begin_region(current_order);
     if (current_order.body == nullptr) return;
@@ -115,8 +85,7 @@ bool assemble(int size, std::size_t stack_bytes) {
     standing_member.begin_region(current_order);
     in_runtime([](Runtime& runtime) { runtime.teams.end_team(std::exchange(standing.size, 0)); });
   }
-  const Task task{stand_by, reinterpret_cast<void*>(standing_member.barriers_passed()), size,
-                  stack_bytes};
+  const Task task{stand_by, nullptr, size, stack_bytes};
   if (!in_runtime([task](Runtime& runtime) { return runtime.teams.try_begin_team(task); }))
     return false;
   standing = {size, stack_bytes};
@@ -125,8 +94,9 @@ bool assemble(int size, std::size_t stack_bytes) {
 
 class Alone final : public Membership {
  public:
-  bool barrier(bool vote, void (*)(void*), void*) override { return vote; }
-  void nudge() override {}
+  bool barrier(bool vote, const IdleWork& /*idle*/) override { return vote; }
+  int node_of(int /*number*/) const override { return this_node.number; }
+  int nodes() const override { return this_node.number + 1; }
 };
 
 /// The other threads read the caller's frames. Its own work goes on in a page that they do not.
@@ -146,7 +116,7 @@ void Membership::take_part(const Order& order, int number) {
   membership = this;
   const RegionTime time(current_order.region, number);
   current_order.body(current_order.argument.data(), number);
-  if (!current_order.ends_with_barrier) barrier(false, nullptr, nullptr);
+  if (!current_order.ends_with_barrier) barrier(false, {});
   membership = nullptr;
 }
 
@@ -170,25 +140,12 @@ void run_team(int size, TeamBody body, const void* argument, std::size_t bytes,
             : run_general_team(size, current_order, options.stack_bytes);
 }
 
-bool team_barrier(bool vote, void (*idle)(void*), void* argument) {
-  return membership != nullptr ? membership->barrier(vote, idle, argument) : vote;
+bool team_barrier(bool vote, const IdleWork& idle) {
+  return membership != nullptr ? membership->barrier(vote, idle) : vote;
 }
 
-void nudge_team() {
-  if (membership != nullptr) membership->nudge();
-}
-
-void listen_for_nudges(Runtime& runtime) {
-  runtime.messenger.on_stamped<Nudge>([&runtime](NodeId, const Nudge& nudge) {
-    constexpr std::uint64_t count_mask = (std::uint64_t{1} << nudge_count_bits) - 1;
-    for (std::uint64_t old = nudges;
-         old >> nudge_count_bits <= nudge.barrier &&
-         !nudges.compare_exchange_weak(
-             old, nudge.barrier << nudge_count_bits | ((old + 1) & count_mask));) {
-    }
-    runtime.waiter.wake();
-  });
-}
+int team_node_of(int thread_number) { return membership->node_of(thread_number); }
+int team_nodes() { return membership->nodes(); }
 
 void forget_teams() {
   ThreadLocals* const locals = std::exchange(locals_of_own_teams, nullptr);

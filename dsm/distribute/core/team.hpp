@@ -5,6 +5,7 @@
 
 #include "core/core.hpp"
 #include "core/thread_locals.hpp"
+#include "sync/barriers.hpp"
 
 namespace edgedsm::distribute {
 
@@ -21,8 +22,9 @@ struct Order {
 /// A thread's place in the team that it is running in.
 class Membership {
  public:
-  virtual bool barrier(bool vote, void (*idle)(void*), void* argument) = 0;
-  virtual void nudge() = 0;
+  virtual bool barrier(bool vote, const IdleWork& idle) = 0;
+  virtual int node_of(int number) const = 0;
+  virtual int nodes() const = 0;
 
   /// Runs the order's body as thread `number`, and the barrier at its end.
   void take_part(const Order& order, int number);
@@ -31,12 +33,24 @@ class Membership {
   ~Membership() = default;
 };
 
-/// For any caller at any time: it starts and joins its threads, and its barrier is a lock and a
-/// condition.
+/// For the private stack: calls `wait` with a barrier's agenda that does `idle`.
+void with_agenda(const IdleWork& idle, const auto& wait) {
+  const auto is_there = [&] { return idle.is_there(idle.argument); };
+  const auto run = [&] {
+    const Running running(Running::program);
+    call_back_on_shared_stack(idle.run, idle.argument);
+    return true;
+  };
+  const multiedge::Predicate has_work(is_there);
+  const multiedge::Predicate work(run);
+  Barriers::Agenda agenda{.has_work = &has_work, .work = idle.run != nullptr ? &work : nullptr};
+  wait(agenda);
+}
+
+/// For any caller at any time: it starts and joins its threads, and a manager counts the arrivals
+/// at its barrier.
 void run_general_team(int size, const Order& order, std::size_t stack_bytes);
 
-/// Before the endpoint connects.
-void listen_for_nudges(Runtime& runtime);
 /// At the end of a thread that may have run teams.
 void forget_teams();
 

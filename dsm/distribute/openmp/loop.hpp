@@ -1,0 +1,56 @@
+// One thread's view of a worksharing loop: how it is cut into chunks, and which it gets.
+#pragma once
+
+#include "openmp/icvs.hpp"
+#include "openmp/iterations.hpp"
+
+namespace edgedsm::openmp {
+
+struct Member;
+
+/// What else a loop's chunks must observe.
+enum class Order : std::uint8_t { none, ordered, doacross, sections };
+
+struct LoopPlan {
+  Iterations iterations;
+  /// Zero if the program gave none.
+  std::uint64_t chunk = 0;
+  Schedule schedule = Schedule::fixed;
+  Order order = Order::none;
+};
+
+/// Every thread cuts the loop into the same numbered chunks, so only numbers need agreeing on.
+struct Loop {
+  enum class Cut : std::uint8_t { blocks, equal, shrinking };
+
+  LoopPlan plan;
+  Cut cut = Cut::blocks;
+  /// Chunks go to the threads in turn. Otherwise a thread takes a ticket for each.
+  bool dealt = true;
+  /// The chunk that the thread runs now, and its iterations: none before the first.
+  std::uint64_t number = 0;
+  Range current;
+  /// Shrinking chunks are found by walking: this one starts at that iteration.
+  std::uint64_t walked_number = 0;
+  std::uint64_t walked_iteration = 0;
+
+  /// How many tickets the thread asks for at once, and when it last did.
+  std::uint64_t batch = 1;
+  std::int64_t asked_ns = 0;
+
+  /// The thread has waited for its turn to run the ordered regions of its chunk.
+  bool has_turn = false;
+  /// Of a doacross loop: the iterations of each loop of the nest, and their product without the
+  /// first.
+  std::array<std::uint64_t, 16> extents{};
+  unsigned depth = 0;
+  std::uint64_t inner_iterations = 1;
+};
+
+void begin_loop(Member& me, const LoopPlan& plan);
+/// Makes the thread's next chunk the current one. False if there is none.
+bool next_chunk(Member& me);
+/// The thread that is dealt this iteration of a doacross loop.
+int dealt_to(const Member& me, std::uint64_t iteration);
+
+}  // namespace edgedsm::openmp

@@ -1,0 +1,257 @@
+// `target` and `teams`. The host is the only device, so nothing is mapped, and the teams of a
+// league run one after another, each with the whole job to itself.
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "openmp/board.hpp"
+#include "openmp/fortran.hpp"
+#include "openmp/scheduler.hpp"
+
+namespace edgedsm::openmp {
+namespace {
+
+/// The host's number is the count of other devices. OpenMP 5.2 also calls it -1.
+bool is_host(int device) { return device == 0 || device == -1; }
+
+/// `device` is as GCC passes it: -2 if an `if` clause asks for the host.
+void check_offload(int device) {
+  if (environment().must_offload && device != -2 && device != 0)
+    fail("OMP_TARGET_OFFLOAD is `mandatory`, and a distributed program has no device but the host");
+}
+
+/// A region as a task. Its variables are a list of addresses, followed by the copies that the
+/// `firstprivate` ones point to.
+struct TargetRegion {
+  void (*body)(void*);
+  int thread_limit;
+  std::size_t count;
+  void** addresses;
+  const std::size_t* sizes;
+  /// The low byte says how a variable is mapped, and the high one is the logarithm of its
+  /// alignment.
+  const unsigned short* kinds;
+
+  bool is_copied(std::size_t at) const {
+    constexpr int firstprivate = 12;
+    return (kinds[at] & 0xFF) == firstprivate && addresses[at] != nullptr;
+  }
+  std::size_t alignment(std::size_t at) const { return std::size_t{1} << (kinds[at] >> 8); }
+
+  std::size_t task_bytes() const {
+    std::size_t bytes = sizeof(TargetRegion) + count * sizeof(void*);
+    for (std::size_t at = 0; at < count; ++at)
+      bytes += is_copied(at) ? sizes[at] + alignment(at) : 0;
+    return bytes;
+  }
+
+  static void copy(void* to, void* from) {
+    const auto& source = *static_cast<const TargetRegion*>(from);
+    auto* const region = new (to) TargetRegion(source);
+    region->addresses = reinterpret_cast<void**>(region + 1);
+    std::uintptr_t room = address_of(region->addresses + source.count);
+    for (std::size_t at = 0; at < source.count; ++at) {
+      void*& address = region->addresses[at] = source.addresses[at];
+      if (!source.is_copied(at)) continue;
+      room = (room + source.alignment(at) - 1) & -source.alignment(at);
+      address = std::memcpy(reinterpret_cast<void*>(room), address, source.sizes[at]);
+      room += source.sizes[at];
+    }
+  }
+
+  static void run(void* data) {
+    const auto& region = *static_cast<const TargetRegion*>(data);
+    Icvs initial = environment().icvs;
+    if (region.thread_limit > 0) initial.thread_limit = region.thread_limit;
+    const Alone initial_thread({}, initial);
+    region.body(region.addresses);
+  }
+};
+
+/// The list ends with a zero. Each word names a device and an argument, and holds the value unless
+/// it says that the next word does.
+int thread_limit_among(const std::intptr_t* arguments) {
+  constexpr std::intptr_t value_follows = 1 << 7;
+  constexpr std::intptr_t thread_limit_on_any_device = 2 << 8;
+  while (arguments != nullptr && *arguments != 0) {
+    const std::intptr_t word = *arguments++;
+    const std::intptr_t value = (word & value_follows) != 0 ? *arguments++ : word >> 16;
+    if ((word & 0xFFFF & ~value_follows) == thread_limit_on_any_device) return narrow(value);
+  }
+  return 0;
+}
+
+bool is_nowait(unsigned flags) { return (flags & 1) != 0; }
+
+/// A construct that would move data has only its place among the tasks left.
+void order_transfer(int device, unsigned flags, void** depend) {
+  check_offload(device);
+  if (depend == nullptr) return;
+  spawn(member(),
+        {.body = [](void*) {}, .may_defer = is_nowait(flags), .dependences = Dependences(depend)});
+}
+
+int device_setting(int Board::* set, int Environment::* initial) {
+  const auto value = static_cast<int>(edsm_atomic_load(&(board().*set), sizeof(int)));
+  return value != 0 ? value : environment().*initial;
+}
+int default_teams() { return device_setting(&Board::teams, &Environment::teams); }
+int default_teams_thread_limit() {
+  return device_setting(&Board::teams_thread_limit, &Environment::teams_thread_limit);
+}
+
+/// Zero stands for a clause that is absent.
+void begin_league(Nesting& nesting, Icvs& own, unsigned teams, unsigned thread_limit) {
+  nesting.league_number = 0;
+  nesting.league_size = teams != 0 ? narrow(teams) : std::max(default_teams(), 1);
+  const int limit = thread_limit != 0 ? narrow(thread_limit) : default_teams_thread_limit();
+  if (limit != 0) own.thread_limit = limit;
+}
+
+struct Rectangle {
+  std::byte* base;
+  const std::size_t* offsets;
+  const std::size_t* extents;
+
+  /// Slice `at` of the outermost of `depth` dimensions.
+  Rectangle slice(std::size_t at, int depth, std::size_t element_bytes) const {
+    std::size_t bytes = element_bytes;
+    for (int inner = 1; inner < depth; ++inner) bytes *= extents[inner];
+    return {base + (offsets[0] + at) * bytes, offsets + 1, extents + 1};
+  }
+};
+
+void copy_rectangle(const Rectangle& to, const Rectangle& from, std::size_t element_bytes,
+                    int depth, const std::size_t* volume) {
+  if (depth == 1) {
+    std::memcpy(to.slice(0, 1, element_bytes).base, from.slice(0, 1, element_bytes).base,
+                volume[0] * element_bytes);
+    return;
+  }
+  for (std::size_t at = 0; at < volume[0]; ++at) {
+    copy_rectangle(to.slice(at, depth, element_bytes), from.slice(at, depth, element_bytes),
+                   element_bytes, depth - 1, volume + 1);
+  }
+}
+
+}  // namespace
+
+extern "C" {
+
+void GOMP_target_ext(int device, void (*body)(void*), std::size_t count, void** addresses,
+                     const std::size_t* sizes, const unsigned short* kinds, unsigned flags,
+                     void** depend, const std::intptr_t* arguments) {
+  check_offload(device);
+  TargetRegion region{body, thread_limit_among(arguments), count, addresses, sizes, kinds};
+  spawn(member(), {.body = TargetRegion::run,
+                   .data = &region,
+                   .copy = TargetRegion::copy,
+                   .bytes = region.task_bytes(),
+                   .alignment = alignof(TargetRegion),
+                   .may_defer = is_nowait(flags),
+                   .dependences = Dependences(depend)});
+}
+
+void GOMP_target_data_ext(int device, std::size_t, void**, std::size_t*, unsigned short*) {
+  check_offload(device);
+}
+void GOMP_target_end_data() {}
+void GOMP_target_update_ext(int device, std::size_t, void**, std::size_t*, unsigned short*,
+                            unsigned flags, void** depend) {
+  order_transfer(device, flags, depend);
+}
+void GOMP_target_enter_exit_data(int device, std::size_t, void**, std::size_t*, unsigned short*,
+                                 unsigned flags, void** depend) {
+  order_transfer(device, flags, depend);
+}
+
+// A compiler that can offload registers its devices' code, which never runs here.
+void GOMP_offload_register_ver(unsigned, const void*, int, const void*) {}
+void GOMP_offload_unregister_ver(unsigned, const void*, int, const void*) {}
+
+void GOMP_teams_reg(void (*body)(void*), void* data, unsigned teams, unsigned thread_limit,
+                    unsigned /*flags*/) {
+  Nesting nesting = member().nesting;
+  Icvs own = icvs();
+  begin_league(nesting, own, teams, thread_limit);
+  for (; nesting.league_number < nesting.league_size; ++nesting.league_number) {
+    const Alone initial_thread(nesting, own);
+    body(data);
+  }
+}
+
+/// In a target region, GCC's code runs a team's part for as long as this says so.
+bool GOMP_teams4(unsigned least_teams, unsigned /*most_teams*/, unsigned thread_limit, bool first) {
+  Nesting& nesting = member().nesting;
+  if (!first) return ++nesting.league_number < nesting.league_size;
+  begin_league(nesting, icvs(), least_teams, thread_limit);
+  return true;
+}
+
+int omp_get_num_teams() { return member().nesting.league_size; }
+int omp_get_team_num() { return member().nesting.league_number; }
+int omp_get_max_teams() { return default_teams(); }
+int omp_get_teams_thread_limit() { return default_teams_thread_limit(); }
+void omp_set_num_teams(int teams) {
+  if (teams > 0) edsm_atomic_exchange(&board().teams, sizeof(int), teams);
+}
+void omp_set_teams_thread_limit(int limit) {
+  if (limit > 0) edsm_atomic_exchange(&board().teams_thread_limit, sizeof(int), limit);
+}
+
+int omp_get_num_devices() { return 0; }
+int omp_get_initial_device() { return 0; }
+int omp_get_device_num() { return 0; }
+int omp_is_initial_device() { return 1; }
+int omp_get_default_device() { return icvs().device; }
+void omp_set_default_device(int device) { icvs().device = device; }
+
+void* omp_target_alloc(std::size_t bytes, int device) {
+  return is_host(device) ? std::malloc(bytes) : nullptr;
+}
+void omp_target_free(void* block, int device) {
+  if (is_host(device)) std::free(block);
+}
+int omp_target_is_present(const void* /*address*/, int device) { return is_host(device) ? 1 : 0; }
+// The host's memory cannot stand for other memory of the host.
+int omp_target_associate_ptr(const void*, const void*, std::size_t, std::size_t, int) {
+  return EINVAL;
+}
+int omp_target_disassociate_ptr(const void*, int) { return EINVAL; }
+
+int omp_target_memcpy(std::byte* to, const std::byte* from, std::size_t bytes,
+                      std::size_t to_offset, std::size_t from_offset, int to_device,
+                      int from_device) {
+  if (!is_host(to_device) || !is_host(from_device)) return EINVAL;
+  std::memcpy(to + to_offset, from + from_offset, bytes);
+  return 0;
+}
+
+int omp_target_memcpy_rect(std::byte* to, std::byte* from, std::size_t element_bytes, int depth,
+                           const std::size_t* volume, const std::size_t* to_offsets,
+                           const std::size_t* from_offsets, const std::size_t* to_extents,
+                           const std::size_t* from_extents, int to_device, int from_device) {
+  // That is how a program asks for the most dimensions.
+  if (to == nullptr && from == nullptr) return INT_MAX;
+  if (!is_host(to_device) || !is_host(from_device) || depth < 1) return EINVAL;
+  copy_rectangle({to, to_offsets, to_extents}, {from, from_offsets, from_extents}, element_bytes,
+                 depth, volume);
+  return 0;
+}
+
+EDGEDSM_FORTRAN_QUERY(omp_get_num_teams)
+EDGEDSM_FORTRAN_QUERY(omp_get_team_num)
+EDGEDSM_FORTRAN_QUERY(omp_get_max_teams)
+EDGEDSM_FORTRAN_QUERY(omp_get_teams_thread_limit)
+EDGEDSM_FORTRAN_QUERY(omp_get_num_devices)
+EDGEDSM_FORTRAN_QUERY(omp_get_initial_device)
+EDGEDSM_FORTRAN_QUERY(omp_get_device_num)
+EDGEDSM_FORTRAN_QUERY(omp_is_initial_device)
+EDGEDSM_FORTRAN_QUERY(omp_get_default_device)
+EDGEDSM_FORTRAN_UNARY(omp_set_num_teams)
+EDGEDSM_FORTRAN_UNARY(omp_set_teams_thread_limit)
+EDGEDSM_FORTRAN_UNARY(omp_set_default_device)
+
+}  // extern "C"
+
+}  // namespace edgedsm::openmp
