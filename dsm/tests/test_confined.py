@@ -81,6 +81,11 @@ def test_the_defaults_fit_a_limit_and_say_so(script, options):
     assert re.search(rf"`{limit}` .* leaves room for a shared heap of \d+ MiB", result.stderr)
 
 
+def test_a_limit_too_low_for_placing_libraries_still_runs_equal_hosts():
+    result = run_after("ulimit -v 1000000", "library-pointers", env=ON_A_HOST)
+    assert result.stdout == "printed by node 1\ndone\n"
+
+
 def test_the_command_itself_fits_the_limit():
     assert run(CONFINED, "block", wrapper=["prlimit", "--as=4096000000"]).stdout == "done\n"
 

@@ -8,6 +8,7 @@
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "placer.h"
@@ -65,8 +66,12 @@ unsigned la_version(unsigned version) {
   // With randomisation off, the stack starts just below a round address.
   const uintptr_t top = ((uintptr_t)__builtin_frame_address(0) | UINT32_MAX) + 1;
   const uintptr_t boundary = top - PLACER_STACK_BYTES - PLACER_SPARE_BYTES;
+  // The fillers count against `ulimit -v`, and must leave room for the libraries.
+  struct rlimit addresses = {0};
+  getrlimit(RLIMIT_AS, &addresses);
   // The first library has no other above it to close its gap.
-  if (reserve(boundary, placer.page_bytes, MAP_FIXED_NOREPLACE) != MAP_FAILED) {
+  if (addresses.rlim_cur >= PLACER_STACK_BYTES / 2 * 3 &&
+      reserve(boundary, placer.page_bytes, MAP_FIXED_NOREPLACE) != MAP_FAILED) {
     placer.boundary = boundary;
     make_holes();
   }
