@@ -1,6 +1,5 @@
 """Under --distribute, malloc and its kin give shared memory, and seldom send a message."""
 
-import json
 import re
 import subprocess
 from pathlib import Path
@@ -76,13 +75,12 @@ def test_misuse_is_named(program, name, cause):
     assert result.status != 0 and re.search(cause, result.stderr)
 
 
-def test_blocks_are_named_by_the_place_that_allocated_them(program, tmp_path):
+def test_blocks_are_named_by_the_place_that_allocated_them(program):
     def place(text):
         lines = SOURCE.read_text().splitlines()
         return f"malloc.cpp:{next(at for at, line in enumerate(lines, 1) if text in line)}"
 
-    profile = tmp_path / "sharing.json"
-    case(program, "named-blocks", "--sharing", profile)
-    names = [entry["name"] for entry in json.loads(profile.read_text())["objects"]]
+    profile = case(program, "named-blocks", "--sharing")["sharing"]
+    names = [entry["name"] for entry in profile["objects"]]
     assert f"make_tallies ({place('long* make_tallies')})" in names
     assert f"named_blocks ({place('samples(5000)')})" in names

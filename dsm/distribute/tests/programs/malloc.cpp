@@ -128,12 +128,12 @@ void growing_block() {
   expect(text[1000] == 1 && malloc_usable_size(text) < page, 1, "whether it has shrunk");
 }
 
-/// The timed part repeats what each worker has done once already.
+/// The timed part repeats what each worker has done before.
 void steady(std::initializer_list<std::size_t> sizes) {
   edgedsm::run(edsm_slots(), [sizes](int worker) {
     std::vector<void*> blocks;
-    for (int step = 0; step < 20; ++step) {
-      if (step == 1) {
+    for (int step = 0; step < 40; ++step) {
+      if (step == 10) {
         meet();
         if (worker == 0) edsm_roi_begin();
         meet();
