@@ -7,3 +7,7 @@ benchmark(vmprobe ${unbundled} SOURCES vmprobe.cpp LIBRARIES fmt::fmt)
 benchmark(countbench ${EDGEDSM_PROGRAM_DIR} SOURCES countbench.cpp
           LIBRARIES edgedsm_runtime multiedge fmt::fmt)
 target_include_directories(countbench PRIVATE ../../dsm ../../transport)
+
+# It has no atomics and no thread-locals, so the library alone makes it a distributed program.
+benchmark(mallocbench ${unbundled} SOURCES mallocbench.cpp LIBRARIES edgedsm_distribute)
+benchmark(mallocbench-glibc ${unbundled} SOURCES mallocbench.cpp)

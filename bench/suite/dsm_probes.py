@@ -90,6 +90,19 @@ class SparseWrites:
 
 
 @dataclass(frozen=True)
+class Malloc:
+    """A small malloc and its free: under --distribute, or the C library's."""
+
+    shared: bool
+
+    def measure(self, setup: Setup) -> Figures:
+        program = setup.build / "bench" / "mallocbench"
+        command = setup.command("", program) if self.shared else [f"{program}-glibc"]
+        figures: Figures = json.loads(run(command))
+        return figures
+
+
+@dataclass(frozen=True)
 class Growth:
     """Two nodes that each write this much, and then read and rewrite the other's."""
 

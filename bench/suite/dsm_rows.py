@@ -2,7 +2,7 @@
 
 from statistics import fmean, geometric_mean
 
-from dsm_probes import Floors, Growth, Program, SparseWrites, Steps, UnderDetector
+from dsm_probes import Floors, Growth, Malloc, Program, SparseWrites, Steps, UnderDetector
 from rows import Reference, Row
 from summaries import Summary
 
@@ -63,6 +63,14 @@ def race_rows() -> list[Row]:
         return Row(f"races-{name}", "under --races", "seconds", UnderDetector(name), (native,))
 
     return [row("cholesky"), row("radix")]
+
+
+def malloc_rows() -> list[Row]:
+    glibc = Reference("glibc", (Malloc(shared=False),), factor=3)
+    return [
+        Row(f"malloc-{held}", title, f"{held}_us", Malloc(shared=True), (glibc,))
+        for held, title in [("one", "small malloc and free"), ("many", "  10,000 at a time")]
+    ]
 
 
 def growth_rows() -> list[Row]:

@@ -48,10 +48,11 @@ Stage::Block Actor::allocate() {
       reinterpret_cast<std::uintptr_t>(allocator.heap().data()) - Layout::address;
   Stage::Block block;
   bool zeroed = false;
+  const auto any_node = static_cast<int>(random_.below(node_.messenger.nodes()));
   const int placement = random_.among<int>(
-      {EDSM_FIRST_TOUCH, EDSM_FIRST_TOUCH, EDSM_FIRST_TOUCH, EDSM_BLOCK, EDSM_CYCLIC, 0, 1});
-  if (random_.chance(0.35)) {
-    const std::size_t size_class = random_.among({2, 2, 2, 0});
+      {EDSM_FIRST_TOUCH, EDSM_FIRST_TOUCH, EDSM_BLOCK, EDSM_CYCLIC, any_node, any_node, any_node});
+  if (random_.chance(stage_.program.heap.small_odds)) {
+    const std::size_t size_class = random_.among({3, 3, 3, 6, 0});
     if (allocator.allocate_small(size_class, {&block.offset, 1}) == 0) return {};
     block = {heap + block.offset, bytes_of_class(size_class)};
   } else {
@@ -90,8 +91,9 @@ void Actor::swap_block(std::size_t slot) {
   if (old.bytes == 0) return;
   // These last writes must not land on the block's next contents.
   for (const Cell part : parts_of(old)) {
-    if (random_.chance(0.7)) read(part);
-    if (random_.chance(0.7)) write_any(part);
+    if (!random_.chance(stage_.program.heap.last_use_odds)) continue;
+    read(part);
+    write_any(part);
   }
   void* const block = reinterpret_cast<void*>(Layout::address + old.offset);
   if (node_.allocator.size_of(block).bytes != old.bytes) fail("a block has changed its size");

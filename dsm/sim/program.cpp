@@ -307,9 +307,10 @@ class Writer {
 
   void write_heap_phase() {
     std::vector<Program::Script>& scripts = program_.phases.emplace_back(team_);
-    const double swaps = random_.among({0.15, 0.4, 0.9});
+    program_.heap = {random_.among({0.0, 0.0, 0.4, 1.0}), random_.among({0.0, 0.7, 1.0})};
+    const double swaps = random_.among({0.2, 0.4, 0.7});
     const std::size_t slots = 1 + random_.below(Program::block_slots);
-    for (std::size_t steps = 8 + random_.below(24); steps != 0; --steps) {
+    for (std::size_t steps = 12 + random_.below(36); steps != 0; --steps) {
       Program::Script& script = scripts[random_.below(team_)];
       if (random_.chance(0.2)) script.push_back({Does::think, 0});
       if (random_.chance(0.2)) script.push_back({Does::prefetch, 0});

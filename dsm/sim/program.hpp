@@ -73,6 +73,12 @@ struct Program {
 
   Program(const Scenario& scenario, std::uint64_t seed);
 
+  /// How the program uses the heap.
+  struct {
+    double small_odds;
+    /// That a thread reads and writes each part of a block just before it frees it.
+    double last_use_odds;
+  } heap{};
   std::vector<Cell> cells;
   std::vector<Lock> locks;
   std::vector<HandOver> hand_overs;

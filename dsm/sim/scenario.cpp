@@ -110,7 +110,7 @@ void shrink_heap(Tuning& tuning, std::size_t page_bytes, std::size_t pages, Rand
   tuning.heap_unit_bytes = page_bytes;
   tuning.heap_bytes = pages * page_bytes;
   tuning.slab_pages = random.among({1, 1, 2});
-  tuning.empty_slabs = random.among({0, 1, 4});
+  tuning.empty_slabs = random.among({0, 1, 4, 4});
   tuning.returned_blocks = random.among({1, 1, 4});
   tuning.renewal_pages = random.among({1, 1, 1, 3, 100});
   tuning.most_renewal_pages = random.among({1, 64, 64});
@@ -145,7 +145,7 @@ Scenario::Scenario(std::uint64_t seed) {
   other_threads =
       team >= slots && random.chance(0.1) ? std::min<int>(random.among({1, 2}), nodes() - 1) : 0;
   allocates = random.chance(0.2);
-  forgets_pages = random.chance(0.85);
+  forgets_pages = random.chance(0.8);
 
   random_policy = random.chance(theme == Theme::slow_diffs ? 0.8 : 0.4);
   forgets_access = random.chance(0.05);

@@ -37,6 +37,12 @@ def test_blocks_serve_another_node(program, name):
     case(program, name)
 
 
+def test_fortran_allocates_shared_memory(tmp_path):
+    command = [BUILD / "bin" / "edgedsm", "fortran", "--distribute"]
+    subprocess.run([*command, SOURCE.with_name("results.f90"), "-o", tmp_path / "f"], check=True)
+    assert "done\n" in run(tmp_path / "f").stdout
+
+
 @pytest.mark.parametrize("name", ["steady-small", "steady-large"])
 def test_a_repeated_step_takes_no_message_and_no_fault(program, name):
     for node in case(program, name)["nodes"]:
