@@ -191,7 +191,19 @@ HEAP = [
     lrc("home-from-old-notice", "acquirer", "«!pages_.has_past(page)»", "true"),
     lrc("freed-parcel-kept", "sealer", "«parcels_.forget(run)»", NOTHING),
     lrc("freed-subscription-kept", "sealer", "«subscriptions_.forget(run)»", NOTHING),
-    Mutant("sc-freed-holder", "coherence/sc/sc.cpp", "«manager_.forget(page)»", NOTHING),
+    Mutant(
+        "sc-freed-right", "coherence/sc/sc.cpp", "«copies_[page].right != Access::none»", "false"
+    ),
+    lrc("freed-update-kept", "sealer", "«acquirer_.stop_updates(page)»", NOTHING),
+    Mutant(
+        "freed-claim-kept",
+        "coherence/lrc/sealer.cpp",
+        "«migration_.note_notice(page)»",
+        NOTHING,
+        by_invariant=True,
+    ),
+    Mutant("freed-page-guessed", "coherence/lrc/page_table.hpp", "&& «!is_sealed(page)»", "true"),
+    Mutant("freed-home-told", HOMES, "traffic = «Traffic::sent»", "Traffic::none"),
     Mutant("claim-past-block", HOMES, "end < run.end() && «!has_edge_before(end)»", "true"),
 ]
 

@@ -86,6 +86,10 @@ void Actor::use_block(std::size_t slot) {
 void Actor::swap_block(std::size_t slot) {
   const Stage::Block fresh = allocate();
   lock_at(first_slot_lock + 8 * slot);
+  // The lock may have brought news of what these pages held before.
+  for (const Cell part : parts_of(fresh)) {
+    if (random_.chance(0.5)) read(part);
+  }
   const Stage::Block old = std::exchange(stage_.blocks[slot], fresh);
   unlock_at(first_slot_lock + 8 * slot);
   if (old.bytes == 0) return;

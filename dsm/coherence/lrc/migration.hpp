@@ -20,6 +20,7 @@ class Migration {
   void note_notice(Page page) {
     if (claims_[page].stands) claims_[page].stands = false;
   }
+  bool has_claim(Page page) const { return claims_[page].stands; }
   /// How many times homes may have moved. No page is in use while nodes differ in it.
   std::uint32_t generation() const { return generation_; }
 

@@ -26,7 +26,12 @@ void Sealer::drop_copy(Page page) {
 void Sealer::forget(PageRun run) {
   parcels_.forget(run);
   subscriptions_.forget(run);
-  for (const Page page : run) readers_.forget(page);
+  for (const Page page : run) {
+    if (!pages_.has_met(page)) continue;
+    invariant(!migration_.has_claim(page),
+              "no node takes a page over for writes to its last block");
+    readers_.forget(page);
+  }
   pages_.forget(run);
 }
 
