@@ -19,7 +19,7 @@ def case(name, *options):
 @pytest.mark.parametrize("protocol", ["genima", "sc", LIBRARY], ids=["genima", "sc", "library"])
 @pytest.mark.parametrize("name", ["growing-placed-blocks", "small-blocks-fill-the-heap"])
 def test_space_is_used_again(name, protocol):
-    case(name, "-n", 3, "--heap", "4M", "--protocol", protocol)
+    case(name, "-n", 3, "--heap", "8M", "--protocol", protocol)
 
 
 @pytest.mark.parametrize(

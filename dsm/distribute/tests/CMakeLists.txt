@@ -1,5 +1,7 @@
 # Each test builds its programs with `edgedsm cc --distribute`, as a user would.
 edgedsm_pytest(distribute_malloc test_malloc.py)
+add_library(malloc_programs OBJECT EXCLUDE_FROM_ALL programs/malloc.cpp)
+target_link_libraries(malloc_programs PRIVATE edgedsm_headers)
 edgedsm_pytest(distribute_atomics test_atomics.py)
 # Never built: it tells the linter how to read them.
 add_library(atomics_programs OBJECT EXCLUDE_FROM_ALL atomics/costs.cpp atomics/forms.c atomics/hand_overs.cpp)

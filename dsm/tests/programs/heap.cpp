@@ -28,7 +28,7 @@ void growing_placed_blocks() {
     for (int round = 1; round <= 24; ++round) {
       meet();
       if (round % edsm_slots() != worker) continue;
-      const std::size_t bytes = 3 * mebibyte + round * page_bytes;
+      const std::size_t bytes = 6 * mebibyte + round * page_bytes;
       char* block = edgedsm::allocate<char>(bytes, "block", round % 2 ? EDSM_BLOCK : EDSM_CYCLIC);
       block[0] = block[bytes - 1] = static_cast<char>(round);
       expect(*static_cast<volatile char*>(block), round, "a byte");
@@ -37,14 +37,14 @@ void growing_placed_blocks() {
   });
 }
 
-/// Each worker in turn fills most of a heap of 4 MiB, with blocks of a size of its own, and the
+/// Each worker in turn fills most of a heap of 8 MiB, with blocks of a size of its own, and the
 /// next worker frees them.
 void small_blocks_fill_the_heap() {
-  constexpr std::size_t filled = 3 * mebibyte;
-  auto** blocks = edgedsm::allocate<std::size_t*>(filled / 1024);
+  constexpr std::size_t filled = 6 * mebibyte;
+  auto** blocks = edgedsm::allocate<std::size_t*>(filled / 2048);
   edgedsm::run(edsm_slots(), [blocks](int worker) {
     for (int turn = 0; turn < edsm_slots(); ++turn) {
-      const std::size_t bytes = std::size_t{1024} << turn % 2;
+      const std::size_t bytes = turn % 2 == 0 ? 3072 : 2048;
       for (std::size_t at = 0; worker == turn && at < filled / bytes; ++at)
         *(blocks[at] = static_cast<std::size_t*>(edsm_malloc(bytes))) = at;
       meet();

@@ -91,15 +91,21 @@ void library_blocks() {
   char* const copy = strdup(used("pears"));
   char* const part = strndup(used("plums and more"), 5);
   wchar_t* const wide = wcsdup(L"figs");
+  char* const path = realpath("/usr/..", nullptr);
+  char* line = nullptr;
+  std::size_t room = 0;
+  expect(getline(&line, &room, fmemopen(copy, 5, "r")), 5, "the line's length");
   auto* const words = new std::map<std::string, std::vector<int>>;
   (*words)[std::string(100, 'a') + "b"].assign(5000, 7);
   on_last_worker([=] {
     expect(std::string(printed) + copy + part == "12 applespearsplums", 1,
            "whether the texts match");
+    expect(std::string(path) + line == "/pears", 1, "whether the path and the line match");
     expect(std::wcscmp(wide, L"figs"), 0, "the wide text's order");
     expect(words->begin()->first.back() + words->begin()->second.back(), 'b' + 7,
            "the map's entry");
-    for (void* block : {(void*)printed, (void*)copy, (void*)part, (void*)wide}) std::free(block);
+    for (char* text : {printed, copy, part, path, line}) std::free(text);
+    std::free(wide);
     delete words;
   });
 }
