@@ -27,6 +27,7 @@ Arena::Arena(const HeapParts& parts, Answers& answers, PageHeap& pages)
       answers_(answers),
       pages_(pages),
       heap_address_(reinterpret_cast<std::uintptr_t>(parts.view.heap().data())),
+      page_bytes_(parts.memory.page_bytes()),
       blocks_returned_(messenger_.probe().counter("blocks_returned")),
       mutex_(messenger_.waiter()),
       slabs_(parts.view.locate(heap_address_)->page, parts.memory.pages(),
@@ -43,13 +44,20 @@ std::size_t Arena::allocate(std::size_t size_class, std::span<std::size_t> offse
   std::size_t count = take();
   if (count == 0 && accept_returns(size_class)) count = take();
   if (count != 0) return count;
-  const Holding slab{{Page{}, static_cast<std::uint32_t>(tuning_.slab_pages)},
+  const Holding slab{{Page{}, slab_pages(size_class)},
                      static_cast<std::uint16_t>(bytes_of_class(size_class)),
                      messenger_.self()};
   const std::optional<Ledger::Grant> grant = pages_.allocate({slab}, EDSM_FIRST_TOUCH);
   const std::scoped_lock lock(mutex_);
   if (grant) slabs_.add(grant->run, size_class);
   return slabs_.take(size_class, offsets);
+}
+
+// The slabs of a small heap are so short that what is left over at their end could be a large part.
+std::uint32_t Arena::slab_pages(std::size_t size_class) const {
+  std::size_t bytes = tuning_.slab_pages * page_bytes_;
+  while (bytes % bytes_of_class(size_class) > bytes / 8) bytes += page_bytes_;
+  return bytes / page_bytes_;
 }
 
 bool Arena::accept_returns(std::size_t size_class) {

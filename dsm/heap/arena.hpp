@@ -37,6 +37,7 @@ class Arena {
     std::size_t offset;
   };
 
+  std::uint32_t slab_pages(std::size_t size_class) const;
   /// Returns whether there were any.
   bool accept_returns(std::size_t size_class);
   void shed(std::size_t keep);
@@ -49,6 +50,7 @@ class Arena {
   Answers& answers_;
   PageHeap& pages_;
   std::uintptr_t heap_address_;
+  std::size_t page_bytes_;
   Counter& blocks_returned_;
   Mutex mutex_;
   Slabs slabs_;
