@@ -76,8 +76,9 @@ struct Tuning {
   std::size_t waiting_threads = std::size_t{1} << 20;
   std::size_t locks_in_tenure = 64;
   int workers = max_workers;
-  /// The heap's address space is a whole multiple of this, and so of any page.
-  std::size_t heap_unit_bytes = std::size_t{4} << 20;
+  /// The heap's address space is two whole multiples of this. That leaves even a small heap room
+  /// for the gaps between its blocks, and for worn pages.
+  std::size_t heap_unit_bytes = std::size_t{32} << 20;
   /// So many small blocks of other nodes' go back together.
   std::size_t returned_blocks = 256;
   std::size_t least_large_block_bytes = 4096;
