@@ -51,6 +51,7 @@ void Errands::create_threads() {
 void Errands::serve(Runner& runner) {
   const SignalStack stack;
   const Running running(Running::runtime);
+  unblock_program_signals();  // a call may raise SIGPIPE, or start a child that inherits the mask
   for (;;) {
     runner.go.wait();
     const Request request = runner.request;

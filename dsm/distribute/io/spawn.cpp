@@ -26,7 +26,7 @@ class PrivateWords {
   std::vector<char*> pointers_;
 };
 
-/// The child runs in the parent's memory until its `exec`, and cannot take the DSM's faults.
+/// The C library blocks every signal during the call, so nothing in it may touch shared memory.
 int spawn(decltype(&posix_spawn) function, pid_t* child, const char* path,
           const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes,
           char* const* arguments, char* const* environment) {
@@ -44,9 +44,11 @@ int spawn(decltype(&posix_spawn) function, pid_t* child, const char* path,
   on_node_zero([&] {
     const auto own_actions = actions != nullptr ? *actions : posix_spawn_file_actions_t{};
     const auto own_attributes = attributes != nullptr ? *attributes : posix_spawnattr_t{};
-    error = function(child, std::string(path).c_str(), &own_actions, &own_attributes,
+    pid_t own_child = 0;
+    error = function(&own_child, std::string(path).c_str(), &own_actions, &own_attributes,
                      PrivateWords(arguments).get(),
                      PrivateWords(inherits ? environ : environment).get());
+    if (error == 0 && child != nullptr) *child = own_child;
   });
   return error;
 }
