@@ -17,7 +17,7 @@ endfunction()
 target_link_libraries(edgedsm_distribute PRIVATE fmt::fmt multiedge)
 
 edgedsm_distribute_part(core SOURCES
-  ahead_of_clocks.cpp errands.cpp extension.cpp general_team.cpp regions.cpp
+  ahead_of_clocks.cpp errands.cpp everywhere.cpp extension.cpp general_team.cpp regions.cpp
   shared_stack.cpp team.cpp thread_locals.cpp)
 
 edgedsm_distribute_part(malloc SEES core SOURCES
@@ -39,7 +39,7 @@ add_dependencies(edgedsm_distribute edgedsm_start)
 
 edgedsm_distribute_part(pthreads SEES core SOURCES
   barriers.cpp c11.cpp exit.cpp futex.cpp keys.cpp mutexes.cpp once.cpp processors.cpp rwlocks.cpp
-  precedence.cpp semaphores.cpp shared_pointers.cpp threads.cpp)
+  semaphores.cpp shared_pointers.cpp threads.cpp)
 edgedsm_distribute_part(io SEES pthreads SOURCES
   carry.cpp clocks.cpp controls.cpp descriptor_calls.cpp directories.cpp formatted.cpp fortran.cpp
   fortran_random.cpp path_calls.cpp process.cpp process_calls.cpp stdio_calls.cpp

@@ -1,6 +1,5 @@
 #include "io/carry.hpp"
 
-#include <link.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -9,6 +8,7 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -143,6 +143,23 @@ Register send_to_node_zero(const char* name, const Signature& signature, const R
       send);
 }
 
+/// Empty if node 0 answers that some thread has used `flockfile`.
+std::optional<Register> send_unless_taking_turns(const char* name, const Signature& signature,
+                                                 const Registers& given, FILE* handle, auto call) {
+  bool called = false;
+  const Register result = send_to_node_zero(name, signature, given, [&](const Registers& passed) {
+    FILE* const stream = stream_of(handle);
+    EDGEDSM_NEXT(flockfile)(stream);
+    called = !streams_take_turns;
+    const Register returned = called ? call(passed) : 0;
+    EDGEDSM_NEXT(funlockfile)(stream);
+    return returned;
+  });
+  if (called) return result;
+  streams_take_turns = true;
+  return std::nullopt;
+}
+
 Register carry_on_stream(const char* name, void* function, const Signature& signature,
                          const Registers& given, std::size_t at) {
   FILE* const handle = pointer_in<FILE>(given[at]);
@@ -155,46 +172,24 @@ Register carry_on_stream(const char* name, void* function, const Signature& sign
     if (const int now = closes || stream == nullptr ? 0 : end_and_error_of(stream)) flags = now;
     return signature.result == Result::new_stream && result == passed[at] ? given[at] : result;
   };
-  Register result = 0;
-  if (must_carry()) {
-    const StreamTurn turn(handle);
-    result = send_to_node_zero(name, signature, given, call);
-    if (!closes) show_end_and_error(handle, flags);
-  } else {
+  std::optional<Register> result;
+  if (!must_carry()) {
     if (this_node.number != 0)
       fail_with("{} on a stream of the program's, by a library's own thread", name);
     result = call(given);
-    if (!closes) show_end_and_error(handle, flags);
+  } else if (!streams_take_turns && !closes && handle != nullptr) {
+    result = send_unless_taking_turns(name, signature, given, handle, call);
   }
+  if (!result) {
+    const StreamTurn turn(handle);
+    result = send_to_node_zero(name, signature, given, call);
+  }
+  if (!closes) show_end_and_error(handle, flags);
   if (closes) free_handle(handle);
-  return result;
+  return *result;
 }
 
 }  // namespace
-
-bool is_everywhere(const volatile void* address) {
-  struct Range {
-    std::uintptr_t begin = UINTPTR_MAX;
-    std::uintptr_t end = 0;
-  };
-  static const Range executable = [] {
-    Range range;
-    dl_iterate_phdr(
-        [](dl_phdr_info* first, std::size_t, void* found) {
-          auto& [begin, end] = *static_cast<Range*>(found);
-          for (const auto& segment : std::span(first->dlpi_phdr, first->dlpi_phnum)) {
-            if (segment.p_type != PT_LOAD) continue;
-            begin = std::min(begin, first->dlpi_addr + segment.p_vaddr);
-            end = std::max(end, first->dlpi_addr + segment.p_vaddr + segment.p_memsz);
-          }
-          return 1;
-        },
-        &range);
-    return range;
-  }();
-  const auto at = reinterpret_cast<std::uintptr_t>(address);
-  return (at >= executable.begin && at < executable.end) || is_shared(address);
-}
 
 void require_everywhere(const char* name, const void* address) {
   if (address == nullptr || is_everywhere(address)) return;

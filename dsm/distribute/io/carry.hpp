@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "core/core.hpp"
+#include "core/everywhere.hpp"
 #include "linux/next_symbol.hpp"
 
 #pragma GCC visibility push(hidden)
@@ -116,9 +117,7 @@ inline constinit std::atomic<bool> job_is_ending{false};
   return in_program() && this_node.nodes > 1 && !job_is_ending.load(std::memory_order_relaxed);
 }
 
-/// Whether the address is in the executable, or in shared memory.
-bool is_everywhere(const volatile void* address);
-/// Ends the job unless it is, or is null.
+/// Ends the job unless the address `is_everywhere`, or is null.
 void require_everywhere(const char* name, const void* address);
 
 template <class... Arguments>

@@ -48,6 +48,10 @@ ON_NODE_ZERO(pipe2, fixed(2 * sizeof(int)))
 ON_NODE_ZERO_GIVING(lasting_text, ttyname, value)
 ON_NODE_ZERO(tcgetattr, value, object<termios>)
 ON_NODE_ZERO(tcsetattr, value, value, object<termios>)
+ON_NODE_ZERO(tcdrain, value)
+ON_NODE_ZERO(tcflush, value)
+ON_NODE_ZERO(sync_file_range, value)
+ON_NODE_ZERO(futimes, value, fixed(2 * sizeof(timeval)))
 ON_NODE_ZERO(fstat, value, object<struct stat>)
 ON_NODE_ZERO(fstat64, value, object<struct stat>)
 ON_NODE_ZERO(fstatfs, value, object<struct statfs>)
@@ -82,11 +86,13 @@ ON_NODE_ZERO(splice, value, object<off_t>, value, object<off_t>)
 ON_NODE_ZERO(eventfd_read, value, object<std::uint64_t>)
 ON_NODE_ZERO(eventfd_write, value)
 ON_NODE_ZERO(timerfd_create, value)
+ON_NODE_ZERO(timerfd_gettime, value, object<itimerspec>)
 ON_NODE_ZERO(timerfd_settime, value, value, object<itimerspec>, object<itimerspec>)
 
 ON_NODE_ZERO(poll, sized(1, sizeof(pollfd)))
 ON_NODE_ZERO(__poll_chk, sized(1, sizeof(pollfd)))
 ON_NODE_ZERO(ppoll, sized(1, sizeof(pollfd)), value, object<timespec>, object<sigset_t>)
+ON_NODE_ZERO(__ppoll_chk, sized(1, sizeof(pollfd)), value, object<timespec>, object<sigset_t>)
 ON_NODE_ZERO(select, value, object<fd_set>, object<fd_set>, object<fd_set>, object<timeval>)
 ON_NODE_ZERO(pselect, value, object<fd_set>, object<fd_set>, object<fd_set>, object<timespec>,
              object<sigset_t>)
@@ -115,5 +121,15 @@ ON_NODE_ZERO(sendto, value, direct(sized(2)), value, value, counted(5))
 ON_NODE_ZERO(recvfrom, value, direct(sized(2)), value, value, room_at(5), object<socklen_t>)
 ON_NODE_ZERO(sendmsg, value, message)
 ON_NODE_ZERO(recvmsg, value, message)
+
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" [[noreturn]] void __chk_fail();
+// It has a seventh argument.
+extern "C" ssize_t __recvfrom_chk(int socket, void* data, size_t bytes, size_t room, int flags,
+                                  sockaddr* from, socklen_t* from_bytes) {
+  if (bytes > room) __chk_fail();
+  return recvfrom(socket, data, bytes, flags, from, from_bytes);
+}
+// NOLINTEND(bugprone-reserved-identifier)
 
 }  // namespace edgedsm::distribute

@@ -45,6 +45,15 @@ pthread_mutex_t* mutex_of(FILE* handle) {
   return &job_wide<StandardLocks>().locks[standard - standard_streams.begin()].mutex;
 }
 
+pthread_mutex_t* mutex_for_program(FILE* handle) {
+  pthread_mutex_t* const mutex = mutex_of(handle);
+  if (mutex != nullptr && !streams_take_turns) {
+    on_node_zero([] { streams_take_turns = true; });
+    streams_take_turns = true;
+  }
+  return mutex;
+}
+
 void keeping_errno(auto step) {
   const int error = errno;
   step();
@@ -70,29 +79,29 @@ void free_handle(FILE* handle) {
   if (is_shared(handle)) keeping_errno([=] { edsm_free(&whole_of(handle)); });
 }
 
-StreamTurn::StreamTurn(FILE* handle) : handle_(handle) {
-  if (handle != nullptr) keeping_errno([=] { flockfile(handle); });
+StreamTurn::StreamTurn(FILE* handle) : mutex_(mutex_of(handle)) {
+  if (mutex_ != nullptr) keeping_errno([this] { pthread_mutex_lock(mutex_); });
 }
 StreamTurn::~StreamTurn() {
-  if (handle_ != nullptr) keeping_errno([this] { funlockfile(handle_); });
+  if (mutex_ != nullptr) keeping_errno([this] { pthread_mutex_unlock(mutex_); });
 }
 
 }  // namespace edgedsm::distribute
 
-using edgedsm::distribute::mutex_of;
+using edgedsm::distribute::mutex_for_program;
 
 extern "C" {
 
 void flockfile(FILE* handle) noexcept {
-  pthread_mutex_t* const mutex = mutex_of(handle);
+  pthread_mutex_t* const mutex = mutex_for_program(handle);
   mutex != nullptr ? void(pthread_mutex_lock(mutex)) : EDGEDSM_NEXT(flockfile)(handle);
 }
 int ftrylockfile(FILE* handle) noexcept {
-  pthread_mutex_t* const mutex = mutex_of(handle);
+  pthread_mutex_t* const mutex = mutex_for_program(handle);
   return mutex != nullptr ? pthread_mutex_trylock(mutex) : EDGEDSM_NEXT(ftrylockfile)(handle);
 }
 void funlockfile(FILE* handle) noexcept {
-  pthread_mutex_t* const mutex = mutex_of(handle);
+  pthread_mutex_t* const mutex = mutex_for_program(handle);
   mutex != nullptr ? void(pthread_mutex_unlock(mutex)) : EDGEDSM_NEXT(funlockfile)(handle);
 }
 

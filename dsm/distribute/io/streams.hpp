@@ -5,6 +5,9 @@
 // library. `stdin`, `stdout` and `stderr` are their own handles, being at one address on all nodes.
 #pragma once
 
+#include <pthread.h>
+
+#include <atomic>
 #include <cstdio>
 
 #pragma GCC visibility push(hidden)
@@ -21,6 +24,10 @@ int end_and_error_of(const FILE* stream);
 void show_end_and_error(FILE* handle, int flags);
 void free_handle(FILE* handle);
 
+/// Whether this node knows that the program uses `flockfile`. Node 0 knows it before any such lock
+/// is taken. Until then the C library's own lock there is enough, and no call takes a turn.
+inline constinit std::atomic<bool> streams_take_turns{false};
+
 /// Holds the lock that `flockfile` takes, while it lives.
 class StreamTurn {
  public:
@@ -30,7 +37,7 @@ class StreamTurn {
   StreamTurn& operator=(const StreamTurn&) = delete;
 
  private:
-  FILE* handle_;
+  pthread_mutex_t* mutex_;
 };
 
 }  // namespace edgedsm::distribute

@@ -47,6 +47,8 @@ class Monitor {
     in_runtime([key = key_, all](Runtime& runtime) { runtime.conditions.signal(key, all); });
   }
 
+  /// Keeps the program's signal handlers, which may call `sem_post`, off this thread meanwhile.
+  Running running_{Running::runtime};
   std::uintptr_t key_;
 };
 

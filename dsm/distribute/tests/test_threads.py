@@ -7,12 +7,14 @@ from pathlib import Path
 import pytest
 
 from jobs import EDGEDSM, run
+from machines import machine_text
 
 SOURCES = Path(__file__).with_name("threads")
 COMPILERS = {".c": ["cc"], ".cpp": ["c++", "-std=c++20"], ".f90": ["fortran"]}
 ON_1_2_4 = pytest.mark.parametrize("nodes", [1, 2, 4])
-POSIX = "joins stack_size exits mutexes tries conditions rwlocks barriers onces keys semaphores c11 processors"
-FILES = "shared_stream standard_input large_blocks sockets folders children mappings"
+POSIX = """joins stack_size exits mutexes tries conditions rwlocks barriers onces keys semaphores
+    c11 processors library_thread"""
+FILES = "standard_input large_blocks sockets folders children mappings shared_stream"
 STANDARD = "containers conditions futures waits shared_pointers initialisers unwinding"
 
 
@@ -37,8 +39,6 @@ def passed(names):
 
 def run_cases(program, names, nodes, folder="", *options, **more):
     return run(
-        "--timeout",
-        15,
         "-n",
         nodes,
         *options,
@@ -54,10 +54,16 @@ def test_pthreads(build, nodes):
     assert run_cases(build("posix.c", "-O1"), POSIX, nodes).stdout == passed(POSIX)
 
 
-@pytest.mark.parametrize("options", ["--protocol sc", "--vm mprotect", "--virtual-time"])
+@pytest.mark.parametrize("options", ["--protocol sc", "--vm mprotect"])
 def test_pthreads_in_other_kinds_of_job(build, options):
     result = run_cases(build("posix.c", "-O1"), POSIX, 2, "", *options.split())
     assert result.stdout == passed(POSIX)
+
+
+def test_pthreads_in_virtual_time(build, tmp_path):
+    (tmp_path / "machine").write_text(machine_text())
+    options = ["--virtual-time", "--machine", tmp_path / "machine"]
+    assert run_cases(build("posix.c", "-O1"), POSIX, 2, "", *options).stdout == passed(POSIX)
 
 
 def test_detached_threads_give_their_workers_back(build):

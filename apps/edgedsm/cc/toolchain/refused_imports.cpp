@@ -33,6 +33,14 @@ constexpr std::array rules{
          "work"},
     Rule{"makecontext swapcontext", "the runtime must know which stack a thread is on"},
     Rule{"aio_* lio_listio*", "the C library's own threads would use the program's buffers"},
+    Rule{"execl execl[ep] fexecve execveat wait3 chroot futimesat getdents64 getdirentries* tee "
+         "vmsplice "
+         "getxattr setxattr listxattr removexattr [fl]getxattr [fl]setxattr [fl]listxattr "
+         "[fl]removexattr "
+         "inotify_* fanotify_* signalfd openpty posix_openpt fopencookie open_wmemstream "
+         "malloc_info "
+         "setmntent getmntent* fget[gps][prw]ent* put[gps][prw]ent",
+         "it would miss the program's files and streams, which are node 0's"},
     Rule{"sem_open sem_close sem_unlink", "a named semaphore belongs to one machine; use sem_init"},
     Rule{"pthread_* sem_* thrd_* mtx_* cnd_* tss_* call_once",
          "it would act on the threads of one node alone"},

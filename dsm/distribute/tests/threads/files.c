@@ -24,6 +24,10 @@ static int ends[2];
 
 static void write_lines(int number) {
   for (int line = 0; line < lines; ++line) {
+    if (number == 0) {
+      fprintf(stream, "<0 %.1f>\n", line + 0.5); /* waits for those that hold the stream */
+      continue;
+    }
     flockfile(stream);
     putc_unlocked('<', stream);
     fprintf(stream, "%d %.1f", number, line + 0.5);
