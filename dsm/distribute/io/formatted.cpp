@@ -91,7 +91,7 @@ int scan(FILE* source, const char* format, va_list arguments) {
 
 /// On node 0. The C library would grow the buffer with private memory.
 ssize_t read_line(char** line, std::size_t* room, int delimiter, FILE* source) {
-  if (!is_shared(line) || this_node.nodes == 1)
+  if (!is_shared(static_cast<void*>(line)) || this_node.nodes == 1)
     return EDGEDSM_NEXT(getdelim)(line, room, delimiter, source);
   char* found = nullptr;
   std::size_t found_room = 0;
@@ -179,7 +179,7 @@ DEFINE(ssize_t, getdelim, char** line, std::size_t* room, int delimiter, FILE* s
   using namespace parameters;
   static constexpr Signature signature{
       Where::node_zero, Result::value, {kept, kept, value, stream}};
-  if (must_carry() && !is_shared(*line) && is_shared(line))
+  if (must_carry() && !is_shared(*line) && is_shared(static_cast<void*>(line)))
     std::free(std::exchange(*line, nullptr));
   return static_cast<ssize_t>(carry("getline", reinterpret_cast<void*>(read_line), signature,
                                     registers_of(line, room, delimiter, source)));

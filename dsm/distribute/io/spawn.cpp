@@ -35,7 +35,7 @@ int spawn(decltype(&posix_spawn) function, pid_t* child, const char* path,
   if (this_node.number != 0) {
     require_everywhere("posix_spawn", path);
     for (char* const* words : {arguments, inherits ? nullptr : environment}) {
-      require_everywhere("posix_spawn", words);
+      require_everywhere("posix_spawn", static_cast<const void*>(words));
       for (; words != nullptr && *words != nullptr; ++words)
         require_everywhere("posix_spawn", *words);
     }

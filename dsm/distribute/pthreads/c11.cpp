@@ -32,7 +32,7 @@ extern "C" {
 
 // The result comes back in the low half of the register in which a pthread's does.
 int thrd_create(thrd_t* thread, thrd_start_t body, void* argument) {
-  const auto posix_body = reinterpret_cast<void* (*)(void*)>(reinterpret_cast<void*>(body));
+  const auto posix_body = reinterpret_cast<void* (*)(void*)>(reinterpret_cast<void (*)()>(body));
   return outcome_of(pthread_create(thread, nullptr, posix_body, argument));
 }
 int thrd_join(thrd_t thread, int* result) {

@@ -68,7 +68,7 @@ extern "C" int pthread_once(pthread_once_t* once, void (*initialiser)()) {
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
 namespace __cxxabiv1 {
-#define EDGEDSM_NEXT_ABI(name) reinterpret_cast<decltype(&name)>(NextSymbol<#name>::get())
+#define EDGEDSM_NEXT_ABI(name) reinterpret_cast<decltype(&(name))>(NextSymbol<#name>::get())
 
 int __cxa_guard_acquire(__guard* guard) {
   if (!is_shared(guard)) return EDGEDSM_NEXT_ABI(__cxa_guard_acquire)(guard);

@@ -1,13 +1,13 @@
-"""pthreads, C++ threads, and input and output from any thread, in programs built as a user would."""
+"""pthreads, C++ threads, and input and output from any thread, under --distribute."""
 
 import functools
 import subprocess
 from pathlib import Path
 
 import pytest
+from machines import machine_text
 
 from jobs import EDGEDSM, run
-from machines import machine_text
 
 SOURCES = Path(__file__).with_name("threads")
 COMPILERS = {".c": ["cc"], ".cpp": ["c++", "-std=c++20"], ".f90": ["fortran"]}

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <time.h>
 
+/* NOLINTBEGIN(modernize-use-nullptr): this is C too. */
 #define CHECK(condition)                                                                      \
   do {                                                                                        \
     if (!(condition)) {                                                                       \
@@ -91,3 +92,4 @@ static inline int run_cases(int argc, char** argv, const struct Case* cases) {
   }
   return 0;
 }
+/* NOLINTEND(modernize-use-nullptr) */

@@ -1,5 +1,5 @@
 /* Streams, descriptors and the rest of the process's state, from threads on any node. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -17,6 +17,8 @@
 
 #include "cases.h"
 
+/* These calls are what is tested. */
+/* NOLINTBEGIN(bugprone-unsafe-functions, bugprone-unchecked-string-*, bugprone-command-*) */
 enum { lines = 20, large = 300000 };
 
 static FILE* stream;
@@ -259,13 +261,16 @@ static void clocks(void) {
 }
 
 static void mapping_to_write(void) {
-  mmap(NULL, 1, PROT_WRITE, MAP_SHARED, open("written", O_RDWR | O_CREAT, 0600), 0);
+  const int file = open("written", O_RDWR | O_CREAT, 0600);
+  CHECK(mmap(NULL, 1, PROT_WRITE, MAP_SHARED, file, 0) != MAP_FAILED);
 }
 static void walk(void) { CHECK(glob("*", 0, NULL, &(glob_t){0}) == 0); }
 static void call_the_kernel(int number) { syscall(SYS_fsync, number); }
 static void raw_call(void) { elsewhere(call_the_kernel); }
 static void keep_private_text(int number) { putenv(strerror(9999 + number)); }
 static void private_argument(void) { elsewhere(keep_private_text); }
+
+/* NOLINTEND(bugprone-unsafe-functions, bugprone-unchecked-string-*, bugprone-command-*) */
 
 int main(int argc, char** argv) {
   static const struct Case cases[] = {CASE(shared_stream),

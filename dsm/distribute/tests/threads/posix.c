@@ -1,5 +1,5 @@
 /* pthreads, POSIX semaphores and C11's threads. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <dlfcn.h>
 #include <errno.h>
 #include <sched.h>
@@ -143,7 +143,8 @@ static void count_under_locks(int number) {
     pthread_mutex_unlock(&recursive);
     pthread_mutex_unlock(&recursive);
     ++recursive_total;
-    CHECK(pthread_mutex_unlock(&recursive) == 0 && pthread_mutex_unlock(&recursive) == EPERM);
+    CHECK(pthread_mutex_unlock(&recursive) == 0);
+    CHECK(pthread_mutex_unlock(&recursive) == EPERM);
 
     if (pthread_spin_trylock(&spin) != 0) pthread_spin_lock(&spin);
     ++spin_total;
@@ -257,7 +258,8 @@ static int phases[threads];
 static void meet(int number) {
   for (int round = 1; round <= rounds; ++round) {
     phases[number] = round;
-    if (pthread_barrier_wait(&barrier) == PTHREAD_BARRIER_SERIAL_THREAD) ++total;
+    const int role = pthread_barrier_wait(&barrier);
+    if (role == PTHREAD_BARRIER_SERIAL_THREAD) ++total;
     CHECK(phases[(number + 1) % threads] == round);
     pthread_barrier_wait(&barrier);
     CHECK(total == round);
@@ -358,7 +360,8 @@ static int c11_thread(void* unused) {
 }
 
 static void c11(void) {
-  total = trail[0] = 0;
+  total = 0;
+  trail[0] = 0;
   mtx_init(&c11_mutex, mtx_recursive);
   cnd_init(&c11_condition);
   thrd_t thread;

@@ -168,7 +168,7 @@ void streams() {
   std::mutex mutex;
   together([&](int number) {
     const std::scoped_lock lock(mutex);
-    file << std::string(5000, ' ') << number << std::endl;
+    file << std::string(5000, ' ') << number << '\n' << std::flush;
   });
   file.seekg(0);
   std::ios::sync_with_stdio(false);
