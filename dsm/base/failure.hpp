@@ -13,15 +13,24 @@ namespace edgedsm {
 [[noreturn]] void vfail(fmt::string_view format, fmt::format_args arguments);
 void vsay(fmt::string_view format, fmt::format_args arguments);
 
+/// fmt 9 has only the conversion, which fmt 12 deprecates.
+fmt::string_view text_of_format(const auto& format) {
+  if constexpr (requires { format.get(); }) {
+    return format.get();
+  } else {
+    return format;
+  }
+}
+
 template <class... Arguments>
 [[noreturn]] void fail_with(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  vfail(format, fmt::make_format_args(arguments...));
+  vfail(text_of_format(format), fmt::make_format_args(arguments...));
 }
 
 /// Writes a line to stderr, with this node's number.
 template <class... Arguments>
 void say(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  vsay(format, fmt::make_format_args(arguments...));
+  vsay(text_of_format(format), fmt::make_format_args(arguments...));
 }
 
 /// Ends the job unless `rule` holds. These checks are always on: a wrong value costs more.
