@@ -12,7 +12,7 @@ namespace edgedsm::command {
 namespace {
 
 /// ssh hands its command to a shell. The program and its arguments go over the line instead.
-std::string quoted(std::string_view word) {
+std::string for_shell(std::string_view word) {
   std::string text = "'";
   for (const char letter : word) text += letter == '\'' ? "'\\''" : std::string(1, letter);
   return text + "'";
@@ -23,7 +23,7 @@ std::vector<std::string> ssh_command(const Host& host, const HostPlan& plan) {
   if (!plan.ssh_config.empty()) words.insert(words.end(), {"-F", plan.ssh_config});
   if (!host.port.empty()) words.insert(words.end(), {"-p", host.port});
   const std::string edgedsm = host.edgedsm.empty() ? own_path() : host.edgedsm;
-  words.insert(words.end(), {"--", host.name, fmt::format("exec {} agent", quoted(edgedsm))});
+  words.insert(words.end(), {"--", host.name, fmt::format("exec {} agent", for_shell(edgedsm))});
   return words;
 }
 

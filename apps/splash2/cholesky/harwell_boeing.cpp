@@ -23,8 +23,8 @@ std::size_t take_format(const TextReader& reader, std::string_view& line, std::s
   const std::size_t letter = line.find_first_of("Ii");
   const std::size_t end = line.find(')');
   if (!line.starts_with('(') || end == std::string_view::npos || letter > end) {
-    reader.fail(
-        fmt::format("expected the format of the {}, such as (16I5), not {}", what, quoted(line)));
+    reader.fail(fmt::format("expected the format of the {}, such as (16I5), not {}", what,
+                            splash::quoted(line)));
   }
   const std::string_view width = line.substr(letter + 1, end - letter - 1);
   line.remove_prefix(end + 1);
@@ -92,7 +92,7 @@ Header read_header(TextReader& reader) {
   const std::string_view type = take_word(line);
   if (!equals_ignoring_case(type, "PSA") && !equals_ignoring_case(type, "RSA")) {
     reader.fail(fmt::format("the matrix's type must be PSA or RSA (symmetric, assembled), not {}",
-                            quoted(type)));
+                            splash::quoted(type)));
   }
   Header header{};
   const std::int64_t order =

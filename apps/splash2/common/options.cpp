@@ -32,7 +32,8 @@ Size size_named(std::string_view name) {
   if (equals_ignoring_case(name, "test")) return Size::test;
   if (equals_ignoring_case(name, "bench")) return Size::bench;
   if (equals_ignoring_case(name, "paper")) return Size::paper;
-  throw InputError(fmt::format("--size must be test, bench or paper, not {}", quoted(name)));
+  throw InputError(
+      fmt::format("--size must be test, bench or paper, not {}", splash::quoted(name)));
 }
 
 }  // namespace
@@ -98,7 +99,8 @@ std::size_t Options::State::apply(std::size_t at) const {
     if (rest.empty()) return at;
     word.replace(1, 1, "");
   }
-  throw InputError(fmt::format("unknown option {}; -h lists the options", quoted(words[at])));
+  throw InputError(
+      fmt::format("unknown option {}; -h lists the options", splash::quoted(words[at])));
 }
 
 void Options::State::print_help(std::string_view usage) const {
@@ -166,7 +168,7 @@ std::vector<std::string> Options::parse(std::size_t most_arguments, std::string_
   }
   if (arguments.size() > most_arguments) {
     throw InputError(fmt::format("unexpected argument {}; -h shows the usage",
-                                 quoted(arguments[most_arguments])));
+                                 splash::quoted(arguments[most_arguments])));
   }
   return arguments;
 }

@@ -156,7 +156,9 @@ int msync(void* address, std::size_t bytes, int flags) {
   return is_programs(address) ? 0 : static_cast<int>(syscall(SYS_msync, address, bytes, flags));
 }
 
-int mlock(const void* address, std::size_t bytes) noexcept {
+// <sys/mman.h> says that mlock reads nothing there, so GCC would take the bytes for uninitialised.
+int own_mlock(const void* address, std::size_t bytes) noexcept __asm__("mlock");
+int own_mlock(const void* address, std::size_t bytes) noexcept {
   return is_programs(address) ? 0 : static_cast<int>(syscall(SYS_mlock, address, bytes));
 }
 
