@@ -167,6 +167,13 @@ OPTIMISATIONS = [
     Mutant(
         "stale-gossip", "net/wait_gossip.cpp", "«node_id(node) == to»", "node_id(node) != self_"
     ),
+    Mutant("vote-not-passed-on", "sync/barriers.cpp", "{votes, «vote_»}", "false"),
+    Mutant(
+        "note-not-passed-on",
+        "sync/barriers.cpp",
+        "«agenda != nullptr && note_»",
+        "number == 0 && note_",
+    ),
     Mutant("endless-tenure", "sync/locks.cpp", "«messenger_.fabric().set_alarm(left)»", NOTHING),
 ]
 

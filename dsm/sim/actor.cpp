@@ -257,8 +257,32 @@ void Actor::take(std::size_t number) {
 void Actor::barrier(int workers, std::size_t generation) {
   VectorClock& meeting = stage_.clocks[first_meeting + generation];
   checker_.release(thread_, meeting);
-  node_.barriers.wait(first_barrier + 8 * (generation % 2), workers);
+  const std::uintptr_t address = first_barrier + 8 * (generation % 2);
+  generation % 3 == 2 ? meet_with_agenda(address, workers, generation)
+                      : node_.barriers.wait(address, workers);
   checker_.acquire(thread_, meeting);
+}
+
+// As an OpenMP team does: the first worker's note and one worker's vote must reach all, and those
+// who wait work meanwhile, on the word that the threads outside the team share.
+void Actor::meet_with_agenda(std::uintptr_t address, int workers, std::size_t generation) {
+  const bool has_voter = generation % 2 == 0;
+  const auto mark = static_cast<std::byte>(generation);
+  Barriers::Note note{};
+  if (thread_ == 0) note.fill(mark);
+  bool wants_work = !stage_.program.others.empty() && random_.chance(0.5);
+  const auto wants = [&] { return wants_work; };
+  const auto work_once = [&] {
+    constexpr std::size_t steps_of_a_round = 5;
+    for (const Step step : std::span(stage_.program.others[0]).first(steps_of_a_round))
+      perform(step);
+    return wants_work = false;
+  };
+  const multiedge::Predicate has_work(wants);
+  const multiedge::Predicate work(work_once);
+  Barriers::Agenda agenda{has_voter && thread_ == generation % workers, &note, &has_work, &work};
+  node_.barriers.wait(address, agenda);
+  if (agenda.vote != has_voter || note.back() != mark) fail("a barrier has lost a vote or a note");
 }
 
 }  // namespace edgedsm::simulated
