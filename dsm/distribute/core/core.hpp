@@ -54,8 +54,8 @@ void on_node_zero(const F& callable) {
   on_node_zero([](void* given) { (*static_cast<const F*>(given))(); }, const_cast<F*>(&callable));
 }
 
-/// The stack that a thread gets unless it asks for more: `ulimit -s`, or 1 GiB if that is
-/// unlimited.
+/// The stack that a thread gets unless it asks for more: `ulimit -s`. If that is unlimited, it is 1
+/// GiB, or less so that the slots' stacks fill no more than a quarter of the heap.
 std::size_t program_stack_bytes();
 /// The calling thread's shared stack.
 struct StackRange {

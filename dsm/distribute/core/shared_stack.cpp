@@ -10,8 +10,9 @@
 namespace edgedsm::distribute {
 
 std::size_t program_stack_bytes() {
-  constexpr rlim_t most = rlim_t{1} << 30;
-  return on_private_stack([] {
+  const rlim_t most =
+      std::min<rlim_t>(rlim_t{1} << 30, this_node.runtime->tuning.heap_bytes / 4 / this_node.slots);
+  return on_private_stack([most] {
     rlimit limit{};
     getrlimit(RLIMIT_STACK, &limit);
     return std::size_t{limit.rlim_cur == RLIM_INFINITY ? most : limit.rlim_cur};
