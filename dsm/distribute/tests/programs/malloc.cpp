@@ -190,11 +190,13 @@ void full_heap() {
     expect(errno, ENOMEM, "errno");
     expect(used(std::calloc(used(SIZE_MAX / 2 + 2), 2)) == nullptr, 1, "whether calloc refuses");
     expect(map_pages(64 * mebibyte) == MAP_FAILED, 1, "whether mmap refuses");
+    bool thrown = false;
     try {
       used(new char[64 * mebibyte]);
-      expect(0, 1, "whether new throws");
     } catch (const std::bad_alloc&) {
+      thrown = true;
     }
+    expect(thrown, 1, "whether new throws");
     std::vector<void*> blocks;
     blocks.reserve(100'000);
     const auto fill_with = [&](std::size_t bytes) {
