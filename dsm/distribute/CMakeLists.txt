@@ -47,9 +47,9 @@ edgedsm_distribute_part(io SEES pthreads SOURCES
 
 edgedsm_distribute_part(openmp SEES core SOURCES
   allocators.cpp board.cpp cancellation.cpp completion.cpp counters.cpp dependences.cpp
-  environment.cpp job_claim.cpp locks.cpp loop.cpp member.cpp messages.cpp progress.cpp queue.cpp
-  reductions.cpp regions.cpp routines.cpp scheduler.cpp target.cpp task.cpp tasking.cpp
-  worksharing.cpp)
+  environment.cpp exclusion.cpp job_claim.cpp locks.cpp loop.cpp member.cpp messages.cpp
+  progress.cpp queue.cpp reductions.cpp regions.cpp routines.cpp scheduler.cpp target.cpp task.cpp
+  tasking.cpp worksharing.cpp)
 
 if(EDGEDSM_TESTS)
   add_subdirectory(tests)

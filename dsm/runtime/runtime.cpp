@@ -106,7 +106,8 @@ void Runtime::share_memory() {
 bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
   using Attempt = Signals::Attempt;
   const std::optional<Page> page = memory.page_of(address);
-  if (!page || !memory.is_protected() || attempt == Attempt::execute) return false;
+  if (!page || !memory.is_protected()) return false;
+  if (attempt == Attempt::execute && !memory.is_executable()) return false;
   if (process.extension != nullptr && process.extension->overflowed_stack(address) != 0)
     return false;
   if (instruments.traps.wants_retry(address)) return true;

@@ -18,6 +18,9 @@ namespace {
 
 using Words = std::span<const char* const>;
 
+/// `omp_invalid_device`
+constexpr int invalid_device = -4;
+
 constexpr std::array truths{"FALSE", "TRUE"};
 constexpr std::array schedule_names{"STATIC", "DYNAMIC", "GUIDED", "AUTO"};
 constexpr std::array modifier_names{"NONMONOTONIC", "MONOTONIC"};
@@ -155,7 +158,8 @@ Environment read_environment() {
   Icvs& icvs = found.icvs;
   icvs.threads = found.threads.count != 0 ? found.threads.values[0] : edsm_slots();
   icvs.thread_limit = read_number("OMP_THREAD_LIMIT", 1).value_or(INT_MAX);
-  icvs.device = read_number("OMP_DEFAULT_DEVICE", 0).value_or(0);
+  icvs.device =
+      read_number("OMP_DEFAULT_DEVICE", 0).value_or(found.must_offload ? invalid_device : 0);
   icvs.dynamic = read_truth("OMP_DYNAMIC") == 1;
   icvs.allocator =
       read_word("OMP_ALLOCATOR", allocator_names, "a predefined allocator").value_or(0) + 1;
@@ -173,6 +177,13 @@ Environment read_environment() {
   return found;
 }
 
+/// Another machine may have other variables, and those of `main` count.
+Environment ask_node_zero() {
+  Environment found{};
+  distribute::on_node_zero([&found] { found = environment(); });
+  return found;
+}
+
 }  // namespace
 
 const Environment& environment() {
@@ -180,7 +191,7 @@ const Environment& environment() {
   static constinit std::atomic<const Environment*> known{nullptr};
   if (const Environment* found = known.load(std::memory_order_acquire)) return *found;
   Environment* const mine = new_private<Environment>();
-  *mine = read_environment();
+  *mine = edsm_node() != 0 && in_program() ? ask_node_zero() : read_environment();
   const Environment* first = nullptr;
   if (!known.compare_exchange_strong(first, mine)) {
     delete_private(mine);

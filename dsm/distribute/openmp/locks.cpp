@@ -1,32 +1,14 @@
-// Critical sections and OpenMP's locks, on the DSM's. These are known by address and never touched.
+// Critical sections and OpenMP's locks. Each uses the first four bytes of the program's object.
 #include <algorithm>
 
+#include "openmp/exclusion.hpp"
 #include "openmp/member.hpp"
-#include "runtime/runtime.hpp"
 
 namespace edgedsm::openmp {
 namespace {
 
-// Nothing lies in the first pages, so these addresses are no object's.
-edsm_lock_t* unnamed_critical() { return reinterpret_cast<edsm_lock_t*>(0x1000); }
-edsm_lock_t* atomic_fallback() { return reinterpret_cast<edsm_lock_t*>(0x1008); }
-
-/// How many simple locks the thread holds.
-constinit thread_local std::size_t locks_held = 0;
-
-bool try_lock(edsm_lock_t* lock) {
-  return distribute::in_runtime(
-      [lock](Runtime& runtime) { return runtime.locks.try_lock(address_of(lock)); });
-}
-
-bool holds(edsm_lock_t* lock) {
-  return locks_held != 0 && distribute::in_runtime([lock](Runtime& runtime) {
-           return runtime.locks.held_by_caller(address_of(lock));
-         });
-}
-
 struct HeldNestLock {
-  edsm_lock_t* lock;
+  LockWord* lock;
   const Task* owner;
   int count;
 };
@@ -39,18 +21,18 @@ HeldNestLocks& held_nest_locks() {
   return *held;
 }
 
-HeldNestLock* find_held(edsm_lock_t* lock) {
+HeldNestLock* find_held(LockWord* lock) {
   const auto found = std::ranges::find(held_nest_locks(), lock, &HeldNestLock::lock);
   return found != held_nest_locks().end() ? &*found : nullptr;
 }
 
 /// Returns the new count, or zero if the lock is taken and the caller would not wait.
-int enter_nest_lock(edsm_lock_t* lock, bool wait) {
+int enter_nest_lock(LockWord* lock, bool wait) {
   const Task* const task = member().task;
   if (HeldNestLock* held = find_held(lock); held != nullptr && held->owner == task)
     return ++held->count;
-  if (wait) edsm_lock(lock);
-  if (!wait && !try_lock(lock)) return 0;
+  if (wait) lock->lock();
+  if (!wait && !lock->try_lock()) return 0;
   held_nest_locks().push_back({lock, task, 1});
   return 1;
 }
@@ -59,50 +41,38 @@ int enter_nest_lock(edsm_lock_t* lock, bool wait) {
 
 extern "C" {
 
-void GOMP_critical_start() { edsm_lock(unnamed_critical()); }
-void GOMP_critical_end() { edsm_unlock(unnamed_critical()); }
-void GOMP_critical_name_start(edsm_lock_t* name) { edsm_lock(name); }
-void GOMP_critical_name_end(edsm_lock_t* name) { edsm_unlock(name); }
-void GOMP_atomic_start() { edsm_lock(atomic_fallback()); }
-void GOMP_atomic_end() { edsm_unlock(atomic_fallback()); }
+void GOMP_critical_start() { unnamed_critical().lock(); }
+void GOMP_critical_end() { unnamed_critical().unlock(); }
+void GOMP_critical_name_start(LockWord* name) { name->lock(); }
+void GOMP_critical_name_end(LockWord* name) { name->unlock(); }
+void GOMP_atomic_start() { atomic_fallback().lock(); }
+void GOMP_atomic_end() { atomic_fallback().unlock(); }
 
-void omp_set_lock(edsm_lock_t* lock) {
-  edsm_lock(lock);
-  ++locks_held;
-}
-void omp_unset_lock(edsm_lock_t* lock) {
-  edsm_unlock(lock);
-  --locks_held;
-}
-int omp_test_lock(edsm_lock_t* lock) {
-  if (!try_lock(lock)) return 0;
-  ++locks_held;
-  return 1;
-}
-// A free lock needs no making. But one that went out of scope while it was set may have been here.
-void omp_init_lock(edsm_lock_t* lock) {
-  if (holds(lock)) omp_unset_lock(lock);
-}
-void omp_init_lock_with_hint(edsm_lock_t* lock, int /*hint*/) { omp_init_lock(lock); }
-void omp_destroy_lock(edsm_lock_t* lock) { omp_init_lock(lock); }
+void omp_init_lock(LockWord* lock) { lock->reset(); }
+void omp_init_lock_with_hint(LockWord* lock, int /*hint*/) { lock->reset(); }
+void omp_destroy_lock(LockWord* lock) { lock->reset(); }
+void omp_set_lock(LockWord* lock) { lock->lock(); }
+void omp_unset_lock(LockWord* lock) { lock->unlock(); }
+int omp_test_lock(LockWord* lock) { return lock->try_lock() ? 1 : 0; }
 
-void omp_set_nest_lock(edsm_lock_t* lock) { enter_nest_lock(lock, true); }
-int omp_test_nest_lock(edsm_lock_t* lock) { return enter_nest_lock(lock, false); }
-void omp_unset_nest_lock(edsm_lock_t* lock) {
+void omp_set_nest_lock(LockWord* lock) { enter_nest_lock(lock, true); }
+int omp_test_nest_lock(LockWord* lock) { return enter_nest_lock(lock, false); }
+void omp_unset_nest_lock(LockWord* lock) {
   HeldNestLock* const held = find_held(lock);
   if (held == nullptr)
     fail_with("omp_unset_nest_lock: the caller does not hold lock {:#x}", address_of(lock));
   if (--held->count != 0) return;
   *held = held_nest_locks().back();
   held_nest_locks().pop_back();
-  edsm_unlock(lock);
+  lock->unlock();
 }
 
-void omp_init_nest_lock(edsm_lock_t* lock) {
+void omp_init_nest_lock(LockWord* lock) {
   while (find_held(lock) != nullptr) omp_unset_nest_lock(lock);
+  lock->reset();
 }
-void omp_init_nest_lock_with_hint(edsm_lock_t* lock, int /*hint*/) { omp_init_nest_lock(lock); }
-void omp_destroy_nest_lock(edsm_lock_t* lock) { omp_init_nest_lock(lock); }
+void omp_init_nest_lock_with_hint(LockWord* lock, int /*hint*/) { omp_init_nest_lock(lock); }
+void omp_destroy_nest_lock(LockWord* lock) { omp_init_nest_lock(lock); }
 
 // Fortran passes a lock by address too.
 #define EDGEDSM_ALSO_IN_FORTRAN(name) [[gnu::alias(#name)]] decltype(name) name##_;

@@ -144,6 +144,16 @@ Task& record(Member& me, const Spawn& request) {
   return task;
 }
 
+void open_group(Task& task, bool has_own_scope) {
+  Group& group = *new_private<Group>();
+  group.outer = std::exchange(task.open_group, &group);
+  group.reductions = task.job.reductions;
+  group.cancel_scope = task.job.cancel_scope;
+  if (!has_own_scope) return;
+  auto* scope = static_cast<CancelScope*>(shared_zeros(sizeof(CancelScope), alignof(CancelScope)));
+  scope->outer = std::exchange(task.job.cancel_scope, scope);
+}
+
 }  // namespace
 
 void spawn(Member& me, const Spawn& request) {
@@ -177,22 +187,17 @@ void await_dependences(Member& me, const Dependences& dependences) {
 
 void await_children(Member& me) { await_descendants(me, me.task->children, 0U); }
 
-void begin_group(Member& me) {
-  Task& task = *me.task;
-  Group& group = *new_private<Group>();
-  group.outer = std::exchange(task.open_group, &group);
-  group.reductions = task.job.reductions;
-  group.cancel_scope = task.job.cancel_scope;
-  if (!me.may_cancel) return;
-  auto* scope = static_cast<CancelScope*>(shared_zeros(sizeof(CancelScope), alignof(CancelScope)));
-  scope->outer = std::exchange(task.job.cancel_scope, scope);
+void begin_group(Member& me) { open_group(*me.task, me.may_cancel); }
+
+void begin_implied_group(Member& me) {
+  open_group(*me.task, me.may_cancel && me.task->job.cancel_scope == nullptr);
 }
 
 void end_group(Member& me) {
   Task& task = *me.task;
   Group* const group = task.open_group;
   await_descendants(me, group->open, std::uint64_t{0});
-  if (me.may_cancel) std::free(task.job.cancel_scope);
+  if (task.job.cancel_scope != group->cancel_scope) std::free(task.job.cancel_scope);
   task.open_group = group->outer;
   task.job.reductions = group->reductions;
   task.job.cancel_scope = group->cancel_scope;

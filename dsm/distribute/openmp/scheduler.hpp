@@ -28,6 +28,9 @@ void spawn(Member& me, const Spawn& request);
 void await_dependences(Member& me, const Dependences& dependences);
 void await_children(Member& me);
 void begin_group(Member& me);
+/// The group that a worksharing construct's task reduction implies. It is cancelled with the one
+/// around it, if there is one.
+void begin_implied_group(Member& me);
 void end_group(Member& me);
 /// Waits for every task that stems from the thread's implicit task.
 void finish_tasks(Member& me);

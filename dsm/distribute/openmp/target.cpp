@@ -14,9 +14,9 @@ namespace {
 /// The host's number is the count of other devices. OpenMP 5.2 also calls it -1.
 bool is_host(int device) { return device == 0 || device == -1; }
 
-/// `device` is as GCC passes it: -2 if an `if` clause asks for the host.
+/// `device` is as GCC passes it: -1 for the default, and -2 if an `if` clause asks for the host.
 void check_offload(int device) {
-  if (environment().must_offload && device != -2 && device != 0)
+  if (environment().must_offload && device != -2 && !is_host(device == -1 ? icvs().device : device))
     fail("OMP_TARGET_OFFLOAD is `mandatory`, and a distributed program has no device but the host");
 }
 

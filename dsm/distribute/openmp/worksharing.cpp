@@ -30,7 +30,7 @@ void provide(Member& me, const Extras& extras) {
       static_cast<std::byte*>(agree_on_block(me, copies_bytes + scratch_bytes, alignment));
   if (scratch != nullptr) *scratch = block + copies_bytes;
   if (reductions == nullptr) return;
-  begin_group(me);
+  begin_implied_group(me);
   reductions->use(block, me.size, std::exchange(me.task->job.reductions, reductions));
 }
 

@@ -26,7 +26,7 @@ def build(tmp_path_factory):
     @functools.cache
     def program(name):
         source = SOURCES / name
-        command = [EDGEDSM, *COMPILERS[source.suffix], "--distribute", "-fopenmp", "-O1"]
+        command = [EDGEDSM, *COMPILERS[source.suffix], "--distribute", "-fopenmp"]
         subprocess.run([*command, source, "-o", source.stem], cwd=folder, check=True)
         return folder / source.stem
 
@@ -41,9 +41,10 @@ def test_constructs(build, source, job):
     assert result.stdout == "".join(f"{name} passed\n" for name in names)
 
 
-@pytest.mark.parametrize("nodes", [1, 2, 4])
-def test_fortran_routines(build, nodes):
-    assert run("-n", nodes, build("routines.f90")).stdout == f"16 338350 {nodes - 1}\n"
+@pytest.mark.parametrize(("nodes", "vm"), [(1, "auto"), (2, "auto"), (4, "mprotect")])
+def test_fortran_routines_and_internal_procedures(build, nodes, vm):
+    result = run("-n", nodes, "--vm", vm, build("routines.f90"))
+    assert result.stdout == f"16 338350 {nodes - 1}\n"
 
 
 def test_the_variables_reach_every_node(build):

@@ -19,12 +19,13 @@ namespace {
 // Far from the program, the libraries and AddressSanitizer's shadow.
 constexpr std::uintptr_t heap_address = 0x2000'0000'0000;
 
-std::unique_ptr<Protection> choose_protection(const std::string& name, int memory_file) {
-  if (name == "mprotect") return make_mprotect_protection();
+std::unique_ptr<Protection> choose_protection(const std::string& name, int memory_file,
+                                              bool executable) {
+  if (name == "mprotect") return make_mprotect_protection(executable);
   try {
     return make_uffd_protection(memory_file);
   } catch (const std::system_error& error) {
-    if (name == "auto") return make_mprotect_protection();
+    if (name == "auto") return make_mprotect_protection(executable);
     throw std::runtime_error(
         fmt::format("--vm uffd is not available here: {}; use --vm mprotect", error.what()));
   }
@@ -36,12 +37,13 @@ AddressSpace::AddressSpace(const Settings& settings, const ProgramImage& image,
                            std::size_t heap_bytes, bool keep_statics)
     : shift_(std::countr_zero(static_cast<std::size_t>(settings.block))),
       cheap_pages_(settings.lever(settings.cheap_pages)),
+      executable_(image.runs_stack),
       file_(memfd_create("edgedsm", MFD_CLOEXEC), "memfd_create"),
       segments_{Extent{image.statics, 0},
                 Extent{{reinterpret_cast<std::byte*>(heap_address), heap_bytes},
                        round_up(image.statics.size(), settings.block)}},
       runtime_view_(segments_[1].file_offset + heap_bytes),
-      protection_(choose_protection(settings.vm, file_.get())),
+      protection_(choose_protection(settings.vm, file_.get(), executable_)),
       access_(pages() + 1),
       backing_(pages()) {
   if (ftruncate(file_.get(), static_cast<off_t>(runtime_view().size())) != 0) {
@@ -59,7 +61,8 @@ AddressSpace::~AddressSpace() { munmap(heap().data(), heap().size()); }
 
 void AddressSpace::map_view(const Extent& segment, int placement) {
   const Bytes view = segment.view;
-  if (mmap(view.data(), view.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE | placement,
+  const int protection = PROT_READ | PROT_WRITE | (executable_ ? PROT_EXEC : 0);
+  if (mmap(view.data(), view.size(), protection, MAP_SHARED | MAP_NORESERVE | placement,
            file_.get(), static_cast<off_t>(segment.file_offset)) == MAP_FAILED) {
     const char* cause = errno == EEXIST ? "is already occupied" : "cannot be mapped";
     throw_errno(fmt::format("the shared range {} to {} {}", static_cast<void*>(view.data()),

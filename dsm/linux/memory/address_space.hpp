@@ -71,6 +71,8 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   /// Closes pages and leaves their recorded access as it is, until `reopen`. Both need the mutex.
   void shut(PageRun run);
   void reopen(PageRun run);
+  /// Whether code may run in it, as it must on the shared stacks of some programs.
+  bool is_executable() const { return executable_; }
 
  private:
   enum class Backing : std::uint8_t { none, in_file, in_runtime_view };
@@ -86,6 +88,7 @@ class AddressSpace final : public NodeMemory, public ProgramView {
 
   unsigned shift_;
   bool cheap_pages_;
+  bool executable_;
   CompareFunction compare_ = comparers().front().compare;
   Descriptor file_;
   std::array<Extent, 2> segments_;

@@ -12,7 +12,9 @@ namespace {
 
 class Mprotect final : public Protection {
  public:
-  Mprotect() { std::ifstream("/proc/sys/vm/max_map_count") >> max_map_count_; }
+  explicit Mprotect(bool executable) : readable_(executable ? PROT_READ | PROT_EXEC : PROT_READ) {
+    std::ifstream("/proc/sys/vm/max_map_count") >> max_map_count_;
+  }
 
   std::string_view name() const override { return "mprotect"; }
   int signal() const override { return SIGSEGV; }
@@ -22,7 +24,7 @@ class Mprotect final : public Protection {
   void adopt(Extent extent) override { close(extent); }
   void close(Extent extent) override { protect(extent, PROT_NONE); }
   void change(Extent extent, Access /*from*/, Access to) override {
-    protect(extent, to == Access::write ? PROT_READ | PROT_WRITE : PROT_READ);
+    protect(extent, to == Access::write ? readable_ | PROT_WRITE : readable_);
   }
   void refresh(Extent /*extent*/, Access /*access*/) override {}
 
@@ -33,11 +35,14 @@ class Mprotect final : public Protection {
     }
   }
 
+  int readable_;
   std::size_t max_map_count_ = 65530;
 };
 
 }  // namespace
 
-std::unique_ptr<Protection> make_mprotect_protection() { return std::make_unique<Mprotect>(); }
+std::unique_ptr<Protection> make_mprotect_protection(bool executable) {
+  return std::make_unique<Mprotect>(executable);
+}
 
 }  // namespace edgedsm

@@ -136,6 +136,13 @@ bool starts_workers(const dl_phdr_info& program) {
          std::ranges::any_of(dynamic.relocations(DT_RELA, DT_RELASZ), starts);
 }
 
+bool asks_for_executable_stack(const dl_phdr_info& program) {
+  return std::ranges::any_of(std::span(program.dlpi_phdr, program.dlpi_phnum),
+                             [](const auto& header) {
+                               return header.p_type == PT_GNU_STACK && (header.p_flags & PF_X) != 0;
+                             });
+}
+
 std::size_t hash_own_file() {
   const Descriptor file(open("/proc/self/exe", O_RDONLY | O_CLOEXEC), "/proc/self/exe");
   struct stat status{};
@@ -157,6 +164,7 @@ ProgramImage ProgramImage::inspect() {
   find_statics(objects.front(), image);
   check_linking(objects.front(), image.statics);
   image.starts_workers = edgedsm::starts_workers(objects.front());
+  image.runs_stack = asks_for_executable_stack(objects.front());
   return image;
 }
 

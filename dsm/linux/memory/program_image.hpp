@@ -18,6 +18,9 @@ struct ProgramImage {
   std::size_t file_hash = 0;
   /// It calls one of the functions that start workers.
   bool starts_workers = false;
+  /// It puts code on its stack, as GCC does for a pointer to a nested function or internal
+  /// procedure.
+  bool runs_stack = false;
 
   /// Throws if the program is linked so that its statics hold data which must stay private.
   static ProgramImage inspect();

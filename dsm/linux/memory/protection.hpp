@@ -37,6 +37,6 @@ class Protection {
 
 /// Throws if this kernel or container does not allow it.
 std::unique_ptr<Protection> make_uffd_protection(int memory_file);
-std::unique_ptr<Protection> make_mprotect_protection();
+std::unique_ptr<Protection> make_mprotect_protection(bool executable);
 
 }  // namespace edgedsm

@@ -10,7 +10,7 @@ program routines
   integer(omp_nest_lock_kind) :: nest
   integer(omp_sched_kind) :: kind
   integer(8) :: chunk
-  integer :: locked, last_node, i
+  integer :: locked, last_node, none, i
   integer, allocatable :: squares(:)
 
   call omp_set_num_threads(4_8)
@@ -19,6 +19,7 @@ program routines
   call omp_init_nest_lock(nest)
   allocate (squares(100))
   locked = 0
+  none = command_argument_count()
   last_node = 0
   !$omp parallel private(kind, chunk) reduction(max:last_node)
   call omp_get_schedule(kind, chunk)
@@ -35,7 +36,17 @@ program routines
   do i = 1, 100
     squares(i) = i*i
   end do
-  last_node = edsm_node()
+  last_node = call_it(node_beyond_none)
   !$omp end parallel
   print '(3(i0,:,1x))', locked, sum(squares), last_node
+contains
+  ! It uses its host's variable, so a pointer to it is code on the host's stack.
+  integer function node_beyond_none()
+    node_beyond_none = edsm_node() + none
+  end function
+
+  integer function call_it(given)
+    procedure(node_beyond_none) :: given
+    call_it = given()
+  end function
 end program

@@ -309,16 +309,21 @@ static void from_a_pthread(void) {
   CHECK(pthread_create(&thread, NULL, lead_a_team, NULL) == 0 && pthread_join(thread, NULL) == 0);
 }
 
+__attribute__((noinline)) static int use_a_deep_stack(void) {
+  volatile char deep[24 << 20];
+  deep[0] = 1;
+  return deep[0];
+}
+
 static void settings(void) {
 #pragma omp parallel
   if (omp_get_thread_num() == omp_get_num_threads() - 1) {
-    volatile char deep[24 << 20];
-    deep[0] = 1;
+    CHECK(use_a_deep_stack());
     omp_sched_t kind;
     int chunk;
     omp_get_schedule(&kind, &chunk);
     printf("node %d: %d threads, then %d; schedule %d,%d\n", edsm_node(), omp_get_num_threads(),
-           omp_get_max_threads(), kind, chunk * deep[0]);
+           omp_get_max_threads(), kind, chunk);
   }
 }
 
