@@ -82,7 +82,7 @@ def test_the_manual_page_has_every_command_and_no_unknown_option(folder):
 
 
 def test_the_policy_tutorial(folder):
-    """The page's own files and commands. Only the machine's costs are given, to spare measuring."""
+    """The page's own files and commands. To save time, the sweep is cut down and measures no costs."""
     page = (ROOT / "docs/policies.md").read_text()
     blocks = re.findall(r"^```(\w+)\n(.*?)^```", page, re.M | re.S)
     (source,) = (text for kind, text in blocks if kind == "cpp")
@@ -91,8 +91,8 @@ def test_the_policy_tutorial(folder):
     assert len(source.splitlines()) < 60
     (folder / "successor.cpp").write_text(source)
     (folder / "machine.toml").write_text(machine_text())
-    quick = sweep.replace("repeats = 2", "repeats = 1") + 'machine = "machine.toml"\n'
-    (folder / "successor.toml").write_text(quick)
+    quick = sweep.replace("repeats = 2", "repeats = 1").replace('"barnes --size test", ', "")
+    (folder / "successor.toml").write_text(quick + 'machine = "machine.toml"\n')
     shell(folder, "".join(text for kind, text in blocks if kind == "sh"))
 
     stats = json.loads((folder / "run.json").read_text())
@@ -107,4 +107,4 @@ def test_the_policy_tutorial(folder):
     assert guessed == {("", False), ("./successor.so", True)}
     figure = folder / "successor-figures/paper/main-chosen"
     assert figure.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
-    assert "Successor" in figure.with_suffix(".csv").read_text()
+    assert "policy=./successor.so" in figure.with_suffix(".csv").read_text()

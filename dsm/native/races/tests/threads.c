@@ -24,7 +24,7 @@ static void loops(void) {
       sum += cells[at];
     }
 #pragma omp for ordered(1) schedule(static, 1)
-    for (int at = 1; at < count; ++at) {
+    for (int at = 1; at < 4; ++at) { /* few, since libgomp spins while it waits */
 #pragma omp ordered depend(sink : at - 1)
       cells[at] = cells[at - 1] + 1;
 #pragma omp ordered depend(source)
