@@ -82,7 +82,7 @@ def test_the_manual_page_has_every_command_and_no_unknown_option(folder):
 
 
 def test_the_policy_tutorial(folder):
-    """The page's own files and commands. To save time, the sweep is cut down and measures no costs."""
+    """The page's own files and commands. To save time, the sweep is shorter."""
     page = (ROOT / "docs/policies.md").read_text()
     blocks = re.findall(r"^```(\w+)\n(.*?)^```", page, re.M | re.S)
     (source,) = (text for kind, text in blocks if kind == "cpp")

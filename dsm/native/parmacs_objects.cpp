@@ -17,23 +17,24 @@ namespace parmacs {
 namespace {
 
 struct Objects {
-  std::atomic<const long*> variable;
+  const long* variable;
   edsm_lock_t lock;
   edsm_cond_t condition;
   edsm_barrier_t barrier;
 };
 
 constexpr unsigned table_bits = 22;
-constinit std::array<Objects, std::size_t{1} << table_bits> table{};
+/// Plain data, so that it takes memory only where it is used.
+std::array<Objects, std::size_t{1} << table_bits> table;
 
 Objects& objects_of(const long* variable) {
   const std::size_t first =
       reinterpret_cast<std::uintptr_t>(variable) * 0x9e3779b97f4a7c15 >> (64 - table_bits);
   for (std::size_t step = 0; step < table.size(); ++step) {
     Objects& objects = table[(first + step) % table.size()];
-    const long* owner = objects.variable;
-    if (owner == nullptr && objects.variable.compare_exchange_strong(owner, variable))
-      return objects;
+    const std::atomic_ref slot(objects.variable);
+    const long* owner = slot;
+    if (owner == nullptr && slot.compare_exchange_strong(owner, variable)) return objects;
     if (owner == variable) return objects;
   }
   fail_with("a native program may have {} pause flags and loops at most", table.size());

@@ -120,7 +120,7 @@ struct Task {
 };
 
 /// The group that was current before each of the latest groups began.
-constinit std::array<std::atomic<Id>, std::size_t{1} << 20> outer_groups{};
+std::array<Id, std::size_t{1} << 20> outer_groups;
 
 void begin_group() {
   static constinit std::atomic<Id> last_group{0};

@@ -1,7 +1,6 @@
 // Parallel regions, barriers and locks.
 #include <dlfcn.h>
 #include <fmt/core.h>
-#include <omp.h>
 
 #include <array>
 #include <utility>
@@ -9,6 +8,10 @@
 #include "detector.hpp"
 #include "native.hpp"
 #include "openmp.hpp"
+
+// Not from <omp.h>, whose declarations of the locks differ between compilers.
+extern "C" int omp_get_level();
+extern "C" int omp_get_thread_num();
 
 namespace edgedsm::native::openmp {
 namespace {
@@ -115,16 +118,16 @@ using namespace edgedsm::native::openmp;
     detector::release(object);        \
     EDGEDSM_LIBGOMP(name##_end)();    \
   }
-#define EDGEDSM_LOCK(Lock, set, unset, test)       \
-  void set(Lock* lock) noexcept {                  \
+#define EDGEDSM_LOCK(set, unset, test)             \
+  void set(void* lock) {                           \
     EDGEDSM_LIBGOMP(set)(lock);                    \
     detector::acquire(lock);                       \
   }                                                \
-  void unset(Lock* lock) noexcept {                \
+  void unset(void* lock) {                         \
     detector::release(lock);                       \
     EDGEDSM_LIBGOMP(unset)(lock);                  \
   }                                                \
-  int test(Lock* lock) noexcept {                  \
+  int test(void* lock) {                           \
     const int taken = EDGEDSM_LIBGOMP(test)(lock); \
     if (taken != 0) detector::acquire(lock);       \
     return taken;                                  \
@@ -137,7 +140,7 @@ using namespace edgedsm::native::openmp;
   }                                                                                  \
   void name##_wait(long a, long b, long c, long d, long e, long f, long g, long h) { \
     const auto wait = reinterpret_cast<void (*)(long, ...)>(                         \
-        reinterpret_cast<void*>(EDGEDSM_LIBGOMP(name##_wait)));                      \
+        reinterpret_cast<void (*)()>(EDGEDSM_LIBGOMP(name##_wait)));                 \
     wait(a, b, c, d, e, f, g, h);                                                    \
     acquire(Channel::ordered, here.team);                                            \
   }
@@ -210,10 +213,10 @@ void GOMP_critical_name_end(void** name) {
   EDGEDSM_LIBGOMP(GOMP_critical_name_end)(name);
 }
 
-EDGEDSM_LOCK(omp_lock_t, omp_set_lock, omp_unset_lock, omp_test_lock)
-EDGEDSM_LOCK(omp_nest_lock_t, omp_set_nest_lock, omp_unset_nest_lock, omp_test_nest_lock)
+EDGEDSM_LOCK(omp_set_lock, omp_unset_lock, omp_test_lock)
+EDGEDSM_LOCK(omp_set_nest_lock, omp_unset_nest_lock, omp_test_nest_lock)
 // Fortran's.
-EDGEDSM_LOCK(void, omp_set_lock_, omp_unset_lock_, omp_test_lock_)
-EDGEDSM_LOCK(void, omp_set_nest_lock_, omp_unset_nest_lock_, omp_test_nest_lock_)
+EDGEDSM_LOCK(omp_set_lock_, omp_unset_lock_, omp_test_lock_)
+EDGEDSM_LOCK(omp_set_nest_lock_, omp_unset_nest_lock_, omp_test_nest_lock_)
 
 }  // extern "C"
