@@ -101,6 +101,11 @@ int team_node_of(int thread_number);
 /// The caller's team runs on no node but the first so many.
 int team_nodes();
 
+/// If it is set, the worker calls it once the program's thread has ended, and clears it. A worker
+/// goes on to run other threads, and this library's thread-locals are the worker's.
+[[gnu::visibility(
+    "hidden")]] inline constinit thread_local std::add_pointer_t<void()> at_thread_end = nullptr;
+
 /// A static one of these has `begin` called on every node, before any message can come.
 struct AtStart {
   explicit AtStart(void (*given)(Runtime&)) : begin(given), next(std::exchange(first, this)) {}

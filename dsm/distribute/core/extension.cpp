@@ -37,6 +37,7 @@ class Distribution final : public Extension {
     own_locals.forget();
     own_locals.use();
     call_on_shared_stack(this_stack.top(), body, argument);
+    if (at_thread_end != nullptr) std::exchange(at_thread_end, nullptr)();
     forget_teams();
   }
 

@@ -1,6 +1,8 @@
 // One thread's view of a worksharing loop: how it is cut into chunks, and which it gets.
 #pragma once
 
+#include <span>
+
 #include "openmp/icvs.hpp"
 #include "openmp/iterations.hpp"
 
@@ -40,10 +42,8 @@ struct Loop {
 
   /// The thread has waited for its turn to run the ordered regions of its chunk.
   bool has_turn = false;
-  /// Of a doacross loop: the iterations of each loop of the nest, and their product without the
-  /// first.
-  std::array<std::uint64_t, 16> extents{};
-  unsigned depth = 0;
+  /// Of a doacross nest: the iterations of each loop but the first, and their product.
+  std::span<const std::uint64_t> inner_extents;
   std::uint64_t inner_iterations = 1;
 };
 

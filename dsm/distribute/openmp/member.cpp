@@ -19,7 +19,12 @@ void begin_alone(Member& me, const Nesting& nesting, const Icvs& icvs) {
 
 Member& first_member() {
   static constinit thread_local Member initial;
-  begin_alone(initial, {}, environment().icvs);
+  begin_alone(initial = {}, {}, environment().icvs);
+  distribute::at_thread_end = [] {
+    current_member = nullptr;
+    // A task that it left waiting for an event keeps the record.
+    if (initial.implicit_task->references == 1) recycle(*initial.implicit_task);
+  };
   return initial;
 }
 

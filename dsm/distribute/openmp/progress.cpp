@@ -129,14 +129,6 @@ void await(Member& me, int thread, std::uint64_t in_loop) {
   me.heard_from = thread;
 }
 
-/// How many iterations of the nest are done once this one is.
-std::uint64_t count_through(const Loop& loop, const std::uint64_t* numbers) {
-  std::uint64_t position = numbers[0];
-  for (unsigned level = 1; level < loop.depth; ++level)
-    position = position * loop.extents[level] + numbers[level];
-  return position + 1;
-}
-
 }  // namespace
 
 void begin_ordered(Member& me) {
@@ -150,12 +142,12 @@ void end_ordered(Member& me) {
   if (me.size > 1 && me.loop.current.size() == 1) advance(me, me.loop.current.end);
 }
 
-void post_iteration(Member& me, const std::uint64_t* numbers) {
-  if (me.size > 1) advance(me, count_through(me.loop, numbers));
+void post_iteration(Member& me, std::uint64_t position) {
+  if (me.size > 1) advance(me, position + 1);
 }
 
-void await_iteration(Member& me, const std::uint64_t* numbers) {
-  if (me.size > 1) await(me, dealt_to(me, numbers[0]), count_through(me.loop, numbers));
+void await_iteration(Member& me, std::uint64_t position) {
+  if (me.size > 1) await(me, dealt_to(me, position / me.loop.inner_iterations), position + 1);
 }
 
 void finish_chunk_in_order(Member& me) {

@@ -10,9 +10,9 @@ namespace edgedsm::openmp {
 
 void begin_ordered(Member& me);
 void end_ordered(Member& me);
-/// An iteration of a doacross nest is given by its number in each loop.
-void post_iteration(Member& me, const std::uint64_t* numbers);
-void await_iteration(Member& me, const std::uint64_t* numbers);
+/// An iteration of a doacross nest is given by its `position` among them all, counting from zero.
+void post_iteration(Member& me, std::uint64_t position);
+void await_iteration(Member& me, std::uint64_t position);
 
 void finish_chunk_in_order(Member& me);
 void finish_loop_in_order(Member& me);

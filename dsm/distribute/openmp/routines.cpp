@@ -33,6 +33,7 @@ int omp_get_level() { return member().nesting.level; }
 int omp_get_active_level() { return member().nesting.active_level != 0 ? 1 : 0; }
 int omp_in_parallel() { return omp_get_active_level(); }
 int omp_in_final() { return member().task->job.is_final ? 1 : 0; }
+int omp_in_explicit_task() { return member().task->job.depth != 0 ? 1 : 0; }
 int omp_get_ancestor_thread_num(int level) { return at_level(level, &Nesting::active_number, 0); }
 int omp_get_team_size(int level) { return at_level(level, &Nesting::active_size, 1); }
 
@@ -106,6 +107,7 @@ EDGEDSM_FORTRAN_QUERY(omp_get_level)
 EDGEDSM_FORTRAN_QUERY(omp_get_active_level)
 EDGEDSM_FORTRAN_QUERY(omp_in_parallel)
 EDGEDSM_FORTRAN_QUERY(omp_in_final)
+EDGEDSM_FORTRAN_QUERY(omp_in_explicit_task)
 EDGEDSM_FORTRAN_QUERY(omp_get_max_threads)
 EDGEDSM_FORTRAN_QUERY(omp_get_thread_limit)
 EDGEDSM_FORTRAN_QUERY(omp_get_dynamic)

@@ -13,6 +13,8 @@
 namespace edgedsm::openmp {
 namespace {
 
+using Extents = std::vector<std::uint64_t, PrivateAllocator<std::uint64_t>>;
+
 /// Shared memory that a construct may ask for as it begins.
 struct Extras {
   Reductions* reductions = nullptr;
@@ -55,22 +57,29 @@ bool start_loop(const Iterations& iterations, Schedule schedule, Order order, In
 }
 
 template <class Integer>
+void keep_extents(Loop& loop, std::span<const Integer> inner) {
+  // A thread is in one team of several at most.
+  static constinit thread_local Extents* kept = nullptr;
+  if (kept == nullptr) kept = new_private<Extents>();
+  kept->assign(inner.begin(), inner.end());
+  loop.inner_extents = *kept;
+  std::uint64_t all = loop.plan.iterations.count;
+  for (const std::uint64_t extent : loop.inner_extents) {
+    if (__builtin_mul_overflow(all, std::max<std::uint64_t>(extent, 1), &all))
+      fail("a doacross nest has 2^64 iterations or more");
+  }
+  loop.inner_iterations = all / loop.plan.iterations.count;
+}
+
+template <class Integer>
 bool start_doacross(unsigned depth, const Integer* extents, Schedule schedule, Integer chunk,
                     Integer* begin, Integer* end, const Extras& extras = {}) {
   Member& me = member();
   provide(me, extras);
   begin_loop(me, {Iterations::up_to(extents[0]), static_cast<std::uint64_t>(chunk), schedule,
                   Order::doacross});
-  Loop& loop = me.loop;
-  if (depth > loop.extents.size()) {
-    fail_with("a doacross nest has {} loops that are not collapsed, and the limit is {}", depth,
-              loop.extents.size());
-  }
-  loop.depth = depth;
-  std::copy_n(extents, depth, loop.extents.begin());
   // GCC leaves the inner extents unset if the loop is empty.
-  for (unsigned level = 1; level < depth && extents[0] != 0; ++level)
-    loop.inner_iterations *= std::max<std::uint64_t>(extents[level], 1);
+  if (me.size > 1 && extents[0] != 0) keep_extents(me.loop, std::span(extents + 1, depth - 1));
   return next_bounds(begin, end);
 }
 
@@ -83,18 +92,19 @@ Schedule schedule_of(long code) {
 template <class Integer>
 void post_numbers(const Integer* numbers) {
   Member& me = member();
-  decltype(Loop::extents) iteration{};
-  std::copy_n(numbers, me.loop.depth, iteration.begin());
-  post_iteration(me, iteration.data());
+  std::uint64_t position = *numbers;
+  for (const std::uint64_t extent : me.loop.inner_extents)
+    position = position * extent + *++numbers;
+  post_iteration(me, position);
 }
 
 template <class Integer>
 void await_numbers(Integer first, std::va_list rest) {
   Member& me = member();
-  decltype(Loop::extents) iteration{};
-  iteration[0] = first;
-  for (unsigned level = 1; level < me.loop.depth; ++level) iteration[level] = va_arg(rest, Integer);
-  await_iteration(me, iteration.data());
+  std::uint64_t position = first;
+  for (const std::uint64_t extent : me.loop.inner_extents)
+    position = position * extent + va_arg(rest, Integer);
+  await_iteration(me, position);
 }
 
 /// Sections are numbered from one, and zero says that none is left.

@@ -16,7 +16,7 @@ CASES = {
     "tasks.cpp": "stolen_at_the_end taskwait_acquires waiter_helps_its_thief recursion"
     " objects_are_copied dependences groups taskloops detached cancelled_group",
 }
-JOBS = ["-n 1 -t 3", "-n 2 -t 2", "-n 4", "-n 2 --protocol sc", "-n 2 --vm mprotect"]
+JOBS = ["-n 1 -t 3", "-n 2 -t 2", "-n 4", "-n 2 --protocol sc", "-n 2 --virtual-time"]
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +45,12 @@ def test_constructs(build, source, job):
 def test_fortran_routines_and_internal_procedures(build, nodes, vm):
     result = run("-n", nodes, "--vm", vm, build("routines.f90"))
     assert result.stdout == f"16 338350 {nodes - 1}\n"
+
+
+def test_homes_still_move_in_a_program_with_tasks(build):
+    result = run("-n", 2, "-t", 2, build("tasks.cpp"), "steps_with_moving_homes")
+    assert result.stdout == "steps_with_moving_homes passed\n"
+    assert result.stats["nodes"][1]["dsm"]["pages_migrated"] > 0
 
 
 def test_the_variables_reach_every_node(build):

@@ -1,4 +1,5 @@
 // Tasks, on every node.
+#include <algorithm>
 #include <cstring>
 #include <string>
 
@@ -229,6 +230,31 @@ void cancelled_group() {
   CHECK(chain == 0);
 }
 
+// Each thread writes pages whose home is node 0, so homes move at barriers where tasks are stolen.
+void steps_with_moving_homes() {
+  constexpr long count = 1 << 15;
+  constexpr long parts = 8;
+  static long cells[count];
+  long sums[parts] = {};
+#pragma omp parallel
+#pragma omp master
+  std::fill_n(cells, count, 1);
+  for (long step = 1; step <= 20; ++step) {
+#pragma omp parallel
+    {
+#pragma omp for
+      for (long at = 0; at < count; ++at) cells[at] += step;
+#pragma omp single
+      for (long part = 0; part < parts; ++part) {
+#pragma omp task
+        sums[part] += step % 5 == 0 ? cells[part * count / parts] : step;
+      }
+    }
+  }
+  CHECK(std::count(cells, cells + count, 211) == count);
+  CHECK(std::count(sums, sums + parts, 160 + 16 + 56 + 121 + 211) == parts);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -241,6 +267,7 @@ int main(int argc, char** argv) {
                         CASE(groups),
                         CASE(taskloops),
                         CASE(detached),
-                        CASE(cancelled_group)};
+                        CASE(cancelled_group),
+                        CASE(steps_with_moving_homes)};
   return argc < 2 || run_cases(argv, cases, std::size(cases));
 }

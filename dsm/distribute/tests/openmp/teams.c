@@ -298,15 +298,20 @@ static void allocators(void) {
 }
 
 static void* lead_a_team(void* unused) {
+  CHECK(omp_get_max_threads() == edsm_slots());
   doacross();
   sections();
   singles();
+  omp_set_num_threads(50);
   return unused;
 }
 
+/* The second gets the worker that the first had. */
 static void from_a_pthread(void) {
-  pthread_t thread;
-  CHECK(pthread_create(&thread, NULL, lead_a_team, NULL) == 0 && pthread_join(thread, NULL) == 0);
+  for (int round = 0; round < 2; ++round) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, lead_a_team, NULL) == 0 && pthread_join(thread, NULL) == 0);
+  }
 }
 
 __attribute__((noinline)) static int use_a_deep_stack(void) {
