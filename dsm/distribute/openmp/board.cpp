@@ -6,15 +6,6 @@
 
 namespace edgedsm::openmp {
 
-struct Agreed {
-  Agreed* next;
-  std::uint64_t region;
-  std::uint64_t number;
-  /// Threads that have yet to leave it, whether or not they have come.
-  int users;
-  void* block;
-};
-
 namespace {
 
 /// Used on node 0, where the first board to be proposed becomes the one.
@@ -72,13 +63,9 @@ Board& board() {
   return *acquired;
 }
 
-void* agree_on_block(Member& me, std::size_t bytes, std::size_t alignment) {
-  leave_agreed_block(me);
+Agreed& agree_on_block(Member& me, std::size_t bytes, std::size_t alignment) {
   ++me.agreements;
-  if (me.size == 1) {
-    me.agreed = new_agreed(me, bytes, alignment);
-    return me.agreed->block;
-  }
+  if (me.size == 1) return *new_agreed(me, bytes, alignment);
   Board& shared = board();
   edsm_lock(&shared.lock);
   Agreed* found = shared.agreed;
@@ -88,14 +75,11 @@ void* agree_on_block(Member& me, std::size_t bytes, std::size_t alignment) {
     found = new_agreed(me, bytes, alignment);
     found->next = std::exchange(shared.agreed, found);
   }
-  void* const block = found->block;
   edsm_unlock(&shared.lock);
-  me.agreed = found;
-  return block;
+  return *found;
 }
 
-void leave_agreed_block(Member& me) {
-  Agreed* const agreed = std::exchange(me.agreed, nullptr);
+void leave_block(const Member& me, Agreed* agreed) {
   if (agreed == nullptr) return;
   if (me.size == 1) return discard(agreed);
   Board& shared = board();

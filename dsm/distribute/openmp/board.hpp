@@ -17,9 +17,19 @@ struct Board {
 /// The job's one board, which the first caller makes.
 Board& board();
 
-/// Gives every thread of the team the same zeroed block, with no barrier. A thread may use it until
-/// it asks for another or leaves the region.
-void* agree_on_block(Member& me, std::size_t bytes, std::size_t alignment);
-void leave_agreed_block(Member& me);
+/// A zeroed block that every thread of a team has.
+struct Agreed {
+  Agreed* next;
+  std::uint64_t region;
+  std::uint64_t number;
+  /// Threads that have yet to leave it, whether or not they have come.
+  int users;
+  void* block;
+};
+
+/// Every thread must ask in the same order, but there is no barrier.
+Agreed& agree_on_block(Member& me, std::size_t bytes, std::size_t alignment);
+/// `agreed` may be null.
+void leave_block(const Member& me, Agreed* agreed);
 
 }  // namespace edgedsm::openmp

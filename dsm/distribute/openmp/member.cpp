@@ -32,7 +32,7 @@ Alone::Alone(const Nesting& nesting, const Icvs& icvs) { begin_alone(me, nesting
 
 Alone::~Alone() {
   finish_tasks(me);
-  leave_agreed_block(me);
+  leave_block(me, me.scratch);
   recycle(*me.implicit_task);
   current_member = outer_;
 }

@@ -19,8 +19,6 @@ struct Nesting {
   int league_number = 0;
 };
 
-struct Agreed;
-
 struct Member {
   int number = 0;
   int size = 1;
@@ -57,9 +55,10 @@ struct Member {
   /// The news of tasks that the thread has followed up while it waits at a barrier.
   std::uint64_t news_searched = 0;
 
-  /// How many blocks the team has agreed on, and the last of them.
+  /// How many blocks the team has agreed on.
   std::uint64_t agreements = 0;
-  Agreed* agreed = nullptr;
+  /// The one that a construct last asked for as scratch space. It is kept until the next does.
+  Agreed* scratch = nullptr;
 };
 
 /// Null until the thread first needs one.

@@ -65,7 +65,7 @@ void run_as_member(void* start, int number) {
   Member* const outer = std::exchange(current_member, &me);
   run_implicit_task(me, region);
   finish_tasks(me);
-  leave_agreed_block(me);
+  leave_block(me, me.scratch);
   // A thread that has left early releases those that wait for it at a barrier within the region.
   if (me.may_cancel && region_cancelled(me)) {
     abandon_order(me);

@@ -13,6 +13,7 @@
 namespace edgedsm::openmp {
 
 class Reductions;
+struct Agreed;
 struct CancelScope;
 struct DependenceTable;
 struct Task;
@@ -52,6 +53,8 @@ struct Group {
   /// What the owner had before.
   Reductions* reductions;
   CancelScope* cancel_scope;
+  /// Of a worksharing construct's task reduction.
+  Agreed* copies;
 };
 
 /// Says that `successor` waits for the task in whose list this is.

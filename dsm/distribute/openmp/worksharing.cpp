@@ -24,16 +24,16 @@ struct Extras {
 
 void provide(Member& me, const Extras& extras) {
   const auto [reductions, scratch] = extras;
-  if (reductions == nullptr && scratch == nullptr) return;
-  const std::size_t copies_bytes = reductions != nullptr ? reductions->bytes_for(me.size) : 0;
-  const std::size_t scratch_bytes = scratch != nullptr ? address_of(*scratch) : 0;
-  const std::size_t alignment = reductions != nullptr ? reductions->alignment() : 16;
-  auto* block =
-      static_cast<std::byte*>(agree_on_block(me, copies_bytes + scratch_bytes, alignment));
-  if (scratch != nullptr) *scratch = block + copies_bytes;
+  if (scratch != nullptr) {
+    leave_block(me, me.scratch);
+    me.scratch = &agree_on_block(me, address_of(*scratch), alignof(std::max_align_t));
+    *scratch = me.scratch->block;
+  }
   if (reductions == nullptr) return;
   begin_implied_group(me);
-  reductions->use(block, me.size, std::exchange(me.task->job.reductions, reductions));
+  Agreed& copies = agree_on_block(me, reductions->bytes_for(me.size), reductions->alignment());
+  me.task->open_group->copies = &copies;
+  reductions->use(copies.block, me.size, std::exchange(me.task->job.reductions, reductions));
 }
 
 template <class Integer>
@@ -260,7 +260,9 @@ void GOMP_scope_start(Reductions* reductions) { provide(member(), {reductions});
 // Thread 0 has combined the copies by now, and the others must not go on before it has.
 void GOMP_workshare_task_reduction_unregister(bool cancelled) {
   Member& me = member();
+  Agreed* const copies = me.task->open_group->copies;
   end_group(me);
+  leave_block(me, copies);
   if (!cancelled) barrier(me);
 }
 

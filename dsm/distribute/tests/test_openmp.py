@@ -13,8 +13,8 @@ COMPILERS = {".c": ["cc"], ".cpp": ["c++", "-std=c++20"], ".f90": ["fortran"]}
 CASES = {
     "teams.c": "regions nested schedules nowait_loops ordered doacross sections singles exclusion"
     " scans cancels targets allocators from_a_pthread",
-    "tasks.cpp": "stolen_at_the_end taskwait_acquires waiter_helps_its_thief recursion"
-    " objects_are_copied dependences groups taskloops detached cancelled_group",
+    "tasks.cpp": "stolen_at_the_end steals_and_waits_acquire waiter_helps_its_thief recursion"
+    " objects_are_copied dependences groups nested_reductions taskloops detached cancelled_group",
 }
 JOBS = ["-n 1 -t 3", "-n 2 -t 2", "-n 4", "-n 2 --protocol sc", "-n 2 --virtual-time"]
 

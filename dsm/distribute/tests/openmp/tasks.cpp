@@ -1,5 +1,6 @@
 // Tasks, on every node.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <string>
 
@@ -32,11 +33,12 @@ void stolen_at_the_end() {
 /// Runs `body` in a task on another node, if there is one. The thread that makes the task stays
 /// busy until it has begun, and this node's other threads are kept busy too.
 template <class Body>
-void with_a_thief(Body body, void (*then)() = [] {}) {
+void with_a_thief(Body body, void (*first)() = [] {}, void (*then)() = [] {}) {
   int begun = 0;
 #pragma omp parallel
   {
     if (omp_get_thread_num() == 0) {
+      first();
 #pragma omp task
       {
         CHECK(edsm_nodes() == 1 || edsm_node() != 0);
@@ -51,17 +53,24 @@ void with_a_thief(Body body, void (*then)() = [] {}) {
   }
 }
 
-// The flag is raised before the write, so only the task's end can carry that.
-int written_late;
-void taskwait_acquires() {
-  written_late = 0;
+// Each side holds a copy of the page that the other writes. The flag is raised only after the
+// thief's read and before its write, so the steal must carry the one and the task's end the other.
+int* question;
+int* answer;
+void steals_and_waits_acquire() {
+  question = static_cast<int*>(edsm_alloc(4096, "question", 0));
+  answer = static_cast<int*>(edsm_alloc(4096, "answer", edsm_nodes() - 1));
+  *question = *answer = 1;
+#pragma omp parallel
+  CHECK(*question == *answer);
   with_a_thief(
       [](int* begun) {
+        CHECK(*question == 2);
         raise_flag(begun);
         usleep(2000);
-        written_late = 1;
+        *answer = 3;
       },
-      [] { CHECK(written_late == 1); });
+      [] { *question = 2; }, [] { CHECK(*answer == 3); });
 }
 
 // Every node's threads get these tasks, thread 0 among them, which is waiting for their ancestor.
@@ -171,6 +180,29 @@ void groups() {
   }
 }
 
+void nested_reductions() {
+  unsigned nodes = 0;
+  long sum = 0;
+  long product = 1;
+#pragma omp parallel
+#pragma omp scope reduction(task, + : sum)
+  {
+    sum += 100;
+#pragma omp scope reduction(task, * : product)
+    {
+#pragma omp barrier
+#pragma omp for reduction(task, | : nodes)
+      for (int at = 0; at < edsm_slots(); ++at) {
+        nodes |= this_node();
+#pragma omp task in_reduction(+ : sum) in_reduction(* : product)
+        ++sum, product *= 3;
+      }
+    }
+  }
+  CHECK(sum == 101 * edsm_slots() && product == std::lround(std::pow(3, edsm_slots())));
+  CHECK(nodes == all_nodes());
+}
+
 void taskloops() {
   unsigned nodes = 0;
   long sum = 0;
@@ -259,12 +291,13 @@ void steps_with_moving_homes() {
 
 int main(int argc, char** argv) {
   const Case cases[] = {CASE(stolen_at_the_end),
-                        CASE(taskwait_acquires),
+                        CASE(steals_and_waits_acquire),
                         CASE(waiter_helps_its_thief),
                         CASE(recursion),
                         CASE(objects_are_copied),
                         CASE(dependences),
                         CASE(groups),
+                        CASE(nested_reductions),
                         CASE(taskloops),
                         CASE(detached),
                         CASE(cancelled_group),
