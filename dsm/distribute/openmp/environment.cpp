@@ -1,7 +1,6 @@
 // Reads and shows the OMP_* variables.
-#include <strings.h>
-
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <climits>
 #include <cstdio>
@@ -59,7 +58,8 @@ class Variable {
   int word(Words words) {
     const std::size_t length = std::min(rest_.find_first_of(",: \t"), rest_.size());
     const auto found = std::ranges::find_if(words, [&](std::string_view known) {
-      return known.size() == length && strncasecmp(known.data(), rest_.data(), length) == 0;
+      const auto upper = [](unsigned char letter) { return std::toupper(letter); };
+      return std::ranges::equal(known, rest_.substr(0, length), {}, upper, upper);
     });
     if (found == words.end()) refuse();
     advance(length);

@@ -67,7 +67,7 @@ struct PrivateAllocator {
     return static_cast<T*>(on_private_stack([bytes] { return allocate_block(bytes, alignof(T)); }));
   }
   void deallocate(T* block, std::size_t /*count*/) {
-    on_private_stack([block] { std::free(block); });
+    on_private_stack([block] { std::free(static_cast<void*>(block)); });
   }
 };
 

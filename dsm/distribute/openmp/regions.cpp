@@ -78,9 +78,10 @@ void run_as_member(void* start, int number) {
   current_member = outer;
 }
 
-int team_size(const Member& outer, unsigned asked) {
+/// The size that the control variables call for.
+int wanted_size(const Member& outer, unsigned asked) {
   const Icvs& own = outer.task->job.icvs;
-  if (outer.nesting.active_level != 0 || own.max_active_levels == 0) return 1;
+  if (own.max_active_levels <= (outer.nesting.active_level != 0 ? 1 : 0)) return 1;
   std::int64_t size = std::min<std::int64_t>(asked != 0 ? asked : own.threads, own.thread_limit);
   if (own.dynamic) size = std::min<std::int64_t>(size, edsm_slots());
   if (size > max_workers)
@@ -88,12 +89,24 @@ int team_size(const Member& outer, unsigned asked) {
   return static_cast<int>(size);
 }
 
+// A program that has not allowed for smaller teams may count on each thread number being there.
+void say_team_is_cut(int wanted) {
+  static constinit std::atomic<bool> said{false};
+  if (said.load(std::memory_order_relaxed) || said.exchange(true)) return;
+  inside([wanted] {
+    say("a parallel region that asks for {} threads gets one, since only one team of several runs "
+        "at a time; the program is wrong if it counts on more",
+        wanted);
+  });
+}
+
 /// Fills in the rest of `region`. Returns the size of the team.
 int run_region(Region region, unsigned asked) {
   const Member& outer = member();
-  int size = team_size(outer, asked);
-  if (size > 1) region.phase = claim_job();
-  if (region.phase == 0) size = 1;
+  const int wanted = wanted_size(outer, asked);
+  if (wanted > 1 && outer.nesting.active_level == 0) region.phase = claim_job();
+  const int size = region.phase != 0 ? wanted : 1;
+  if (size != wanted && !outer.task->job.icvs.dynamic) say_team_is_cut(wanted);
   region.icvs = outer.task->job.icvs;
   region.nesting = outer.nesting;
   if (++region.nesting.level == 0) fail("parallel regions are nested more than 65535 deep");

@@ -49,7 +49,7 @@ struct TargetRegion {
     const auto& source = *static_cast<const TargetRegion*>(from);
     auto* const region = new (to) TargetRegion(source);
     region->addresses = reinterpret_cast<void**>(region + 1);
-    std::uintptr_t room = address_of(region->addresses + source.count);
+    std::uintptr_t room = address_of(region + 1) + source.count * sizeof(void*);
     for (std::size_t at = 0; at < source.count; ++at) {
       void*& address = region->addresses[at] = source.addresses[at];
       if (!source.is_copied(at)) continue;
@@ -64,7 +64,7 @@ struct TargetRegion {
     Icvs initial = environment().icvs;
     if (region.thread_limit > 0) initial.thread_limit = region.thread_limit;
     const Alone initial_thread({}, initial);
-    region.body(region.addresses);
+    region.body(static_cast<void*>(region.addresses));
   }
 };
 

@@ -69,6 +69,12 @@ def test_a_bad_variable_is_named(build, name, value):
     assert result.status != 0 and f"{name} is `{value}`, and must be" in result.stderr
 
 
+@pytest.mark.parametrize(("levels", "warnings"), [(1, 0), (2, 2)])
+def test_each_node_says_once_that_a_nested_team_is_cut(build, levels, warnings):
+    result = run("-n", 2, build("teams.c"), "nested", env={"OMP_MAX_ACTIVE_LEVELS": str(levels)})
+    assert result.stderr.count("asks for 3 threads gets one") == warnings
+
+
 def test_a_team_beyond_the_limit_is_refused(build):
     result = run("-n", 1, build("teams.c"), "too_many_threads", check=False)
     assert result.status != 0 and "5000 threads, and the limit is 1024" in result.stderr

@@ -39,7 +39,7 @@ struct Case {
 #define CASE(name) {#name, name}
 
 static inline int run_cases(char** names, const struct Case* cases, size_t count) {
-  while (*++names != NULL) {
+  while (*++names) {
     for (size_t at = 0; at < count; ++at) {
       if (strcmp(cases[at].name, *names) != 0) continue;
       cases[at].run();

@@ -181,6 +181,7 @@ void groups() {
 }
 
 void nested_reductions() {
+#ifndef __clang__  // the linter's has no task reductions on a scope
   unsigned nodes = 0;
   long sum = 0;
   long product = 1;
@@ -201,6 +202,7 @@ void nested_reductions() {
   }
   CHECK(sum == 101 * edsm_slots() && product == std::lround(std::pow(3, edsm_slots())));
   CHECK(nodes == all_nodes());
+#endif
 }
 
 void taskloops() {
@@ -218,14 +220,14 @@ void taskloops() {
 }
 
 void detached() {
-  omp_event_handle_t event{};
+  omp_event_handle_t event;
   int value = 0;
   int has_event = 0;
   int seen = 0;
 #pragma omp parallel
   if (omp_get_thread_num() == 0) {
 #pragma omp task detach(event) depend(out : value)
-    CHECK(event != omp_event_handle_t{});
+    CHECK(event != 0);
 #pragma omp task depend(in : value)
     seen = value;
     raise_flag(&has_event);

@@ -334,7 +334,7 @@ static void settings(void) {
 
 /* As many times as the environment says, for a test that counts what each time costs. */
 static void plain_regions(void) {
-  for (int left = atoi(getenv("TIMES")); left > 0; --left) {
+  for (long left = strtol(getenv("TIMES"), NULL, 10); left > 0; --left) {
 #pragma omp parallel
     {
 #pragma omp for
