@@ -83,6 +83,8 @@ def debian_13(results: Results, level: int) -> None:
     with results.step("builds without a warning"):
         builds.build("build", builds.optimised(level), run=run)
     with results.check("./dev demo"):
+        if level == 0:
+            raise Skip("its problems are too large for -O0")
         expect("VERIFIED", run("./dev", "demo"))
     with results.step("the package builds and installs"):
         run(*APT_INSTALL, "dpkg-dev", "file")

@@ -10,7 +10,7 @@ from commands import STORE, Failure, call, need
 
 # The disk, the NICs, VLANs and bonds, and what the lab is made of.
 DRIVERS = """crc32c_generic virtio_pci virtio_blk ext4 virtio_net e1000e 8021q bonding
-             veth bridge sch_tbf nf_tables""".split()
+             veth bridge sch_tbf nf_tables nft_numgen nft_hash""".split()
 
 
 @dataclass(frozen=True)
