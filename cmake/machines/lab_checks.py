@@ -1,5 +1,6 @@
 """Small jobs in the lab of one machine, which show that a build runs."""
 
+import re
 import shlex
 from collections.abc import Callable
 from pathlib import Path
@@ -23,7 +24,12 @@ def splash_programs() -> list[str]:
 
 def run_all(results: Results, shell: Callable[[str], str], programs: list[str]) -> None:
     """`shell` runs a command line in which `edgedsm` is the build under test."""
-    for vm in ("uffd", "mprotect"):
+    back_ends = ["mprotect", "uffd"]
+    if [int(part) for part in re.findall(r"\d+", shell("uname -r"))[:2]] < [6, 4]:
+        back_ends.remove("uffd")
+        with results.check("lab: --vm uffd is refused before Linux 6.4"):
+            expect("(Linux 6.4)", shell(f"! {RUN} --vm uffd {CONFORMANCE}"))
+    for vm in back_ends:
         with results.check(f"lab: conformance, 3 nodes, 2% loss, {vm}"):
             expect("VERIFIED", shell(f"{RUN} -n 3 --loss 0.02 --vm {vm} {CONFORMANCE}"))
     with results.check(f"lab: {len(programs)} SPLASH-2 programs, 2 nodes"):

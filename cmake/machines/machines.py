@@ -1,7 +1,7 @@
 """Tests EdgeDSM on other kernels, drivers, compilers and processors than this host has.
 
 Downloads and builds are kept in build-*/ for the next run. The exit status is 1 if a check fails,
-and 3 if none does but a machine that you named was skipped, or all were.
+and 3 if none does but a check of a machine that you named was skipped, or all checks were.
 """
 
 import argparse
