@@ -71,11 +71,15 @@ bool allocates(std::string_view format) {
   return false;
 }
 
+/// Outside the template, in which GCC 16 crashes on it.
+constexpr Signature scan_signature() {
+  using namespace parameters;
+  return {Where::node_zero, Result::value, {stream, direct(text), kept}};
+}
+
 template <SymbolName name>
 int scan(FILE* source, const char* format, va_list arguments) {
-  using namespace parameters;
-  static constexpr Signature signature{
-      Where::node_zero, Result::value, {stream, direct(text), kept}};
+  static constexpr Signature signature = scan_signature();
   if (must_carry() && allocates(format))
     fail("scanf's %m is not carried across nodes: use getline");
   const auto call = [](FILE* from, const char* pattern, va_list* rest) {

@@ -105,7 +105,7 @@ void capture(const Spawn& request, void* data) {
 void run_as_call(Member& me, const Spawn& request) {
   void* data = request.data;
   if (request.copy != nullptr) {
-    const std::uintptr_t room = address_of(alloca(request.bytes + request.alignment));
+    const auto room = reinterpret_cast<std::uintptr_t>(alloca(request.bytes + request.alignment));
     data = reinterpret_cast<void*>((room + request.alignment - 1) & -request.alignment);
   }
   capture(request, data);

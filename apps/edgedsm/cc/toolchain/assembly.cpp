@@ -1,6 +1,7 @@
 #include "cc/toolchain/assembly.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
