@@ -37,7 +37,7 @@ def check(name: str, results: Results, level: int) -> None:
     results.describe(f"{compiler}, fmt {fmt_record.name.split('-')[1]}, -O{level}")
 
     host = ["--sysroot=/", f"-B{libraries}", f"-idirafter/usr/include/{libraries.name}"]
-    linking = f"-L{prefix}/lib -Wl,-rpath,{prefix}/lib -Wl,-rpath-link,{libraries}"
+    linking = f"-L{prefix}/lib -Wl,-rpath,{prefix}/lib -Wl,-rpath-link,{prefix}/lib:{libraries}"
     settings: dict[str, Word] = {
         "CMAKE_C_COMPILER": prefix / "bin" / c,
         "CMAKE_CXX_COMPILER": prefix / "bin" / cxx,
