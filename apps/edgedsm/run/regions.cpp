@@ -29,11 +29,15 @@ nlohmann::ordered_json merge_regions(const nlohmann::ordered_json& nodes) {
       }
     }
   }
+  // Not stable_sort, for which libstdc++ 12 makes newer Clangs warn.
+  std::multimap<double, Object, std::greater<>> longest_first;
+  for (auto& [address, region] : by_address) {
+    const auto seconds = region["seconds"].get<double>();
+    longest_first.emplace(seconds, std::move(region));
+  }
   std::vector<Object> regions;
-  regions.reserve(by_address.size());
-  for (auto& [address, region] : by_address) regions.push_back(std::move(region));
-  std::ranges::stable_sort(regions, std::greater(),
-                           [](const Object& region) { return region["seconds"].get<double>(); });
+  regions.reserve(longest_first.size());
+  for (auto& [seconds, region] : longest_first) regions.push_back(std::move(region));
   return regions;
 }
 

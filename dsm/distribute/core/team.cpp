@@ -25,7 +25,7 @@ class StandingMember final : public Membership {
   /// Gives `main`'s order to all. One with no body ends the team.
   void begin_region(Order& order) {
     static_assert(sizeof(Order) <= sizeof(Barriers::Note));
-    in_runtime([this, &order](Runtime& runtime) {
+    in_runtime([&](Runtime& runtime) {
       Barriers::Note note{};
       std::memcpy(note.data(), &order, sizeof order);
       Barriers::Agenda agenda{.note = &note};
