@@ -75,6 +75,9 @@ struct Tuning {
   std::size_t objects = std::size_t{1} << 24;
   std::size_t waiting_threads = std::size_t{1} << 20;
   std::size_t locks_in_tenure = 64;
+  /// A sweep over locks is recognised if it comes round again after between so many waits.
+  std::size_t least_lock_period = 32;
+  std::size_t lock_log = std::size_t{1} << 18;
   int workers = max_workers;
   /// The heap's address space is two whole multiples of this. That leaves even a small heap room
   /// for the gaps between its blocks, and for worn pages.

@@ -11,13 +11,18 @@ namespace edgedsm {
 
 /// What the layers remember about one thread. It starts as a constant, so it can be thread-local.
 struct Thread {
-  /// Locks that the thread has had to wait for, at a constant stride.
+  /// Locks that the thread has had to wait for: at a constant stride, or as once before.
   struct LockSweep {
     std::uintptr_t last = 0;
     std::uintptr_t stride = 0;
     std::size_t length = 0;
     /// How many of the next ones have been asked for.
     std::size_t ahead = 0;
+    /// The places in the node's log of the wait that it last repeated, and of the last lock that it
+    /// has asked for on that evidence.
+    std::uint64_t repeated = 0;
+    std::uint64_t repeated_ahead = 0;
+    std::size_t repeats = 0;
   };
   /// One instruction can need four pages: a string move whose operands both straddle a boundary.
   using RecentFaults = std::array<std::optional<Page>, 3>;

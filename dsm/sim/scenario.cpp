@@ -99,6 +99,8 @@ void shrink_limits(Tuning& tuning, std::size_t page_bytes, std::size_t nodes, Ra
   tuning.seed_transfers = tiny_or(1, 8);
   tuning.objects = 256;
   tuning.waiting_threads = 128;
+  tuning.least_lock_period = 2;
+  tuning.lock_log = 16;
   tuning.locks_in_tenure = tiny_or(1, 8);
   tuning.workers = 64;
   if (tuning.lock_tenure != Duration::zero())

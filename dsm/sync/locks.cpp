@@ -137,7 +137,7 @@ void Locks::wait_in_line(Record& record, std::uintptr_t address) {
   Place place;
   // The wait below sends what these two issue.
   change_record(record, address, [&] { join_line(record, place); });
-  if (messenger_.nodes() > 1) ask_ahead(address);
+  if (messenger_.nodes() > 1) ask_ahead(record, address);
   // Nodes that queue for one lock can release side by side now. At the hand-over they would do it
   // one after another.
   if (tuning_.fewer_releases && (record.bits & has_token) == 0 &&
@@ -206,23 +206,14 @@ void Locks::acquire_if_fresh(Record& record, std::uintptr_t address) {
 }
 
 // A token that comes early is not held, and leaves again as soon as another node asks for it.
-void Locks::ask_ahead(std::uintptr_t address) {
-  Thread::LockSweep& sweep = waiter_.this_thread().lock_sweep;
-  const std::uintptr_t stride = address - std::exchange(sweep.last, address);
-  if (stride == 0 || stride != sweep.stride) {
-    sweep = {address, stride};
-    return;
-  }
-  const std::size_t window = std::min(2 * sweep.length++, tuning_.lock_ahead);
-  sweep.ahead -= std::min<std::size_t>(sweep.ahead, 1);
-  if (sweep.ahead >= window || sweep.ahead > window / 2) return;
+void Locks::ask_ahead(Record& record, std::uintptr_t address) {
   const std::scoped_lock guard(mutex_);
-  while (sweep.ahead < window) {
-    const std::uintptr_t next = address + ++sweep.ahead * stride;
-    Record& record = records_[next];
-    if ((record.bits & has_token) == 0 && !std::exchange(record.requested, true))
-      queue_->request(next);
-  }
+  forecast_.on_wait(waiter_.this_thread().lock_sweep, address, record.position,
+                    [this](std::uintptr_t next) {
+                      Record& other = records_[next];
+                      if ((other.bits & has_token) == 0 && !std::exchange(other.requested, true))
+                        queue_->request(next);
+                    });
 }
 
 void Locks::unlock(std::uintptr_t address) {

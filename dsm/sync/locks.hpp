@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "base/address_table.hpp"
+#include "sync/lock_forecast.hpp"
 #include "sync/token_queue.hpp"
 
 namespace edgedsm {
@@ -57,6 +58,8 @@ class Locks {
     std::uint64_t tickets;
     /// If the token is wanted, it leaves when no ticket below this one is in line.
     std::uint64_t quota;
+    /// Of the last wait for it, in the forecast's log.
+    std::uint64_t position;
     NodeId wanted_by;
     bool wanted;
     bool requested;
@@ -92,7 +95,7 @@ class Locks {
   static void leave_line(Record& record, const Place& place);
   bool held_anywhere(const Record& record, std::uintptr_t address);
   void acquire_if_fresh(Record& record, std::uintptr_t address);
-  void ask_ahead(std::uintptr_t address);
+  void ask_ahead(Record& record, std::uintptr_t address);
   template <class Change>
   bool change_record(Record& record, std::uintptr_t address, Change change);
   template <class Change>
@@ -108,6 +111,7 @@ class Locks {
   Counter& releases_spared_;
   Mutex mutex_;
   std::vector<Deferred> deferred_;
+  LockForecast forecast_{tuning_};
   AddressTable<Record> records_;
   std::unique_ptr<TokenQueue> queue_;
 };

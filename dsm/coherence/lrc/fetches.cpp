@@ -32,7 +32,8 @@ Fetches::Fetches(const ProtocolParts& parts, PageStates& pages, Versions& versio
       fetch_retries_(messenger_.probe().counter("fetch_retries")),
       pages_fetched_early_(messenger_.probe().counter("pages_fetched_early")),
       table_(tuning_.fetches_in_flight, Fetch{.required = Timestamp(messenger_.nodes())}),
-      intents_(pages.count()) {
+      intents_(pages.count()),
+      fetched_before_(pages.count()) {
   messenger_.on<FetchAnswer>([this](NodeId home, const FetchAnswer& answer, ConstBytes bytes) {
     const PageLock lock(pages_);
     Fetch& fetch = table_.at(answer.fetch);
@@ -152,12 +153,25 @@ void Fetches::receive(Fetch& fetch, PageRun run, ConstBytes bytes) {
     RunJoiner good([&](PageRun part) { pages_.install(part, bytes_of_part(part)); });
     for (const Page page : run) {
       if (!arrive(fetch, page)) continue;
+      if (tuning_.update) sample(page, bytes_of_part({page, 1}));
       if (intents_[page] == Intent::hide) pages_.hide(page);
       if (intents_[page] >= Intent::write) intervals_.open_arrival(page, bytes_of_part({page, 1}));
       good.add(page);
     }
   }
   count_arrivals(fetch, run.count);
+}
+
+void Fetches::sample(Page page, ConstBytes bytes) {
+  if (!std::exchange(fetched_before_[page], true) || bytes.empty()) return;
+  constexpr std::size_t samples = 5;
+  const ConstBytes old = memory_.data({page, 1});
+  std::size_t changed = 0;
+  for (std::size_t sample = 0; sample < samples; ++sample) {
+    const std::size_t at = bytes.size() / 8 * sample / samples * 8;
+    changed += std::memcmp(&old[at], &bytes[at], 8) != 0 ? 1 : 0;
+  }
+  policy_.on_refetched(page, 2 * changed > samples);
 }
 
 bool Fetches::arrive(Fetch& fetch, Page page) {

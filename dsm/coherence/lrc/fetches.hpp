@@ -48,6 +48,8 @@ class Fetches {
   void receive(Fetch& fetch, PageRun run, ConstBytes bytes);
   /// False if the page is of no use.
   bool arrive(Fetch& fetch, Page page);
+  /// Tells the policy how far the page that has come differs from the old copy.
+  void sample(Page page, ConstBytes bytes);
   void count_arrivals(Fetch& fetch, std::size_t pages);
   void await_progress(PageLock& lock);
 
@@ -68,6 +70,7 @@ class Fetches {
   std::size_t pages_in_flight_ = 0;
   /// Of each page that is being fetched.
   PageTable<Intent> intents_;
+  PageTable<bool> fetched_before_;
   std::atomic<std::uint64_t> arrivals_{0};
 };
 

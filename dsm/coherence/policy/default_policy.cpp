@@ -50,6 +50,7 @@ class DefaultPolicy final : public Policy {
     updates_.on_fetch(page);
   }
 
+  void on_refetched(Page page, bool rewritten) override { updates_.on_refetched(page, rewritten); }
   Intent intent_for(Page page) override { return history_.intent_for(page); }
   void on_opened(Page page) override { history_.on_opened(page); }
 
@@ -85,7 +86,9 @@ class DefaultPolicy final : public Policy {
     if (invalidated) history_.on_invalidated(page);
   }
 
-  bool wants_updates(Page page, NodeId /*writer*/) override { return updates_.is_updated(page); }
+  bool wants_updates(Page page, NodeId /*writer*/) override {
+    return updates_.is_updated(page) && !updates_.is_in_bulk(page);
+  }
   Verdict on_update(Page page, std::size_t bytes) override {
     return updates_.on_update(page, bytes);
   }

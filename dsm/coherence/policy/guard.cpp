@@ -78,6 +78,9 @@ class GuardedStandard final : public Policy {
   Verdict on_update(Page page, std::size_t bytes) override {
     return pages_.admit(page) ? inner_->on_update(page, bytes) : Verdict::keep;
   }
+  void on_refetched(Page page, bool rewritten) override {
+    if (pages_.admit(page)) inner_->on_refetched(page, rewritten);
+  }
   void on_updates_overflowed(Page page) override {
     if (pages_.admit(page)) inner_->on_updates_overflowed(page);
   }

@@ -119,6 +119,8 @@ class Policy {
   virtual std::uint16_t parcels_wanted(Page page) = 0;
   /// A fetch or a parcel is making the page valid.
   virtual void on_fetch(Page page) = 0;
+  /// A page has come, and most of its words differ from this node's last copy, or do not.
+  virtual void on_refetched(Page /*page*/, bool /*rewritten*/) {}
   /// For a page that a parcel has made valid, or that the program has asked to prefetch.
   virtual Intent intent_for(Page page) = 0;
 
@@ -170,6 +172,7 @@ class Amendment : public Policy {
   }
   std::uint16_t parcels_wanted(Page page) override { return next_.parcels_wanted(page); }
   void on_fetch(Page page) override { next_.on_fetch(page); }
+  void on_refetched(Page page, bool rewritten) override { next_.on_refetched(page, rewritten); }
   Intent intent_for(Page page) override { return next_.intent_for(page); }
   void on_opened(Page page) override { next_.on_opened(page); }
   bool keeps_open(Page page) override { return next_.keeps_open(page); }
