@@ -8,6 +8,9 @@ benchmark(countbench ${EDGEDSM_PROGRAM_DIR} SOURCES countbench.cpp
           LIBRARIES edgedsm_runtime multiedge fmt::fmt)
 target_include_directories(countbench PRIVATE ../../dsm ../../transport)
 
-# It has no atomics and no thread-locals, so the library alone makes it a distributed program.
+# These have no atomics and no thread-locals, so the library alone makes them distributed programs.
 benchmark(mallocbench ${unbundled} SOURCES mallocbench.cpp LIBRARIES edgedsm_distribute)
 benchmark(mallocbench-glibc ${unbundled} SOURCES mallocbench.cpp)
+benchmark(regionbench ${unbundled} SOURCES regionbench.cpp LIBRARIES edgedsm_distribute)
+# Clang would call another runtime's entry points.
+target_compile_options(regionbench PRIVATE $<IF:$<CXX_COMPILER_ID:GNU>,-fopenmp,-Wno-source-uses-openmp>)

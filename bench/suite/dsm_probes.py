@@ -103,6 +103,15 @@ class Malloc:
 
 
 @dataclass(frozen=True)
+class Region:
+    """An empty OpenMP region under --distribute, on the nodes and the link of `Steps`."""
+
+    def measure(self, setup: Setup) -> Figures:
+        figures = json.loads(run(setup.command(ONE_LINK, setup.build / "bench" / "regionbench")))
+        return {"barrier_us": figures["region_us"]}
+
+
+@dataclass(frozen=True)
 class Growth:
     """Two nodes that each write this much, and then read and rewrite the other's."""
 

@@ -2,7 +2,7 @@
 
 from statistics import fmean, geometric_mean
 
-from dsm_probes import Floors, Growth, Malloc, Program, SparseWrites, Steps, UnderDetector
+from dsm_probes import Floors, Growth, Malloc, Program, Region, SparseWrites, Steps, UnderDetector
 from rows import Reference, Row
 from summaries import Summary
 
@@ -65,9 +65,10 @@ def race_rows() -> list[Row]:
     return [row("cholesky"), row("radix")]
 
 
-def malloc_rows() -> list[Row]:
+def distribute_rows() -> list[Row]:
     glibc = Reference("glibc", (Malloc(shared=False),), factor=3)
-    return [
+    barrier = Reference("an empty barrier", (Steps(),), factor=2.5)
+    return [Row("omp-region", "empty parallel region", "barrier_us", Region(), (barrier,))] + [
         Row(f"malloc-{held}", title, f"{held}_us", Malloc(shared=True), (glibc,))
         for held, title in [("one", "small malloc and free"), ("many", "  10,000 at a time")]
     ]

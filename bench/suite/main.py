@@ -10,7 +10,7 @@ from pathlib import Path
 from random import Random
 from statistics import geometric_mean, median
 
-from dsm_rows import growth_rows, malloc_rows, program_rows, race_rows, step_rows
+from dsm_rows import distribute_rows, growth_rows, program_rows, race_rows, step_rows
 from probes import Figures, OtherBuild, Probe, ProbeError, Setup
 from projected_rows import accuracy_rows, paper_rows, today_rows
 from rows import TRANSPORT_ROWS, Reference, Results, Row
@@ -23,7 +23,7 @@ GROUPS: list[Sequence[AnyRow]] = [
     step_rows(),
     [*program_rows(), *accuracy_rows()],
     growth_rows(),
-    malloc_rows(),
+    distribute_rows(),
     race_rows(),
     [*paper_rows(), *today_rows()],
 ]

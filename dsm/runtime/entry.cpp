@@ -142,10 +142,17 @@ void prepare_main(Runtime& runtime) {
   runtime.recorder.begin(true);
 }
 
+/// The libraries' destructors will run there, when no peer can send a page any more.
+[[gnu::noinline]] void fetch_stack_below() {
+  std::array<volatile char, std::size_t{256} << 10> room;
+  for (std::size_t at = room.size(); at != 0; at -= 1024) room[at - 1] = 0;
+}
+
 // The loader calls this after the program's destructors, which may still use shared memory, and
 // before those of the libraries that the runtime needs.
 [[gnu::destructor]] void stop_job() {
   if (process.runtime != nullptr && process.job->self() == NodeId{0}) {
+    if (in_program()) fetch_stack_below();
     on_private_stack([] { process.runtime->supervisor.stop_job(); });
   }
 }

@@ -34,7 +34,7 @@ class PageStates final : public PageView {
   bool has_met(Page page) const { return entries_[page].met; }
   /// Visits all such pages.
   template <class Visit>
-  void for_each_met(Visit visit) const {
+  void for_each_met(const Visit& visit) const {
     for (std::size_t group = 0; group < met_groups_.size(); ++group) {
       if (!met_groups_[group]) continue;
       for (std::size_t at = group * group_pages; at < std::min(count_, (group + 1) * group_pages);

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdlib>
+#include <span>
 
 #include "linux/signals/handler_relay.hpp"
 #include "linux/stacks.hpp"
@@ -24,6 +25,7 @@ struct ThisNode {
   int number = 0;
   int nodes = 1;
   int slots = 1;
+  std::span<std::byte> statics;
 };
 [[gnu::visibility("hidden")]] inline constinit ThisNode this_node;
 
@@ -38,7 +40,11 @@ auto in_runtime(const auto& step) {
 }
 
 /// Whether the address is in the program's statics or in the shared heap, which holds the stacks.
-bool is_shared(const volatile void* address);
+inline bool is_shared(const volatile void* address) {
+  const auto at = reinterpret_cast<std::uintptr_t>(address);
+  return at - shared_stacks.begin < shared_stacks.bytes ||
+         at - reinterpret_cast<std::uintptr_t>(this_node.statics.data()) < this_node.statics.size();
+}
 
 /// Zeroed memory of this node's alone, for `free`.
 inline void* private_allocate(std::size_t bytes) {

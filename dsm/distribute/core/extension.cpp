@@ -21,7 +21,8 @@ class Distribution final : public Extension {
   explicit Distribution(Runtime& runtime) : errands_(runtime) {
     errands = &errands_;
     this_node = {&runtime, static_cast<int>(runtime.messenger.self()),
-                 static_cast<int>(runtime.messenger.nodes()), runtime.teams.slots()};
+                 static_cast<int>(runtime.messenger.nodes()), runtime.teams.slots(),
+                 runtime.memory.statics()};
     const Bytes heap = runtime.memory.heap();
     shared_stacks = {reinterpret_cast<std::uintptr_t>(heap.data()), heap.size()};
     runtime.teams.allow_starts_beside_teams();
@@ -69,10 +70,6 @@ class Distribution final : public Extension {
 };
 
 }  // namespace
-
-bool is_shared(const volatile void* address) {
-  return this_node.runtime != nullptr && this_node.runtime->memory.page_of(address).has_value();
-}
 
 int start_thread(void (*body)(void*), void* argument, std::size_t stack_bytes) {
   return in_runtime(

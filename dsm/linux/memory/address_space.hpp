@@ -55,6 +55,7 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   std::uint64_t load(std::uintptr_t address, std::size_t bytes) override;
   void store(std::uintptr_t address, std::size_t bytes, std::uint64_t value) override;
 
+  Bytes statics() const { return segments_[0].view; }
   Bytes runtime_view() const { return runtime_view_.bytes(); }
   const Protection& protection() const { return *protection_; }
   /// Empty for a private address.
