@@ -88,7 +88,7 @@ def test_the_openmp_tutorial(tmp_path):
     def tallies(stats):
         source = (EXAMPLES / "collatz.c").read_text().splitlines()
         line = next(number for number, text in enumerate(source, 1) if "calloc(" in text)
-        return next(b for b in stats["sharing"]["blocks"] if f"collatz.c:{line}" in b["name"])
+        return next(b for b in stats["sharing"]["objects"] if f"collatz.c:{line}" in b["name"])
 
     total = collatz_by_python(200 * 8)
     program = build(tmp_path, "collatz.c", "--distribute", "-fopenmp", "-g")
@@ -104,5 +104,6 @@ def test_the_openmp_tutorial(tmp_path):
     assert "False sharing in" in packed.stderr
     program = build(tmp_path, "collatz.c", "--distribute", "-fopenmp", "-g", "-DSPACING=512")
     padded = run("-n", 3, "--sharing", program, 8)
+    assert "False sharing in" not in padded.stderr
     assert padded.stdout == packed.stdout == f"{total} steps, by 3 threads\n"
     assert tallies(padded.stats)["faults"] * 10 < tallies(packed.stats)["faults"]

@@ -35,7 +35,7 @@ class Distribution final : public Extension {
     if (edsm_worker() == 0) main_stack_ = &this_stack;
     // Only `main` may close a guard on a node that has yet to share its memory.
     if (edsm_worker() != 0 && this_node.nodes > 1) this_stack.open_guard();
-    own_locals.forget();
+    own_locals.reset(this_node.number);
     own_locals.use();
     call_on_shared_stack(this_stack.top(), body, argument);
     if (at_thread_end != nullptr) std::exchange(at_thread_end, nullptr)();

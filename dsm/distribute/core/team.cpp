@@ -67,6 +67,8 @@ constinit thread_local StandingMember standing_member;
 constinit thread_local Membership* membership = nullptr;
 constinit thread_local Order current_order{};
 constinit thread_local ThreadLocals* locals_of_own_teams = nullptr;
+/// Number 0 has its own.
+constinit thread_local int threads_with_locals = 1;
 
 void stand_by(void* /*unused*/) {
   for (bool first = true;; first = false) {
@@ -132,6 +134,10 @@ void run_team(int size, TeamBody body, const void* argument, std::size_t bytes,
     std::uninitialized_value_construct_n(block, max_workers);
     locals_of_own_teams = block;
   }
+  while (threads_with_locals < size) {
+    locals_of_own_teams[threads_with_locals].reset(edsm_node_of(threads_with_locals));
+    ++threads_with_locals;
+  }
   const bool stands = size > 1 && edsm_worker() == 0 && assemble(size, options.stack_bytes);
   current_order = {body, options.region, locals_of_own_teams, options.ends_with_barrier};
   std::memcpy(current_order.argument.data(), argument, bytes);
@@ -150,6 +156,7 @@ int team_nodes() { return membership->nodes(); }
 void forget_teams() {
   ThreadLocals* const locals = std::exchange(locals_of_own_teams, nullptr);
   if (locals == nullptr) return;
+  threads_with_locals = 1;
   for (ThreadLocals& each : std::span(locals, max_workers)) each.free();
   edsm_free(locals);
 }

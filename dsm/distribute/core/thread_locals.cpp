@@ -47,20 +47,21 @@ const Segment thread_local_segment = [] {
 
 }  // namespace
 
-void ThreadLocals::use() {
+void ThreadLocals::reset(int node) {
   const Segment& segment = thread_local_segment;
   if (segment.bytes == 0) return;
   if (block_ == nullptr) {
-    block_ = edsm_alloc(segment.bytes + 2 * segment.alignment, "thread-locals", this_node.number);
+    block_ = edsm_alloc(segment.bytes + 2 * segment.alignment, "thread-locals", node);
+    copy_ = reinterpret_cast<char*>(
+        round_up(reinterpret_cast<std::uintptr_t>(block_), segment.alignment) +
+        segment.misalignment);
   }
-  char* const copy = reinterpret_cast<char*>(
-      round_up(reinterpret_cast<std::uintptr_t>(block_), segment.alignment) + segment.misalignment);
-  if (!initialised_) {
-    std::memcpy(copy, segment.image, segment.initialised_bytes);
-    std::memset(copy + segment.initialised_bytes, 0, segment.bytes - segment.initialised_bytes);
-    initialised_ = true;
-  }
-  edgedsm_thread_pointer = copy - segment.from_thread_pointer;
+  std::memcpy(copy_, segment.image, segment.initialised_bytes);
+  std::memset(copy_ + segment.initialised_bytes, 0, segment.bytes - segment.initialised_bytes);
+}
+
+void ThreadLocals::use() const {
+  if (copy_ != nullptr) edgedsm_thread_pointer = copy_ - thread_local_segment.from_thread_pointer;
 }
 
 void ThreadLocals::free() {

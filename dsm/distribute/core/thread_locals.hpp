@@ -9,18 +9,18 @@ extern "C" thread_local char* edgedsm_thread_pointer;
 
 namespace edgedsm::distribute {
 
-/// A copy of the executable's thread-local segment, homed on this node.
+/// A copy of the executable's thread-local segment.
 class ThreadLocals {
  public:
-  /// Makes them the calling thread's, with their initial values unless they have been used before.
-  void use();
-  /// The next `use` starts afresh.
-  void forget() { initialised_ = false; }
+  /// Gives them their initial values. The first call gives them their home.
+  void reset(int node);
+  /// Makes them the calling thread's.
+  void use() const;
   void free();
 
  private:
   void* block_ = nullptr;
-  bool initialised_ = false;
+  char* copy_ = nullptr;
 };
 
 }  // namespace edgedsm::distribute
