@@ -167,7 +167,7 @@ OPTIMISATIONS = [
     Mutant(
         "stale-gossip", "net/wait_gossip.cpp", "«node_id(node) == to»", "node_id(node) != self_"
     ),
-    Mutant("vote-not-passed-on", "sync/barriers.cpp", "{votes, «vote_»}", "false"),
+    Mutant("vote-not-passed-on", "sync/barriers.cpp", "(number), «vote_»}", "false"),
     Mutant(
         "note-not-passed-on",
         "sync/barriers.cpp",

@@ -55,7 +55,7 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
                       : nullptr,
                   job.wants(multiedge::Feed::names)
                       ? std::make_unique<MemoryNames>(job, multiedge::Feed::names, image.statics,
-                                                      image.load_address)
+                                                      memory.heap(), image.load_address)
                       : nullptr),
       pages(instruments.sharing != nullptr ? static_cast<NodeMemory&>(*instruments.sharing)
                                            : memory),

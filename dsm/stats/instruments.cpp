@@ -27,7 +27,7 @@ void Instruments::begin(OpenEvent& event) {
   TraceRecord& record = event.record;
   if (names != nullptr) label_event(record.event, record.object);
   if (record.object != 0 && is_synchronisation(record.event)) {
-    if (names != nullptr) names->used(record.object);
+    if (names != nullptr && !names->has_name(record.object)) names->used(record.object);
     if (sharing != nullptr) sharing->names().used(record.object);
   }
   if (record.event == Event::barrier && sharing != nullptr) event.wait_began_ns = now_ns();

@@ -6,8 +6,8 @@
 namespace edgedsm {
 
 MemoryNames::MemoryNames(multiedge::Job& job, multiedge::Feed feed, multiedge::Bytes statics,
-                         std::uintptr_t load_address)
-    : feed_(job, feed), symbols_(load_address) {
+                         multiedge::Bytes heap, std::uintptr_t load_address)
+    : shared_{statics, heap}, feed_(job, feed), symbols_(load_address) {
   if (job.self() != NodeId{0}) return;
   const multiedge::virtual_time::Unclocked unclocked;
   symbols_.for_each_variable([&](std::uintptr_t address, std::size_t bytes, std::string_view text) {
@@ -38,6 +38,12 @@ void MemoryNames::malloced(const void* block, std::size_t bytes) {
   const std::size_t hash = std::hash<std::string>()(text) ^ address ^ bytes << 48;
   if (bytes < 4096 && named_[address / 16 % named_.size()].exchange(hash) == hash) return;
   allocated(block, bytes, text.c_str());
+}
+
+bool MemoryNames::has_name(std::uintptr_t object) const {
+  return std::ranges::any_of(shared_, [&](multiedge::Bytes range) {
+    return object - reinterpret_cast<std::uintptr_t>(range.data()) < range.size();
+  });
 }
 
 void MemoryNames::used(std::uintptr_t object) {

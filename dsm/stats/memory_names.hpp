@@ -14,14 +14,17 @@ class MemoryNames {
  public:
   /// On node 0 it names the variables in `statics`.
   MemoryNames(multiedge::Job& job, multiedge::Feed feed, multiedge::Bytes statics,
-              std::uintptr_t load_address);
+              multiedge::Bytes heap, std::uintptr_t load_address);
 
   /// Not from a callback. A block without a name is named after the caller's source line.
   void allocated(const void* block, std::size_t bytes, const char* given);
   /// The same for a block from `malloc`, whose name also has the function.
   void malloced(const void* block, std::size_t bytes);
   /// Not from a callback. Tells the caller's source line, the first time for each object.
+  /// Finding the line may cost a miss: the unwinder reads a pointer among a C++ program's statics.
   void used(std::uintptr_t object);
+  /// Whether a symbol or an allocation names it.
+  bool has_name(std::uintptr_t object) const;
   /// Memory that is used again keeps the name that it has now.
   void end_timed_part();
   /// The sharing profile's other records go the same way.
@@ -30,6 +33,7 @@ class MemoryNames {
  private:
   void name(SharingRecord record, std::string_view text);
 
+  std::array<multiedge::Bytes, 2> shared_;
   FeedBuffer feed_;
   /// Hashes of small blocks that have been named lately, by their address.
   std::array<std::atomic<std::size_t>, 4096> named_{};

@@ -27,7 +27,7 @@ SharingTracker::SharingTracker(multiedge::Job& job, NodeMemory& memory, const Pr
       view_(view),
       mutex_(mutex),
       statics_(reinterpret_cast<std::uintptr_t>(statics.data())),
-      names_(job, multiedge::Feed::sharing, statics, load_address),
+      names_(job, multiedge::Feed::sharing, statics, view.heap(), load_address),
       pages_(memory.pages()),
       changes_(memory.pages() * memory.page_bytes() / 8),
       listed_(memory.pages()),

@@ -4,8 +4,9 @@ namespace edgedsm {
 
 struct Barriers::RoundMessage {
   static constexpr Kind kind = Kind::barrier_round;
-  std::uint32_t round;
-  Ballot ballot;
+  std::uint32_t protocol_votes;
+  std::uint16_t round;
+  std::uint16_t vote;
 };
 
 struct Barriers::NotedRoundMessage {
@@ -49,7 +50,7 @@ Barriers::Barriers(Messenger& messenger, const Teams& teams)
 void Barriers::hear(const RoundMessage& message, const Note* note) {
   Round& round = rounds_[message.round];
   const std::size_t slot = round.arrived % 2;
-  round.ballots[slot] = message.ballot;
+  round.ballots[slot] = {message.protocol_votes, message.vote != 0};
   round.notes[slot] = note != nullptr ? std::optional(*note) : std::nullopt;
   ++round.arrived;  // publishes both to `meet`
 }
@@ -155,7 +156,7 @@ std::uint32_t Barriers::meet(std::uint32_t votes) {
   for (std::uint32_t number = 0; std::size_t{1} << number < team_nodes_; ++number) {
     const NodeId partner =
         node_id((index(messenger_.self()) + (std::size_t{1} << number)) % team_nodes_);
-    const RoundMessage message{number, {votes, vote_}};
+    const RoundMessage message{votes, static_cast<std::uint16_t>(number), vote_};
     if (agenda != nullptr && note_) {
       messenger_.send_stamped(partner, NotedRoundMessage{message, *note_});
     } else {

@@ -21,9 +21,13 @@ class LockForecast {
   /// Calls `ask` with each lock that it is now worth asking for.
   void on_wait(Thread::LockSweep& sweep, std::uintptr_t address, std::uint64_t& position,
                const auto& ask) {
-    const std::uint64_t earlier = std::exchange(position, ++waits_);
-    log_[position % log_.size()] = address;
-    const bool repeats = follow_earlier_sweep(sweep, earlier, ask);
+    // A lock that comes round again quickly is contended, and asking early would only take it away.
+    const bool contended = position != 0 && waits_ - position < least_period_;
+    bool repeats = contended && sweep.repeats > 1;
+    if (!contended) {
+      log_[++waits_ % log_.size()] = address;
+      repeats = follow_earlier_sweep(sweep, std::exchange(position, waits_), ask);
+    }
     const std::uintptr_t stride = address - std::exchange(sweep.last, address);
     if (repeats || stride == 0 || stride != sweep.stride) {
       sweep.stride = stride;
@@ -41,9 +45,8 @@ class LockForecast {
   static constexpr std::uint64_t widest_skip = 16;
 
   bool follow_earlier_sweep(Thread::LockSweep& sweep, std::uint64_t earlier, const auto& ask) {
-    // A lock that comes round again quickly is contended, and asking early would only take it away.
     const std::uint64_t period = waits_ - earlier;
-    if (earlier == 0 || period < least_period_ || period >= log_.size()) return false;
+    if (earlier == 0 || period >= log_.size()) return false;
     const bool follows = earlier - std::exchange(sweep.repeated, earlier) <= widest_skip;
     sweep.repeats = follows ? std::min(sweep.repeats + 1, most_ahead_) : sweep.repeats / 2;
     if (!follows || sweep.repeated_ahead < earlier) sweep.repeated_ahead = earlier;

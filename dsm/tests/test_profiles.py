@@ -126,7 +126,8 @@ def test_a_crashed_run_keeps_its_profiles(tmp_path: Path) -> None:
     objects = {entry["name"]: entry for entry in stats["sharing"]["objects"]}
     assert classes_of(objects, "data") == {"producer-consumer": 1}
     events = json.loads((tmp_path / "trace").read_text())["traceEvents"]
-    assert sum(event["name"] == "miss" for event in events) == 5
+    missed = [event["args"]["address"] for event in events if event["name"] == "miss"]
+    assert missed.count(missed[-1]) == 5
     assert len(dissect(tmp_path / "pcap", "multiedge.kind")) > 20
 
 

@@ -160,7 +160,10 @@ TEST(UdpOffload, RunsArriveAsTheFramesThatWereSent) {
 Wiring two_hosts(const std::vector<std::vector<std::size_t>>& reach) {
   Wiring wiring;
   for (const char* host : {"one", "two"}) {
-    wiring.nodes.push_back({host, {{"x"}, {"y"}, {"z"}}, std::vector<std::uint16_t>(18)});
+    wiring.nodes.push_back({host,
+                            {{"x"}, {"y"}, {"z"}},
+                            std::vector<std::uint16_t>(18),
+                            std::vector<std::uint8_t>(18)});
   }
   for (std::size_t near = 0; near < reach.size(); ++near) {
     for (const std::size_t far : reach[near]) {

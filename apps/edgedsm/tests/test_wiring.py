@@ -74,7 +74,9 @@ def test_udp_links_on_one_subnet_use_their_own_nics_or_the_cure_is_given():
         for nic in ("a0", "a1"):
             site.administer(f"ip neighbour replace {wrong} dev {nic}", "alpha")
         result = site.run(*transfer, hosts=hosts)
-        assert "frames for b0 of host beta arrive on another of its NICs" in result.stderr
+        # It names the first detour, and alpha's NICs may race to answer for each other too.
+        named = "(b0 of host beta|a[01] of host alpha)"
+        assert re.search(f"frames for {named} arrive on another of its NICs", result.stderr)
         doctor = site.command(
             EDGEDSM, "doctor", "--link-type=udp", "--hosts", site.host_file(hosts)
         )

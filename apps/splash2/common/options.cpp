@@ -197,8 +197,8 @@ void Options::corrupt_if_asked(std::span<std::byte> result,
 
   std::vector<std::pair<std::size_t, std::size_t>> changed;  // offset and length
   for (std::size_t offset = 0; offset < result.size();) {
-    const std::size_t in_page = reinterpret_cast<std::uintptr_t>(&result[offset]) % page_bytes;
-    const std::size_t length = std::min(page_bytes - in_page, result.size() - offset);
+    // Counted from the result's start, so that the choice does not depend on where it lies.
+    const std::size_t length = std::min(page_bytes, result.size() - offset);
     if (std::memcmp(&result[offset], before(offset), length) != 0) {
       changed.emplace_back(offset, length);
     }
