@@ -7,11 +7,14 @@ namespace edgedsm {
 
 MemoryNames::MemoryNames(multiedge::Job& job, multiedge::Feed feed, multiedge::Bytes statics,
                          multiedge::Bytes heap, std::uintptr_t load_address)
-    : shared_{statics, heap}, feed_(job, feed), symbols_(load_address) {
-  if (job.self() != NodeId{0}) return;
+    : feed_(job, feed), symbols_(load_address) {
+  const auto heap_start = reinterpret_cast<std::uintptr_t>(heap.data());
+  named_ranges_[heap_start + heap.size()] = heap_start;
   const multiedge::virtual_time::Unclocked unclocked;
   symbols_.for_each_variable([&](std::uintptr_t address, std::size_t bytes, std::string_view text) {
     if (address - reinterpret_cast<std::uintptr_t>(statics.data()) >= statics.size()) return;
+    named_ranges_[address + bytes] = address;
+    if (job.self() != NodeId{0}) return;
     name({.kind = SharingRecord::Kind::symbol, .address = address, .size = bytes}, text);
   });
 }
@@ -41,9 +44,8 @@ void MemoryNames::malloced(const void* block, std::size_t bytes) {
 }
 
 bool MemoryNames::has_name(std::uintptr_t object) const {
-  return std::ranges::any_of(shared_, [&](multiedge::Bytes range) {
-    return object - reinterpret_cast<std::uintptr_t>(range.data()) < range.size();
-  });
+  const auto range = named_ranges_.upper_bound(object);
+  return range != named_ranges_.end() && range->second <= object;
 }
 
 void MemoryNames::used(std::uintptr_t object) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 
 #include "base/records/records.hpp"
 #include "edgedsm/pages.hpp"
@@ -33,7 +34,8 @@ class MemoryNames {
  private:
   void name(SharingRecord record, std::string_view text);
 
-  std::array<multiedge::Bytes, 2> shared_;
+  /// The starts of the heap and of the variables, by their ends.
+  std::map<std::uintptr_t, std::uintptr_t> named_ranges_;
   FeedBuffer feed_;
   /// Hashes of small blocks that have been named lately, by their address.
   std::array<std::atomic<std::size_t>, 4096> named_{};
