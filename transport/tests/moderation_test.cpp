@@ -41,7 +41,7 @@ class Relieving : public testing::Test {
 TEST_F(Relieving, LingersOnlyAfterManyCloseWaitsAndUntilTheAlarm) {
   wait(100, Relief::close_gap);
   EXPECT_TRUE(frame_wakes());
-  wait(Relief::least_streak - 1, 1us);
+  wait(Relief::price_of_a_gap - 1, 1us);
   EXPECT_TRUE(frame_wakes());
   wait(1, 1us);
   relief.check_alarm(now + Relief::longest_linger - 1us);
@@ -49,15 +49,23 @@ TEST_F(Relieving, LingersOnlyAfterManyCloseWaitsAndUntilTheAlarm) {
   relief.check_alarm(now += Relief::longest_linger);
   EXPECT_TRUE(frame_wakes());
 
-  wait(2 * Relief::least_streak, 1us);
-  EXPECT_TRUE(frame_wakes()) << "a wrong hope must make it slower to hope again";
+  wait(Relief::price_of_a_gap, 1us);
+  EXPECT_TRUE(frame_wakes()) << "a wrong hope must be paid for";
   wait(1, 1us);
   EXPECT_FALSE(frame_wakes());
 }
 
+TEST_F(Relieving, GoesOnLingeringAfterARareGap) {
+  wait(2 * Relief::price_of_a_gap + 1, 1us);
+  wait(1, Relief::longest_linger);
+  EXPECT_FALSE(frame_wakes());
+  wait(1, Relief::longest_linger);
+  EXPECT_TRUE(frame_wakes());
+}
+
 TEST_F(Relieving, TheAlarmReallyWakesTheThread) {
   now = monotonic_now() - 1s;
-  wait(Relief::least_streak + 1, 1us);
+  wait(Relief::price_of_a_gap + 1, 1us);
   std::array<epoll_event, 2> events;
   ASSERT_EQ(bed.wait(events, 10'000).size(), 1U);
   EXPECT_FALSE(frame_wakes());
@@ -68,8 +76,8 @@ TEST_F(Relieving, TheAlarmReallyWakesTheThread) {
 TEST_F(Relieving, GlancesDriveOnlyWhileItLingersAndEndWithTheTraffic) {
   EXPECT_FALSE(relief.wants_glances());
   wait(1, 1s);
-  for (std::uint32_t glance = 1; glance <= Relief::least_streak; ++glance) {
-    EXPECT_EQ(relief.on_glance(now += Relief::glance_interval), glance == Relief::least_streak);
+  for (std::uint32_t glance = 1; glance <= Relief::price_of_a_gap; ++glance) {
+    EXPECT_EQ(relief.on_glance(now += Relief::glance_interval), glance == Relief::price_of_a_gap);
   }
   EXPECT_FALSE(frame_wakes());
   EXPECT_FALSE(relief.on_glance(now + 1ns));

@@ -108,6 +108,7 @@ void History::on_opened(Page page) {
 void History::on_released(Page page, bool changed, bool compared) {
   Record& record = records_[page];
   record.written = record.written || changed;
+  record.unchanged = !record.written;
   record.idle_releases = changed ? 0 : std::min(record.idle_releases + 1, 255);
   record.blind_releases =
       compared ? 0 : std::min<int>(record.blind_releases + 1, most_blind_releases);

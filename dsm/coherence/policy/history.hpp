@@ -16,6 +16,7 @@ class History {
   Intent intent_for(Page page) const;
   /// For a page that the program seems about to write.
   Intent write_intent(Page page) const;
+  bool was_opened_in_vain(Page page) const { return records_[page].unchanged; }
   bool keeps_open(Page page, std::size_t idle_releases) const;
 
   /// A miss or a stream shows that the invalid page is needed.
@@ -39,6 +40,8 @@ class History {
     bool expected : 1;
     /// The last time a barrier invalidated it, it was needed before the next barrier.
     bool needed_at_once : 1;
+    /// The last time it was open, a twin showed no change.
+    bool unchanged : 1;
     /// How many more times it may be fetched along with any other miss at its home.
     std::uint8_t heat : 2;
     /// Releases in a row at which it had no twin to show whether it was written.

@@ -57,6 +57,7 @@ Intent Streams::intent_at(const Stream& stream, std::uint32_t steps, Page page) 
   if (stream.wanted != Access::write) return history_.intent_for(page);
   // A blind guess that is wrong costs the peers their copies, so it is kept to a short way past
   // the end of a long stream.
+  if (tuning_.cheap_pages && history_.was_opened_in_vain(page)) return Intent::read;
   return tuning_.cheap_pages && steps < stream.length / 8 ? Intent::write_blind
                                                           : history_.write_intent(page);
 }

@@ -55,14 +55,14 @@ void Relief::on_traffic(Time now) {
 }
 
 void Relief::count_visit(Time now) {
-  streak_ = now - left_at_.load(relaxed) < close_gap ? streak_ + 1 : 0;
-  if (streak_ < needed_streak_ + 8 * least_streak) return;
-  streak_ = needed_streak_ = std::max(needed_streak_ / 2, least_streak);
+  const Time gap = now - left_at_.load(relaxed);
+  if (gap < close_gap) credit_ = std::min(credit_ + 1, most_credit);
+  if (gap > longest_linger / 2) credit_ -= std::min(credit_, price_of_a_gap);
 }
 
 void Relief::leave(Time now) {
   left_at_.store(now, relaxed);
-  mute(may_linger_ && streak_ >= needed_streak_);
+  mute(may_linger_ && credit_ >= price_of_a_gap);
   // Setting the alarm is a system call too, so it is put off only once half of its time is gone.
   const Time due = alarm_.deadline();
   if (muted_ && (due == never || due < now + longest_linger / 2)) {
@@ -77,7 +77,6 @@ void Relief::check_alarm(Time now) {
   if (!alarm_.has_rung(now)) return;
   alarm_.reset(never);
   if (has_waiters() || !muted_) return;
-  needed_streak_ = std::min(2 * needed_streak_, most_streak);
   mute(false);
 }
 

@@ -3,8 +3,8 @@
 // A *visit* is a wait or a glance by another thread. During one, the receive thread is *muted*: its
 // links are taken out of the set that it sleeps on. Muting and unmuting are system calls, and a
 // frame that comes between two visits wakes the thread, which costs as much as several frames. So
-// after a streak of closely spaced visits the thread *lingers*: it stays muted, since another visit
-// is likely. If none comes, an alarm unmutes it.
+// while nearly all visits are closely spaced the thread *lingers*: it stays muted, since another
+// visit is likely. If none comes, an alarm unmutes it.
 #pragma once
 
 #include <atomic>
@@ -16,12 +16,11 @@ namespace multiedge {
 
 class Relief {
  public:
-  /// Two visits belong to one streak if less than this lies between them.
+  /// A visit earns one credit if it comes less than this after the last.
   static constexpr Time close_gap = 80us;
-  /// The streak after which the thread lingers. It doubles, up to `most_streak`, each time that the
-  /// alarm has to unmute the thread.
-  static constexpr std::uint32_t least_streak = 32;
-  static constexpr std::uint32_t most_streak = 2048;
+  /// The thread lingers while the credit covers one gap in which the alarm might have to unmute it.
+  static constexpr std::uint32_t price_of_a_gap = 32;
+  static constexpr std::uint32_t most_credit = 512;
   /// The longest that frames can lie unseen after a visit.
   static constexpr Time longest_linger = 300us;
   /// Glances count as visits, one in each interval, until there has been no traffic for this long.
@@ -62,8 +61,7 @@ class Relief {
   std::atomic<bool> attentive_ = false;
   std::atomic<Time> left_at_{};
   std::atomic<Time> traffic_at_{};
-  std::uint32_t streak_ = 0;
-  std::uint32_t needed_streak_ = least_streak;
+  std::uint32_t credit_ = 0;
 };
 
 }  // namespace multiedge
