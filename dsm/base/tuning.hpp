@@ -75,6 +75,8 @@ struct Tuning {
   std::size_t objects = std::size_t{1} << 24;
   std::size_t waiting_threads = std::size_t{1} << 20;
   std::size_t locks_in_tenure = 64;
+  /// After a release this long while it waits for a lock, a node sends its stamp to all.
+  Duration long_release = std::chrono::microseconds(100);
   /// A sweep over locks is recognised if it comes round again after between so many waits.
   std::size_t least_lock_period = 32;
   std::size_t lock_log = std::size_t{1} << 18;

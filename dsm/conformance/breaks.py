@@ -174,6 +174,12 @@ OPTIMISATIONS = [
         "«agenda != nullptr && note_»",
         "number == 0 && note_",
     ),
+    Mutant(
+        "early-acquire-is-the-last",
+        "sync/locks.cpp",
+        "«early_acquires_.add()»",
+        "void(record.fresh = false)",
+    ),
     Mutant("endless-tenure", "sync/locks.cpp", "«messenger_.fabric().set_alarm(left)»", NOTHING),
 ]
 

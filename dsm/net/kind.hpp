@@ -56,6 +56,7 @@ enum class Kind : std::uint8_t {
   // The runtime has too few handlers for all of its kinds. These share that of `rare`, and say what
   // they are in a byte before the message.
   mark = multiedge::max_handlers,
+  early_stamp,
   verdict,
   signal_action,
   exit,
@@ -90,6 +91,7 @@ constexpr multiedge::Flags cause_of(Kind kind) {
       return traffic::notice;
     case Kind::lock_inquiry:
     case Kind::cond_give_up:
+    case Kind::early_stamp:
     case Kind::cond_wait:
     case Kind::cond_signal:
     case Kind::long_wait:

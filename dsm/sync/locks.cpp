@@ -18,6 +18,14 @@ constexpr Duration most_between_inquiries = std::chrono::milliseconds(5);
 
 }  // namespace
 
+namespace {
+
+struct EarlyStamp {
+  static constexpr Kind kind = Kind::early_stamp;
+};
+
+}  // namespace
+
 Locks::Locks(Messenger& messenger)
     : messenger_(messenger),
       waiter_(messenger.waiter()),
@@ -26,6 +34,7 @@ Locks::Locks(Messenger& messenger)
       waits_(messenger.probe().counter("lock_waits")),
       tenures_(messenger.probe().counter("lock_tenures")),
       releases_spared_(messenger.probe().counter("releases_spared")),
+      early_acquires_(messenger.probe().counter("early_acquires")),
       mutex_(waiter_),
       records_(waiter_, tuning_.objects) {
   deferred_.reserve(tuning_.locks_in_tenure);
@@ -34,6 +43,10 @@ Locks::Locks(Messenger& messenger)
       .wanted = [this](std::uintptr_t address, NodeId by) { on_wanted(address, by); }};
   queue_ =
       (tuning_.engine_locks ? make_engine_queue : make_handler_queue)(messenger, std::move(events));
+  messenger.on_stamped<EarlyStamp>([this](NodeId, const EarlyStamp&) {
+    ++early_stamps_;
+    waiter_.wake();
+  });
   messenger.on_alarm([this] { end_tenures(); });
   messenger.on<Inquiry>([this](NodeId, const Inquiry& inquiry, ConstBytes) {
     messenger_.reply(inquiry.caller, (records_[inquiry.lock].bits & held) != 0 ? 1 : 0);
@@ -142,11 +155,30 @@ void Locks::wait_in_line(Record& record, std::uintptr_t address) {
   // one after another.
   if (tuning_.fewer_releases && (record.bits & has_token) == 0 &&
       record.cost_a_release.exchange(false)) {
-    messenger_.fabric().flush();
-    messenger_.release();
+    release_while_waiting();
   }
-  waiter_.block("lock", address, [&] { return place.served.load(std::memory_order_acquire); });
+  const auto served = [&] { return place.served.load(std::memory_order_acquire); };
+  for (;;) {
+    waiter_.block("lock", address, [&] { return served() || early_stamps_ != 0; });
+    if (served()) break;
+    if (early_stamps_.exchange(0) == 0) continue;
+    early_acquires_.add();
+    messenger_.protocol().acquire();
+  }
+  invariant((record.bits & (has_token | held)) == (has_token | held), "a wait ends with the lock");
   acquire_if_fresh(record, address);
+}
+
+// Each later holder will have to act on this release. Those that are waiting too can do so now,
+// side by side, and not one after another inside the critical section.
+void Locks::release_while_waiting() {
+  messenger_.fabric().flush();
+  const Duration began = waiter_.now();
+  messenger_.release();
+  if (messenger_.nodes() <= 2 || waiter_.now() - began < tuning_.long_release) return;
+  for (std::size_t node = 0; node < messenger_.nodes(); ++node) {
+    if (node_id(node) != messenger_.self()) messenger_.send_stamped(node_id(node), EarlyStamp{});
+  }
 }
 
 // A request for the token cannot be taken back. If the thread gives up, the token still comes, and

@@ -95,6 +95,7 @@ class Locks {
   static void leave_line(Record& record, const Place& place);
   bool held_anywhere(const Record& record, std::uintptr_t address);
   void acquire_if_fresh(Record& record, std::uintptr_t address);
+  void release_while_waiting();
   void ask_ahead(Record& record, std::uintptr_t address);
   template <class Change>
   bool change_record(Record& record, std::uintptr_t address, Change change);
@@ -109,6 +110,8 @@ class Locks {
   Counter& waits_;
   Counter& tenures_;
   Counter& releases_spared_;
+  Counter& early_acquires_;
+  std::atomic<std::uint64_t> early_stamps_{0};
   Mutex mutex_;
   std::vector<Deferred> deferred_;
   LockForecast forecast_{tuning_};
