@@ -42,7 +42,7 @@ edgedsm_distribute_part(pthreads SEES core SOURCES
   semaphores.cpp shared_pointers.cpp threads.cpp)
 edgedsm_distribute_part(io SEES pthreads SOURCES
   carry.cpp clocks.cpp controls.cpp descriptor_calls.cpp directories.cpp formatted.cpp fortran.cpp
-  fortran_random.cpp path_calls.cpp process.cpp process_calls.cpp stdio_calls.cpp
+  fortran_random.cpp fortran_start.cpp path_calls.cpp process.cpp process_calls.cpp stdio_calls.cpp
   spawn.cpp streams.cpp)
 
 edgedsm_distribute_part(openmp SEES core SOURCES

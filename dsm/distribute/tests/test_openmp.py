@@ -89,3 +89,8 @@ def test_a_plain_region_costs_only_its_barriers(build):
     assert many["barriers"] - few["barriers"] == 200 * 3
     for name in ("read_faults", "write_faults", "lock_waits", "remote_atomics"):
         assert many[name] - few[name] < 20, name
+
+
+def test_fortran_s_own_signal_handlers_hide_no_deadlock(build):
+    result = run("-n", 2, "--timeout", 30, build("stuck.f90"), check=False)
+    assert "deadlock: every worker is waiting for another" in result.stderr
