@@ -104,8 +104,9 @@ def test_an_atomic_runs_at_its_home() -> None:
 
 
 def test_no_release_for_a_lock_that_has_had_one_or_a_signal_that_nobody_awaits() -> None:
-    # A barrier lies between each unlock and the next request.
-    expect(timed("turns", on=("fewer-releases",)), "dsm", releases_spared=[5, 4])
+    # A barrier's release counts once the node has left the barrier, and its peer may leave first.
+    # So two barriers lie between each unlock and the next request.
+    expect(timed("distant-turns", on=("fewer-releases",)), "dsm", releases_spared=[5, 4])
     expect(
         timed("signals", on=("fewer-releases",)), "dsm", signals_spared=[20, 20], intervals=[0, 1]
     )

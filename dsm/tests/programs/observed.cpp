@@ -31,6 +31,7 @@ void timed_run(void (*body)(void*), volatile char* data) {
 }
 
 /// Under one lock, node 0 writes a page of its own and node 1 then reads it, five times.
+template <int BarriersBetween = 1>
 void take_turns(void* shared) {
   auto* data = static_cast<volatile char*>(shared);
   for (int turn = 0; turn < 2 * rounds; ++turn) {
@@ -39,11 +40,12 @@ void take_turns(void* shared) {
       if (turn % 2 == 0) data[0] = static_cast<char>(turn + 1);
       if (turn % 2 == 1) expect(data[0], turn, "the byte");
     }
-    meet();
+    for (int met = 0; met < BarriersBetween; ++met) meet();
   }
 }
 
 void turns() { timed_run(take_turns, pages(1, "data")); }
+void distant_turns() { timed_run(take_turns<2>, pages(1, "data")); }
 
 std::array<std::array<edgedsm::Lock, 2 * rounds>, 2> gates;
 
@@ -277,6 +279,7 @@ void doze() {
 int main(int argc, char** argv) {
   return run_case(argc, argv,
                   {{"turns", turns},
+                   {"distant-turns", distant_turns},
                    {"relay", relay},
                    {"wait-once", wait_once},
                    {"many-notices", many_notices},
