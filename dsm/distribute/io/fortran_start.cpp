@@ -1,5 +1,6 @@
-// libgfortran's start-up installs signal handlers that print a backtrace. The runtime prints its own,
-// needs SIGQUIT, and neither moves homes nor looks for deadlock in a program that has handlers.
+// libgfortran's start-up installs signal handlers that print a backtrace. The runtime prints its
+// own and needs SIGQUIT. It also neither moves homes nor looks for deadlock in a program that has
+// handlers.
 #include <vector>
 
 #include "linux/next_symbol.hpp"

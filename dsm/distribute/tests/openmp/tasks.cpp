@@ -220,7 +220,7 @@ void taskloops() {
 }
 
 void detached() {
-  omp_event_handle_t event;
+  auto event = static_cast<omp_event_handle_t>(0);
   int value = 0;
   int has_event = 0;
   int seen = 0;

@@ -51,7 +51,7 @@ static void check_each_is(const int* visits, int expected) {
 
 static void schedules(void) {
   const int chunks[] = {0, 1, 7};
-  for (int kind = omp_sched_static; kind <= omp_sched_auto; ++kind) {
+  for (int kind = omp_sched_static; kind <= (int)omp_sched_auto; ++kind) {
     for (int at = 0; at < 3; ++at) {
       int visits[COUNT] = {0};
       unsigned nodes = 0;
@@ -100,7 +100,7 @@ static void nowait_loops(void) {
 }
 
 static void ordered(void) {
-  for (int kind = omp_sched_static; kind <= omp_sched_guided; ++kind) {
+  for (int kind = omp_sched_static; kind <= (int)omp_sched_guided; ++kind) {
     int next[2] = {0, 0};
     unsigned nodes = 0;
     omp_set_schedule(kind, kind - 1);
@@ -123,7 +123,7 @@ static void ordered(void) {
 
 static void doacross(void) {
   enum { SIDE = 17 };
-  for (int kind = omp_sched_static; kind <= omp_sched_guided; ++kind) {
+  for (int kind = omp_sched_static; kind <= (int)omp_sched_guided; ++kind) {
     long paths[SIDE][SIDE];
     unsigned nodes = 0;
     memset(paths, 0, sizeof paths);
@@ -283,7 +283,7 @@ static void targets(void) {
 }
 
 static void allocators(void) {
-  const omp_alloctrait_t traits[] = {
+  omp_alloctrait_t traits[] = {
       {omp_atk_alignment, 256}, {omp_atk_pool_size, 1000}, {omp_atk_fallback, omp_atv_null_fb}};
   const omp_allocator_handle_t pool = omp_init_allocator(omp_default_mem_space, 3, traits);
   int* block = NULL;
