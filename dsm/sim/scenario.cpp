@@ -143,6 +143,18 @@ Scenario::Scenario(std::uint64_t seed) {
   threads_per_node = nodes() > 8 ? 1 : random.among({1, 1, 2, 2, 3});
   if (theme == Theme::slow_diffs)
     threads_per_node = settings.stage("dd", 1) ? 2 : random.among({1, 1, 2});
+  // A late update meets lost notices, while other workers of the node fetch its page again.
+  const bool loses_notices =
+      theme == Theme::slow_diffs && network.network.slow_paths[0].to != node_id(0);
+  if (loses_notices) settings.notice_log = 4;
+  const bool refetches = loses_notices && random.chance(0.7);
+  if (refetches) {
+    threads_per_node = 3;
+    delay_odds = 0.15;
+    settings.stages = "dw,nil";
+    settings.eager_limit = 16;
+    settings.update = "on";
+  }
   const int slots = static_cast<int>(nodes()) * threads_per_node;
   team = random.chance(0.9) ? slots : 2 + static_cast<int>(random.below(slots));
   other_threads =
@@ -155,9 +167,7 @@ Scenario::Scenario(std::uint64_t seed) {
   layout.page_bytes = random.among({128, 128, 256});
   layout.static_pages = random.among({2, 3, 4, 6, 10, 24});
   if (theme == Theme::slow_diffs) layout.static_pages = random.among({1, 1, 2});
-  // A late update meets lost notices.
-  if (theme == Theme::slow_diffs && network.network.slow_paths[0].to != node_id(0))
-    settings.notice_log = 4;
+  if (refetches) layout.static_pages = 2;
   tuning = Tuning::of(settings, nodes());
   shrink_limits(tuning, layout.page_bytes, nodes(), random);
   shrink_heap(tuning, layout.page_bytes, allocates ? random.among({6, 16}) : 1, random);
