@@ -36,6 +36,24 @@ TEST(Wire, TheChecksumIsCrc32cAndCoversEveryBit) {
   }
 }
 
+#if defined(__x86_64__)
+TEST(Wire, AChecksumLeavesTheUpperHalvesOfVectorRegistersClear) {
+  if (!__builtin_cpu_supports("avx")) GTEST_SKIP() << "no AVX";
+  const auto body = pattern(4096, 1);
+  wire::Header header{};
+  std::array<std::uint64_t, 32> upper{};
+  wire::seal(header, body, {});
+  asm volatile(
+      ".irp r,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
+      "vextractf128 $1, %%ymm\\r, 16*\\r(%0)\n"
+      ".endr"
+      :
+      : "r"(upper.data())
+      : "memory");
+  EXPECT_EQ(upper, decltype(upper){});
+}
+#endif
+
 TEST(Wire, MalformedRecordsAreRefusedDespiteARightChecksum) {
   using enum wire::Verb;
   const auto payload = pattern(8, 1);

@@ -18,13 +18,27 @@ struct ReportHead {
 };
 static_assert(sizeof(ReportHead) == 16);
 
+#if defined(__x86_64__)
+[[gnu::target("avx")]] void zero_upper() { __builtin_ia32_vzeroupper(); }
+#endif
+
+// ISA-L's AVX-512 code leaves the upper halves of the vector registers in use. On Intel processors
+// that slows all SSE code that the thread runs afterwards, Water-Spatial's more than twice.
+void clear_upper_halves() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx")) zero_upper();
+#endif
+}
+
 std::uint32_t extend_crc(std::uint32_t crc, ConstBytes bytes) {
   if (bytes.empty()) return crc;
   // It reads three distant parts at once, which the processor's own prefetching is slow to follow.
   for (std::size_t at = 0; at < bytes.size(); at += 64) __builtin_prefetch(&bytes[at]);
   // ISA-L only reads the buffer.
   auto* data = reinterpret_cast<unsigned char*>(const_cast<std::byte*>(bytes.data()));
-  return crc32_iscsi(data, static_cast<int>(bytes.size()), crc);
+  crc = crc32_iscsi(data, static_cast<int>(bytes.size()), crc);
+  clear_upper_halves();
+  return crc;
 }
 
 bool has_right_size(const Record& record) {
