@@ -26,6 +26,8 @@ function(edgedsm_pytest name file)
   add_test(NAME ${name} COMMAND ${EDGEDSM_PYTEST} -q -rs ${CMAKE_CURRENT_SOURCE_DIR}/${file})
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   string(REGEX REPLACE "/.*" "" part ${folder})
-  set_tests_properties(${name} PROPERTIES LABELS ${part} TIMEOUT 900
-    ENVIRONMENT "EDGEDSM_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+  # Costs that a test measures must not become those of the user's projections.
+  set(variables EDGEDSM_BUILD_DIR=${PROJECT_BINARY_DIR} PYTHONDONTWRITEBYTECODE=1
+      XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/tests/cache)
+  set_tests_properties(${name} PROPERTIES LABELS ${part} TIMEOUT 900 ENVIRONMENT "${variables}")
 endfunction()

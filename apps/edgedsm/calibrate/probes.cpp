@@ -36,6 +36,12 @@ double median(std::vector<Time> times) {
   return seconds_of(*middle);
 }
 
+Time process_cpu_time() {
+  timespec now{};
+  ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+}
+
 /// The start of every frame.
 struct Head {
   enum Kind : std::uint8_t { filler, question, answer, last_question } kind;
@@ -82,7 +88,8 @@ class Prober {
     }
   }
 
-  /// Returns how long the busy thread is kept from its core for each question.
+  /// Returns how long the busy thread is kept from its core for each question. That is taken from
+  /// the process's CPU time, since another process may get the core before the busy thread does.
   double answer_beside_busy_thread() {
     std::atomic<bool> done = false;
     std::exception_ptr failure;
@@ -98,13 +105,22 @@ class Prober {
     std::vector<Time> gaps;
     gaps.reserve(4 * most_rounds);
     std::size_t seen = batches_;
+    Time cpu = process_cpu_time();
+    Time spun{};
     for (Time before = monotonic_now(); !done;) {
       const Time now = monotonic_now();
       const Time gap = now - std::exchange(before, now);
+      if (gap < 1us) {
+        spun += gap;
+        continue;
+      }
+      const Time earlier = std::exchange(cpu, process_cpu_time());
+      const auto questions = static_cast<Time::rep>(batches_ - seen);
+      seen += questions;
       // A gap in which no question came is the host's own.
-      if (gap < 1us || batches_ == seen) continue;
-      seen = batches_;
-      gaps.push_back(gap);
+      if (questions != 0) gaps.push_back((cpu - earlier - spun) / questions);
+      spun = {};
+      before = monotonic_now();
     }
     service.join();
     if (failure) std::rethrow_exception(failure);
@@ -191,18 +207,13 @@ std::tuple<double, double, double> split_cost(double one_small, double many_smal
   return {one_small - frame, frame, std::max(byte, 0.0)};
 }
 
-/// The share of its core that the process has had since it was made.
-class CoreShare {
- public:
-  double get() const {
-    const double cpu = static_cast<double>(std::clock() - cpu_) / CLOCKS_PER_SEC;
-    return cpu / seconds_of(monotonic_now() - start_);
-  }
-
- private:
-  std::clock_t cpu_ = std::clock();
-  Time start_ = monotonic_now();
-};
+/// Whether the process had its core nearly to itself during `work`, which must never idle.
+bool has_core_during(const auto& work) {
+  const Time cpu = process_cpu_time();
+  const Time start = monotonic_now();
+  work();
+  return seconds_of(process_cpu_time() - cpu) >= 0.8 * seconds_of(monotonic_now() - start);
+}
 
 }  // namespace
 
@@ -218,19 +229,28 @@ Measurement measure_machine(Job& job, Config config) {
   job.exchange("ready");
 
   const bool asks = index(job.self()) == 0;
-  const auto play = [&](std::size_t frames, std::size_t bytes, bool peer_sleeps) {
-    if (asks) return prober.ask(frames, bytes);
-    prober.answer(peer_sleeps);
-    return Medians{};
+  bool disturbed = false;
+  double own_gap = 0;
+  enum class Peer : std::uint8_t { spins, sleeps, computes };
+  const auto play = [&](std::size_t frames, std::size_t bytes, Peer peer) {
+    Medians medians{};
+    const bool had_core = has_core_during([&] {
+      if (asks) {
+        medians = prober.ask(frames, bytes);
+      } else if (peer == Peer::computes) {
+        own_gap = prober.answer_beside_busy_thread();
+      } else {
+        prober.answer(peer == Peer::sleeps);
+      }
+    });
+    disturbed |= !had_core && (asks || peer != Peer::sleeps);
+    return medians;
   };
-  const CoreShare share;
-  const Medians small = play(1, small_bytes, false);
-  const Medians many = play(long_batch, small_bytes, false);
-  const Medians large = play(1, large_bytes, false);
-  const bool disturbed = share.get() < 0.8;
-  const Medians asleep = play(1, small_bytes, true);
-  const Medians busy = asks ? prober.ask(1, small_bytes) : Medians{};
-  const double own_gap = asks ? 0 : prober.answer_beside_busy_thread();
+  const Medians small = play(1, small_bytes, Peer::spins);
+  const Medians many = play(long_batch, small_bytes, Peer::spins);
+  const Medians large = play(1, large_bytes, Peer::spins);
+  const Medians asleep = play(1, small_bytes, Peer::sleeps);
+  const Medians busy = play(1, small_bytes, Peer::computes);
   const double gap = std::stod(job.exchange(std::to_string(own_gap * 1e9))[1]) / 1e9;
 
   Machine machine;
