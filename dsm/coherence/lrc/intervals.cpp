@@ -224,6 +224,8 @@ void Intervals::prepare(Page page, bool may_keep_open) {
 void Intervals::conclude(Page page, bool changed) {
   const State state = pages_.state(page);
   if (pages_.twin(page) != nullptr) policy_.on_released(page, changed, true);
+  // A page that was opened on a guess and shed unwritten shows no need for a higher limit.
+  if (!changed) shed_at_[page] = 0;
   if (state == State::condemned) {
     pages_.move(page, State::invalid);
   } else if (state == State::home_dirty && changed && !readers_.needs_every_notice(page)) {
