@@ -29,6 +29,7 @@ def bootstrap(name: str, release: int, packages: Iterable[str], *options: str) -
     recipe = [*options, f"--include={','.join(sorted(packages))}", SUITES[release]]
     if stamp.exists() and stamp.read_text() == " ".join(recipe):
         return tree
+    STORE.mkdir(exist_ok=True)
     stamp.unlink(missing_ok=True)
     if tree.exists():
         shutil.rmtree(tree)
