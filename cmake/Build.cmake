@@ -18,6 +18,10 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     $<$<BOOL:${EDGEDSM_WERROR}>:-Werror>)
 # Calls inside a shared library may be inlined.
 add_compile_options(-fno-semantic-interposition)
+# A cross linker looks for a library's own libraries under its sysroot, not in the run path.
+if(CMAKE_CROSSCOMPILING)
+  add_link_options(LINKER:-rpath-link,${PROJECT_BINARY_DIR}/lib)
+endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)

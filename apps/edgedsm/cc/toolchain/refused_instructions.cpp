@@ -12,8 +12,6 @@
 namespace edgedsm::toolchain {
 namespace {
 
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
-
 #ifdef __aarch64__
 constexpr std::string_view marker = aarch64_marker;
 
@@ -27,6 +25,8 @@ bool is_atomic(std::string_view text) {
 
 bool reads_thread_pointer(std::string_view text) { return text.ends_with(", tpidr_el0"); }
 #else
+bool contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
+
 constexpr std::string_view marker = x86_marker;
 
 bool is_atomic(std::string_view text) {
