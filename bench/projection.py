@@ -66,9 +66,13 @@ class Projected(Sample):
     def sequential_seconds(self) -> float | None:
         return self.slowed_seconds if self.good else None
 
+    def computing(self) -> float:
+        """All workers' computing over that of one alone. Cold caches on the host raise it."""
+        return (self.mean("time_compute") or 0) * self.workers / self.slowed_seconds
+
     def doubt(self) -> str:
         """The workers cannot together compute for much less than one did alone."""
-        share = (self.mean("time_compute") or 0) * self.workers / self.slowed_seconds
+        share = self.computing()
         if share >= LEAST_COMPUTING:
             return ""
         return (
@@ -152,6 +156,7 @@ def _markdown(rows: Sequence[Sequence[str]]) -> list[str]:
 def tables(results: Results, form: str) -> str:
     speedups = [["projected speedup", "paper", *(f"{x} %" for x in PATH_PARTS), "costliest"]]
     network = [["cpu-speed", "sequential seconds", "projected seconds", *NETWORK_COLUMNS]]
+    network[0].append("computing, x sequential")
     points = [["program", "network", "nodes"]]
     for sample in results.samples:
         nodes = sample.settings["nodes"]
@@ -162,7 +167,8 @@ def tables(results: Results, form: str) -> str:
         speedups.append([number(sample.speedup()), paper, *shares, _largest_cause(sample)])
         speed = sample.good[0].cpu_speed if sample.good else None
         means = map(sample.mean, ["roi_seconds", *NETWORK_COLUMNS.values()])
-        network.append([*map(number, [speed, sample.sequential_seconds(), *means])])
+        computing = sample.computing() if isinstance(sample, Projected) and sample.good else None
+        network.append([*map(number, [speed, sample.sequential_seconds(), *means, computing])])
     used = labels.legend(labels.marks(*results.samples).replace(labels.PROJECTED, ""))
     notes = [
         f"The {form} form, one run a point. The shares are of each run's critical path.",

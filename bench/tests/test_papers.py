@@ -85,6 +85,7 @@ def test_a_speed_beyond_the_limit_or_computing_that_went_missing_is_shown(build,
     lines = projected_table(build, "--programs barnes-spatial --nodes 2,4")
     assert any(line.startswith("| barnes-spatial | 1L-1G | 4 | 3.00 |") for line in lines)
     assert any(line.startswith("| barnes-spatial | 1L-1G | 4 | 0.00100 | 2000 |") for line in lines)
+    assert [line.split()[-2] for line in lines if "| 0.00100 |" in line] == ["0.500", "1.00"]
     (doubt,) = [line for line in lines if "too high" in line]
     assert "nodes=2" in doubt and "only 50%" in doubt
 
