@@ -53,7 +53,8 @@ def distribute(results: Results, shell: Callable[[str], str]) -> None:
         "folder=$(mktemp -d)",
         "trap 'rm -r $folder' EXIT",
         f"printf '%s\\n' {shlex.join(source)} >$folder/bits.c",
-        "edgedsm cc --distribute -O2 -fopenmp $folder/bits.c -o $folder/bits",
+        # A tree that was only unpacked has no `cc`.
+        "EDGEDSM_CC=gcc edgedsm cc --distribute -O2 -fopenmp $folder/bits.c -o $folder/bits",
         f"{RUN} -n 2 $folder/bits",
     ]
     with results.check("lab: an OpenMP program, by --distribute"):
