@@ -28,6 +28,11 @@ Goal goal_of(std::string_view word) {
   return word == "-shared" ? Goal::library : Goal::program;
 }
 
+bool is_heap_sanitizer(std::string_view word) {
+  const auto names = [&](const char* name) { return word.find(name) != std::string_view::npos; };
+  return word.starts_with("-fsanitize=") && (names("address") || names("leak") || names("thread"));
+}
+
 }  // namespace
 
 CompilerLine CompilerLine::parse(std::span<const std::string> words) {
@@ -52,6 +57,8 @@ CompilerLine CompilerLine::parse(std::span<const std::string> words) {
       line.dependency_file = value("-MF");
     } else if (word == "-MD" || word == "-MMD") {
       line.also_dependencies = true;
+    } else if (is_heap_sanitizer(word)) {
+      line.heap_sanitizer = word;
     } else if (takes_value(word)) {
       value(word);
     } else {

@@ -13,7 +13,7 @@ inline constexpr std::string_view no_shared_library =
     "--distribute cannot build a shared library, whose variables would be private to each node; "
     "build a static one";
 
-/// `toolchain` is the folder of our assembler and linker, which do the rest. Throws for a goal that
+/// `toolchain` is the folder of our assembler and linker, which do the rest. Throws for what
 /// cannot be distributed.
 std::vector<std::string> distribute_options(const CompilerLine& line, const std::string& toolchain);
 

@@ -130,5 +130,12 @@ def test_a_library_that_needs_libgomp_is_refused():
           dcc main.c -L. -lnear""")
 
 
+def test_a_sanitizer_with_its_own_heap_is_refused():
+    for names in ("address", "undefined,leak", "thread"):
+        complaint = shell(f"dcc -fsanitize={names} -c count.c", status=2).stderr
+        assert f"-fsanitize={names} brings its own malloc" in complaint
+    shell("dcc -fsanitize=undefined -c count.c")
+
+
 def test_a_shared_library_is_refused():
     assert "private to each node" in shell("dcc -shared count.c", status=2).stderr
