@@ -190,6 +190,10 @@ int __libc_start_main(edgedsm::MainFunction main, int argc, char** argv, void (*
   __builtin_unreachable();
 }
 
+// AddressSanitizer's search for leaks reads the shared statics from a process that takes no faults.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+int __lsan_is_turned_off() { return 1; }
+
 // Workers often call this together, on the same error. Only the first goes on, since a second
 // would run off the end of the exit handlers and end the process under it.
 void exit(int status) noexcept {

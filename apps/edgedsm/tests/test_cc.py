@@ -80,6 +80,15 @@ def test_the_users_options_do_not_undo_ours(options):
     assert count() == 42
 
 
+def test_address_sanitizer_blames_the_program_alone():
+    cc("-g", "-fsanitize=address,undefined", "main.c.in", "work.c.in")
+    assert count() == 42
+    overrun = "void work(void) { volatile char* own = malloc(8); own[8] = 1; }\n"
+    write(".", {"work.c.in": "EXTERN_ENV\n" + overrun})
+    cc("-g", "-fsanitize=address", "main.c.in", "work.c.in")
+    assert "heap-buffer-overflow" in run("./a.out", check=False).stderr
+
+
 @pytest.mark.parametrize("flag", ["-static", "--static", "-static-pie"])
 def test_a_static_link_is_dropped_with_a_warning(flag):
     command = [EDGEDSM, "cc", flag, "main.c.in", "work.c.in"]

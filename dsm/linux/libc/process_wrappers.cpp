@@ -82,7 +82,11 @@ clock_t times(tms* used) noexcept { return EDGEDSM_BOUNCE(times, in_out(used)); 
 int getrusage(int who, rusage* used) noexcept {
   return EDGEDSM_BOUNCE(getrusage, who, in_out(used));
 }
-int getrlimit(int resource, rlimit* limit) noexcept {
+// AddressSanitizer calls this before it has mapped its shadow, without which checked code crashes.
+[[gnu::no_sanitize_address]] int getrlimit(int resource, rlimit* limit) noexcept {
+  if (edgedsm::process.memory == nullptr) {
+    return prlimit(0, static_cast<decltype(RLIMIT_AS)>(resource), nullptr, limit);
+  }
   return EDGEDSM_BOUNCE(getrlimit, resource, in_out(limit));
 }
 int getrlimit64(int resource, rlimit64* limit) noexcept {
