@@ -15,6 +15,10 @@ def test_handlers_use_shared_memory(name, vm):
     assert run("--vm", vm, "--carry", 0, "--timeout", 60, PROGRAM, name).stdout == "done\n"
 
 
+def test_a_handler_does_not_overlap_itself():
+    assert run("--timeout", 60, PROGRAM, "one-at-a-time").stdout == "done\n"
+
+
 def test_a_wait_that_a_handler_ends_is_no_deadlock():
     assert run("--timeout", 60, PROGRAM, "ends-a-wait").stdout == "done\n"
 

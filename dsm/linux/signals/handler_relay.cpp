@@ -37,27 +37,40 @@ struct Relay {
   std::atomic<pid_t> thread{0};
   std::atomic<std::uint64_t> passed_on{0};
   std::atomic<std::uint64_t> handled{0};
+  /// Of each signal: passed on, and not yet handled to the end.
+  std::array<std::atomic<int>, NSIG> unfinished{};
 };
 constinit Relay relay;
+
+void finish(int signal) {
+  --relay.unfinished[signal];
+  ++relay.handled;
+}
 
 void on_signal(int signal, siginfo_t* info, void* context) {
   const Handler handler = relay.handlers[signal];
   const bool in_program =
       Running::now() == Running::program && !multiedge::virtual_time::is_inside();
+  const int saved_errno = errno;
   if (in_program || process.runtime == nullptr) {
+    // A thread's handler never begins before its last run has ended, so neither may this one.
+    while (relay.unfinished[signal] != 0 && process.runtime != nullptr &&
+           gettid() != relay.thread) {
+      usleep(20);
+    }
+    errno = saved_errno;
     return handler(signal, info, context);
   }
   // With hundreds waiting it is dropped, as the kernel drops a signal that is pending already.
-  const int saved_errno = errno;
   const Delivery delivery{handler, *info};
+  ++relay.unfinished[signal];
   ++relay.passed_on;
-  if (write(relay.pipe[1], &delivery, sizeof delivery) < 0) ++relay.handled;
+  if (write(relay.pipe[1], &delivery, sizeof delivery) < 0) finish(signal);
   errno = saved_errno;
 }
 
 void run_handlers() {
   const SignalStack stack;
-  block_program_signals();
   relay.thread = gettid();
   for (Delivery delivery{};;) {
     if (read(relay.pipe[0], &delivery, sizeof delivery) != sizeof delivery) {
@@ -75,7 +88,7 @@ void run_handlers() {
     // A handler may have raised its signal again, to die of it.
     unblock_signal(delivery.info.si_signo);
     block_program_signals();
-    ++relay.handled;
+    finish(delivery.info.si_signo);
   }
 }
 
@@ -83,6 +96,10 @@ void start() {
   if (pipe2(relay.pipe.data(), O_CLOEXEC) != 0 || fcntl(relay.pipe[1], F_SETFL, O_NONBLOCK) != 0) {
     fail_errno("a pipe for signals");
   }
+  // It is born with signals blocked: in a handler that ran on it sooner, it would wait for itself.
+  sigset_t mask;
+  EDGEDSM_NEXT(pthread_sigmask)(SIG_BLOCK, nullptr, &mask);
+  block_program_signals();
   // It counts as a thread of the program's: a handler may end any wait, and write during a barrier.
   try {
     const Running running(Running::runtime);
@@ -90,6 +107,7 @@ void start() {
   } catch (const std::system_error& error) {
     fail_with("cannot start a thread for signal handlers: {}", error.what());
   }
+  EDGEDSM_NEXT(pthread_sigmask)(SIG_SETMASK, &mask, nullptr);
 }
 
 }  // namespace

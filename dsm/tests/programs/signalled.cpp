@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <csignal>
 
 #include "cases.hpp"
@@ -71,6 +72,25 @@ void blocked() {
   });
 }
 
+/// The first signal finds its thread in a wait, and the second in the program's own code.
+void one_at_a_time() {
+  static std::atomic<int> entered;
+  static std::atomic<int> left;
+  static std::atomic<int> overlaps;
+  ring(
+      [](int) {
+        if (entered++ != left) ++overlaps;
+        rung.post();
+        usleep(100'000);
+        ++left;
+      },
+      50'000, 0);
+  rung.wait();
+  std::raise(SIGALRM);
+  expect(left, 2, "the count of handlers that have ended");
+  expect(overlaps, 0, "the count of handlers that began inside another");
+}
+
 /// For longer than it takes to find a deadlock.
 void ends_a_wait() {
   ring([](int) { rung.post(); }, 2'000'000, 0);
@@ -94,6 +114,7 @@ int main(int argc, char** argv) {
                   {{"globals", globals},
                    {"atomics", atomics},
                    {"blocked", blocked},
+                   {"one-at-a-time", one_at_a_time},
                    {"ends-a-wait", ends_a_wait},
                    {"raises-again", raises_again}});
 }
