@@ -47,6 +47,14 @@ void finish(int signal) {
   ++relay.handled;
 }
 
+/// Only the program's own code waits for the relay, and never on the relay's thread.
+void await_relay_while(auto busy) {
+  while (busy() && Running::now() == Running::program && process.runtime != nullptr &&
+         gettid() != relay.thread) {
+    usleep(20);
+  }
+}
+
 void on_signal(int signal, siginfo_t* info, void* context) {
   const Handler handler = relay.handlers[signal];
   const bool in_program =
@@ -54,10 +62,7 @@ void on_signal(int signal, siginfo_t* info, void* context) {
   const int saved_errno = errno;
   if (in_program || process.runtime == nullptr) {
     // A thread's handler never begins before its last run has ended, so neither may this one.
-    while (relay.unfinished[signal] != 0 && process.runtime != nullptr &&
-           gettid() != relay.thread) {
-      usleep(20);
-    }
+    await_relay_while([signal] { return relay.unfinished[signal] != 0; });
     errno = saved_errno;
     return handler(signal, info, context);
   }
@@ -97,9 +102,7 @@ void start() {
     fail_errno("a pipe for signals");
   }
   // It is born with signals blocked: in a handler that ran on it sooner, it would wait for itself.
-  sigset_t mask;
-  EDGEDSM_NEXT(pthread_sigmask)(SIG_BLOCK, nullptr, &mask);
-  block_program_signals();
+  const sigset_t mask = block_program_signals();
   // It counts as a thread of the program's: a handler may end any wait, and write during a barrier.
   try {
     const Running running(Running::runtime);
@@ -116,10 +119,7 @@ void begin_relaying() { relay.begun = true; }
 
 void await_relayed_handlers() {
   const std::uint64_t passed_on = relay.passed_on;
-  while (relay.handled < passed_on && Running::now() == Running::program &&
-         process.runtime != nullptr && gettid() != relay.thread) {
-    usleep(20);
-  }
+  await_relay_while([passed_on] { return relay.handled < passed_on; });
 }
 
 int relayed_sigaction(int signal, const struct sigaction* action, struct sigaction* old) {

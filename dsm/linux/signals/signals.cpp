@@ -160,10 +160,12 @@ SignalStack::~SignalStack() {
   sigaltstack(&none, nullptr);
 }
 
-void block_program_signals() {
+sigset_t block_program_signals() {
   sigset_t set = asynchronous_signals();
   if (const int tick = multiedge::virtual_time::tick_signal()) sigdelset(&set, tick);
-  real_sigmask(SIG_BLOCK, &set, nullptr);
+  sigset_t before{};
+  real_sigmask(SIG_BLOCK, &set, &before);
+  return before;
 }
 
 void unblock_signal(int signal) {

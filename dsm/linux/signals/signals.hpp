@@ -53,8 +53,8 @@ class SignalStack {
   Reservation room_{std::size_t{1} << 20};
 };
 
-/// The program's signals are for its workers, not for the runtime's threads.
-void block_program_signals();
+/// The program's signals are for its workers, not for the runtime's threads. Gives the old mask.
+sigset_t block_program_signals();
 void unblock_program_signals();
 void unblock_signal(int signal);
 
