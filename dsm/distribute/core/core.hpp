@@ -60,6 +60,14 @@ void on_node_zero(const F& callable) {
   on_node_zero([](void* given) { (*static_cast<const F*>(given))(); }, const_cast<F*>(&callable));
 }
 
+/// Runs `body(argument)` as `on_node_zero` does, but on each node in turn, from node 0 up. Each
+/// sees the writes of those before it, and the caller gets the `errno` of node 0.
+void on_every_node(void (*body)(void*), void* argument);
+template <class F>
+void on_every_node(const F& callable) {
+  on_every_node([](void* given) { (*static_cast<const F*>(given))(); }, const_cast<F*>(&callable));
+}
+
 /// The stack that a thread gets unless it asks for more: `ulimit -s`. If that is unlimited, it is 1
 /// GiB, or less so that the slots' stacks fill no more than a quarter of the heap.
 std::size_t program_stack_bytes();

@@ -11,7 +11,7 @@ namespace edgedsm::distribute {
 Errands::Errands(Runtime& runtime)
     : runtime_(runtime),
       sent_(runtime.instruments.counter("calls_on_node_zero")),
-      runners_(runtime.messenger.self() == NodeId{0} ? max_workers + max_nodes : 0),
+      runners_(runtime.messenger.nodes() > 1 ? max_workers + max_nodes : 0),
       turn_(runtime.waiter) {
   runtime.messenger.on_stamped<Request>([this](NodeId from, const Request& request) {
     Runner& runner = runners_[request.worker >= 0 ? request.worker : max_workers + index(from)];
@@ -21,16 +21,18 @@ Errands::Errands(Runtime& runtime)
   });
 }
 
-int Errands::send(void (*body)(void*), void* argument, int error) {
+int Errands::send(NodeId to, void (*body)(void*), void* argument, int error) {
   const int worker = runtime_.waiter.this_thread().worker;
   std::unique_lock turn(turn_, std::defer_lock);
   if (worker < 0) turn.lock();
   const Booked waiting(runtime_.instruments, Activity::protocol);
-  sent_.add();
+  if (to == NodeId{0}) sent_.add();
+  // Node 0 keeps its memory unprotected until another node first needs it.
+  if (runtime_.messenger.self() == NodeId{0}) runtime_.share_memory();
   Messenger& messenger = runtime_.messenger;
   messenger.release();
   Call call;
-  messenger.send_stamped(NodeId{0}, Request{messenger.caller(call), body, argument, error, worker});
+  messenger.send_stamped(to, Request{messenger.caller(call), body, argument, error, worker});
   const auto left = static_cast<int>(messenger.wait(call));
   runtime_.protocol.acquire();
   return left;
@@ -65,9 +67,23 @@ void Errands::serve(Runner& runner) {
   }
 }
 
-void on_node_zero(void (*body)(void*), void* argument) {
-  if (this_node.number == 0) return on_private_stack([=] { body(argument); });
-  errno = in_runtime([=, error = errno](Runtime&) { return errands->send(body, argument, error); });
+namespace {
+
+void on_node(int node, void (*body)(void*), void* argument) {
+  if (this_node.number == node) return on_private_stack([=] { body(argument); });
+  errno = in_runtime(
+      [=, error = errno](Runtime&) { return errands->send(node_id(node), body, argument, error); });
+}
+
+}  // namespace
+
+void on_node_zero(void (*body)(void*), void* argument) { on_node(0, body, argument); }
+
+void on_every_node(void (*body)(void*), void* argument) {
+  on_node(0, body, argument);
+  const int error = errno;
+  for (int node = 1; node < this_node.nodes; ++node) on_node(node, body, argument);
+  errno = error;
 }
 
 }  // namespace edgedsm::distribute

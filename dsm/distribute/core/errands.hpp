@@ -1,4 +1,4 @@
-// Calls that a thread of another node has node 0 make for it.
+// Calls that a thread has another node make for it.
 #pragma once
 
 #include <atomic>
@@ -13,14 +13,15 @@ struct Runtime;
 
 namespace edgedsm::distribute {
 
-/// Each worker has a runner of its own on node 0, since a call may block, or keep a stream's lock
-/// for the next. A runner works only while its worker waits, so never during a barrier of all.
+/// Each worker has a runner of its own on the node that it calls, since a call may block, or keep a
+/// stream's lock for the next. A runner works only while its worker waits, so a barrier of all
+/// workers cannot end meanwhile.
 class Errands {
  public:
   explicit Errands(Runtime& runtime);
 
   /// Returns the `errno` that `body` left.
-  int send(void (*body)(void*), void* argument, int error);
+  int send(NodeId to, void (*body)(void*), void* argument, int error);
   void create_threads();
 
  private:

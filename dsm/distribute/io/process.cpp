@@ -7,6 +7,7 @@
 
 #include "base/failure.hpp"
 #include "io/carry.hpp"
+#include "io/copies.hpp"
 
 namespace edgedsm::distribute {
 namespace {
@@ -48,13 +49,17 @@ extern "C" double drand48() noexcept {
 }
 
 extern "C" char* setlocale(int category, const char* name) noexcept {
-  char* const chosen = on_private_stack([=] { return EDGEDSM_NEXT(setlocale)(category, name); });
-  static constinit std::atomic_flag said;
-  if (must_carry() && name != nullptr && chosen != nullptr && std::string_view(chosen) != "C" &&
-      !said.test_and_set())
-    on_private_stack(
-        [=] { say("setlocale has chosen {} for the threads of this node only", chosen); });
-  return chosen;
+  if (must_carry() && name != nullptr) {
+    const SharedCopy copy(const_cast<char*>(name), std::strlen(name) + 1);
+    bool known = true;
+    on_every_node([&] {
+      known =
+          known && EDGEDSM_NEXT(setlocale)(category, static_cast<char*>(copy.data())) != nullptr;
+    });
+    if (!known) return nullptr;
+    name = nullptr;
+  }
+  return on_private_stack([=] { return EDGEDSM_NEXT(setlocale)(category, name); });
 }
 
 #define REFUSE(name, condition, cure)                                          \
