@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <link.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -166,19 +165,6 @@ ProgramImage ProgramImage::inspect() {
   image.starts_workers = edgedsm::starts_workers(objects.front());
   image.runs_stack = asks_for_executable_stack(objects.front());
   return image;
-}
-
-std::string describe_libraries() {
-  std::string lines;
-  for (const dl_phdr_info& object : loaded_objects()) {
-    const std::string_view path = object.dlpi_name;
-    // The kernel places the vDSO and the dynamic linker, and a program has no pointers into them.
-    if (path.empty() || object.dlpi_addr == getauxval(AT_SYSINFO_EHDR) ||
-        object.dlpi_addr == getauxval(AT_BASE))
-      continue;
-    lines += fmt::format("{} at {:#x}\n", path.substr(path.rfind('/') + 1), object.dlpi_addr);
-  }
-  return lines;
 }
 
 std::size_t thread_local_bytes() {
