@@ -25,7 +25,8 @@ edgedsm_layer(edgedsm_coherence coherence SEES edgedsm_net SOURCES
   lrc/parcels.cpp lrc/readers.cpp lrc/stamps.cpp lrc/subscriptions.cpp lrc/timestamp.cpp
   lrc/sealer.cpp lrc/update_inbox.cpp lrc/updates.cpp lrc/versions.cpp)
 edgedsm_layer(edgedsm_sync sync SEES edgedsm_coherence SOURCES
-  atomics.cpp barriers.cpp conditions.cpp engine_queue.cpp handler_queue.cpp locks.cpp teams.cpp)
+  atomics.cpp barriers.cpp conditions.cpp engine_queue.cpp handler_queue.cpp locks.cpp
+  rights.cpp teams.cpp)
 edgedsm_layer(edgedsm_heap heap SEES edgedsm_sync SOURCES
   allocator.cpp arena.cpp holes.cpp ledger.cpp page_heap.cpp renewal.cpp slabs.cpp)
 set(portable_layers edgedsm_base edgedsm_net edgedsm_coherence edgedsm_sync edgedsm_heap)
@@ -35,11 +36,10 @@ edgedsm_layer(edgedsm_stats stats SEES edgedsm_heap LIBRARIES nlohmann_json::nlo
   time_account.cpp trap_meter.cpp)
 edgedsm_layer(edgedsm_linux linux SEES edgedsm_stats SOURCES
   failure.cpp stacks.cpp
-  memory/address_space.cpp memory/memory_watch.cpp memory/mprotect.cpp memory/program_image.cpp
-  memory/reservation.cpp memory/uffd.cpp
+  memory/address_space.cpp memory/loaded_object.cpp memory/memory_watch.cpp memory/mprotect.cpp
+  memory/program_image.cpp memory/reservation.cpp memory/uffd.cpp
   signals/handler_relay.cpp signals/instruction.cpp signals/signal_wrappers.cpp
   signals/signals.cpp start/restart.cpp start/thread_stacks.cpp
-  start/processor.cpp
   libc/bounce.cpp libc/forked_child.cpp
   libc/file_wrappers.cpp libc/io_wrappers.cpp libc/process_wrappers.cpp libc/stdio_wrappers.cpp)
 # They define the very functions that fortified headers would define inline.
@@ -47,8 +47,8 @@ set_source_files_properties(linux/libc/file_wrappers.cpp linux/libc/io_wrappers.
   linux/libc/process_wrappers.cpp linux/libc/stdio_wrappers.cpp
   PROPERTIES COMPILE_OPTIONS -U_FORTIFY_SOURCE)
 edgedsm_layer(edgedsm_wiring runtime SEES edgedsm_linux SOURCES
-  api.cpp common_features.cpp entry.cpp host_limits.cpp identity.cpp read_sampler.cpp spin_watch.cpp
-  protocol_library.cpp reporter.cpp runtime.cpp supervisor.cpp workers.cpp)
+  api.cpp entry.cpp host_limits.cpp read_sampler.cpp spin_watch.cpp
+  protocol_library.cpp reporter.cpp right_checks.cpp runtime.cpp supervisor.cpp workers.cpp)
 edgedsm_layer(edgedsm_parmacs parmacs SEES edgedsm_wiring SOURCES objects.cpp parmacs.cpp)
 
 # A shared library, so that its own data is not among the program's shared statics.
@@ -84,7 +84,7 @@ endif()
 if(EDGEDSM_TESTS)
   find_package(Boost REQUIRED COMPONENTS context)
   edgedsm_layer(edgedsm_sim sim SEES edgedsm_heap multiedge_sim LIBRARIES Boost::context SOURCES
-    actor.cpp checker.cpp coverage.cpp environment.cpp fibers.cpp heap_steps.cpp host.cpp main.cpp memory.cpp
-    node.cpp program.cpp run.cpp scenario.cpp)
+    actor.cpp checker.cpp coverage.cpp environment.cpp fibers.cpp flag_steps.cpp heap_steps.cpp host.cpp
+    main.cpp memory.cpp node.cpp program.cpp run.cpp scenario.cpp)
   add_subdirectory(sim)
 endif()

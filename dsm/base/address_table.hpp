@@ -23,39 +23,43 @@ class AddressTable {
     Record record;
   };
 
-  /// `capacity` is a power of two, and at least 128.
-  AddressTable(Waiter& waiter, std::size_t capacity)
-      : capacity_(capacity),
+  /// `capacity` is a power of two, and at least 128. `contents` is for the message when it is full.
+  AddressTable(Waiter& waiter, std::size_t capacity,
+               std::string_view contents = "locks, barriers or conditions at different addresses")
+      : contents_(contents),
+        capacity_(capacity),
         bucket_bits_(std::countr_zero(capacity / 64)),
         mutex_(waiter),
         buckets_(capacity / 64),
         entries_(capacity + 1) {}
 
   Record& operator[](std::uintptr_t address) {
-    std::atomic<std::uint32_t>& bucket =
-        buckets_[address * 0x9e3779b97f4a7c15 >> (64 - bucket_bits_)];
-    Record* record = find(bucket, address);
-    return record != nullptr ? *record : insert(bucket, address);
+    Record* record = find(address);
+    return record != nullptr ? *record : insert(address);
   }
 
-  std::span<Entry> entries() const { return {entries_.data() + 1, count_.load()}; }
-
- private:
-  Record* find(const std::atomic<std::uint32_t>& bucket, std::uintptr_t address) const {
+  /// Null if there is none yet.
+  Record* find(std::uintptr_t address) const {
     // Pairs with the store in `insert`.
-    for (std::uint32_t at = bucket.load(std::memory_order_acquire); at != 0;
+    for (std::uint32_t at = bucket_of(address).load(std::memory_order_acquire); at != 0;
          at = entries_[at].next) {
       if (entries_[at].address == address) return &entries_[at].record;
     }
     return nullptr;
   }
 
-  [[gnu::noinline]] Record& insert(std::atomic<std::uint32_t>& bucket, std::uintptr_t address) {
+  std::span<Entry> entries() const { return {entries_.data() + 1, count_.load()}; }
+
+ private:
+  std::atomic<std::uint32_t>& bucket_of(std::uintptr_t address) const {
+    return buckets_[address * 0x9e3779b97f4a7c15 >> (64 - bucket_bits_)];
+  }
+
+  [[gnu::noinline]] Record& insert(std::uintptr_t address) {
     const std::scoped_lock lock(mutex_);
-    if (Record* record = find(bucket, address)) return *record;
-    if (count_ == capacity_) {
-      fail_with("more than {} locks, barriers or conditions at different addresses", capacity_);
-    }
+    if (Record* record = find(address)) return *record;
+    if (count_ == capacity_) fail_with("more than {} {}", capacity_, contents_);
+    std::atomic<std::uint32_t>& bucket = bucket_of(address);
     const std::uint32_t at = count_ + 1;
     entries_[at].address = address;
     entries_[at].next = bucket.load(std::memory_order_relaxed);
@@ -64,6 +68,7 @@ class AddressTable {
     return entries_[at].record;
   }
 
+  std::string_view contents_;
   std::size_t capacity_;
   int bucket_bits_;
   Mutex mutex_;

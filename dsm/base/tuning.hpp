@@ -77,6 +77,12 @@ struct Tuning {
   std::size_t locks_in_tenure = 64;
   /// After a release this long while it waits for a lock, a node sends its stamp to all.
   Duration long_release = std::chrono::microseconds(100);
+  /// A node keeps a right that it has just obtained for this long. The access that asked for it
+  /// takes a few microseconds to begin, and a hand-over takes about this long.
+  Duration right_tenure = std::chrono::microseconds(50);
+  /// A node that waits in a loop of flushes or atomics has all others release, once in this time
+  /// for each node of the job.
+  Duration nudge_period = std::chrono::milliseconds(2);
   /// A sweep over locks is recognised if it comes round again after between so many waits.
   std::size_t least_lock_period = 32;
   std::size_t lock_log = std::size_t{1} << 18;

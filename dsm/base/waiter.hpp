@@ -24,6 +24,11 @@ struct Thread {
     std::uint64_t repeated_ahead = 0;
     std::size_t repeats = 0;
   };
+  /// Flushes, and atomics that changed nothing, since the thread's last atomic that did.
+  struct Spin {
+    std::size_t turns = 0;
+    Duration since{};
+  };
   /// One instruction can need four pages: a string move whose operands both straddle a boundary.
   using RecentFaults = std::array<std::optional<Page>, 3>;
 
@@ -32,6 +37,7 @@ struct Thread {
   /// The size of the `edsm_run` that it is part of; zero if it is in none.
   int team = 0;
   LockSweep lock_sweep{};
+  Spin spin{};
   RecentFaults recent_faults{};
 };
 

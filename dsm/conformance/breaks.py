@@ -161,8 +161,13 @@ OPTIMISATIONS = [
     lrc("atomic-unnoticed", "home_atomics", "«publish(request.place.page, lock)»", "lock.unlock()"),
     lrc("atomic-before-own-write", "home_atomics", "publish(«place.page», lock)", "page_at(0)"),
     lrc("atomic-home-behind", "home_atomics", "«acquired_ < served»", "false"),
-    Mutant("flush-unreleased", "sync/atomics.cpp", "«messenger_.release()»", NOTHING),
-    Mutant("flush-unacquired", "sync/atomics.cpp", "«messenger_.protocol().acquire()»", NOTHING),
+    Mutant("flush-unreleased", "sync/atomics.cpp", "«messenger_.release()»; Call call;", NOTHING),
+    Mutant(
+        "flush-unacquired",
+        "sync/atomics.cpp",
+        "«messenger_.protocol().acquire()»; rights_",
+        NOTHING,
+    ),
     Mutant("release-too-early", "net/messenger.hpp", "std::memory_order_relaxed) + «1»", "0"),
     Mutant(
         "stale-gossip", "net/wait_gossip.cpp", "«node_id(node) == to»", "node_id(node) != self_"
@@ -220,4 +225,21 @@ HEAP = [
     Mutant("claim-past-block", HOMES, "end < run.end() && «!has_edge_before(end)»", "true"),
 ]
 
-MUTANTS = FENCES_AND_WAITS + TWINS_AND_COPIES + OPTIMISATIONS + HEAP
+RIGHTS = "sync/rights.cpp"
+FLAGS = [
+    Mutant("right-unreleased", RIGHTS, "«messenger_.release()»", NOTHING),
+    Mutant("right-unacquired", RIGHTS, "«messenger_.protocol().acquire()»", NOTHING),
+    Mutant("reader-not-recalled", RIGHTS, "|= «attempt.holders.readers»", "Nodes()"),
+    Mutant("kept-right-given-twice", RIGHTS, "readable |= «~attempt.others_write»", "~Words()"),
+    Mutant("guard-beside-atomic", RIGHTS, "«guards_[recall.page].atomics != 0»", "false"),
+    Mutant("guard-lets-write", RIGHTS, "«words_of(own->unwritable).any()»", "false"),
+    Mutant("atomic-without-right", "sync/atomics.cpp", "if («stores»)", "false"),
+    Mutant(
+        "implied-flush-unseen",
+        "sync/atomics.cpp",
+        "«rights_.require_token(of_implied_flushes, Rights::reading)»",
+        NOTHING,
+    ),
+]
+
+MUTANTS = FENCES_AND_WAITS + TWINS_AND_COPIES + OPTIMISATIONS + HEAP + FLAGS

@@ -85,6 +85,7 @@ void Renewal::seal(const Order& order) {
 void Renewal::forget(const Order& order) {
   for (const PageRun run : order.freed.all()) {
     on_forget_(run);
+    parts_.rights.forget(run);
     if (!makes_fresh()) continue;
     const std::scoped_lock lock(parts_.mutex);
     parts_.protocol->forget(run);

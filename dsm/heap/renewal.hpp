@@ -4,6 +4,7 @@
 #include "coherence/built_in.hpp"
 #include "coherence/homes/directory.hpp"
 #include "heap/block.hpp"
+#include "sync/rights.hpp"
 
 namespace edgedsm {
 
@@ -14,6 +15,7 @@ struct HeapParts {
   Directory& directory;
   /// Null for a protocol's library, which cannot be told to forget a page.
   BuiltInProtocol* protocol;
+  Rights& rights;
   /// The page mutex.
   Mutex& mutex;
 };

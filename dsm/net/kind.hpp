@@ -63,6 +63,12 @@ enum class Kind : std::uint8_t {
   stop,
   inquiry,
   stale_read,
+  publish,
+  right_request,
+  right_turn,
+  right_recall,
+  right_answer,
+  right_done,
   count,
 };
 static_assert(Kind::end_of_runtime <= Kind::transfer);
@@ -96,6 +102,9 @@ constexpr multiedge::Flags cause_of(Kind kind) {
     case Kind::cond_signal:
     case Kind::long_wait:
     case Kind::atomic_request:
+    case Kind::publish:
+    case Kind::right_request:
+    case Kind::right_recall:
       return traffic::lock;
     case Kind::barrier_round:
     case Kind::noted_barrier_round:

@@ -67,7 +67,7 @@ Duration ReadSampler::watch(std::span<const PageRun> runs, std::span<Sample> sam
 }
 
 bool ReadSampler::admit_while_sampling(const void* address, Page page, Access wanted) {
-  if (memory_.access(page) < wanted) return false;
+  if (memory_.opening(page) < wanted) return false;
   memory_.reopen({page, 1});
   ++faults_;
   const auto sample = std::ranges::find(samples_, this_worker, &Sample::worker);

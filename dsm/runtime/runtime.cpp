@@ -1,6 +1,8 @@
 #include "runtime/runtime.hpp"
 
+#include <linux/membarrier.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "linux/process.hpp"
@@ -40,6 +42,13 @@ void give_huge_pages(Bytes twins) {
   madvise(far.data(), far.size(), MADV_HUGEPAGE);
 }
 
+/// It spares the check behind each `volatile` store a fence of its own.
+std::function<void()> fence_for_all_threads() {
+  if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0)
+    throw_errno("the DSM needs the system call membarrier");
+  return [] { syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0); };
+}
+
 }  // namespace
 
 Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Settings own_settings,
@@ -48,15 +57,15 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
       settings(fit_for(job, std::move(own_settings))),
       tuning(tuning_for(job, settings)),
       memory(settings, image, Allocator::address_bytes(tuning), job.self() == NodeId{0}),
-      instruments(job, waiter,
-                  job.wants(multiedge::Feed::sharing)
-                      ? std::make_unique<SharingTracker>(job, memory, memory, image.statics,
-                                                         image.load_address, mutex)
-                      : nullptr,
-                  job.wants(multiedge::Feed::names)
-                      ? std::make_unique<MemoryNames>(job, multiedge::Feed::names, image.statics,
-                                                      memory.heap(), image.load_address)
-                      : nullptr),
+      instruments(
+          job, waiter,
+          job.wants(multiedge::Feed::sharing)
+              ? std::make_unique<SharingTracker>(job, memory, memory, image.load_address, mutex)
+              : nullptr,
+          job.wants(multiedge::Feed::names)
+              ? std::make_unique<MemoryNames>(job, multiedge::Feed::names, memory,
+                                              image.load_address)
+              : nullptr),
       pages(instruments.sharing != nullptr ? static_cast<NodeMemory&>(*instruments.sharing)
                                            : memory),
       endpoint(job, config),
@@ -72,7 +81,7 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
                                    protocol_options, mutex.native()})
                   : nullptr),
       protocol(built_in != nullptr ? *built_in : *library),
-      atomics(messenger, memory, locks, conditions,
+      atomics(messenger, memory, locks, conditions, rights,
               built_in != nullptr ? built_in->atomics() : nullptr),
       teams(
           messenger, static_cast<int>(config.threads),
@@ -83,6 +92,7 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
       spin_watch(*this, image.load_address) {
   protocol_options.refuse_unknown();
   messenger.use(protocol);
+  if (job.nodes() > 1) rights.fence_all_threads = fence_for_all_threads();
   give_huge_pages(diffs.twin_space());
   fabric.add_region(
       NodeMemory::region, memory.runtime_view(),
@@ -114,17 +124,20 @@ bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
   note_trap(instruments.traps.trap_ns());
   const TimeAs handling(Activity::protocol);
   Access wanted = attempt == Attempt::write ? Access::write : Access::read;
+  bool lacks_right = false;
   {
     const std::scoped_lock lock(mutex);
     if (spin_watch.sampler().admit(address, *page, wanted)) return true;
-    const Access access = memory.access(*page);
-    if (attempt == Attempt::unknown && access == Access::read) {
+    if (attempt == Attempt::unknown && memory.opening(*page) == Access::read) {
       memory.refresh(*page);
       wanted = Access::write;
     }
+    if (memory.ceiling(*page, ProgramView::Limiter::program) < wanted) return false;
     if (instruments.sharing && instruments.sharing->admit(address, *page, wanted)) return true;
     (wanted == Access::write ? write_faults : read_faults).add();
-    if (access >= wanted) {  // another thread was first, or the kernel has unmapped it
+    lacks_right = memory.ceiling(*page, ProgramView::Limiter::rights) < wanted;
+    // Another thread was first, or the page has been closed behind the protocol's back.
+    if (!lacks_right && memory.access(*page) >= wanted) {
       memory.refresh(*page);
       return true;
     }
@@ -132,7 +145,7 @@ bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
   const Waiting waiting({"the page of", reinterpret_cast<std::uintptr_t>(address)});
   const Span span(instruments, Event::fault, reinterpret_cast<std::uintptr_t>(address),
                   wanted == Access::write ? 1 : 0);
-  protocol.fault(*page, wanted);
+  lacks_right ? rights.fault(*page, wanted) : protocol.fault(*page, wanted);
   return true;
 }
 

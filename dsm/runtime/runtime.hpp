@@ -57,10 +57,11 @@ struct Runtime {
 
   Locks locks{messenger};
   Conditions conditions{messenger, locks};
+  Rights rights{messenger, memory, memory, mutex};
   Atomics atomics;
   Teams teams;
   Barriers barriers{messenger, teams};
-  Allocator allocator{{messenger, memory, pages, directory, built_in.get(), mutex}};
+  Allocator allocator{{messenger, memory, pages, directory, built_in.get(), rights, mutex}};
 
   IdleNodes idle_nodes;
   SpinWatch spin_watch;

@@ -72,6 +72,10 @@ void Actor::prefetch(Page first) {
 
 void Actor::think(Time most) { stage_.fibers.sleep_for(random_.up_to(most)); }
 
+void Actor::spin_until(multiedge::Predicate done) {
+  for (Time pause = 50us; !done(); pause = std::min<Time>(2 * pause, 10ms)) think(pause);
+}
+
 void Actor::read(Cell cell) {
   checker_.read(thread_, cell.offset, node_.memory.reach(cell.offset, cell.bytes, Access::read));
 }
@@ -102,6 +106,10 @@ void Actor::change_back(Cell cell) {
 }
 
 std::uint64_t Actor::atomic(std::size_t offset, const AtomicOperation& operation, Ordering order) {
+  if (stage_.program.has_plain_flags && random_.chance(0.05)) {
+    guard(offset);
+    return node_.memory.perform(Layout::address + offset, operation);
+  }
   if (random_.chance(0.2)) order = Ordering::both;
   const bool fenced = random_.chance(0.3);
   if (fenced && releases(order)) node_.atomics.fence(Ordering::release);
@@ -142,9 +150,10 @@ void Actor::unlock_at(std::uintptr_t address) {
 void Actor::lock(std::size_t number) {
   const std::uintptr_t address = first_lock + 8 * number;
   if (const std::optional<std::size_t> word = stage_.program.locks[number].spin_word) {
-    for (Time pause = 50us; atomic(*word, {Verb::compare_swap, 8, 1, 0}, Ordering::acquire) != 0;
-         pause = std::min<Time>(2 * pause, 10ms))
-      think(pause);
+    spin_until([&] {
+      if (stage_.program.has_plain_flags && volatile_load(*word) != 0) return false;
+      return atomic(*word, {Verb::compare_swap, 8, 1, 0}, Ordering::acquire) == 0;
+    });
     checker_.acquire(thread_, stage_.clocks[address]);
   } else if (random_.chance(0.1) && try_lock(number, address)) {
     checker_.acquire(thread_, stage_.clocks[address]);
@@ -207,6 +216,8 @@ void Actor::give(std::size_t number) {
       return node_.atomics.flush();
     case HandOver::Means::barrier_of_two:
       return node_.barriers.wait(address, 2);
+    default:
+      return raise_flag(means, offset, round);
   }
 }
 
@@ -233,9 +244,7 @@ void Actor::take(std::size_t number) {
       node_.atomics.wait(address);
       break;
     case HandOver::Means::atomic_flag:
-      for (Time pause = 50us; atomic(offset, {Verb::load, 8}, Ordering::acquire) != round;
-           pause = std::min<Time>(2 * pause, 10ms))
-        think(pause);
+      spin_until([&] { return atomic(offset, {Verb::load, 8}, Ordering::acquire) == round; });
       break;
     case HandOver::Means::flushed_flag:
       for (Time pause = 50us; node_.memory.load(address, 8) != round;
@@ -248,6 +257,8 @@ void Actor::take(std::size_t number) {
     case HandOver::Means::barrier_of_two:
       node_.barriers.wait(address, 2);
       break;
+    default:
+      await_flag(means, offset, round);
   }
   if (stage_.given[number] != round)
     fail_with("hand-over {} was taken before it was given", number);

@@ -58,6 +58,14 @@ class Actor {
   void change(Cell cell);
   void change_back(Cell cell);
   void count(std::size_t cell, std::uint64_t addend);
+  void spin_until(multiedge::Predicate done);
+  // In flag_steps.cpp.
+  void guard(std::size_t offset);
+  std::uint64_t volatile_load(std::size_t offset);
+  void volatile_store(std::size_t offset, std::uint64_t value);
+  void raise_flag(HandOver::Means means, std::size_t offset, std::uint64_t value);
+  void await_flag(HandOver::Means means, std::size_t offset, std::uint64_t value);
+
   void think(Time most);
   void lock(std::size_t number);
   bool try_lock(std::size_t number, std::uintptr_t address);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/atomic_operation.hpp"
 #include "coherence/diffs/encoding.hpp"
 
 namespace edgedsm::simulated {
@@ -21,14 +22,15 @@ TableMemory::TableMemory(const Layout& layout, Fibers& fibers, Checker& checker,
       random_(random),
       forgets_(forgets),
       bytes_(layout.pages * layout.page_bytes),
-      access_(layout.pages) {}
+      access_(layout.pages),
+      ceilings_(layout.pages, Access::write) {}
 
 Bytes TableMemory::reach(std::size_t offset, std::size_t bytes, Access wanted) {
   const Page page = page_at(offset / page_bytes());
   fibers_.pause();
-  while (protected_ && access(page) < wanted) {
+  while (protected_ && std::min(access(page), ceilings_[index(page)]) < wanted) {
     checker_.note(page, wanted == Access::write ? "write fault" : "read fault");
-    protocol_->fault(page, wanted);
+    ceilings_[index(page)] < wanted ? rights_->fault(page, wanted) : protocol_->fault(page, wanted);
   }
   return bytes_.bytes().subspan(offset, bytes);
 }
@@ -38,6 +40,10 @@ void TableMemory::set_access(PageRun run, Access access) {
   fibers_.pause_often();
   std::fill_n(&access_.at(index(run.first)), run.count, access);
   fibers_.pause();
+}
+
+void TableMemory::set_ceiling(PageRun run, Limiter /*limiter*/, Access ceiling) {
+  std::fill_n(&ceilings_.at(index(run.first)), run.count, ceiling);
 }
 
 PageRun TableMemory::next_touched(Page from) {
@@ -102,6 +108,17 @@ std::uint64_t TableMemory::load(std::uintptr_t address, std::size_t bytes) {
 
 void TableMemory::store(std::uintptr_t address, std::size_t bytes, std::uint64_t value) {
   std::memcpy(reach(address - Layout::address, bytes, Access::write).data(), &value, bytes);
+}
+
+std::uint64_t TableMemory::perform(std::uintptr_t address, const AtomicOperation& operation) {
+  const Access wanted =
+      operation.verb == AtomicOperation::Verb::load ? Access::read : Access::write;
+  const Bytes object = reach(address - Layout::address, operation.bytes, wanted);
+  std::uint64_t old = 0;
+  std::memcpy(&old, object.data(), object.size());
+  const std::uint64_t value = operation.result(old);
+  std::memcpy(object.data(), &value, object.size());
+  return old;
 }
 
 }  // namespace edgedsm::simulated

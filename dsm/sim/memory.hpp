@@ -3,6 +3,7 @@
 
 #include "base/node_memory.hpp"
 #include "sim/checker.hpp"
+#include "sync/rights.hpp"
 
 namespace edgedsm::simulated {
 
@@ -24,7 +25,10 @@ class TableMemory final : public NodeMemory, public ProgramView {
   TableMemory(const Layout& layout, Fibers& fibers, Checker& checker, Random random, bool forgets);
 
   /// Must be called before any load or store.
-  void use(Protocol& protocol) { protocol_ = &protocol; }
+  void use(Protocol& protocol, Rights& rights) {
+    protocol_ = &protocol;
+    rights_ = &rights;
+  }
   void protect() { protected_ = true; }
   /// Takes faults until the bytes, which lie in one page, may be used. Use them before any pause.
   Bytes reach(std::size_t offset, std::size_t bytes, Access wanted);
@@ -49,8 +53,13 @@ class TableMemory final : public NodeMemory, public ProgramView {
 
   Bytes heap() const override;
   std::optional<Place> locate(std::uintptr_t address) const override;
+  std::uintptr_t address_of(Page page) const override {
+    return Layout::address + index(page) * page_bytes();
+  }
+  void set_ceiling(PageRun run, Limiter limiter, Access ceiling) override;
   std::uint64_t load(std::uintptr_t address, std::size_t bytes) override;
   void store(std::uintptr_t address, std::size_t bytes, std::uint64_t value) override;
+  std::uint64_t perform(std::uintptr_t address, const AtomicOperation& operation) override;
 
  private:
   Layout layout_;
@@ -59,9 +68,11 @@ class TableMemory final : public NodeMemory, public ProgramView {
   Random random_;
   bool forgets_;
   Protocol* protocol_ = nullptr;
+  Rights* rights_ = nullptr;
   bool protected_ = false;
   Reservation bytes_;
   std::vector<Access> access_;
+  std::vector<Access> ceilings_;
 };
 
 }  // namespace edgedsm::simulated

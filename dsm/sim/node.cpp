@@ -37,9 +37,9 @@ Node::Node(const Scenario& scenario, multiedge::Simulation& network, Fibers& fib
              .begin_here = std::move(begin_here),
              .other_threads = [this] { return other_threads != 0; }}),
       allocator({messenger, memory, memory, directory,
-                 scenario.forgets_pages ? protocol.get() : nullptr, mutex}) {
+                 scenario.forgets_pages ? protocol.get() : nullptr, rights, mutex}) {
   messenger.use(*protocol);
-  memory.use(*protocol);
+  memory.use(*protocol, rights);
   const auto pages_at = [this](std::uint64_t offset, std::uint64_t bytes) {
     return PageRun{page_at(offset / memory.page_bytes()),
                    static_cast<std::uint32_t>(bytes / memory.page_bytes())};

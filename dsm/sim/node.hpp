@@ -27,7 +27,8 @@ struct Node {
   std::unique_ptr<BuiltInProtocol> protocol;
   Locks locks{messenger};
   Conditions conditions{messenger, locks};
-  Atomics atomics{messenger, memory, locks, conditions, protocol->atomics()};
+  Rights rights{messenger, memory, memory, mutex};
+  Atomics atomics{messenger, memory, locks, conditions, rights, protocol->atomics()};
   Teams teams;
   Barriers barriers{messenger, teams};
   Allocator allocator;

@@ -29,7 +29,7 @@ class Writer {
     lay_out_cells();
     program_.locks.resize(random_.among({1, 1, 2, 3, 6}));
     for (Lock& lock : program_.locks) {
-      if (random_.chance(0.08)) lock.spin_word = take_word();
+      if (random_.chance(scenario_.has_plain_flags ? 0.5 : 0.08)) lock.spin_word = take_word();
     }
     for (std::size_t cell = 0; cell < program_.cells.size(); ++cell) {
       if (random_.chance(0.3)) program_.set_up.push_back({Does::write, cell});
@@ -179,7 +179,9 @@ class Writer {
   // Steps are written in one order for all workers, and each waits for earlier ones only.
   void hand_over(std::size_t from) {
     const std::size_t to = (from + 1 + random_.below(team_ - 1)) % team_;
-    const auto means = static_cast<HandOver::Means>(random_.below(team_ > 2 ? 5 : 4));
+    const auto means = static_cast<HandOver::Means>(scenario_.has_plain_flags && random_.chance(0.8)
+                                                        ? 5 + random_.below(5)
+                                                        : random_.below(team_ > 2 ? 5 : 4));
     const std::optional<std::size_t> word = take_word();
     if (!word) return;
     program_.phases.back()[from].push_back({Does::give, program_.hand_overs.size()});
@@ -213,6 +215,8 @@ class Writer {
         for (std::size_t lock = 0; lock < swept; ++lock) critical_section(worker, lock);
       } else if (draw < (only_restores_ ? 7 : 1)) {
         set_and_clear(worker);
+      } else if (scenario_.has_plain_flags && random_.chance(0.3)) {
+        hand_over(worker);
       } else if (draw < 9) {
         use_some(worker, std::min(0.7, 3.0 / layout_.static_pages));
       } else if (draw < 14) {
@@ -353,7 +357,8 @@ class Writer {
 
 }  // namespace
 
-Program::Program(const Scenario& scenario, std::uint64_t seed) {
+Program::Program(const Scenario& scenario, std::uint64_t seed)
+    : has_plain_flags(scenario.has_plain_flags) {
   Writer(*this, scenario, seed).write();
 }
 

@@ -55,7 +55,15 @@ struct HandOver {
     semaphore,
     atomic_flag,
     flushed_flag,
-    barrier_of_two
+    barrier_of_two,
+    // These need rights.
+    volatile_flag,
+    /// An atomic stores it, and a `volatile` load reads it.
+    half_volatile_flag,
+    guarded_flag,
+    /// The giver's flushes are implied ones, or else the taker's are.
+    flag_of_implying_giver,
+    flag_of_implying_taker,
   };
   Means means;
   /// A word of its own.
@@ -73,6 +81,7 @@ struct Program {
 
   Program(const Scenario& scenario, std::uint64_t seed);
 
+  bool has_plain_flags;
   /// How the program uses the heap.
   struct {
     double small_odds;

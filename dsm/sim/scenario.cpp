@@ -104,6 +104,8 @@ void shrink_limits(Tuning& tuning, std::size_t page_bytes, std::size_t nodes, Ra
   if (random.chance(0.3)) tuning.long_release = {};
   tuning.locks_in_tenure = tiny_or(1, 8);
   tuning.workers = 64;
+  // It would rescue a program from a lost release.
+  tuning.nudge_period = 1h;
   if (tuning.lock_tenure != Duration::zero())
     tuning.lock_tenure = random.among<Time>({20us, 200us});
 }
@@ -159,6 +161,7 @@ Scenario::Scenario(std::uint64_t seed) {
   team = random.chance(0.9) ? slots : 2 + static_cast<int>(random.below(slots));
   other_threads =
       team >= slots && random.chance(0.1) ? std::min<int>(random.among({1, 2}), nodes() - 1) : 0;
+  has_plain_flags = seed % 4 == 0 && theme == Theme::anything;
   allocates = random.chance(0.2);
   forgets_pages = random.chance(0.8);
 

@@ -40,6 +40,8 @@ struct Scenario {
   int team;
   /// Threads that are no workers, one each on the nodes from 1 on.
   int other_threads;
+  /// The program has `volatile` flags, and a library that guards pages for its atomics.
+  bool has_plain_flags;
   bool allocates;
   /// Without this, the heap takes the protocol for a library's.
   bool forgets_pages;

@@ -5,14 +5,15 @@
 
 namespace edgedsm {
 
-MemoryNames::MemoryNames(multiedge::Job& job, multiedge::Feed feed, multiedge::Bytes statics,
-                         multiedge::Bytes heap, std::uintptr_t load_address)
+MemoryNames::MemoryNames(multiedge::Job& job, multiedge::Feed feed, const ProgramView& view,
+                         std::uintptr_t load_address)
     : feed_(job, feed), symbols_(load_address) {
+  const Bytes heap = view.heap();
   const auto heap_start = reinterpret_cast<std::uintptr_t>(heap.data());
   named_ranges_[heap_start + heap.size()] = heap_start;
   const multiedge::virtual_time::Unclocked unclocked;
   symbols_.for_each_variable([&](std::uintptr_t address, std::size_t bytes, std::string_view text) {
-    if (address - reinterpret_cast<std::uintptr_t>(statics.data()) >= statics.size()) return;
+    if (!view.locate(address)) return;
     named_ranges_[address + bytes] = address;
     if (job.self() != NodeId{0}) return;
     name({.kind = SharingRecord::Kind::symbol, .address = address, .size = bytes}, text);

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <map>
 
+#include "base/node_memory.hpp"
 #include "base/records/records.hpp"
 #include "edgedsm/pages.hpp"
 #include "stats/feed_buffer.hpp"
@@ -13,9 +14,9 @@ namespace edgedsm {
 
 class MemoryNames {
  public:
-  /// On node 0 it names the variables in `statics`.
-  MemoryNames(multiedge::Job& job, multiedge::Feed feed, multiedge::Bytes statics,
-              multiedge::Bytes heap, std::uintptr_t load_address);
+  /// On node 0 it names the program's variables.
+  MemoryNames(multiedge::Job& job, multiedge::Feed feed, const ProgramView& view,
+              std::uintptr_t load_address);
 
   /// Not from a callback. A block without a name is named after the caller's source line.
   void allocated(const void* block, std::size_t bytes, const char* given);

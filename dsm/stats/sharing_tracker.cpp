@@ -22,12 +22,11 @@ struct Fault {
 }  // namespace
 
 SharingTracker::SharingTracker(multiedge::Job& job, NodeMemory& memory, const ProgramView& view,
-                               Bytes statics, std::uintptr_t load_address, Mutex& mutex)
+                               std::uintptr_t load_address, Mutex& mutex)
     : memory_(memory),
       view_(view),
       mutex_(mutex),
-      statics_(reinterpret_cast<std::uintptr_t>(statics.data())),
-      names_(job, multiedge::Feed::sharing, statics, view.heap(), load_address),
+      names_(job, multiedge::Feed::sharing, view, load_address),
       pages_(memory.pages()),
       changes_(memory.pages() * memory.page_bytes() / 8),
       listed_(memory.pages()),
@@ -140,14 +139,6 @@ void SharingTracker::end() {
   for (const Page page : listed()) drop_twin(page);
 }
 
-std::uintptr_t SharingTracker::address_of(Page page) const {
-  const Page first_of_heap =
-      view_.locate(reinterpret_cast<std::uintptr_t>(view_.heap().data()))->page;
-  if (page < first_of_heap) return statics_ + index(page) * page_bytes();
-  return reinterpret_cast<std::uintptr_t>(view_.heap().data()) +
-         (page - first_of_heap) * page_bytes();
-}
-
 void SharingTracker::finish() {
   end();
   const std::scoped_lock lock(mutex_);
@@ -158,7 +149,7 @@ void SharingTracker::finish() {
     const ConstBytes changes = use.writing_visits != 0 ? as_bytes(changes_of(page)) : ConstBytes();
     feed_.add(SharingRecord{.kind = RecordKind::page,
                             .tail_bytes = static_cast<std::uint32_t>(changes.size()),
-                            .address = address_of(page),
+                            .address = view_.address_of(page),
                             .size = page_bytes(),
                             .value = use.writing_visits,
                             .reads = use.visits - use.writing_visits},

@@ -17,7 +17,7 @@ namespace edgedsm {
 /// A visit lasts from the first use of a page until the protocol takes the page away.
 class SharingTracker final : public NodeMemory {
  public:
-  SharingTracker(multiedge::Job& job, NodeMemory& memory, const ProgramView& view, Bytes statics,
+  SharingTracker(multiedge::Job& job, NodeMemory& memory, const ProgramView& view,
                  std::uintptr_t load_address, Mutex& mutex);
 
   std::size_t page_bytes() const override { return memory_.page_bytes(); }
@@ -72,12 +72,10 @@ class SharingTracker final : public NodeMemory {
   void drop_twin(Page page);
   std::span<std::uint8_t> changes_of(Page page) const;
   std::span<Page> listed() const { return {listed_.data(), listed_count_}; }
-  std::uintptr_t address_of(Page page) const;
 
   NodeMemory& memory_;
   const ProgramView& view_;
   Mutex& mutex_;
-  std::uintptr_t statics_;
   MemoryNames names_;
   FeedBuffer& feed_ = names_.feed();
   std::atomic<bool> timed_{false};

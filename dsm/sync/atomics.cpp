@@ -10,15 +10,29 @@ struct Flush {
   Caller caller;
 };
 
+struct Publish {
+  static constexpr Kind kind = Kind::publish;
+  Caller caller;
+};
+
+/// A flush of one kind counts as a write of its token, and as a read of the other kind's.
+enum Token : std::uint8_t { of_real_flushes, of_implied_flushes };
+
 }  // namespace
 
 Atomics::Atomics(Messenger& messenger, ProgramView& memory, Locks& locks, Conditions& conditions,
-                 AtomicProtocol* protocol)
+                 Rights& rights, AtomicProtocol* protocol)
     : messenger_(messenger),
       memory_(memory),
       locks_(locks),
       conditions_(conditions),
-      protocol_(protocol) {
+      rights_(rights),
+      protocol_(protocol),
+      publications_(messenger.probe().counter("job_wide_releases")) {
+  messenger.on<Publish>([this](NodeId, const Publish& request, ConstBytes) {
+    messenger_.release();
+    messenger_.reply_stamped(request.caller, traffic::lock);
+  });
   messenger.on_stamped<Flush>([this](NodeId, const Flush& flush) {
     messenger_.reply_stamped(flush.caller, traffic::lock);
   });
@@ -37,10 +51,35 @@ std::uint64_t Atomics::perform(std::uintptr_t address, const AtomicOperation& op
     fail_with("an atomic of {} bytes at {:#x}: it must be of 1, 2, 4 or 8, and aligned", bytes,
               address);
   }
-  if (protocol_ != nullptr) {
-    if (const auto place = memory_.locate(address))
-      return protocol_->perform(*place, operation, order);
+  const std::optional<ProgramView::Place> place = memory_.locate(address);
+  if (!place) return run_under_lock(address, operation);
+  // Another node may be reading the word as a flag.
+  const bool stores = operation.verb != AtomicOperation::Verb::load;
+  if (stores) rights_.require(*place, Rights::writing);
+  const std::uint64_t old = run(address, *place, operation, order);
+  if (operation.result(old) == old) {
+    nudge();
+    return old;
   }
+  messenger_.waiter().this_thread().spin.turns = 0;
+  rights_.require(*place, Rights::writing);
+  return old;
+}
+
+std::uint64_t Atomics::run(std::uintptr_t address, ProgramView::Place place,
+                           const AtomicOperation& operation, Ordering order) {
+  if (!rights_.begin_atomic(place.page)) {
+    rights_.guard(place.page);
+    return memory_.perform(address, operation);
+  }
+  const std::uint64_t old = protocol_ != nullptr ? protocol_->perform(place, operation, order)
+                                                 : run_under_lock(address, operation);
+  rights_.end_atomic(place.page);
+  return old;
+}
+
+std::uint64_t Atomics::run_under_lock(std::uintptr_t address, const AtomicOperation& operation) {
+  const std::size_t bytes = operation.bytes;
   const std::uintptr_t lock = lock_of(address);
   locks_.lock(lock);
   const std::uint64_t old = memory_.load(address, bytes);
@@ -61,8 +100,40 @@ void Atomics::flush() {
   messenger_.send_stamped(node_id(0), Flush{messenger_.caller(call)}, traffic::lock);
   messenger_.wait(call);
   messenger_.protocol().acquire();
+  rights_.require_token(of_real_flushes, Rights::writing);
+  rights_.require_token(of_implied_flushes, Rights::reading);
+  nudge();
   // A loop of flushes on node 0 is waiting for a peer's.
   messenger_.fabric().glance();
+}
+
+void Atomics::implied_flush() {
+  rights_.require_token(of_implied_flushes, Rights::writing);
+  rights_.require_token(of_real_flushes, Rights::reading);
+}
+
+void Atomics::publish_everywhere() {
+  const Booked waiting(messenger_.probe(), Activity::lock);
+  publications_.add();
+  Call call{.pending = messenger_.nodes() - 1};
+  for (std::size_t node = 0; node < messenger_.nodes(); ++node) {
+    if (node_id(node) != messenger_.self())
+      messenger_.send(node_id(node), Publish{messenger_.caller(call)});
+  }
+  messenger_.wait(call);
+  messenger_.protocol().acquire();
+}
+
+void Atomics::nudge() {
+  constexpr std::size_t turns_between_looks = 16;
+  Thread::Spin& spin = messenger_.waiter().this_thread().spin;
+  const auto nodes = static_cast<int>(messenger_.nodes());
+  if (nodes == 1 || ++spin.turns % turns_between_looks != 0) return;
+  const Duration now = messenger_.waiter().now();
+  const bool has_just_begun = spin.turns == turns_between_looks;
+  if (!has_just_begun && now - spin.since < nodes * messenger_.tuning().nudge_period) return;
+  spin.since = now;
+  if (!has_just_begun) publish_everywhere();
 }
 
 void Atomics::post(std::uintptr_t semaphore) {

@@ -3,6 +3,7 @@
 
 #include "base/atomic_operation.hpp"
 #include "sync/conditions.hpp"
+#include "sync/rights.hpp"
 
 namespace edgedsm {
 
@@ -12,7 +13,7 @@ class Atomics {
  public:
   /// `protocol` may be null.
   Atomics(Messenger& messenger, ProgramView& memory, Locks& locks, Conditions& conditions,
-          AtomicProtocol* protocol);
+          Rights& rights, AtomicProtocol* protocol);
 
   /// Returns the earlier value.
   std::uint64_t perform(std::uintptr_t address, const AtomicOperation& operation,
@@ -25,6 +26,11 @@ class Atomics {
   /// Orders plain accesses with each other: a release, and then an acquire of every flush that has
   /// ended on any node. Node 0 gathers their stamps.
   void flush();
+  /// The flush that OpenMP implies at a lock. It sends nothing unless a real flush has come between
+  /// it and this node's last one.
+  void implied_flush();
+  /// Has every other node release, and then acquires all that has been written anywhere.
+  void publish_everywhere();
 
   /// A semaphore's count is in the object, so that zeroing it resets it. Its address names both the
   /// lock on the count and the condition that waiters sleep on.
@@ -32,11 +38,19 @@ class Atomics {
   void wait(std::uintptr_t semaphore);
 
  private:
+  std::uint64_t run(std::uintptr_t address, ProgramView::Place place,
+                    const AtomicOperation& operation, Ordering order);
+  std::uint64_t run_under_lock(std::uintptr_t address, const AtomicOperation& operation);
+  /// Called at each turn of what may be a loop that waits for a plain store on another node.
+  void nudge();
+
   Messenger& messenger_;
   ProgramView& memory_;
   Locks& locks_;
   Conditions& conditions_;
+  Rights& rights_;
   AtomicProtocol* protocol_;
+  Counter& publications_;
 };
 
 }  // namespace edgedsm

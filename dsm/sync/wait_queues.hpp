@@ -12,8 +12,9 @@ namespace edgedsm {
 class WaitQueues {
  public:
   explicit WaitQueues(const Messenger& messenger)
-      : queues_(messenger.waiter(), messenger.tuning().objects),
-        links_(messenger.tuning().waiting_threads) {}
+      : WaitQueues(messenger, messenger.tuning().objects) {}
+  WaitQueues(const Messenger& messenger, std::size_t queues)
+      : queues_(messenger.waiter(), queues), links_(messenger.tuning().waiting_threads) {}
 
   /// Returns the queue's new length.
   std::size_t push(std::uintptr_t address, Caller caller) {

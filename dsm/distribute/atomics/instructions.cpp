@@ -4,6 +4,7 @@
 
 #include "atomics/access.hpp"
 #include "atomics/executable.hpp"
+#include "linux/preserving_call.hpp"
 #include "rewritten.hpp"
 
 namespace edgedsm::distribute {
@@ -85,112 +86,7 @@ extern "C" [[gnu::visibility("hidden"), gnu::used]] void edgedsm_run_instruction
 
 }  // namespace edgedsm::distribute
 
-// A backtrace ends at these, since the caller has moved its stack pointer without saying so.
+asm(EDGEDSM_PRESERVING_ENTRY("edgedsm_instruction", "edgedsm_run_instruction", 0));
 #ifdef __x86_64__
-// The wide one saves the x87, SSE, AVX and AVX-512 state, which takes at most 2688 bytes.
-asm(R"(
-  .pushsection .text
-  .macro edgedsm_entry name, wide
-  .globl \name
-  .type \name, @function
-\name:
-  .cfi_startproc
-  .cfi_undefined rip
-  endbr64
-  push %rbp
-  mov %rsp, %rbp
-  .irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11
-  push %\register
-  .endr
-  seto %al
-  lahf
-  push %rax
-  .if \wide
-  sub $2688, %rsp
-  and $-64, %rsp
-  .irp at, 512, 520, 528, 536, 544, 552, 560, 568
-  movq $0, \at(%rsp)
-  .endr
-  mov $0xe7, %eax
-  xor %edx, %edx
-  xsave64 (%rsp)
-  .else
-  sub $256, %rsp
-  and $-16, %rsp
-  .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-  movaps %xmm\number, 16 * \number(%rsp)
-  .endr
-  .endif
-
-  lea 16(%rbp), %rdi
-  call edgedsm_run_instruction
-
-  .if \wide
-  mov $0xe7, %eax
-  xor %edx, %edx
-  xrstor64 (%rsp)
-  .else
-  .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-  movaps 16 * \number(%rsp), %xmm\number
-  .endr
-  .endif
-  lea -80(%rbp), %rsp
-  pop %rax
-  add $127, %al
-  sahf
-  .irp register, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax, rbp
-  pop %\register
-  .endr
-  ret
-  .cfi_endproc
-  .size \name, . - \name
-  .endm
-  edgedsm_entry edgedsm_instruction, 0
-  edgedsm_entry edgedsm_instruction_wide, 1
-  .popsection
-)");
-#else
-// The caller has saved x16 and x30.
-asm(R"(
-  .pushsection .text
-  .balign 4
-  .globl edgedsm_instruction
-  .type edgedsm_instruction, %function
-edgedsm_instruction:
-  .cfi_startproc
-  .cfi_undefined x30
-  hint 34
-  sub sp, sp, 688
-  mrs x16, nzcv
-  str x30, [sp, 152]
-  .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18
-  str x\number, [sp, 8 * \number]
-  .endr
-  .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-  str q\number, [sp, 160 + 16 * \number]
-  .endr
-  .irp number, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31
-  str q\number, [sp, 160 + 16 * \number]
-  .endr
-
-  add x0, sp, 688
-  bl edgedsm_run_instruction
-
-  .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-  ldr q\number, [sp, 160 + 16 * \number]
-  .endr
-  .irp number, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31
-  ldr q\number, [sp, 160 + 16 * \number]
-  .endr
-  .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18
-  ldr x\number, [sp, 8 * \number]
-  .endr
-  ldr x30, [sp, 152]
-  msr nzcv, x16
-  add sp, sp, 688
-  ret
-  .cfi_endproc
-  .size edgedsm_instruction, . - edgedsm_instruction
-  .popsection
-)");
+asm(EDGEDSM_PRESERVING_ENTRY("edgedsm_instruction_wide", "edgedsm_run_instruction", 1));
 #endif

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <span>
 
+#include "linux/memory/extents.hpp"
 #include "linux/signals/handler_relay.hpp"
 #include "linux/stacks.hpp"
 #include "multiedge/virtual_time.hpp"
@@ -25,7 +26,7 @@ struct ThisNode {
   int number = 0;
   int nodes = 1;
   int slots = 1;
-  std::span<std::byte> statics;
+  const Extents* extents = nullptr;
 };
 [[gnu::visibility("hidden")]] inline constinit ThisNode this_node;
 
@@ -39,11 +40,12 @@ auto in_runtime(const auto& step) {
   });
 }
 
-/// Whether the address is in the program's statics or in the shared heap, which holds the stacks.
+/// Whether the address is in the shared heap, which holds the stacks, or among the statics of the
+/// program or its libraries.
 inline bool is_shared(const volatile void* address) {
   const auto at = reinterpret_cast<std::uintptr_t>(address);
   return at - shared_stacks.begin < shared_stacks.bytes ||
-         at - reinterpret_cast<std::uintptr_t>(this_node.statics.data()) < this_node.statics.size();
+         (this_node.extents != nullptr && this_node.extents->find(address) != nullptr);
 }
 
 /// Zeroed memory of this node's alone, for `free`.

@@ -22,7 +22,7 @@ class Distribution final : public Extension {
     errands = &errands_;
     this_node = {&runtime, static_cast<int>(runtime.messenger.self()),
                  static_cast<int>(runtime.messenger.nodes()), runtime.teams.slots(),
-                 runtime.memory.statics()};
+                 &runtime.memory.extents()};
     const Bytes heap = runtime.memory.heap();
     shared_stacks = {reinterpret_cast<std::uintptr_t>(heap.data()), heap.size()};
     runtime.teams.allow_starts_beside_teams();

@@ -13,7 +13,6 @@ constexpr int looks_before_waiting = 100;
 constinit thread_local std::size_t locks_held = 0;
 
 bool is_one_node() { return distribute::this_node.nodes == 1; }
-edsm_lock_t* as_dsm_lock(LockWord* word) { return reinterpret_cast<edsm_lock_t*>(word); }
 
 /// Nothing lies in the first pages, so across nodes an address there is no object's.
 LockWord& own_lock(std::size_t number) {
@@ -40,7 +39,10 @@ void LockWord::lock() {
     if (!try_lock()) wait_in_one_node();
     return;
   }
-  edsm_lock(as_dsm_lock(this));
+  distribute::in_runtime([this](Runtime& runtime) {
+    runtime.atomics.implied_flush();
+    runtime.locks.lock(address_of(this));
+  });
   ++locks_held;
 }
 
@@ -51,8 +53,10 @@ bool LockWord::try_lock() {
     // Pairs with the exchange in `unlock`.
     return state_.compare_exchange_strong(expected, held, std::memory_order_acquire);
   }
-  const bool taken = distribute::in_runtime(
-      [this](Runtime& runtime) { return runtime.locks.try_lock(address_of(this)); });
+  const bool taken = distribute::in_runtime([this](Runtime& runtime) {
+    runtime.atomics.implied_flush();
+    return runtime.locks.try_lock(address_of(this));
+  });
   if (taken) ++locks_held;
   return taken;
 }
@@ -74,7 +78,10 @@ void LockWord::wait_in_one_node() {
 
 void LockWord::unlock() {
   if (!is_one_node()) {
-    edsm_unlock(as_dsm_lock(this));
+    distribute::in_runtime([this](Runtime& runtime) {
+      runtime.locks.unlock(address_of(this));
+      runtime.atomics.implied_flush();
+    });
     --locks_held;
     return;
   }

@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <system_error>
 
+#include "base/atomic_operation.hpp"
 #include "coherence/diffs/encoding.hpp"
 #include "linux/memory/newer_kernel.hpp"
 
@@ -39,22 +40,40 @@ AddressSpace::AddressSpace(const Settings& settings, const ProgramImage& image,
       cheap_pages_(settings.lever(settings.cheap_pages)),
       executable_(image.runs_stack),
       file_(memfd_create("edgedsm", MFD_CLOEXEC), "memfd_create"),
-      segments_{Extent{image.statics, 0},
-                Extent{{reinterpret_cast<std::byte*>(heap_address), heap_bytes},
-                       round_up(image.statics.size(), settings.block)}},
-      runtime_view_(segments_[1].file_offset + heap_bytes),
+      heap_offset_(round_up(image.statics_bytes(settings.block), settings.block)),
+      runtime_view_(heap_offset_ + heap_bytes),
       protection_(choose_protection(settings.vm, file_.get(), executable_)),
-      access_(pages() + 1),
+      access_(pages()),
+      openings_(pages() + 1),
+      lowered_(pages()),
       backing_(pages()) {
   if (ftruncate(file_.get(), static_cast<off_t>(runtime_view().size())) != 0) {
     throw_errno("cannot size the shared memory file (raise `ulimit -f`)");
   }
   map_view({runtime_view(), 0}, MAP_FIXED);
-  if (keep_statics) {
-    std::ranges::copy(image.statics.first(image.initialised_bytes), runtime_view().begin());
+  const Extent heap{{reinterpret_cast<std::byte*>(heap_address), heap_bytes}, heap_offset_};
+  map_view(heap, MAP_FIXED_NOREPLACE);
+  extents_.add(heap);
+  for (const auto& [view, initialised_bytes] : image.statics) {
+    if (keep_statics)
+      std::ranges::copy(view.first(initialised_bytes), &runtime_view()[statics_end_]);
+    add_statics(view);
   }
-  if (!image.statics.empty()) map_view(segments_[0], MAP_FIXED);
-  map_view(segments_[1], MAP_FIXED_NOREPLACE);
+}
+
+PageRun AddressSpace::add_statics(Bytes view) {
+  const Extent extent{view, statics_end_};
+  if (view.size() > heap_offset_ - statics_end_ || extents_.all().size() == Extents::most)
+    throw std::length_error("there is no room for more libraries' variables");
+  statics_end_ += round_up(view.size(), page_bytes());
+  map_view(extent, MAP_FIXED);
+  extents_.add(extent);
+  const PageRun run = pages_at(extent.file_offset, view.size());
+  if (!is_protected()) return run;
+  // A read-ahead may have given these pages some access before they were in the view.
+  protection_->adopt(extent);
+  record(run, Access::none);
+  return run;
 }
 
 AddressSpace::~AddressSpace() { munmap(heap().data(), heap().size()); }
@@ -77,7 +96,8 @@ void AddressSpace::map_view(const Extent& segment, int placement) {
 
 template <class Visit>
 void AddressSpace::for_extents(PageRun run, Visit visit) const {
-  for (const Extent& segment : segments_) {
+  for (const Extent& segment : extents_.all()) {
+    if (index(run.first) << shift_ >= heap_offset_ && segment.file_offset != heap_offset_) break;
     const std::size_t begin = std::max(index(run.begin()) << shift_, segment.file_offset);
     const std::size_t end =
         std::min(index(run.end()) << shift_, segment.file_offset + segment.view.size());
@@ -87,47 +107,63 @@ void AddressSpace::for_extents(PageRun run, Visit visit) const {
 }
 
 void AddressSpace::set_access(PageRun run, Access access) {
+  // A page whose entry is never written takes no memory in the table.
+  for (const Page page : run) {
+    if (access_[page] != access) access_[page] = access;
+  }
+  apply(run);
+}
+
+void AddressSpace::set_ceiling(PageRun run, Limiter limiter, Access ceiling) {
+  for (const Page page : run) {
+    lowered_[page][static_cast<int>(limiter)] =
+        static_cast<int>(Access::write) - static_cast<int>(ceiling);
+  }
+  if (is_protected()) apply(run);
+}
+
+void AddressSpace::apply(PageRun run) {
   for (Page first = run.begin(); first != run.end();) {
     if (runs_ + 2 > protection_->max_runs()) close_everything();
-    const Access from = access_[first];
-    if (from == access) {
+    const Access from = openings_[first];
+    const Access to = allowed(first);
+    if (from == to) {
       ++first;
       continue;
     }
-    // One call closes pages whatever their access; opening depends on what it was.
+    // One call closes pages whatever their opening; to open them, it must be the same for all.
     Page end = first + 1;
-    for (Page page = end; page != run.end(); ++page) {
-      if (access != Access::none && access_[page] != from) break;
-      if (access_[page] != access) end = page + 1;
+    for (Page page = end; page != run.end() && allowed(page) == to; ++page) {
+      if (to != Access::none && openings_[page] != from) break;
+      if (openings_[page] != to) end = page + 1;
     }
     const PageRun part{first, static_cast<std::uint32_t>(end - first)};
     for_extents(part, [&](Extent extent) {
-      access == Access::none ? protection_->close(extent)
-                             : protection_->change(extent, from, access);
+      to == Access::none ? protection_->close(extent) : protection_->change(extent, from, to);
     });
-    record(part, access);
+    record(part, to);
     first = end;
   }
 }
 
-void AddressSpace::record(PageRun run, Access access) {
+void AddressSpace::record(PageRun run, Access opening) {
   const auto edges = [&] {
     std::size_t count = 0;
     for (Page page = std::max(run.first, page_at(1)); page <= run.end(); ++page) {
-      count += access_[page] != access_[page + -1] ? 1 : 0;
+      count += openings_[page] != openings_[page + -1] ? 1 : 0;
     }
     return count;
   };
   runs_ -= edges();
-  std::fill_n(&access_[run.first], run.count, access);
+  std::fill_n(&openings_[run.first], run.count, opening);
   runs_ += edges();
 }
 
-// Closing is always safe: the protocol opens each page again when it next faults.
+// Closing is always safe: each page is opened again when it next faults.
 void AddressSpace::close_everything() {
   for_extents({Page{}, static_cast<std::uint32_t>(pages())},
               [&](Extent extent) { protection_->close(extent); });
-  access_.clear();
+  openings_.clear();
   runs_ = 0;
 }
 
@@ -173,16 +209,21 @@ std::size_t AddressSpace::install_fresh(PageRun run, ConstBytes bytes, Access ac
   static constexpr std::array<std::byte, multiedge::max_message_bytes> zeros{};
   const std::size_t size = data(run).size();
   if (bytes.empty() && size <= zeros.size()) bytes = std::span(zeros).first(size);
-  // The last block of the statics may reach past the program's view of them.
-  const Extent& segment =
-      segments_[(index(run.first) << shift_) < segments_[1].file_offset ? 0 : 1];
-  const std::size_t offset = (index(run.first) << shift_) - segment.file_offset;
-  if (!cheap_pages_ || access == Access::none || bytes.empty() ||
-      offset + size > segment.view.size())
+  // The last block of any statics may reach past the program's view of them.
+  Extent part{};
+  for_extents(run, [&](Extent extent) { part = extent; });
+  const auto has_ceiling = [&](Page page) {
+    return lowered_[page] != std::array<std::uint8_t, 2>{};
+  };
+  if (!cheap_pages_ || access == Access::none || bytes.empty() || part.view.size() != size)
     return 0;
-  const std::size_t filled = protection_->fill({segment.view.subspan(offset, size)}, bytes, access);
+  for (const Page page : run) {
+    if (has_ceiling(page)) return 0;
+  }
+  const std::size_t filled = protection_->fill(part, bytes, access);
   if (filled != size) return filled;
   for (const Page page : run) backing_[page].store(Backing::in_file, std::memory_order_relaxed);
+  std::fill_n(&access_[run.first], run.count, access);
   record(run, access);
   return size;
 }
@@ -200,13 +241,16 @@ void AddressSpace::discard(PageRun run) {
 }
 
 std::optional<ProgramView::Place> AddressSpace::locate(std::uintptr_t address) const {
-  for (const Extent& segment : segments_) {
-    const std::size_t offset = address - reinterpret_cast<std::uintptr_t>(segment.view.data());
-    if (offset >= segment.view.size()) continue;
-    return Place{page_at((segment.file_offset + offset) >> shift_),
-                 static_cast<std::uint32_t>(offset & (page_bytes() - 1))};
-  }
-  return std::nullopt;
+  const Extent* const extent = extents_.find(reinterpret_cast<void*>(address));
+  if (extent == nullptr) return std::nullopt;
+  const std::size_t offset = extent->file_offset + (address - Extents::start_of(*extent));
+  return Place{page_at(offset >> shift_), static_cast<std::uint32_t>(offset & (page_bytes() - 1))};
+}
+
+std::uintptr_t AddressSpace::address_of(Page page) const {
+  std::uintptr_t address = 0;
+  for_extents({page, 1}, [&](Extent extent) { address = Extents::start_of(extent); });
+  return address;
 }
 
 std::uint64_t AddressSpace::load(std::uintptr_t address, std::size_t bytes) {
@@ -219,20 +263,32 @@ void AddressSpace::store(std::uintptr_t address, std::size_t bytes, std::uint64_
   std::memcpy(reinterpret_cast<void*>(address), &value, bytes);
 }
 
+std::uint64_t AddressSpace::perform(std::uintptr_t address, const AtomicOperation& operation) {
+  const auto on = [&]<class Word>(Word) -> std::uint64_t {
+    const std::atomic_ref<Word> object(*reinterpret_cast<Word*>(address));
+    Word old = object;
+    while (operation.result(old) != old &&
+           !object.compare_exchange_weak(old, static_cast<Word>(operation.result(old)))) {
+    }
+    return old;
+  };
+  return operation.bytes == 8   ? on(std::uint64_t{})
+         : operation.bytes == 4 ? on(std::uint32_t{})
+         : operation.bytes == 2 ? on(std::uint16_t{})
+                                : on(std::uint8_t{});
+}
+
 std::optional<Page> AddressSpace::page_of(const volatile void* address) const {
   const std::optional<Place> place = locate(reinterpret_cast<std::uintptr_t>(address));
   return place ? std::optional(place->page) : std::nullopt;
 }
 
 std::optional<PageRun> AddressSpace::pages_of(const void* address, std::size_t bytes) const {
-  for (const Extent& segment : segments_) {
-    const std::size_t offset = reinterpret_cast<std::uintptr_t>(address) -
-                               reinterpret_cast<std::uintptr_t>(segment.view.data());
-    if (offset < segment.view.size() && bytes <= segment.view.size() - offset) {
-      return pages_at(segment.file_offset + offset, bytes);
-    }
-  }
-  return std::nullopt;
+  const Extent* const extent = extents_.find(address);
+  if (extent == nullptr) return std::nullopt;
+  const std::size_t offset = static_cast<const std::byte*>(address) - extent->view.data();
+  if (bytes > extent->view.size() - offset) return std::nullopt;
+  return pages_at(extent->file_offset + offset, bytes);
 }
 
 PageRun AddressSpace::pages_at(std::size_t file_offset, std::size_t bytes) const {
@@ -269,8 +325,8 @@ void AddressSpace::shut(PageRun run) {
 
 void AddressSpace::reopen(PageRun run) {
   for (Page first = run.begin(), end = first; first != run.end(); first = end) {
-    const Access access = access_[first];
-    while (end != run.end() && access_[end] == access) ++end;
+    const Access access = openings_[first];
+    while (end != run.end() && openings_[end] == access) ++end;
     if (access == Access::none) continue;
     for_extents({first, static_cast<std::uint32_t>(end - first)},
                 [&](Extent extent) { protection_->change(extent, Access::none, access); });
@@ -278,7 +334,8 @@ void AddressSpace::reopen(PageRun run) {
 }
 
 void AddressSpace::refresh(Page page) {
-  for_extents({page, 1}, [&](Extent extent) { protection_->refresh(extent, access_[page]); });
+  if (openings_[page] != allowed(page)) return apply({page, 1});
+  for_extents({page, 1}, [&](Extent extent) { protection_->refresh(extent, openings_[page]); });
 }
 
 }  // namespace edgedsm

@@ -11,13 +11,14 @@
 #include "base/tuning.hpp"
 #include "coherence/diffs/compare.hpp"
 #include "linux/memory/descriptor.hpp"
+#include "linux/memory/extents.hpp"
 #include "linux/memory/program_image.hpp"
-#include "linux/memory/protection.hpp"
 
 namespace edgedsm {
 
-/// The file holds the statics, then the heap. The program's view starts wide open, so that `main`
-/// initialises at full speed; `protect` ends that.
+/// The file holds the program's statics, then room for its libraries' statics, and then the heap.
+/// The program's view starts wide open, so that `main` initialises at full speed; `protect` ends
+/// that.
 class AddressSpace final : public NodeMemory, public ProgramView {
  public:
   /// Only one node keeps the statics' first contents; elsewhere they start as zeros.
@@ -50,12 +51,24 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   void install(PageRun run, ConstBytes bytes, Access access) override;
   void discard(PageRun run) override;
 
-  Bytes heap() const override { return segments_[1].view; }
+  Bytes heap() const override { return extents_.all().front().view; }
   std::optional<Place> locate(std::uintptr_t address) const override;
+  std::uintptr_t address_of(Page page) const override;
+  void set_ceiling(PageRun run, Limiter limiter, Access ceiling) override;
   std::uint64_t load(std::uintptr_t address, std::size_t bytes) override;
   void store(std::uintptr_t address, std::size_t bytes, std::uint64_t value) override;
+  std::uint64_t perform(std::uintptr_t address, const AtomicOperation& operation) override;
 
-  Bytes statics() const { return segments_[0].view; }
+  const Extents& extents() const { return extents_; }
+  /// Makes a library's statics shared. They read as zeros until somebody writes them. Every node
+  /// adds the same ones in the same order. It needs the mutex, and throws if there is no room.
+  PageRun add_statics(Bytes view);
+  Access ceiling(Page page, Limiter limiter) const {
+    return static_cast<Access>(static_cast<int>(Access::write) -
+                               lowered_[page][static_cast<int>(limiter)]);
+  }
+  /// What the program can do with the page now: its access, unless a ceiling is lower.
+  Access opening(Page page) const { return openings_[page]; }
   Bytes runtime_view() const { return runtime_view_.bytes(); }
   const Protection& protection() const { return *protection_; }
   /// Empty for a private address.
@@ -81,7 +94,13 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   template <class Visit>
   void for_extents(PageRun run, Visit visit) const;
   void map_view(const Extent& segment, int placement);
-  void record(PageRun run, Access access);
+  Access allowed(Page page) const {
+    return std::min(
+        {access_[page], ceiling(page, Limiter::rights), ceiling(page, Limiter::program)});
+  }
+  /// Changes the pages' protection to what is `allowed`.
+  void apply(PageRun run);
+  void record(PageRun run, Access opening);
   void close_everything();
   /// `install` in one system call, for pages that have no memory yet. Returns how many
   /// bytes from the front it filled and opened.
@@ -92,13 +111,19 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   bool executable_;
   CompareFunction compare_ = comparers().front().compare;
   Descriptor file_;
-  std::array<Extent, 2> segments_;
+  /// In the file: the end of the statics so far, and the start of the heap.
+  std::size_t statics_end_ = 0;
+  std::size_t heap_offset_;
+  Extents extents_;
   Reservation runtime_view_;
   std::unique_ptr<Protection> protection_;
   PageTable<Access> access_;
+  PageTable<Access> openings_;
+  /// For each limiter, by how many steps its ceiling is below `write`.
+  PageTable<std::array<std::uint8_t, 2>> lowered_;
   /// How far each page is known to have come. It may have come further.
   PageTable<std::atomic<Backing>> backing_;
-  /// How many pages differ in access from the one before.
+  /// How many pages differ in their opening from the one before.
   std::size_t runs_ = 0;
   std::atomic<bool> protected_{false};
 };

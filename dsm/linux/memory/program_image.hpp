@@ -3,16 +3,17 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
-#include "edgedsm/protocol.hpp"
+#include "linux/memory/loaded_object.hpp"
 
 namespace edgedsm {
 
 struct ProgramImage {
-  /// The program's writable statics, in whole system pages.
-  Bytes statics;
-  /// How much of them comes from the file; the rest starts as zeros.
-  std::size_t initialised_bytes = 0;
+  /// There is more than one part under `-mcmodel=medium`.
+  std::vector<Statics> statics;
+  /// The room to leave for its libraries' statics.
+  std::size_t library_bytes = 0;
   std::uintptr_t load_address = 0;
   std::size_t file_hash = 0;
   /// It calls one of the functions that start workers.
@@ -21,11 +22,16 @@ struct ProgramImage {
   /// procedure.
   bool runs_stack = false;
 
+  /// What both take in the memory file, where each part starts on a block.
+  std::size_t statics_bytes(std::size_t block_bytes) const;
+
   /// Throws if the program is linked so that its statics hold data which must stay private.
   static ProgramImage inspect();
 };
 
-/// The room that the thread-locals of the program and its libraries take.
+/// A line for each library that is loaded now, with its file's name and its address.
+std::string describe_libraries();
+/// The room that the thread-locals of all of them take.
 std::size_t thread_local_bytes();
 
 }  // namespace edgedsm
