@@ -17,7 +17,7 @@ endfunction()
 target_link_libraries(edgedsm_distribute PRIVATE fmt::fmt multiedge)
 
 edgedsm_distribute_part(core SOURCES
-  ahead_of_clocks.cpp errands.cpp everywhere.cpp extension.cpp general_team.cpp regions.cpp
+  ahead_of_clocks.cpp errands.cpp extension.cpp general_team.cpp libraries.cpp regions.cpp
   shared_stack.cpp team.cpp thread_locals.cpp)
 
 edgedsm_distribute_part(malloc SEES core SOURCES
@@ -41,9 +41,18 @@ edgedsm_distribute_part(pthreads SEES core SOURCES
   barriers.cpp c11.cpp exit.cpp futex.cpp keys.cpp mutexes.cpp once.cpp processors.cpp rwlocks.cpp
   semaphores.cpp shared_pointers.cpp threads.cpp)
 edgedsm_distribute_part(io SEES pthreads SOURCES
-  carry.cpp clocks.cpp controls.cpp descriptor_calls.cpp directories.cpp formatted.cpp fortran.cpp
-  fortran_random.cpp fortran_start.cpp path_calls.cpp process.cpp process_calls.cpp stdio_calls.cpp
+  carry.cpp clocks.cpp controls.cpp descriptor_calls.cpp directories.cpp formatted.cpp
+  fortran_start.cpp path_calls.cpp process.cpp process_calls.cpp stdio_calls.cpp
   spawn.cpp streams.cpp)
+
+edgedsm_distribute_part(libraries SEES pthreads SOURCES
+  adoption.cpp constructors.cpp editing.cpp functions.cpp loader_calls.cpp membership.cpp
+  placed_loading.cpp search_path.cpp standard_library.cpp x86.cpp)
+target_link_libraries(edgedsm_distribute_libraries PRIVATE edgedsm_records)
+# Some of its functions must end in a jump, whatever the build's type.
+set_source_files_properties(libraries/loader_calls.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+target_link_libraries(edgedsm_distribute PRIVATE ${ZYDIS_LIBRARY})
 
 edgedsm_distribute_part(openmp SEES core SOURCES
   allocators.cpp board.cpp cancellation.cpp completion.cpp counters.cpp dependences.cpp

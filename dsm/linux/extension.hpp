@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 namespace edgedsm {
@@ -15,6 +16,13 @@ class Extension {
   /// Runs the program's code on the calling thread's shared stack, of at least `stack_bytes`, with
   /// fresh thread-locals.
   virtual void run_program(void (*body)(void*), void* argument, std::size_t stack_bytes) = 0;
+  /// Runs the constructors of the program's libraries, from within that.
+  virtual void construct_libraries(int argc, char** argv) = 0;
+  /// Whether the instruction may be an atomic load in prebuilt code. Safe in a signal handler.
+  virtual bool may_be_unseen_acquire(std::uintptr_t instruction) const = 0;
+  /// Where to go on, if an illegal instruction is one that we have put in a library, or else zero.
+  /// Safe in a signal handler.
+  virtual std::uintptr_t detour_at(std::uintptr_t instruction) const = 0;
   /// A copy in shared memory of a list such as `argv`.
   virtual char** share(char** strings) = 0;
   /// Called from an ordinary thread after `Supervisor::need_threads`.
@@ -30,5 +38,8 @@ class Extension {
 
 }  // namespace edgedsm
 
-/// Defined only in a program that has the library. Called before the endpoint connects.
+// These are defined only in a program that has the library.
+/// The room that the memory file needs for the statics of the program's libraries.
+extern "C" [[gnu::weak]] std::size_t edgedsm_library_bytes(std::size_t block_bytes);
+/// Called before the endpoint connects.
 extern "C" [[gnu::weak]] edgedsm::Extension* edgedsm_extension(edgedsm::Runtime& runtime);

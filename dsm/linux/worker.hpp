@@ -28,8 +28,10 @@ struct Worker {
   TimeAccount time;
   /// Of its thread, once it has one.
   std::atomic<clockid_t> cpu_clock{CLOCK_MONOTONIC};
-  /// At its latest fault. Only its own thread uses this.
+  /// At its latest fault. Only its own thread uses these three.
   std::uintptr_t faulting_instruction = 0;
+  const void* last_missed = nullptr;
+  unsigned acquires_for_miss = 0;
 
   mutable std::mutex wait_mutex;
   Wait wait;

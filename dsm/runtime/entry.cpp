@@ -96,7 +96,8 @@ Runtime& set_up() {
   for (const multiedge::Setting& setting : settings.settings()) {
     if (setting.name() != "vm" && setting.name() != "memory") agreed += setting.written() + " ";
   }
-  const ProgramImage image = ProgramImage::inspect();
+  ProgramImage image = ProgramImage::inspect();
+  if (edgedsm_library_bytes != nullptr) image.library_bytes = edgedsm_library_bytes(settings.block);
   check_identities(job, image, std::move(libraries), agreed);
   fit_to_hosts(job, settings, config.threads, image.statics_bytes(settings.block));
 
@@ -187,6 +188,7 @@ int __libc_start_main(edgedsm::MainFunction main, int argc, char** argv, void (*
   }
   process.main = main;
   auto start = [&] {
+    if (process.extension != nullptr) process.extension->construct_libraries(argc, argv);
     EDGEDSM_NEXT(__libc_start_main)(run_main, argc, argv, init, fini, loader_fini, stack_end);
   };
   enter_program([](void* given) { (*static_cast<decltype(start)*>(given))(); }, &start);

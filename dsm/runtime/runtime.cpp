@@ -145,8 +145,23 @@ bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
   const Waiting waiting({"the page of", reinterpret_cast<std::uintptr_t>(address)});
   const Span span(instruments, Event::fault, reinterpret_cast<std::uintptr_t>(address),
                   wanted == Access::write ? 1 : 0);
-  lacks_right ? rights.fault(*page, wanted) : protocol.fault(*page, wanted);
+  if (lacks_right) {
+    rights.fault(*page, wanted);
+    return true;
+  }
+  protocol.fault(*page, wanted);
+  if (wanted == Access::read) acquire_if_prebuilt(address);
   return true;
+}
+
+// The page may have brought a flag that its writer has not yet released, along with what it guards.
+// The acquire may take the page away again, so it is made only twice in a row for one address.
+void Runtime::acquire_if_prebuilt(const void* address) {
+  if (process.extension == nullptr || this_worker == nullptr) return;
+  Worker& worker = *this_worker;
+  if (std::exchange(worker.last_missed, address) != address) worker.acquires_for_miss = 0;
+  if (!process.extension->may_be_unseen_acquire(worker.faulting_instruction)) return;
+  if (++worker.acquires_for_miss % 3 != 0) atomics.publish_everywhere();
 }
 
 }  // namespace edgedsm

@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "linux/signals/instruction.hpp"
-#include "multiedge/virtual_time.hpp"
 #include "runtime/runtime.hpp"
 
 namespace edgedsm {
@@ -22,11 +21,11 @@ struct SpinWatch::Question {
 
 namespace {
 
-constexpr std::chrono::seconds quiet_before_suspicion{2};
-constexpr std::chrono::milliseconds between_samples{300};
+constexpr std::chrono::milliseconds quiet_before_suspicion{700};
+constexpr std::chrono::milliseconds between_samples{100};
 /// Sampling takes no more than one part in this many of the workers' time.
 constexpr int rest_after_sampling = 500;
-constexpr int confirmations_to_tell = 2;
+constexpr int confirmations_to_act = 2;
 constexpr std::size_t most_doubts = 64;
 
 std::uint64_t value_at(const std::byte* page, std::size_t offset, std::size_t bytes) {
@@ -49,10 +48,7 @@ std::unique_ptr<Symbols> symbols_if_any(std::uintptr_t load_address) {
 SpinWatch::SpinWatch(Runtime& runtime, std::uintptr_t load_address)
     : runtime_(runtime),
       load_address_(load_address),
-      // In virtual time the questions would take part in the projection.
-      copies_(runtime.built_in != nullptr && !multiedge::virtual_time::is_on()
-                  ? runtime.built_in->copies()
-                  : nullptr),
+      copies_(runtime.built_in != nullptr ? runtime.built_in->copies() : nullptr),
       sampler_(runtime.memory, runtime.mutex) {
   if (copies_ == nullptr) return;
   runtime.messenger.on<Question>(
@@ -83,7 +79,6 @@ bool SpinWatch::is_suspect(const Worker& worker, Clock::time_point now) {
   const bool waiting = !worker.wait.what.empty();
   waits.unlock();
   Record& record = records_[worker.id];
-  if (record.told) return false;
   if (std::exchange(record.waits_begun, waits_begun) != waits_begun || waiting ||
       record.due == Clock::time_point()) {
     record.due = now + quiet_before_suspicion;
@@ -93,8 +88,8 @@ bool SpinWatch::is_suspect(const Worker& worker, Clock::time_point now) {
     record.doubts.clear();
     return false;
   }
-  if (!record.doubts.empty()) tell_if_sure(worker.id, record);
-  if (record.told || now < record.due || now < rested_) return false;
+  if (!record.doubts.empty()) rescue_if_sure(worker.id, record);
+  if (now < record.due || now < rested_) return false;
   // A worker that sleeps in a system call reads nothing.
   const std::int64_t cpu_ns = clock_ns(worker.cpu_clock);
   return std::exchange(record.cpu_ns, cpu_ns) != cpu_ns;
@@ -153,21 +148,25 @@ bool SpinWatch::has_newer(const Question& question) const {
          here != (home ? question.released : value_at(twin, offset, question.bytes));
 }
 
-void SpinWatch::tell_if_sure(int worker, Record& record) {
+void SpinWatch::rescue_if_sure(int worker, Record& record) {
   std::unique_lock lock(runtime_.mutex);
   const auto sure = std::ranges::find_if(record.doubts, [](const auto& entry) {
-    return entry.second.confirmed >= confirmations_to_tell;
+    return entry.second.confirmed >= confirmations_to_act;
   });
   if (sure == record.doubts.end()) return;
   const Doubt doubt = sure->second;
+  record.doubts.clear();
   lock.unlock();
-  record.told = true;
+  if (!std::exchange(record.told, true)) tell(worker, doubt);
+  runtime_.rights.guard(*runtime_.memory.page_of(reinterpret_cast<void*>(doubt.read.address)));
+}
+
+void SpinWatch::tell(int worker, const Doubt& doubt) const {
   const std::unique_ptr<Symbols> symbols = symbols_if_any(load_address_);
   const std::string line = symbols != nullptr ? symbols->line_of(doubt.read.instruction) : "";
-  say("worker {} spins {} on a stale copy of {}: node {} has a newer value, which only "
-      "synchronisation brings here. Read and write it as an atomic (edsm_atomic_load and "
-      "edsm_atomic_exchange; PARMACS' LOAD and STORE; with --distribute, the language's own), or "
-      "wait on a condition. `edgedsm cc --races` finds every such race",
+  say("worker {} spins {} on a stale copy of {}: node {} has a newer value. Its page will be kept "
+      "sequentially consistent from now on, which is slow. Declare it volatile, make it an atomic, "
+      "or wait on a condition. `edgedsm cc --races` finds every such race",
       worker, line.empty() ? "in a library" : "at " + line,
       name_of(symbols.get(), doubt.read.address), index(doubt.newer_at.value_or(NodeId{})));
 }

@@ -1,8 +1,9 @@
-// Tells the user of a worker that spins on a stale copy, as a program with a plain flag does.
+// Rescues a worker that spins on a stale copy of a flag that is neither `volatile` nor atomic, or
+// that prebuilt code reads. It has the flag's page guarded (sync/rights.hpp), and tells the user.
 //
-// A worker that has run for seconds with no fault and no wait is a suspect. If it keeps reading a
-// few addresses, the other nodes are asked whether they hold a newer value of those very bytes. In
-// a program without races none can, however long it computes.
+// A worker that has run for most of a second with no fault and no wait is a suspect. If it keeps
+// reading a few addresses, the other nodes are asked whether they hold a newer value of those very
+// bytes. In a program without races none can, however long it computes.
 #pragma once
 
 #include <chrono>
@@ -51,7 +52,8 @@ class SpinWatch {
   void ask_about(const Worker& worker, ReadSampler::Read read);
   void take(NodeId from, Question question);
   bool has_newer(const Question& question) const;
-  void tell_if_sure(int worker, Record& record);
+  void rescue_if_sure(int worker, Record& record);
+  void tell(int worker, const Doubt& doubt) const;
   std::string name_of(const Symbols* symbols, std::uintptr_t address) const;
 
   Runtime& runtime_;

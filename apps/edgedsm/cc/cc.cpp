@@ -206,6 +206,7 @@ int compile(const Language& language, std::span<const std::string> arguments) {
   add(trailing_options(line));
   if (one_machine) add(one_machine->options(line, distribute, own_file("lib")));
   if (distribute && !one_machine) add(distribute_options(line, own_file("lib/edgedsm/toolchain")));
+  if (!distribute && !one_machine) add(flag_options(own_file("lib/edgedsm/toolchain")));
   if (!expander.expanded_any()) return compiler.run();
 
   if (line.goal == Goal::dependencies) compiler.output = expander.scratch_file();

@@ -57,6 +57,8 @@ CompilerLine CompilerLine::parse(std::span<const std::string> words) {
       line.dependency_file = value("-MF");
     } else if (word == "-MD" || word == "-MMD") {
       line.also_dependencies = true;
+    } else if (word == "-fPIC" || word == "-fpic") {
+      line.position_independent = true;
     } else if (is_heap_sanitizer(word)) {
       line.heap_sanitizer = word;
     } else if (takes_value(word)) {

@@ -24,6 +24,8 @@ struct CompilerLine {
   /// -MD or -MMD, and -MF.
   bool also_dependencies = false;
   std::string dependency_file;
+  /// -fPIC or -fpic: its objects may be for a shared library.
+  bool position_independent = false;
   /// An option -fsanitize=... whose runtime replaces malloc, if there is one.
   std::string heap_sanitizer;
 };

@@ -116,26 +116,8 @@ def test_calls_that_are_not_carried_are_refused(names):
         assert f"--distribute does not carry '{name}'" in complaint
 
 
-def test_a_library_that_needs_libgomp_is_refused():
-    Path("deep.c").write_text("#include <omp.h>\nint deep(void) { return omp_get_num_procs(); }")
-    Path("near.c").write_text("int deep(void); int near(void) { return deep(); }")
-    Path("main.c").write_text("int near(void); int main(void) { return near(); }")
-    complaint = refusal(
-        """cc -shared -fPIC -fopenmp deep.c -o libdeep.so
-        cc -shared -fPIC near.c -L. -ldeep -Wl,-rpath,"$PWD" -o libnear.so
-        dcc main.c -L. -lnear"""
-    )
-    assert "libnear.so' uses OpenMP" in complaint
-    shell("""echo 'int near(void) { return 0; }' | cc -shared -xc - -o libnear.so
-          dcc main.c -L. -lnear""")
-
-
 def test_a_sanitizer_with_its_own_heap_is_refused():
     for names in ("address", "undefined,leak", "thread"):
         complaint = shell(f"dcc -fsanitize={names} -c count.c", status=2).stderr
         assert f"-fsanitize={names} brings its own malloc" in complaint
     shell("dcc -fsanitize=undefined -c count.c")
-
-
-def test_a_shared_library_is_refused():
-    assert "private to each node" in shell("dcc -shared count.c", status=2).stderr

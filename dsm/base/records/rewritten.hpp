@@ -2,6 +2,7 @@
 // reads.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace edgedsm::rewritten {
@@ -26,6 +27,10 @@ enum class Verb : std::uint8_t {
   /// An acquire and a release that order plain accesses with atomics only.
   fence,
 };
+
+/// The unwinder's instructions for each rewritten function begin with this one, which changes
+/// nothing: DW_CFA_GNU_args_size, with zero.
+inline constexpr std::array<std::uint8_t, 2> function_mark{0x2e, 0};
 
 /// On the stack, just above the return address of a call that preserves every register and flag.
 struct Instruction {

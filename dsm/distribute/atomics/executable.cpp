@@ -8,7 +8,6 @@
 
 // The executable's definitions of the variables win over these.
 extern "C" {
-thread_local bool edgedsm_alone = false;
 thread_local void (*once_call)() asm("_ZSt11__once_call") = nullptr;
 [[gnu::weak]] extern const void* const* const edgedsm_guard_list[2];
 

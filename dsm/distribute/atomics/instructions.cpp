@@ -3,12 +3,18 @@
 #include <cstddef>
 
 #include "atomics/access.hpp"
-#include "atomics/executable.hpp"
 #include "linux/preserving_call.hpp"
 #include "rewritten.hpp"
 
+extern "C" {
+/// Set in a job of one node, where the program's own atomic instructions will do.
+bool edgedsm_alone = false;
+}
+
 namespace edgedsm::distribute {
 namespace {
+
+const AtStart notes_being_alone([](Runtime&) { edgedsm_alone = this_node.nodes == 1; });
 
 using rewritten::Instruction;
 using Asked = rewritten::Verb;
@@ -74,7 +80,6 @@ void swap_two_words(Instruction& instruction) {
 
 extern "C" [[gnu::visibility("hidden"), gnu::used]] void edgedsm_run_instruction(
     Instruction& instruction) {
-  if (this_node.runtime != nullptr && this_node.nodes == 1) edgedsm_alone = true;
   if (instruction.verb == Asked::flush) return edgedsm_fence(__ATOMIC_SEQ_CST);
   if (instruction.verb == Asked::fence) return edgedsm_fence(__ATOMIC_ACQ_REL);
   if (instruction.bytes == 16) return swap_two_words(instruction);

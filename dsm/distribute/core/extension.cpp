@@ -5,6 +5,7 @@
 
 #include "core/core.hpp"
 #include "core/errands.hpp"
+#include "core/libraries.hpp"
 #include "core/regions.hpp"
 #include "core/shared_stack.hpp"
 #include "core/team.hpp"
@@ -26,6 +27,7 @@ class Distribution final : public Extension {
     const Bytes heap = runtime.memory.heap();
     shared_stacks = {reinterpret_cast<std::uintptr_t>(heap.data()), heap.size()};
     runtime.teams.allow_starts_beside_teams();
+    share_libraries();
     for (const AtStart* part = AtStart::first; part != nullptr; part = part->next)
       part->begin(runtime);
   }
@@ -39,7 +41,18 @@ class Distribution final : public Extension {
     own_locals.use();
     call_on_shared_stack(this_stack.top(), body, argument);
     if (at_thread_end != nullptr) std::exchange(at_thread_end, nullptr)();
+    ThreadLocals::leave();
     forget_teams();
+  }
+
+  void construct_libraries(int argc, char** argv) override {
+    distribute::construct_libraries(argc, share(argv));
+  }
+  bool may_be_unseen_acquire(std::uintptr_t instruction) const override {
+    return distribute::may_be_unseen_acquire(instruction);
+  }
+  std::uintptr_t detour_at(std::uintptr_t instruction) const override {
+    return distribute::detour_at(instruction);
   }
 
   char** share(char** strings) override {
@@ -84,6 +97,12 @@ void detach_thread(int worker) {
 }
 
 }  // namespace edgedsm::distribute
+
+std::size_t edgedsm_library_bytes(std::size_t block_bytes) {
+  if (edgedsm::distribute::libraries.all().empty())
+    edgedsm::fail("the program was built with another release of EdgeDSM: build it again");
+  return edgedsm::distribute::room_for_libraries(block_bytes);
+}
 
 edgedsm::Extension* edgedsm_extension(edgedsm::Runtime& runtime) {
   return new edgedsm::distribute::Distribution(runtime);  // for as long as the process lives

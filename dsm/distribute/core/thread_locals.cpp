@@ -1,72 +1,158 @@
 #include "core/thread_locals.hpp"
 
-#include <link.h>
-
 #include <cstring>
 
 #include "base/bytes.hpp"
 #include "core/core.hpp"
+#include "core/libraries.hpp"
 #include "edgedsm/edgedsm.h"
+#include "linux/next_symbol.hpp"
 
 thread_local char* edgedsm_thread_pointer = nullptr;
+
+/// The loader's name for a thread-local.
+struct ThreadLocalName {
+  std::size_t module;
+  std::size_t offset;
+};
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" void* __tls_get_addr(const ThreadLocalName* name);
 
 namespace edgedsm::distribute {
 namespace {
 
-struct Segment {
-  const void* image = nullptr;
-  std::size_t initialised_bytes = 0;
-  std::size_t bytes = 0;
-  std::size_t alignment = 1;
-  /// How far a real copy starts from a multiple of the alignment, and from the thread pointer.
-  std::size_t misalignment = 0;
-  std::ptrdiff_t from_thread_pointer = 0;
-};
+constinit thread_local ThreadLocals* current_locals = nullptr;
+/// The parts of `current_locals` for the first few modules, as far as they have been looked up.
+constinit thread_local std::array<char*, 32> known_parts{};
 
-/// The loader lists the executable first.
-int describe_segment(dl_phdr_info* program, std::size_t, void* result) {
-  for (const Elf64_Phdr& header : std::span(program->dlpi_phdr, program->dlpi_phnum)) {
-    if (header.p_type != PT_TLS) continue;
-    *static_cast<Segment*>(result) = {
-        reinterpret_cast<const void*>(program->dlpi_addr + header.p_vaddr),
-        header.p_filesz,
-        header.p_memsz,
-        header.p_align,
-        reinterpret_cast<std::uintptr_t>(program->dlpi_tls_data) % header.p_align,
-        static_cast<char*>(program->dlpi_tls_data) -
-            static_cast<char*>(__builtin_thread_pointer())};
-  }
-  return 1;
+/// Where the C library keeps the calling thread's copy.
+char* real_part(const Library& library) {
+  return on_private_stack([name = ThreadLocalName{library.object.dlpi_tls_modid, 0}] {
+    return static_cast<char*>(EDGEDSM_NEXT(__tls_get_addr)(&name));
+  });
 }
 
-const Segment thread_local_segment = [] {
-  Segment segment;
-  dl_iterate_phdr(describe_segment, &segment);
-  return segment;
-}();
+const Elf64_Phdr& segment_of(const Library& library) { return *library.object.segment(PT_TLS); }
+
+void initialise(const Library& library, char* values) {
+  const Elf64_Phdr& segment = segment_of(library);
+  std::memcpy(values, library.object.memory_of(segment).data(), segment.p_filesz);
+  std::memset(values + segment.p_filesz, 0, segment.p_memsz - segment.p_filesz);
+}
+
+const Library& executable() { return libraries.all().front(); }
+
+[[gnu::noinline]] void* look_up(const ThreadLocalName& name) {
+  const Library* const library = libraries.of_module(name.module);
+  if (library == nullptr || library->has_fixed_thread_locals || current_locals == nullptr)
+    return EDGEDSM_NEXT(__tls_get_addr)(&name);
+  char* const part = current_locals->part_of(*library);
+  if (name.module < known_parts.size()) known_parts[name.module] = part;
+  return part + name.offset;
+}
 
 }  // namespace
 
-void ThreadLocals::reset(int node) {
-  const Segment& segment = thread_local_segment;
-  if (segment.bytes == 0) return;
-  if (block_ == nullptr) {
-    block_ = edsm_alloc(segment.bytes + 2 * segment.alignment, "thread-locals", node);
-    copy_ = reinterpret_cast<char*>(
-        round_up(reinterpret_cast<std::uintptr_t>(block_), segment.alignment) +
-        segment.misalignment);
-  }
-  std::memcpy(copy_, segment.image, segment.initialised_bytes);
-  std::memset(copy_ + segment.initialised_bytes, 0, segment.bytes - segment.initialised_bytes);
+ThreadLocals* ThreadLocals::current() { return current_locals; }
+
+ThreadLocals::Part ThreadLocals::make_part(const Library& library) const {
+  const Elf64_Phdr& segment = segment_of(library);
+  const std::size_t alignment = std::max<std::size_t>(segment.p_align, 1);
+  const int error = errno;
+  void* const block = edsm_alloc(segment.p_memsz + 2 * alignment, "thread-locals", node_);
+  errno = error;
+  auto* const values = reinterpret_cast<char*>(
+      round_up(reinterpret_cast<std::uintptr_t>(block), alignment) + segment.p_vaddr % alignment);
+  initialise(library, values);
+  return {block, values};
 }
 
-void ThreadLocals::use() const {
-  if (copy_ != nullptr) edgedsm_thread_pointer = copy_ - thread_local_segment.from_thread_pointer;
+char* ThreadLocals::part_of(const Library& library) {
+  if (library.number == 0) return executable_.values;
+  if (parts_ == nullptr) {
+    parts_ = static_cast<Part*>(edsm_alloc(Libraries::most * sizeof(Part), "thread-locals", node_));
+    std::uninitialized_value_construct_n(parts_, Libraries::most);
+  }
+  Part& part = parts_[library.number];
+  if (part.block == nullptr) part = make_part(library);
+  return part.values;
+}
+
+void ThreadLocals::reset(int node) {
+  if (executable_.block == nullptr) {
+    node_ = node;
+    executable_ = make_part(executable());
+    return;
+  }
+  for (const Library& library : libraries.all()) {
+    if (library.number == 0 || (parts_ != nullptr && parts_[library.number].block != nullptr))
+      initialise(library, part_of(library));
+  }
+}
+
+void ThreadLocals::use() {
+  leave();
+  current_locals = this;
+  edgedsm_thread_pointer = static_cast<char*>(__builtin_thread_pointer()) +
+                           (executable_.values - real_part(executable()));
+  for (const Library& library : libraries.all()) {
+    if (library.has_fixed_thread_locals)
+      std::memcpy(real_part(library), part_of(library), segment_of(library).p_memsz);
+  }
+}
+
+void ThreadLocals::leave() {
+  if (current_locals == nullptr) return;
+  for (const Library& library : libraries.all()) {
+    if (library.has_fixed_thread_locals)
+      std::memcpy(current_locals->part_of(library), real_part(library),
+                  segment_of(library).p_memsz);
+  }
+  current_locals = nullptr;
+  known_parts = {};
 }
 
 void ThreadLocals::free() {
-  edsm_free(block_);
+  edsm_free(executable_.block);
+  for (const Part& part : std::span(parts_, parts_ != nullptr ? Libraries::most : 0))
+    edsm_free(part.block);
+  edsm_free(parts_);
   *this = {};
 }
 
 }  // namespace edgedsm::distribute
+
+using namespace edgedsm::distribute;
+
+extern "C" {
+
+// Older compilers call it with the stack misaligned.
+#ifdef __x86_64__
+[[gnu::force_align_arg_pointer]]
+#endif
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+void* __tls_get_addr(const ThreadLocalName* name) {
+  char* const known = name->module < known_parts.size() ? known_parts[name->module] : nullptr;
+  return known != nullptr ? known + name->offset : look_up(*name);
+}
+
+/// The assembler adds a call of this to each of `__tls_get_addr`, because the linker of an
+/// executable replaces that one by a use of the real thread pointer.
+void* edgedsm_shared_thread_local(char* address) {
+  if (current_locals == nullptr || is_shared(address)) return address;
+  char* const real_pointer = static_cast<char*>(__builtin_thread_pointer());
+  const std::ptrdiff_t shift = edgedsm_thread_pointer - real_pointer;
+  // The executable's own lie next to the thread pointer, and some code asks for that itself.
+  const char* const own = current_locals->part_of(executable()) - shift;
+  if (address >= std::min<const char*>(own, real_pointer) &&
+      address <= std::max<const char*>(own + segment_of(executable()).p_memsz, real_pointer))
+    return address + shift;
+  for (const Library& library : libraries.all()) {
+    if (library.object.dlpi_tls_modid == 0 || library.has_fixed_thread_locals) continue;
+    const std::size_t offset = address - real_part(library);
+    if (offset < segment_of(library).p_memsz) return current_locals->part_of(library) + offset;
+  }
+  return address;
+}
+
+}  // extern "C"

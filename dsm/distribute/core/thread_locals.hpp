@@ -1,6 +1,10 @@
-// The program's thread-locals, which lie in shared memory so that other nodes can follow a pointer
-// to one. The assembler makes the program's code read `edgedsm_thread_pointer` in place of the real
-// thread pointer. Libraries keep their own thread-locals where they were.
+// A program thread's thread-locals. They lie in shared memory, so that other nodes can follow a
+// pointer to one, and so that they belong to the thread and not to the worker that runs it.
+//
+// The assembler makes the executable's code read `edgedsm_thread_pointer` in place of the real
+// thread pointer. Libraries call `__tls_get_addr`, for which we stand in. Those few that use the
+// real thread pointer have their values copied in when a worker takes up a thread, and out when it
+// leaves it.
 #pragma once
 
 #include <cstddef>
@@ -9,18 +13,34 @@ extern "C" thread_local char* edgedsm_thread_pointer;
 
 namespace edgedsm::distribute {
 
-/// A copy of the executable's thread-local segment.
+struct Library;
+
 class ThreadLocals {
  public:
   /// Gives them their initial values. The first call gives them their home.
   void reset(int node);
-  /// Makes them the calling thread's.
-  void use() const;
+  /// Makes them the calling thread's, until it uses others or calls `leave`.
+  void use();
+  static void leave();
   void free();
 
+  /// Null unless the caller runs a thread of the program's.
+  static ThreadLocals* current();
+  /// A library's part is made when it is first used.
+  char* part_of(const Library& library);
+
  private:
-  void* block_ = nullptr;
-  char* copy_ = nullptr;
+  struct Part {
+    void* block;
+    char* values;
+  };
+
+  Part make_part(const Library& library) const;
+
+  int node_ = 0;
+  Part executable_{};
+  /// By the libraries' numbers. Null until one of them has a part.
+  Part* parts_ = nullptr;
 };
 
 }  // namespace edgedsm::distribute

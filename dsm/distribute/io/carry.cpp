@@ -99,10 +99,14 @@ char* lasting_copy(const char* text) {
   return copy;
 }
 
-Register shared_result(Result kind, Register result, const Registers& passed) {
-  if (kind == Result::value || result == 0 || is_everywhere(pointer_in<void>(result)) ||
-      std::ranges::count(passed, result) != 0)
+Register shared_result(Result kind, Register result, const Signature& signature,
+                       const Registers& passed) {
+  if (kind == Result::value || result == 0 || is_everywhere(pointer_in<void>(result)))
     return result;
+  // The registers beyond the call's own arguments may hold anything.
+  for (std::size_t at = 0; at < passed.size(); ++at) {
+    if (passed[at] == result && signature.parameters[at].kind != Takes::value) return result;
+  }
   const int error = errno;
   void* shared = nullptr;
   if (kind == Result::new_stream) shared = make_handle(pointer_in<FILE>(result));
@@ -124,7 +128,7 @@ Register call_on_private_copies(void* function, const Signature& signature, Resu
         return !parameter.safe_if_shared && is_shared(address);
       },
       [&](const Registers& passed) {
-        return shared_result(kind, call_with(function, passed), passed);
+        return shared_result(kind, call_with(function, passed), signature, passed);
       });
 }
 

@@ -16,7 +16,7 @@ namespace {
 const auto* const keeps_streams_open = new std::ios_base::Init;
 
 // The loader calls this after the program's destructors, and before the runtime's.
-[[gnu::destructor]] void stop_carrying() {
+[[gnu::destructor(101)]] void stop_carrying() {
   if (this_node.runtime == nullptr || this_node.number != 0) return;
   std::cout.flush();
   std::clog.flush();

@@ -7,6 +7,7 @@
 #include <climits>
 #include <vector>
 
+#include "core/everywhere.hpp"
 #include "linux/next_symbol.hpp"
 #include "pthreads/job_wide.hpp"
 #include "pthreads/monitor.hpp"
@@ -94,10 +95,10 @@ using namespace edgedsm::distribute;
 
 extern "C" {
 
-// A library's thread-locals are private, and last as long as the worker does.
+// The runtime's own thread-locals last as long as the worker does.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 int __cxa_thread_atexit_impl(Destroy destroy, void* object, void* library) {
-  if (thread_locals == nullptr || !is_shared(object))
+  if (thread_locals == nullptr || !is_everywhere(library))
     return EDGEDSM_NEXT(__cxa_thread_atexit_impl)(destroy, object, library);
   thread_locals->push_back({destroy, object});
   return 0;

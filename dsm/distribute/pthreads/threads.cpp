@@ -1,5 +1,4 @@
 // Making, joining and naming threads. A `pthread_t` is the address of a record in shared memory.
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include <array>
@@ -7,7 +6,6 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "core/everywhere.hpp"
 #include "linux/next_symbol.hpp"
 #include "pthreads/job_wide.hpp"
 #include "pthreads/monitor.hpp"
@@ -72,30 +70,6 @@ int create_thread(pthread_t* thread, const pthread_attr_t& attributes, void* (*b
   return 0;
 }
 
-/// A `std::thread` starts in libstdc++, with an object whose table of virtual functions lies beside
-/// the code that made it.
-bool is_the_programs(void* (*body)(void*), void* argument) {
-  if (is_everywhere(reinterpret_cast<void*>(body))) return true;
-  Dl_info place{};
-  return dladdr(reinterpret_cast<void*>(body), &place) != 0 &&
-         std::strstr(place.dli_fname, "libstdc++") != nullptr &&
-         is_everywhere(*static_cast<void**>(argument));
-}
-
-/// A shared library's thread needs that library's statics, so it stays on their node. The C library
-/// blocks every signal while it makes one, and must not touch shared memory then.
-int create_on_own_node(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*),
-                       void* argument) {
-  return on_private_stack([=] {
-    const pthread_attr_t own_attributes = attributes != nullptr ? *attributes : pthread_attr_t{};
-    pthread_t made = 0;
-    const int error = EDGEDSM_NEXT(pthread_create)(
-        &made, attributes != nullptr ? &own_attributes : nullptr, body, argument);
-    if (error == 0) *thread = made;
-    return error;
-  });
-}
-
 /// Gives `refusal` if there is a deadline, and it comes.
 int join_record(ThreadRecord& record, void** result, const std::optional<Deadline>& deadline,
                 int refusal) {
@@ -138,8 +112,6 @@ extern "C" {
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*),
                    void* argument) noexcept {
   if (!in_program()) return EDGEDSM_NEXT(pthread_create)(thread, attributes, body, argument);
-  if (!is_the_programs(body, argument))
-    return create_on_own_node(thread, attributes, body, argument);
   if (attributes != nullptr) return create_thread(thread, *attributes, body, argument);
   pthread_attr_t defaults;
   pthread_attr_init(&defaults);

@@ -4,7 +4,8 @@ add_library(malloc_programs OBJECT EXCLUDE_FROM_ALL programs/malloc.cpp)
 target_link_libraries(malloc_programs PRIVATE edgedsm_headers)
 edgedsm_pytest(distribute_atomics test_atomics.py)
 # Never built: it tells the linter how to read them.
-add_library(atomics_programs OBJECT EXCLUDE_FROM_ALL atomics/costs.cpp atomics/forms.c atomics/hand_overs.cpp)
+add_library(atomics_programs OBJECT EXCLUDE_FROM_ALL
+  atomics/costs.cpp atomics/flags.c atomics/forms.c atomics/hand_overs.cpp)
 target_link_libraries(atomics_programs PRIVATE edgedsm_headers)
 target_compile_options(atomics_programs PRIVATE -fopenmp)
 set_target_properties(atomics_programs PROPERTIES UNITY_BUILD OFF)
@@ -17,3 +18,12 @@ add_library(openmp_programs OBJECT EXCLUDE_FROM_ALL openmp/tasks.cpp openmp/team
 target_link_libraries(openmp_programs PRIVATE edgedsm_headers)
 target_compile_options(openmp_programs PRIVATE -fopenmp)
 set_target_properties(openmp_programs PROPERTIES UNITY_BUILD OFF)
+edgedsm_pytest(distribute_flags test_flags.py)
+edgedsm_pytest(distribute_libraries test_libraries.py)
+add_library(libraries_programs OBJECT EXCLUDE_FROM_ALL
+  libraries/parts.c libraries/real.c libraries/standard.cpp libraries/user.c)
+pkg_check_modules(HDF5 QUIET hdf5)
+target_include_directories(libraries_programs SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
+target_link_libraries(libraries_programs PRIVATE edgedsm_headers)
+target_compile_options(libraries_programs PRIVATE -fopenmp)
+set_target_properties(libraries_programs PROPERTIES UNITY_BUILD OFF)

@@ -13,7 +13,7 @@ SOURCES = Path(__file__).with_name("threads")
 COMPILERS = {".c": ["cc"], ".cpp": ["c++", "-std=c++20"], ".f90": ["fortran"]}
 ON_1_2_4 = pytest.mark.parametrize("nodes", [1, 2, 4])
 POSIX = """joins stack_size exits mutexes tries conditions rwlocks barriers onces keys semaphores
-    c11 processors library_thread"""
+    c11 processors"""
 FILES = "standard_input large_blocks sockets folders children mappings shared_stream"
 STANDARD = "containers conditions futures waits shared_pointers initialisers unwinding"
 

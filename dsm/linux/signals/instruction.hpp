@@ -19,6 +19,15 @@ inline std::uintptr_t instruction_of([[maybe_unused]] const void* context) {
 #endif
 }
 
+/// Makes the thread go on at another instruction when the handler returns.
+inline void go_on_at(std::uintptr_t instruction, void* context) {
+#ifdef __x86_64__
+  static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_RIP] = static_cast<greg_t>(instruction);
+#else
+  static_cast<ucontext_t*>(context)->uc_mcontext.pc = instruction;
+#endif
+}
+
 /// How many bytes an instruction that reads memory is sure to read. It knows only the plain loads
 /// and comparisons that test a flag, and gives 1 for all else.
 std::size_t least_bytes_read(std::uintptr_t instruction);

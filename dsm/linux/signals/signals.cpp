@@ -117,6 +117,10 @@ void Signals::keep_deliverable(sigset_t& blocked) const { sigdelset(&blocked, ds
 void Signals::handle(int signal, siginfo_t* info, void* context) {
   const int saved_errno = errno;
   Signals& signals = *process.signals;
+  if (signal == SIGILL && process.extension != nullptr) {
+    if (const std::uintptr_t detour = process.extension->detour_at(instruction_of(context)))
+      return go_on_at(detour, context);
+  }
   if (this_worker != nullptr) this_worker->faulting_instruction = instruction_of(context);
   if (signal != signals.dsm_signal_ || info->si_code <= 0 ||
       !signals.resolve_fault_(info->si_addr, attempt_of(context))) {

@@ -1,4 +1,6 @@
-// Stands in for `as`: turns what is atomic into calls, and moves thread-locals to shared memory.
+// Stands in for `as`: checks the rights of `volatile` accesses, and under `--distribute` also turns
+// what is atomic into calls and moves thread-locals to shared memory. It is built once for each
+// scope.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -30,9 +32,9 @@ int assemble(const Words& words) {
     const std::string source = command::read_file(name == "-" ? "/dev/stdin" : name);
     // So that messages name the file as it was given.
     const std::string origin = name.find_first_of("\"\\\n") == name.npos ? name : "-";
-    command::write_file(
-        files.emplace_back().path(),
-        fmt::format("# 1 \"{}\"\n{}", origin, rewrite(source, *own_dialect(source))));
+    command::write_file(files.emplace_back().path(),
+                        fmt::format("# 1 \"{}\"\n{}", origin,
+                                    rewrite(source, *own_dialect(source), Scope::EDGEDSM_SCOPE)));
     assembler.words.push_back(files.back().path());
   };
   for (std::size_t at = 0; at < words.size(); ++at) {

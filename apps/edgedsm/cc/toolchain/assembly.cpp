@@ -9,6 +9,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "rewritten.hpp"
+
 namespace edgedsm::toolchain {
 namespace {
 
@@ -54,13 +56,15 @@ std::vector<std::string_view> split_operands(std::string_view text) {
 
 class Rewriter {
  public:
-  explicit Rewriter(const Dialect& dialect) : dialect_(dialect), comment_(dialect.comment()) {}
+  Rewriter(const Dialect& dialect, Scope scope)
+      : dialect_(dialect), scope_(scope), comment_(dialect.comment()) {}
 
   void add_line(std::string_view line) {
     if (is_annotation(line)) {
       read_annotation(line);
     } else if (line.starts_with('#') && !in_comment_) {
       result_ += line;  // it may give the line in the source
+      volatile_ = {};
     } else {
       for (const std::string& statement : statements_of(line)) add_statement(statement);
     }
@@ -82,14 +86,25 @@ class Rewriter {
     const bool comment = line.starts_with(comment_);
     const bool begins = comment && line.substr(comment_.size()).starts_with('(');
     in_annotation_ = begins || (comment && in_annotation_ && line != "#APP" && line != "#NO_APP");
-    if (begins) atomic_ = false;
+    if (!begins) return in_annotation_;
+    atomic_ = false;
+    volatile_ = {};
     return in_annotation_;
   }
 
   void read_annotation(std::string_view line) {
     // GCC gives every atomic access the alias set -1, which conflicts with all others.
     if (line.find("[-1 ") != nowhere) atomic_ = true;
-    if (line.find("{*memory_blockage}") != nowhere) result_ += in_own_syntax(dialect_.blockage());
+    constexpr std::string_view store = "(set (mem/v";
+    for (std::size_t at = 0; (at = line.find("(mem/v", at)) != nowhere; ++at) {
+      const bool stores = line.substr(0, at + std::size("(mem/v") - 1).ends_with(store);
+      (stores ? volatile_.stores : volatile_.loads) = true;
+    }
+    // The pattern's name comes last. The compiler also calls its own checks of the stack volatile.
+    if (line.find("stack_protect") != nowhere || line.find("probe_stack") != nowhere)
+      volatile_ = {};
+    if (scope_ == Scope::everything && line.find("{*memory_blockage}") != nowhere)
+      result_ += in_own_syntax(dialect_.blockage());
   }
 
   std::string in_own_syntax(const std::string& text) const {
@@ -145,8 +160,11 @@ class Rewriter {
     std::optional<std::string> replacement;
     if (mnemonic.empty() || mnemonic.starts_with('.')) {
       read_directive(mnemonic, text);
+      if (mnemonic == ".cfi_startproc" && scope_ == Scope::everything)
+        replacement =
+            fmt::format("{}; .cfi_escape {}", text, fmt::join(rewritten::function_mark, ","));
     } else {
-      replacement = replace({mnemonic, split_operands(rest), locked, atomic_}, text);
+      replacement = replace({mnemonic, split_operands(rest), locked, atomic_, intel_}, text);
     }
     if (!replacement && locked) result_ += "lock; ";
     result_ += replacement ? *replacement : text;
@@ -158,6 +176,15 @@ class Rewriter {
   }
 
   std::optional<std::string> replace(const Statement& statement, std::string_view text) {
+    std::optional<std::string> replacement;
+    if (scope_ == Scope::everything) replacement = distributed(statement, text);
+    if (!replacement && !statement.locked && (volatile_.loads || volatile_.stores))
+      replacement = dialect_.checked(statement, volatile_);
+    if (replacement) volatile_ = {};
+    return replacement;
+  }
+
+  std::optional<std::string> distributed(const Statement& statement, std::string_view text) {
     note_guard(text);
     atomic_ = false;
     if (intel_.empty()) return dialect_.replace(statement);
@@ -179,6 +206,7 @@ class Rewriter {
   }
 
   const Dialect& dialect_;
+  Scope scope_;
   std::string_view comment_;
   std::string result_;
   std::set<std::string> guards_;
@@ -186,6 +214,8 @@ class Rewriter {
   std::string intel_;
   bool in_comment_ = false;
   bool in_annotation_ = false;
+  /// It is about the next instruction that has an operand in memory.
+  VolatileUse volatile_;
   // These two are about the next instruction.
   bool atomic_ = false;
   bool locked_ = false;
@@ -197,8 +227,8 @@ std::string Statement::text() const {
   return fmt::format("{}{} {}", locked ? "lock " : "", mnemonic, fmt::join(operands, ", "));
 }
 
-std::string rewrite(std::string_view source, const Dialect& dialect) {
-  Rewriter rewriter(dialect);
+std::string rewrite(std::string_view source, const Dialect& dialect, Scope scope) {
+  Rewriter rewriter(dialect, scope);
   while (!source.empty()) {
     const std::size_t end = std::min(source.find('\n'), source.size());
     rewriter.add_line(source.substr(0, end));

@@ -16,8 +16,16 @@ struct Statement {
   bool locked = false;
   /// The compiler's annotation says that its access is atomic, though it may be a plain move.
   bool atomic = false;
+  /// It is in Intel's syntax, which this directive has chosen. Otherwise it is empty.
+  std::string_view intel{};
 
   std::string text() const;
+};
+
+/// What an instruction does to a `volatile` object.
+struct VolatileUse {
+  bool loads = false;
+  bool stores = false;
 };
 
 /// What differs between processors. A replacement is one line, with `;` between its statements.
@@ -31,14 +39,23 @@ class Dialect {
   virtual std::optional<std::string> replace(const Statement& statement) const = 0;
   /// For a place where the compiler has kept itself from reordering, and left no instruction.
   virtual std::string blockage() const = 0;
+  /// The instruction between the checks of its rights. Empty if it has no operand in memory.
+  virtual std::optional<std::string> checked(const Statement& /*statement*/,
+                                             VolatileUse /*use*/) const {
+    return std::nullopt;
+  }
 };
 
 /// `source` is the whole text that will be rewritten.
 std::unique_ptr<Dialect> x86_dialect(std::string_view source);
 std::unique_ptr<Dialect> aarch64_dialect(std::string_view source);
 
+/// A program that is built without `--distribute` has only its flags rewritten.
+enum class Scope : bool { everything, flags };
+
 /// Lines keep their numbers. An atomic instruction that is not understood stays, for the linker to
 /// refuse.
-std::string rewrite(std::string_view source, const Dialect& dialect);
+std::string rewrite(std::string_view source, const Dialect& dialect,
+                    Scope scope = Scope::everything);
 
 }  // namespace edgedsm::toolchain

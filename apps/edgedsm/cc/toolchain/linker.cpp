@@ -7,7 +7,6 @@
 #include <optional>
 #include <set>
 
-#include "cc/distribute.hpp"
 #include "cc/expander.hpp"
 #include "cc/toolchain/refusals.hpp"
 #include "system.hpp"
@@ -31,17 +30,13 @@ bool is_replaced(std::string_view word) {
 }
 
 /// These stand in for functions of the C library, so they go before it.
-Words our_libraries() {
+Words our_libraries(bool for_library) {
   const std::string runtime = own_library("libedgedsm.so");
-  return {"--push-state",
-          "--no-as-needed",
-          "--whole-archive",
-          own_library("libedgedsm-start.a"),
-          own_library("libedgedsm-distribute.so"),
-          runtime,
-          "--pop-state",
-          "-rpath",
-          std::filesystem::path(runtime).parent_path()};
+  Words words{"--push-state", "--no-as-needed", "--whole-archive"};
+  if (!for_library) words.push_back(own_library("libedgedsm-start.a"));
+  append(words, {own_library("libedgedsm-distribute.so"), runtime, "--pop-state", "-rpath",
+                 std::filesystem::path(runtime).parent_path()});
+  return words;
 }
 
 std::string output_file(const Words& words) {
@@ -102,10 +97,9 @@ int check(const command::Tool& linker, const std::string& program) {
 }
 
 int link(const Words& words) {
-  if (has(words, "-shared")) throw std::invalid_argument(std::string(command::no_shared_library));
   command::Tool linker = real_tool("collect2");
   const bool whole_program = !has(words, "-r") && !has(words, "--version") && !has(words, "--help");
-  if (whole_program) append(linker.words, our_libraries());
+  if (whole_program) append(linker.words, our_libraries(has(words, "-shared")));
   append(linker.words, words);
   std::erase_if(linker.words, is_replaced);
 

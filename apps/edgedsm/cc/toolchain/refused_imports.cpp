@@ -46,12 +46,6 @@ constexpr std::array rules{
          "it would act on the threads of one node alone"},
     Rule{openmp_entries, "it is not among the OpenMP entries that EdgeDSM has"}};
 
-/// The compiler's and our own. None of them uses OpenMP.
-constexpr std::string_view usual_libraries =
-    "libc.so* libm.so* libmvec.so* libdl.so* librt.so* libpthread.so* ld-linux* libgcc_s.so* "
-    "libstdc++.so* libgfortran.so* libquadmath.so* libedgedsm* libmultiedge*";
-constexpr std::string_view openmp_libraries = "libgomp*.so* libomp.so* libiomp5.so*";
-
 bool matches(std::string_view patterns, const std::string& name) {
   std::istringstream words{std::string(patterns)};
   for (std::string pattern; words >> pattern;) {
@@ -60,39 +54,11 @@ bool matches(std::string_view patterns, const std::string& name) {
   return false;
 }
 
-std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
-/// Directly, or through the libraries that it needs.
-bool needs_openmp(const std::string& library) {
-  const DynamicTable table = DynamicTable::of(library);
-  if (std::ranges::any_of(table.imported, is_openmp_entry)) return true;
-  if (table.libraries.empty()) return false;
-  std::istringstream lines(
-      output_of({.words = {"ldd", "--", library}, .advice = "install libc-bin"}));
-  for (std::string word; lines >> word;) {
-    if (matches(openmp_libraries, word)) return true;
-  }
-  return false;
-}
-
-/// The map has a line "LOAD FILE" for each file that the linker has read.
-std::set<std::string> other_libraries(const std::string& map) {
-  std::set<std::string> paths;
-  std::istringstream lines(map);
-  for (std::string line; std::getline(lines, line);) {
-    if (!line.starts_with("LOAD ")) continue;
-    const std::string path = line.substr(line.find(' ') + 1);
-    const std::string name = file_name(path);
-    if (matches("*.so *.so.*", name) && !matches(usual_libraries, name)) paths.insert(path);
-  }
-  return paths;
-}
-
 }  // namespace
 
 bool is_openmp_entry(std::string_view name) { return matches(openmp_entries, std::string(name)); }
 
-Words refused_imports(const std::string& program, const LinkMap& map) {
+Words refused_imports(const std::string& program, const LinkMap& /*map*/) {
   const DynamicTable table = DynamicTable::of(program);
   const DynamicTable ours = DynamicTable::of(own_library("libedgedsm-distribute.so"));
   Words refusals;
@@ -102,15 +68,6 @@ Words refused_imports(const std::string& program, const LinkMap& map) {
         std::ranges::find_if(rules, [&](const Rule& each) { return matches(each.patterns, name); });
     if (rule == rules.end() || rule->reason.empty()) continue;
     refusals.push_back(fmt::format("--distribute does not carry '{}': {}", name, rule->reason));
-  }
-  const auto is_usual = [](const std::string& name) { return matches(usual_libraries, name); };
-  if (std::ranges::all_of(table.libraries, is_usual)) return refusals;
-  for (const std::string& library : other_libraries(map())) {
-    if (!matches(openmp_libraries, file_name(library)) && !needs_openmp(library)) continue;
-    refusals.push_back(fmt::format(
-        "'{}' uses OpenMP, but a shared library's variables are private to each node: link its "
-        "serial version, or build it as a static library with --distribute",
-        library));
   }
   return refusals;
 }

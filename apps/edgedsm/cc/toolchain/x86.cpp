@@ -157,7 +157,15 @@ bool is_fence(const Statement& statement) {
           operands[1].ends_with("(%rsp)"));
 }
 
+/// Code for a shared library calls `__tls_get_addr`. The linker of an executable puts a use of the
+/// real thread pointer in place of that call and the instruction before it, so nothing may come
+/// between.
 std::optional<std::string> with_thread_pointer(Statement statement) {
+  const std::string text = statement.text();
+  if (mentions(text, "@tlsgd(") || mentions(text, "@tlsld("))
+    return fmt::format("{}; {}", x86_marker, text);
+  if (statement.mnemonic.starts_with("call") && mentions(text, "__tls_get_addr@"))
+    return text + "; mov %rax,%rdi; call *edgedsm_shared_thread_local@GOTPCREL(%rip)";
   for (std::string_view& operand : statement.operands) {
     if (operand == "%fs:0" || operand == "%fs:0x0") {
       operand = "%fs:edgedsm_thread_pointer@tpoff";
@@ -195,13 +203,40 @@ class X86 final : public Dialect {
         fmt::format("--distribute cannot carry the atomic instruction '{}'", statement.text()));
   }
 
+  /// The checks' conventions are in dsm/runtime/right_checks.hpp.
+  std::optional<std::string> checked(const Statement& statement, VolatileUse use) const override {
+    const auto memory = std::ranges::find_if(statement.operands, [&](std::string_view operand) {
+      return mentions(operand, statement.intel.empty() ? "(" : "[") && !mentions(operand, "%st(");
+    });
+    const std::string_view name = statement.mnemonic;
+    if (memory == statement.operands.end() || mentions(*memory, ":") || name.starts_with("lea"))
+      return std::nullopt;
+    const auto in_ours = [&](const std::string& text) {
+      return statement.intel.empty() ? text
+                                     : fmt::format(".att_syntax; {}; {}", text, statement.intel);
+    };
+    // An operand may begin with the star of an indirect call, and end with a mask in braces.
+    std::string_view place = memory->substr(memory->starts_with('*') ? 1 : 0);
+    place = place.substr(0, place.find('{'));
+    std::string checks;
+    if (use.loads) checks += "; call *edgedsm_check_load@GOTPCREL(%rip)";
+    if (use.stores) checks += "; call *edgedsm_check_store@GOTPCREL(%rip)";
+    const bool moves_stack = name.starts_with("push") || name.starts_with("pop") ||
+                             name.starts_with("call") || name.starts_with("jmp");
+    return fmt::format("{}; {}; {}; {}; {}", in_ours("mov %rax,-24(%rsp)"),
+                       statement.intel.empty() ? fmt::format("lea {},%rax", place)
+                                               : fmt::format("lea rax,{}", place),
+                       in_ours("mov %rax,-16(%rsp); mov -24(%rsp),%rax" + checks), statement.text(),
+                       in_ours(moves_stack ? "" : checks));
+  }
+
  private:
   /// The library sets `edgedsm_alone` in a job of one node. The test leaves the flags as they are.
   static std::string either(const std::string& plain, const std::string& distributed) {
     const std::string restore = fmt::format("pop %rcx; lea {}(%rsp),%rsp", red_zone);
     return fmt::format(
-        "lea -{0}(%rsp),%rsp; push %rcx; {1}; movzbl %fs:edgedsm_alone@tpoff,%ecx; jrcxz 73301f; "
-        "{2}; {1}; {3}; jmp 73302f; 73301: {2}; {4}; 73302:",
+        "lea -{0}(%rsp),%rsp; push %rcx; mov edgedsm_alone@GOTPCREL(%rip),%rcx; "
+        "movzbl (%rcx),%ecx; jrcxz 73301f; {2}; {1}; {3}; jmp 73302f; 73301: {2}; {4}; 73302:",
         red_zone, x86_marker, restore, plain, distributed);
   }
 

@@ -50,13 +50,13 @@ static inline void in_threads(void (*body)(int number)) {
   CHECK(nodes_used == (1U << edsm_nodes()) - 1);
 }
 
-/* Runs `body` in one thread, which is not on node 0 unless there is no other. */
+/* Runs `body` in one thread, which is not on node 0 unless the second slot is there too. */
 static inline void elsewhere(void (*body)(int number)) {
   struct Member member = {body, 0, 0};
   pthread_t handle;
   CHECK(pthread_create(&handle, NULL, run_member, &member) == 0);
   CHECK(pthread_join(handle, NULL) == 0);
-  CHECK(member.node != 0 || edsm_nodes() == 1);
+  CHECK(member.node != 0 || edsm_node_of(1) == 0);
 }
 
 static inline struct timespec from_now(clockid_t clock, long ms) {

@@ -1,6 +1,5 @@
 /* pthreads, POSIX semaphores and C11's threads. */
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
-#include <dlfcn.h>
 #include <errno.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -386,15 +385,6 @@ static void count_processors(int number) {
 
 static void processors(void) { in_threads(count_processors); }
 
-/* The body is a function of a shared library. */
-static void library_thread(void) {
-  pthread_t thread;
-  void* result = NULL;
-  void* const own_pid = dlsym(dlopen("libc.so.6", RTLD_NOW), "getpid");
-  CHECK(pthread_create(&thread, NULL, (void* (*)(void*))own_pid, NULL) == 0);
-  CHECK(pthread_join(thread, &result) == 0 && (pid_t)(intptr_t)result == getpid());
-}
-
 static void lock_twice(void) {
   pthread_mutex_lock(&mutex);
   pthread_mutex_lock(&mutex);
@@ -402,9 +392,9 @@ static void lock_twice(void) {
 
 int main(int argc, char** argv) {
   static const struct Case cases[] = {
-      CASE(joins),          CASE(many_detached), CASE(stack_size), CASE(exits),   CASE(main_exits),
-      CASE(mutexes),        CASE(tries),         CASE(conditions), CASE(rwlocks), CASE(barriers),
-      CASE(onces),          CASE(keys),          CASE(semaphores), CASE(c11),     CASE(processors),
-      CASE(library_thread), CASE(lock_twice),    {NULL, NULL}};
+      CASE(joins),      CASE(many_detached), CASE(stack_size), CASE(exits),   CASE(main_exits),
+      CASE(mutexes),    CASE(tries),         CASE(conditions), CASE(rwlocks), CASE(barriers),
+      CASE(onces),      CASE(keys),          CASE(semaphores), CASE(c11),     CASE(processors),
+      CASE(lock_twice), {NULL, NULL}};
   return run_cases(argc, argv, cases);
 }

@@ -1,0 +1,129 @@
+"""Shared libraries as part of a distributed program."""
+
+import functools
+import subprocess
+from pathlib import Path
+
+import pytest
+from machines import machine_text
+
+from jobs import EDGEDSM, run
+
+SOURCES = Path(__file__).with_name("libraries")
+JOBS = pytest.mark.parametrize("job", ["-n 1 -t 4", "-n 2 -t 2", "-n 4"])
+PARTS = "variables counters own_flag own_thread thread_local_pointer own_team thread_locals"
+REAL = "gmp mpfr gsl fftw lapack sqlite hdf5 zlib"
+PREBUILT = ("cc", "-O2")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("libraries")
+
+
+@pytest.fixture(scope="module")
+def build(folder):
+    @functools.cache
+    def program(language, source, *options):
+        output = folder / f"program{program.cache_info().currsize}"
+        command = [EDGEDSM, language, "--distribute", "-fopenmp", SOURCES / source, *options]
+        subprocess.run([*command, "-o", output], cwd=folder, check=True)
+        return output
+
+    return program
+
+
+@pytest.fixture(scope="module")
+def library(folder):
+    """Builds parts.c in two steps, as libtool does."""
+
+    @functools.cache
+    def built_by(*compiler):
+        output = folder / f"libparts{built_by.cache_info().currsize}.so"
+        for step in (["-c", SOURCES / "parts.c"], ["-shared", "parts.o", "-o", output]):
+            subprocess.run([*compiler, "-fPIC", "-fopenmp", *step], cwd=folder, check=True)
+        return output
+
+    return built_by
+
+
+def check(program, names, job, around=("", ""), **more):
+    result = run(*job.split(), program, *names.split(), **more)
+    passed = "".join(f"{name} passed\n" for name in names.split())
+    assert result.stdout == around[0] + passed + around[1]
+    return result
+
+
+def check_parts(program, names, job, **more):
+    return check(program, names, job, ("constructed\n", "destroyed, made once\n"), **more)
+
+
+def linked_with(build, path):
+    return build("cc", "user.c", "-O1", "-Wl,--no-as-needed", path)
+
+
+@JOBS
+def test_a_prebuilt_library(build, library, job):
+    check_parts(linked_with(build, library(*PREBUILT)), PARTS, job)
+
+
+@pytest.mark.parametrize("job", ["-n 2 --protocol sc", "-n 2 --vm mprotect --block 16K"])
+def test_in_other_kinds_of_job(build, library, job):
+    check_parts(linked_with(build, library(*PREBUILT)), PARTS, job)
+
+
+def test_a_library_that_was_built_with_distribute(build, library):
+    path = library(EDGEDSM, "cc", "--distribute", "-O2")
+    result = check_parts(linked_with(build, path), PARTS + " callers_flag", "-n 4")
+    assert [node["dsm"]["pages_guarded"] for node in result.stats["nodes"]] == [0] * 4
+
+
+def test_a_library_whose_thread_locals_are_fixed(build, library):
+    path = library(*PREBUILT, "-ftls-model=initial-exec")
+    check_parts(linked_with(build, path), "own_thread thread_locals", "-n 2 -t 2")
+
+
+@JOBS
+def test_dlopen_loads_it_everywhere(build, library, folder, job):
+    program = build("cc", "user.c", "-O1", "-fPIC", f"-Wl,-rpath,{folder}")
+    check_parts(program, "handles " + PARTS, job, env={"LIBRARY": library(*PREBUILT).name})
+
+
+def test_in_virtual_time(build, library, folder):
+    (folder / "machine").write_text(machine_text())
+    program = build("cc", "user.c", "-O1", "-fPIC", f"-Wl,-rpath,{folder}")
+    job = f"-n 2 --virtual-time --machine {folder}/machine"
+    check_parts(program, PARTS, job, env={"LIBRARY": str(library(*PREBUILT))})
+
+
+def test_prebuilt_loads_and_stores_of_a_flag_in_the_programs_memory(build, library):
+    check_parts(linked_with(build, library(*PREBUILT)), "callers_flag", "-n 2")
+
+
+@JOBS
+def test_what_the_standard_library_keeps(build, job):
+    check(build("c++", "standard.cpp", "-std=c++20"), "exceptions settings global_locale", job)
+
+
+@pytest.mark.parametrize("job", ["-n 1 -t 4", "-n 4"])
+def test_libraries_as_debian_ships_them(build, job, tmp_path):
+    packages = "mpfr gsl fftw3 lapacke openblas sqlite3 hdf5 zlib".split()
+    asked = subprocess.check_output(["pkg-config", "--cflags", "--libs", *packages], text=True)
+    check(build("cc", "real.c", *asked.split()), REAL, job, env={"FOLDER": str(tmp_path)})
+
+
+@pytest.mark.parametrize(
+    ("way", "status", "message"),
+    [
+        ("stop", 0, "STOP converged"),
+        ("error-stop", 1, "ERROR STOP diverged"),
+        ("bounds", 2, "Index '4' of dimension 1 of array 'numbers' above upper bound of 3"),
+        ("read", 2, "Bad integer for item 1 in list input"),
+        ("warning", 0, "An array temporary was created"),
+    ],
+)
+def test_fortran_speaks_from_any_node_and_keeps_its_files(build, tmp_path, way, status, message):
+    program = build("fortran", "messages.f90", "-fcheck=all")
+    result = run("-n", 2, "-t", 2, program, way, tmp_path / "results", check=False)
+    assert result.status == status and message in result.stderr
+    assert (tmp_path / "results").read_text() == "kept\n"
