@@ -40,6 +40,7 @@ edgedsm_layer(edgedsm_linux linux SEES edgedsm_stats SOURCES
   memory/program_image.cpp memory/reservation.cpp memory/uffd.cpp
   signals/handler_relay.cpp signals/instruction.cpp signals/signal_wrappers.cpp
   signals/signals.cpp start/restart.cpp start/thread_stacks.cpp
+  start/processor.cpp
   libc/bounce.cpp libc/forked_child.cpp
   libc/file_wrappers.cpp libc/io_wrappers.cpp libc/process_wrappers.cpp libc/stdio_wrappers.cpp)
 # They define the very functions that fortified headers would define inline.
@@ -47,7 +48,7 @@ set_source_files_properties(linux/libc/file_wrappers.cpp linux/libc/io_wrappers.
   linux/libc/process_wrappers.cpp linux/libc/stdio_wrappers.cpp
   PROPERTIES COMPILE_OPTIONS -U_FORTIFY_SOURCE)
 edgedsm_layer(edgedsm_wiring runtime SEES edgedsm_linux SOURCES
-  api.cpp entry.cpp host_limits.cpp read_sampler.cpp spin_watch.cpp
+  api.cpp common_features.cpp entry.cpp host_limits.cpp identity.cpp read_sampler.cpp spin_watch.cpp
   protocol_library.cpp reporter.cpp right_checks.cpp runtime.cpp supervisor.cpp workers.cpp)
 edgedsm_layer(edgedsm_parmacs parmacs SEES edgedsm_wiring SOURCES objects.cpp parmacs.cpp)
 

@@ -21,6 +21,8 @@ struct Process {
   Signals* signals = nullptr;
   /// Null unless the program was built with `--distribute`.
   Extension* extension = nullptr;
+  /// How the nodes' processors differ, in words. Null if they do not.
+  const char* unlike_processors = nullptr;
   /// Called before the node dies. Safe in a signal handler.
   void (*last_words)() = nullptr;
   /// Called when a worker's own code makes a thread.

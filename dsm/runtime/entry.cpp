@@ -1,12 +1,10 @@
 // How a node starts and ends. The runtime takes control between the libraries' constructors and
 // the program's, so that the program's constructors, `main` and destructors run on node 0 only.
-#include <sys/personality.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <sstream>
+#include <cstring>
 #include <stdexcept>
 #include <thread>
 
@@ -15,7 +13,9 @@
 #include "linux/signals/handler_relay.hpp"
 #include "linux/stacks.hpp"
 #include "linux/start/restart.hpp"
+#include "runtime/common_features.hpp"
 #include "runtime/host_limits.hpp"
+#include "runtime/identity.hpp"
 #include "runtime/right_checks.hpp"
 #include "runtime/runtime.hpp"
 
@@ -24,65 +24,15 @@ namespace {
 
 using MainFunction = int (*)(int, char**, char**);
 
-/// What must be equal on every node for addresses and messages to mean the same.
-struct Identity {
-  std::size_t file_hash;
-  std::uintptr_t load_address;
-  std::size_t settings_hash;
-  /// As `describe_libraries` gives them.
-  std::string libraries;
-};
-
-/// The first line of `text` that `other` does not have in the same place.
-std::string_view first_difference(std::string_view text, std::string_view other) {
-  const auto equal =
-      static_cast<std::size_t>(std::ranges::mismatch(text, other).in1 - text.begin());
-  text.remove_prefix(text.substr(0, equal).rfind('\n') + 1);
-  return text.empty() ? "no further library" : text.substr(0, text.find('\n'));
-}
-
-void check_identities(multiedge::Job& job, const ProgramImage& image, std::string libraries,
-                      std::string_view settings) {
-  const Identity own{image.file_hash, image.load_address, std::hash<std::string_view>()(settings),
-                     std::move(libraries)};
-  const std::vector<std::string> all = job.exchange(fmt::format(
-      "{} {} {} {}", own.file_hash, own.load_address, own.settings_hash, own.libraries));
-  if (job.self() != NodeId{0}) return;
-  // Containers may forbid it, and then only the program's own addresses can be made equal.
-  const bool fixed_addresses = (personality(0xffffffff) & ADDR_NO_RANDOMIZE) != 0;
-  bool warned = false;
-  for (std::size_t node = 1; node < all.size(); ++node) {
-    Identity other{};
-    std::istringstream fields(all[node]);
-    fields >> other.file_hash >> other.load_address >> other.settings_hash >> std::ws;
-    std::getline(fields, other.libraries, '\0');
-    if (other.file_hash != own.file_hash) fail_with("node {} runs a different binary", node);
-    if (other.settings_hash != own.settings_hash) fail_with("node {} has different settings", node);
-    if (other.load_address != own.load_address) {
-      fail_with("node {} has the program at a different load address: link it with -no-pie", node);
-    }
-    if (other.libraries == own.libraries) continue;
-    if (fixed_addresses) {
-      fail_with(
-          "node {} has its libraries at different load addresses: {}, where node 0 has {}; every "
-          "host needs the same libraries",
-          node, first_difference(other.libraries, own.libraries),
-          first_difference(own.libraries, other.libraries));
-    }
-    if (!std::exchange(warned, true)) {
-      say("address randomisation is on, so pointers into libraries, such as stdout, must stay out "
-          "of shared memory");
-    }
-  }
-}
-
-Runtime& set_up() {
+Runtime& set_up(char** argv) {
   // Joining may load a scheduler's libraries, which no shared pointer leads into.
   std::string libraries = describe_libraries();
   process.job = multiedge::Job::join().release();
   multiedge::Job& job = *process.job;
   if (job.nodes() > max_nodes)
     fail_with("{} nodes asked for; the limit is {}", job.nodes(), max_nodes);
+  const std::string processors = keep_to_common_features(job, argv);
+  if (!processors.empty()) process.unlike_processors = strdup(processors.c_str());
   multiedge::Config config;
   Settings settings;
   read_environment(config.settings());
@@ -180,7 +130,7 @@ int __libc_start_main(edgedsm::MainFunction main, int argc, char** argv, void (*
   using namespace edgedsm;
   try {
     restart_at_fixed_addresses(argv);
-    Runtime& runtime = set_up();
+    Runtime& runtime = set_up(argv);
     if (runtime.job.self() != NodeId{0}) serve_as_other_node(runtime);
     prepare_main(runtime);
   } catch (const std::exception& error) {

@@ -1,11 +1,12 @@
 """Jobs under the limits that batch systems set, and on hosts that were set up differently."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from jobs import BUILD, needs_lab, run
+from jobs import BUILD, HIDE_AVX2, needs_avx2, needs_lab, run
 
 CONFINED = BUILD / "tests" / "dsm-confined"
 # With this variable a node starts as it does on a host of a real cluster.
@@ -49,6 +50,38 @@ def test_the_restart_leaves_the_programs_limits_and_variables_as_they_were():
     tunable = {"GLIBC_TUNABLES": "glibc.malloc.perturb=0"}
     result = run_after("ulimit -s unlimited", "surroundings", env=ON_A_HOST | tunable)
     assert result.stdout == "stack -1\nGLIBC_TUNABLES=glibc.malloc.perturb=0\ndone\n"
+
+
+@needs_avx2
+@pytest.mark.parametrize("lesser", [0, 1])
+def test_the_c_library_uses_only_the_features_that_every_host_has(lesser):
+    script = f'[ "$EDGEDSM_NODE" != {lesser} ] || export {HIDE_AVX2}'
+    result = run_after(script, "chosen-versions", env=ON_A_HOST)
+    assert result.stdout == "same\ndone\n"
+    assert f"the processor of node {lesser} lacks AVX2, " in result.stderr
+
+
+@needs_avx2
+def test_hiding_features_leaves_the_programs_variables_as_they_were():
+    result = run_after(on_node_1(f"export {HIDE_AVX2}"), "surroundings", env=ON_A_HOST)
+    assert result.stdout.splitlines()[1:] == ["done"] and "lacks AVX2" in result.stderr
+
+
+@pytest.mark.parametrize(("kind", "words"), [("sha1", "build ID "), ("none", "no build ID, hash ")])
+def test_another_build_of_a_library_is_named_though_its_size_is_the_same(tmp_path, kind, words):
+    def build(node, value):
+        (tmp_path / str(node)).mkdir(exist_ok=True)
+        command = f"cc -shared -Wl,--build-id={kind} -xc - -o {node}/libown.so".split()
+        subprocess.run(command, input=f"int own = {value};", text=True, cwd=tmp_path, check=True)
+
+    script = f"export LD_PRELOAD={tmp_path}/$EDGEDSM_NODE/libown.so"
+    build(0, 1)
+    build(1, 1)
+    assert run_after(script, "library-pointers", env=ON_A_HOST).stdout.endswith("done\n")
+    build(1, 2)
+    result = run_after(script, "library-pointers", env=ON_A_HOST, check=False)
+    assert (result.status, result.stdout) == (1, "")
+    assert f"node 1 has libown.so ({words}" in result.stderr
 
 
 @pytest.mark.parametrize("env", [{}, ON_A_HOST], ids=["lab", "host"])

@@ -133,10 +133,7 @@ def test_exit_in_every_worker_at_once():
     ("on_node_1", "cause"),
     [
         (f'exec "{BUILD}/tests/dsm-working" statics', "node 1 runs a different binary"),
-        (
-            "export LD_PRELOAD=libresolv.so.2",
-            "node 1 has its libraries at different load addresses",
-        ),
+        ("export LD_PRELOAD=libresolv.so.2", "node 1 has libresolv.so.2 (build ID "),
         ("export EDGEDSM_BLOCK=8K", "node 1 has different settings"),
     ],
 )

@@ -57,7 +57,9 @@ std::vector<Setting> Config::settings() {
                       "on a real cluster, find which NICs reach which; off trusts their order"),
       Setting::integer("frame-bytes", frame_bytes, wire::min_frame_limit, wire::max_frame_bytes,
                        "the most that a frame holds, where the MTUs allow more"),
-      Setting::toggle("secure", secure, "authenticate and encrypt every frame, with AES-256-GCM"),
+      Setting::toggle("secure", secure,
+                      "authenticate and encrypt every frame, with AES-256-GCM; in the lab, off "
+                      "unless it is given"),
       Setting::toggle("udp-offload", udp_offload,
                       "pass runs of UDP datagrams through the kernel as one packet"),
       Setting::text(

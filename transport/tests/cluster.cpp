@@ -66,7 +66,9 @@ std::uint64_t Member::word(std::size_t offset) const {
   return __atomic_load_n(reinterpret_cast<const std::uint64_t*>(&memory[offset]), __ATOMIC_ACQUIRE);
 }
 
-Config udp_on_loopback() { return {.link_type = "udp", .nics = "lo,lo", .bind_threads = false}; }
+Config udp_on_loopback() {
+  return {.link_type = "udp", .nics = "lo,lo", .secure = false, .bind_threads = false};
+}
 
 std::vector<Statistics> Cluster::run(const std::function<void(Member&)>& body) const {
   Meeting meeting(nodes);

@@ -120,7 +120,8 @@ int calibrate(std::span<const std::string> arguments) {
 
 int calibrate_as_node() {
   const auto job = multiedge::Job::join();
-  multiedge::Config config;
+  // It times the kernel alone, with frames that hold no data.
+  multiedge::Config config{.secure = false};
   multiedge::read_environment(calibrated_settings(config));
   try {
     const Measurement measured = measure_machine(*job, config);

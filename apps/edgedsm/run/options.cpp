@@ -60,6 +60,10 @@ std::optional<RunOptions> RunOptions::parse(std::span<const std::string> argumen
     throw std::invalid_argument("name a program to run, as in `edgedsm run -n 4 fft --verify`");
   }
   options.dsm.check_policy();
+  // Nobody else can see the frames of a lab.
+  if (options.hosts.file.empty() && !options.given.contains("secure")) {
+    options.transport.secure = false;
+  }
   options.virtual_time.resolve(options.given, options.transport, options.native);
   if (!options.hosts.file.empty()) {
     resolve_hosts(options);

@@ -200,3 +200,8 @@ def _lab_is_allowed():
 
 # Asked of the system and not of the command, so that a broken lab fails instead of being skipped.
 needs_lab = pytest.mark.skipif(not _lab_is_allowed(), reason="user namespaces are not allowed here")
+needs_avx2 = pytest.mark.skipif(
+    " avx2 " not in Path("/proc/cpuinfo").read_text(), reason="this processor has no AVX2 to hide"
+)
+# With this variable, the C library chooses its functions as it would on an older processor.
+HIDE_AVX2 = "GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2,-FMA,-AVX512F,-AVX512VL"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from jobs import ACTOR, BUILD
+from jobs import ACTOR, BUILD, HIDE_AVX2, needs_avx2
 
 LU = BUILD / "libexec/edgedsm/lu"
 
@@ -30,9 +30,24 @@ class Scheduled:
             assert bytes(range(1, 100)) in seen and bytes.fromhex(lines[3]) not in seen
         assert keys[0] != keys[1]
 
-    @pytest.mark.parametrize("secure", ["off", "on"])
-    def test_a_dsm_program_gets_equal_addresses_and_verifies(self, start, secure):
-        done = start(LU, "--size", "test", "--verify", EDGEDSM_SECURE=secure)
+    @pytest.mark.parametrize("variables", [{}, {"EDGEDSM_SECURE": "off"}], ids=["default", "off"])
+    def test_frames_are_encrypted_unless_that_is_turned_off(self, site, start, variables):
+        # In two parts, since the scheduler sends the command line in the clear.
+        script = f'exec "{ACTOR}" write=hidden"-words" report={{}}'
+        with site.watching("beta", "office") as seen:
+            done = start("sh", "-c", script, **variables)
+        assert done.returncode == 0 and "hidden-words" in done.stdout, done.stderr
+        assert (b"hidden-words" in seen) == bool(variables)
+
+    @needs_avx2
+    def test_tasks_start_again_with_the_features_that_all_hosts_have(self, start):
+        script = f'[ "$(hostname)" = alpha ] || export {HIDE_AVX2}; exec "$0" chosen-versions'
+        done = start("sh", "-c", script, BUILD / "tests/dsm-confined")
+        assert (done.returncode, done.stdout) == (0, "same\ndone\n"), done.stderr
+        assert "the processor of node 2 lacks AVX2" in done.stderr
+
+    def test_a_dsm_program_gets_equal_addresses_and_verifies(self, start):
+        done = start(LU, "--size", "test", "--verify")
         assert done.returncode == 0, done.stderr
         assert done.stdout.splitlines().count("VERIFIED") == 1
         assert "randomisation" not in done.stderr
@@ -46,6 +61,7 @@ class Scheduled:
         config = stats["config"]
         assert config["hosts"] == ["alpha", "alpha", "beta"] and config["mtu"] is None
         assert (config["block"], config["arguments"]) == (8192, ["--size", "test", "--verify"])
+        assert config["secure"] is True
         sent = [node["network"]["data_frames"] for node in stats["nodes"]]
         assert min(sent) > 0 and sum(sent) == stats["totals"]["data_frames"]
 

@@ -10,12 +10,20 @@ TWO = "alpha nics=a0\nbeta nics=b1\n"
 
 @pytest.mark.parametrize("link_type", ["packet", "udp"])
 @pytest.mark.parametrize("secure", [False, True])
-def test_only_secure_hides_the_data(site, link_type, secure):
-    options = ["--link-type", link_type, f"--secure={secure}"]
+def test_the_data_is_hidden_unless_secure_is_off(site, link_type, secure):
+    options = ["--link-type", link_type, *([] if secure else ["--secure=off"])]
     with site.watching("beta", "b1") as seen:
         result = site.run(*options, ACTOR, f"write={SECRET}", "report={}", hosts=TWO)
     assert result.stdout == f"{SECRET}\n"
     assert (SECRET.encode() in seen) != secure
+    assert result.stats["config"]["secure"] is secure
+
+
+def test_the_lab_is_in_the_clear_unless_the_flag_or_its_variable_is_given():
+    def is_secure(*options, **more):
+        return run(*options, "true", **more).stats["config"]["secure"]
+
+    assert not is_secure() and is_secure("--secure") and is_secure(env={"EDGEDSM_SECURE": "on"})
 
 
 def test_the_key_is_fresh_and_not_on_the_wire(site):
@@ -27,7 +35,7 @@ def test_the_key_is_fresh_and_not_on_the_wire(site):
 
 def test_nodes_that_disagree_about_secure_do_not_start(site):
     script = f'[ "$EDGEDSM_NODE" = 0 ] || EDGEDSM_SECURE=off; exec "{ACTOR}" write=x'
-    result = site.run("--secure", "sh", "-c", script, hosts=TWO, check=False)
+    result = site.run("sh", "-c", script, hosts=TWO, check=False)
     assert (result.status, result.stdout) == (1, "") and ", secure" in result.stderr
 
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <link.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -83,19 +82,6 @@ std::size_t ProgramImage::statics_bytes(std::size_t block_bytes) const {
   std::size_t bytes = library_bytes;
   for (const Statics& part : statics) bytes += round_up(part.view.size(), block_bytes);
   return bytes;
-}
-
-std::string describe_libraries() {
-  std::string lines;
-  for (const LoadedObject& object : LoadedObject::all()) {
-    const std::string_view path = object.dlpi_name;
-    // The kernel places the vDSO and the dynamic linker, and a program has no pointers into them.
-    if (path.empty() || object.dlpi_addr == getauxval(AT_SYSINFO_EHDR) ||
-        object.dlpi_addr == getauxval(AT_BASE))
-      continue;
-    lines += fmt::format("{} at {:#x}\n", path.substr(path.rfind('/') + 1), object.dlpi_addr);
-  }
-  return lines;
 }
 
 std::size_t thread_local_bytes() {

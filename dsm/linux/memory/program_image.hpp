@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
 
 #include "linux/memory/loaded_object.hpp"
 
@@ -29,9 +28,7 @@ struct ProgramImage {
   static ProgramImage inspect();
 };
 
-/// A line for each library that is loaded now, with its file's name and its address.
-std::string describe_libraries();
-/// The room that the thread-locals of all of them take.
+/// The room that the thread-locals of the program and its libraries take.
 std::size_t thread_local_bytes();
 
 }  // namespace edgedsm

@@ -23,6 +23,14 @@ namespace {
 
 /// Set across the restart only. It holds the stack limit from before.
 constexpr const char* restarted_variable = "EDGEDSM_RESTARTED";
+/// The same for the other restart. It holds GLIBC_TUNABLES from before.
+constexpr const char* tunables_variable = "EDGEDSM_OWN_TUNABLES";
+
+[[noreturn]] void execute_again(char** argv) {
+  std::string path(PATH_MAX, '\0');
+  if (readlink("/proc/self/exe", path.data(), path.size() - 1) > 0) execv(path.c_str(), argv);
+  throw_errno("cannot execute the program again");
+}
 
 void prepend_to(const char* variable, std::string item) {
   if (const char* others = std::getenv(variable)) item.append(":").append(others);
@@ -95,9 +103,27 @@ void restart_at_fixed_addresses(char** argv) {
   if (setenv(restarted_variable, std::to_string(lower_stack_limit()).c_str(), 1) != 0) {
     throw_errno(restarted_variable);
   }
-  std::string path(PATH_MAX, '\0');
-  if (readlink("/proc/self/exe", path.data(), path.size() - 1) > 0) execv(path.c_str(), argv);
-  throw_errno("cannot restart at fixed addresses");
+  execute_again(argv);
+}
+
+void restart_with_tunable(char** argv, const std::string& tunable) {
+  const char* given = std::getenv("GLIBC_TUNABLES");
+  const std::string before = given != nullptr ? given : "";
+  // Of two settings with one name, the later counts.
+  const std::string after = before.empty() ? tunable : before + ":" + tunable;
+  if (setenv(tunables_variable, before.c_str(), 1) != 0 ||
+      setenv("GLIBC_TUNABLES", after.c_str(), 1) != 0) {
+    throw_errno("GLIBC_TUNABLES");
+  }
+  execute_again(argv);
+}
+
+bool take_back_tunable() {
+  const char* before = std::getenv(tunables_variable);
+  if (before == nullptr) return false;
+  *before != '\0' ? setenv("GLIBC_TUNABLES", before, 1) : unsetenv("GLIBC_TUNABLES");
+  unsetenv(tunables_variable);
+  return true;
 }
 
 }  // namespace edgedsm

@@ -2,6 +2,8 @@
 #include <alloca.h>
 #include <sys/resource.h>
 
+#include <array>
+#include <cmath>
 #include <cstring>
 
 #include "cases.hpp"
@@ -26,6 +28,18 @@ void use_library_pointers() {
   stream = stdout;
   print = std::fprintf;
   on_last_worker([] { print(stream, "printed by node %d\n", edsm_node()); });
+}
+
+/// The C library has several versions of each of these, for different processors.
+std::array<const void*, 3> chosen_versions() {
+  return {reinterpret_cast<const void*>(static_cast<double (*)(double)>(std::sin)),
+          reinterpret_cast<const void*>(std::memcpy), reinterpret_cast<const void*>(std::strlen)};
+}
+
+void compare_chosen_versions() {
+  static std::array<const void*, 3> of_main;
+  of_main = chosen_versions();
+  on_last_worker([] { std::printf("%s\n", chosen_versions() == of_main ? "same" : "other"); });
 }
 
 void show_surroundings() {
@@ -59,6 +73,7 @@ int main(int argc, char** argv) {
                    {"overflow-in-main", [] { use_stack(20); }},
                    {"overflow-in-a-worker", [] { on_last_worker([] { use_stack(20); }); }},
                    {"library-pointers", use_library_pointers},
+                   {"chosen-versions", compare_chosen_versions},
                    {"surroundings", show_surroundings},
                    {"block", share_a_block}});
 }

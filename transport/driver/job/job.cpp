@@ -14,6 +14,8 @@
 #include "driver/job/control.hpp"
 #include "driver/job/last_words.hpp"
 #include "driver/job/pmix.hpp"
+#include "link/system.hpp"
+#include "multiedge/virtual_time.hpp"
 #include "virtual/thread_clock.hpp"
 
 namespace multiedge {
@@ -94,6 +96,13 @@ class LaunchedJob final : public Job {
     return control::unpack(answer->body);
   }
 
+  void leave_for_restart() override {
+    if (virtual_time::is_on()) return Job::leave_for_restart();
+    checked(::fcntl(channel_.socket(), F_SETFD, 0), "cannot pass on the control channel");
+    checked(::setenv(control::socket_variable, std::to_string(channel_.socket()).c_str(), 1),
+            "cannot pass on the control channel");
+  }
+
   void report(std::string_view json) override { channel_.send(control::Kind::report, json); }
 
   bool wants(Feed feed) const override {
@@ -136,6 +145,8 @@ bool Job::is_scheduled() {
   return std::getenv(pmix_rank_variable) != nullptr &&
          std::getenv(control::socket_variable) == nullptr;
 }
+
+void Job::leave_for_restart() { throw std::runtime_error("the nodes of this job cannot restart"); }
 
 std::unique_ptr<Job> Job::join() {
   if (std::getenv(control::socket_variable) != nullptr) return std::make_unique<LaunchedJob>();

@@ -16,6 +16,7 @@
 #include "driver/job/collector.hpp"
 #include "driver/job/key.hpp"
 #include "driver/job/last_words.hpp"
+#include "link/system.hpp"
 
 namespace multiedge {
 namespace {
@@ -68,6 +69,10 @@ struct FreeValue {
   }
 };
 
+/// Set across a restart. The scheduler keeps the values of earlier exchanges, so later ones need
+/// other keys.
+constexpr const char* exchanges_variable = "EDGEDSM_EXCHANGES";
+
 class PmixJob final : public Job {
  public:
   PmixJob() {
@@ -80,6 +85,8 @@ class PmixJob final : public Job {
       start_aborter();
     }
     ::unsetenv(pmix_rank_variable);  // Programs that this one starts are no part of the job.
+    if (const char* count = std::getenv(exchanges_variable)) exchanges_ = std::stoul(count);
+    ::unsetenv(exchanges_variable);
     nodes_ = value_of(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32;
     utsname system{};
     ::uname(&system);
@@ -127,10 +134,13 @@ class PmixJob final : public Job {
       std::vector<std::string> reports = exchange(json);
       if (collection_ != nullptr) collection_->reports = std::move(reports);
     }
-    // PMIx 5 may fetch a value from its owner's host although a fence has collected it, and waits
-    // for ever if the owner has left.
-    check(pmix_.fence(nullptr, 0, nullptr, 0), "wait for the other nodes");
-    check(pmix_.finalize(nullptr, 0), "leave the job");
+    leave();
+  }
+
+  void leave_for_restart() override {
+    leave();
+    checked(::setenv(pmix_rank_variable, std::to_string(self_.rank).c_str(), 1), "cannot restart");
+    checked(::setenv(exchanges_variable, std::to_string(exchanges_).c_str(), 1), "cannot restart");
   }
 
   [[noreturn]] void fail(std::string_view cause) override {
@@ -149,6 +159,13 @@ class PmixJob final : public Job {
     std::vector<std::string> hosts;
     std::vector<std::string> reports;
   };
+
+  void leave() const {
+    // PMIx 5 may fetch a value from its owner's host although a fence has collected it, and waits
+    // for ever if the owner has left.
+    check(pmix_.fence(nullptr, 0, nullptr, 0), "wait for the other nodes");
+    check(pmix_.finalize(nullptr, 0), "leave the job");
+  }
 
   /// Written before anything else can fail, so that an earlier run's file is never left in place.
   /// Node 0 makes the real one at its exit, when its status is known.

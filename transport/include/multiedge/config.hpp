@@ -17,7 +17,8 @@ struct Config {
   std::string nics;
   bool probe_links = true;
   std::int64_t frame_bytes = 9000;
-  bool secure = false;
+  /// `edgedsm run` turns it off in the lab, which is private.
+  bool secure = true;
   bool udp_offload = true;
   /// Empty: the one that is installed with the library.
   std::string raw_helper;

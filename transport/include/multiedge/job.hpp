@@ -38,6 +38,9 @@ class Job {
   /// Collective: a new random key that only the job's nodes know. As it stands, this relies on
   /// nobody else being able to read an exchange.
   virtual Key share_key();
+  /// Collective: the process is about to execute a program, which will join this job in its place.
+  /// No endpoint may have been made. Throws if this kind of job does not allow it.
+  virtual void leave_for_restart();
   /// Hands over this node's statistics, a JSON object, and so says that it ends in good order.
   virtual void report(std::string_view json) = 0;
   /// Whether the launcher takes this feed. Only `edgedsm run` takes any.
