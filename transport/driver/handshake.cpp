@@ -6,6 +6,7 @@
 #include <charconv>
 #include <stdexcept>
 
+#include "link/sealed.hpp"
 #include "link/secrets.hpp"
 
 namespace multiedge {
@@ -52,6 +53,8 @@ std::size_t shortest_frame(std::size_t links, bool whole_pages) {
 Numbers describe_node(const Config& config, std::span<Link* const> links, int crowding) {
   Numbers card{static_cast<std::uint64_t>(crowding), static_cast<std::uint64_t>(config.frame_bytes),
                UINT32_MAX};
+  // The setting, and what the probes have put in it, are about whole frames on the wire.
+  if (config.secure) card[frame_bytes] -= seal_head_bytes + seal_tag_bytes;
   for (const Link* link : links) {
     card[frame_bytes] = std::min(card[frame_bytes], link->facts().frame_bytes);
     card[capacity_frames] = std::min(card[capacity_frames], link->facts().capacity_frames);

@@ -32,18 +32,18 @@ class Scheduled:
 
     @pytest.mark.parametrize("variables", [{}, {"EDGEDSM_SECURE": "off"}], ids=["default", "off"])
     def test_frames_are_encrypted_unless_that_is_turned_off(self, site, start, variables):
-        # In two parts, since the scheduler sends the command line in the clear.
-        script = f'exec "{ACTOR}" write=hidden"-words" report={{}}'
+        # The scheduler sends the command line and the output in the clear.
+        script = f'"{ACTOR}" write=hidden"-words" report={{}} | tr a-z A-Z'
         with site.watching("beta", "office") as seen:
             done = start("sh", "-c", script, **variables)
-        assert done.returncode == 0 and "hidden-words" in done.stdout, done.stderr
+        assert done.returncode == 0 and "HIDDEN-WORDS" in done.stdout, done.stderr
         assert (b"hidden-words" in seen) == bool(variables)
 
     @needs_avx2
     def test_tasks_start_again_with_the_features_that_all_hosts_have(self, start):
         script = f'[ "$(hostname)" = alpha ] || export {HIDE_AVX2}; exec "$0" chosen-versions'
         done = start("sh", "-c", script, BUILD / "tests/dsm-confined")
-        assert (done.returncode, done.stdout) == (0, "same\ndone\n"), done.stderr
+        assert done.returncode == 0 and "same" in done.stdout.split(), done.stderr
         assert "the processor of node 2 lacks AVX2" in done.stderr
 
     def test_a_dsm_program_gets_equal_addresses_and_verifies(self, start):

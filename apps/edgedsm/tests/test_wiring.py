@@ -69,8 +69,9 @@ def test_udp_links_on_one_subnet_use_their_own_nics_or_the_cure_is_given():
         for host, nic, address in (("alpha", "a1", 12), ("beta", "b0", 13)):
             move = f"ip address flush {nic}; ip address add 10.99.10.{address}/24 dev {nic}"
             site.administer(move, host)
-        # What alpha learns when b1 is the first to answer for b0's address.
-        wrong = f"10.99.10.13 lladdr {show('beta', 'b1')['address']} nud reachable"
+        # What alpha learns when b1 is the first to answer for b0's address. It is permanent, or
+        # b0's own request might correct it before the first probe.
+        wrong = f"10.99.10.13 lladdr {show('beta', 'b1')['address']} nud permanent"
         for nic in ("a0", "a1"):
             site.administer(f"ip neighbour replace {wrong} dev {nic}", "alpha")
         result = site.run(*transfer, hosts=hosts)
@@ -85,7 +86,7 @@ def test_udp_links_on_one_subnet_use_their_own_nics_or_the_cure_is_given():
         for host in ("alpha", "beta"):
             for name, value in re.findall(r"(net\.ipv4\S+)=(\d)", result.stderr):
                 site.administer(f"echo {value} >/proc/sys/{name.replace('.', '/')}", host)
-            site.administer("ip neighbour flush all", host)
+            site.administer("ip neighbour flush nud all", host)
         nics = [("alpha", "a0"), ("alpha", "a1"), ("beta", "b0"), ("beta", "b1")]
         before = [show(*nic)["stats64"]["rx"]["bytes"] for nic in nics]
         assert "ARP" not in site.run(*transfer, hosts=hosts).stderr
