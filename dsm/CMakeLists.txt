@@ -38,14 +38,15 @@ edgedsm_layer(edgedsm_linux linux SEES edgedsm_stats SOURCES
   failure.cpp stacks.cpp
   memory/address_space.cpp memory/loaded_object.cpp memory/memory_watch.cpp memory/mprotect.cpp
   memory/program_image.cpp memory/reservation.cpp memory/uffd.cpp
-  signals/handler_relay.cpp signals/instruction.cpp signals/signal_wrappers.cpp
+  signals/crash_report.cpp signals/handler_call.cpp signals/handler_relay.cpp
+  signals/inheritance.cpp signals/instruction.cpp signals/masks.cpp signals/signal_wrappers.cpp
   signals/signals.cpp start/restart.cpp start/thread_stacks.cpp
   start/processor.cpp
   libc/bounce.cpp libc/forked_child.cpp
   libc/file_wrappers.cpp libc/io_wrappers.cpp libc/process_wrappers.cpp libc/stdio_wrappers.cpp)
 # They define the very functions that fortified headers would define inline.
 set_source_files_properties(linux/libc/file_wrappers.cpp linux/libc/io_wrappers.cpp
-  linux/libc/process_wrappers.cpp linux/libc/stdio_wrappers.cpp
+  linux/libc/process_wrappers.cpp linux/libc/stdio_wrappers.cpp linux/signals/signal_wrappers.cpp
   PROPERTIES COMPILE_OPTIONS -U_FORTIFY_SOURCE)
 edgedsm_layer(edgedsm_wiring runtime SEES edgedsm_linux SOURCES
   api.cpp common_features.cpp entry.cpp host_limits.cpp identity.cpp read_sampler.cpp spin_watch.cpp

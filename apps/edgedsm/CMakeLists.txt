@@ -17,7 +17,7 @@ target_include_directories(edgedsm_common INTERFACE ${view})
 
 # launch/ starts and supervises nodes, hosts/ does that on other machines, and run/ uses both.
 edgedsm_layer(edgedsm_launch launch SEES edgedsm_common LIBRARIES multiedge_internals fmt::fmt
-  SOURCES local_nodes.cpp node.cpp nodes.cpp processes.cpp program.cpp supervisor.cpp ticker.cpp)
+  SOURCES local_nodes.cpp node.cpp nodes.cpp processes.cpp program.cpp program_signals.cpp supervisor.cpp ticker.cpp)
 edgedsm_layer(edgedsm_hosts hosts SEES edgedsm_launch
   LIBRARIES edgedsm_settings ICU::uc nlohmann_json::nlohmann_json
   SOURCES agent.cpp host_file.cpp line.cpp plan.cpp remote_nodes.cpp session.cpp streams.cpp)

@@ -18,7 +18,7 @@ target_link_libraries(edgedsm_distribute PRIVATE fmt::fmt multiedge)
 
 edgedsm_distribute_part(core SOURCES
   ahead_of_clocks.cpp errands.cpp extension.cpp general_team.cpp libraries.cpp regions.cpp
-  shared_stack.cpp team.cpp thread_locals.cpp)
+  shared_stack.cpp signal_routes.cpp team.cpp thread_locals.cpp)
 
 edgedsm_distribute_part(malloc SEES core SOURCES
   block_cache.cpp callers.cpp given_blocks.cpp malloc.cpp mappings.cpp shared_blocks.cpp
@@ -43,7 +43,7 @@ edgedsm_distribute_part(pthreads SEES core SOURCES
 edgedsm_distribute_part(io SEES pthreads SOURCES
   carry.cpp clocks.cpp controls.cpp descriptor_calls.cpp directories.cpp formatted.cpp
   fortran_start.cpp path_calls.cpp process.cpp process_calls.cpp stdio_calls.cpp
-  spawn.cpp streams.cpp)
+  signal_calls.cpp spawn.cpp streams.cpp)
 
 edgedsm_distribute_part(libraries SEES pthreads SOURCES
   adoption.cpp constructors.cpp editing.cpp functions.cpp loader_calls.cpp membership.cpp

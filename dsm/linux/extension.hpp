@@ -32,6 +32,10 @@ class Extension {
   /// The size of the calling thread's stack if `address` lies just beyond it, or else zero. Safe in
   /// a signal handler.
   virtual std::size_t overflowed_stack(const void* address) const = 0;
+  /// The calling thread of the program has changed its signal mask.
+  virtual void mask_changed() = 0;
+  /// Before the handler of a signal that has come from another node.
+  virtual void acquire_for_handler() = 0;
   /// A JSON object with fields for the node's statistics.
   virtual std::string report() const = 0;
 };

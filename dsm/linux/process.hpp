@@ -18,6 +18,7 @@ struct Process {
   multiedge::Job* job = nullptr;
   Runtime* runtime = nullptr;
   const AddressSpace* memory = nullptr;
+  /// A forked child keeps this, for the handlers that it has inherited.
   Signals* signals = nullptr;
   /// Null unless the program was built with `--distribute`.
   Extension* extension = nullptr;

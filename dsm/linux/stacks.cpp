@@ -62,15 +62,14 @@ edgedsm_switch_stack:
 namespace edgedsm {
 namespace {
 
-/// Where the thread's frames end on the stack that it is not running on.
-[[gnu::tls_model("initial-exec")]] constinit thread_local std::byte* other_stack = nullptr;
-
-void change_stacks(std::byte* top, StackBody body, void* argument) {
+/// Notes in `left` where the frames on the caller's stack end, for as long as `body` runs.
+void change_stacks(std::byte* top, std::byte*& left, StackBody body, void* argument) {
   struct Restore {
-    std::byte* earlier = other_stack;
-    ~Restore() { other_stack = earlier; }
-  } const restore;
-  edgedsm_switch_stack(argument, body, top, &other_stack);
+    std::byte*& end;
+    std::byte* earlier = end;
+    ~Restore() { end = earlier; }
+  } const restore{left};
+  edgedsm_switch_stack(argument, body, top, &left);
 }
 
 }  // namespace
@@ -78,13 +77,17 @@ void change_stacks(std::byte* top, StackBody body, void* argument) {
 constinit SharedStacks shared_stacks;
 
 void call_on_shared_stack(std::byte* top, StackBody body, void* argument) {
-  change_stacks(top, body, argument);
+  change_stacks(top, stack_ends.of_private, body, argument);
 }
 void call_on_private_stack(StackBody body, void* argument) {
-  change_stacks(other_stack, body, argument);
+  change_stacks(stack_ends.of_private, stack_ends.of_shared, body, argument);
 }
 void call_back_on_shared_stack(StackBody body, void* argument) {
-  change_stacks(other_stack, body, argument);
+  call_on_shared_stack(stack_ends.of_shared, body, argument);
+}
+void call_on_stack(std::byte* top, StackBody body, void* argument) {
+  std::byte* left = nullptr;
+  change_stacks(top, left, body, argument);
 }
 
 }  // namespace edgedsm

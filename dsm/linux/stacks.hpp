@@ -16,14 +16,26 @@ struct SharedStacks {
   /// Where shared stacks can lie. Empty unless the program has any.
   std::uintptr_t begin = 0;
   std::size_t bytes = 0;
+
+  [[gnu::always_inline]] bool holds(std::uintptr_t address) const {
+    return address - begin < bytes;
+  }
 };
 extern constinit SharedStacks shared_stacks;
 
 /// Whether the caller runs on a shared stack, as a distributed program's own code does.
 [[gnu::always_inline]] inline bool in_program() {
-  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - shared_stacks.begin <
-         shared_stacks.bytes;
+  return shared_stacks.holds(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)));
 }
+
+/// Where a thread's frames end. Each is right whenever the thread is on the other stack, so a
+/// signal handler can use them at any instruction.
+struct StackEnds {
+  /// Null while the thread has no frames of the program's.
+  std::byte* of_private = nullptr;
+  std::byte* of_shared = nullptr;
+};
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local StackEnds stack_ends;
 
 using StackBody = void (*)(void*);
 /// From the private stack: runs `body` on the shared stack that ends at `top`.
@@ -32,6 +44,8 @@ void call_on_shared_stack(std::byte* top, StackBody body, void* argument);
 void call_on_private_stack(StackBody body, void* argument);
 /// From within that: runs `body` below the frames on the shared stack that it came from.
 void call_back_on_shared_stack(StackBody body, void* argument);
+/// From a signal's stack, whose end nobody needs to know.
+void call_on_stack(std::byte* top, StackBody body, void* argument);
 
 /// Runs a copy of `callable` on the private stack. It must not throw.
 template <class F>

@@ -59,6 +59,7 @@ enum class Kind : std::uint8_t {
   early_stamp,
   verdict,
   signal_action,
+  signal,
   exit,
   stop,
   inquiry,

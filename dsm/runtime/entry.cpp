@@ -58,13 +58,15 @@ Runtime& set_up(char** argv) {
   runtime.signals.install(runtime.memory.protection().signal());
   process.memory = &runtime.memory;
   process.runtime = &runtime;
-  signal(SIGQUIT, [](int) { process.runtime->supervisor.ask_for_waits(); });
+  runtime.signals.handle_by_default(SIGQUIT,
+                                    [](int) { process.runtime->supervisor.ask_for_waits(); });
   // Whole lines, and at once, so that the nodes' output interleaves as threads' would.
   if (job.nodes() > 1) std::setvbuf(stdout, nullptr, _IOLBF, 0);
   runtime.endpoint.connect();
+  block_program_signals();  // the runtime's threads are born with this mask
   runtime.reporter.start();
   begin_right_checks(runtime);
-  begin_relaying();
+  runtime.signals.begin();
   return runtime;
 }
 
@@ -74,19 +76,18 @@ Runtime& set_up(char** argv) {
         on_private_stack([status] { process.runtime->supervisor.forward_exit(status); });
       },
       nullptr);
-  // While the node has no worker, this thread takes the signals that come from outside.
-  block_program_signals();
-  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) unblock_signal(signal);
+  // This thread takes the signals that come from outside, so that they cut no worker's sleep short.
+  // Without `--distribute`, a worker's timers and children signal this process too.
+  change_mask(SIG_UNBLOCK, process.extension != nullptr
+                               ? asynchronous_signals
+                               : set_of({SIGHUP, SIGINT, SIGQUIT, SIGTERM}));
   runtime.workers.count_own_threads();
   runtime.supervisor.serve();
 }
 
 void prepare_main(Runtime& runtime) {
   new SignalStack;  // for as long as the process lives
-  std::thread([&runtime] {
-    block_program_signals();
-    runtime.supervisor.serve();
-  }).detach();
+  std::thread([&runtime] { runtime.supervisor.serve(); }).detach();
   runtime.workers.count_own_threads();
   runtime.workers.adopt_main_thread();
   if (runtime.job.nodes() > 1 && process.extension == nullptr) {
@@ -130,9 +131,11 @@ int __libc_start_main(edgedsm::MainFunction main, int argc, char** argv, void (*
   using namespace edgedsm;
   try {
     restart_at_fixed_addresses(argv);
+    const SignalSet inherited_mask = own_mask();
     Runtime& runtime = set_up(argv);
     if (runtime.job.self() != NodeId{0}) serve_as_other_node(runtime);
     prepare_main(runtime);
+    change_mask(SIG_SETMASK, runtime.signals.blockable(inherited_mask & asynchronous_signals));
   } catch (const std::exception& error) {
     fail(error.what());
   }

@@ -15,32 +15,20 @@ using multiedge::Feed;
 constexpr std::chrono::seconds period{1};
 constexpr std::chrono::milliseconds patience{500};
 
-void die_of_interrupt() {
-  signal(SIGINT, SIG_DFL);
-  unblock_signal(SIGINT);
-  raise(SIGINT);
-}
-
 }  // namespace
 
 void Reporter::start() {
   if (!runtime_.job.wants(Feed::counters)) return;
   started_ = true;
-  signal(SIGURG, on_signal);
+  runtime_.signals.handle_by_default(SIGURG, on_signal);
   // A terminal's Ctrl-C goes to the nodes as well as to the launcher.
-  if (signal(SIGINT, on_signal) == SIG_IGN) {
-    signal(SIGINT, SIG_IGN);
-  }
+  runtime_.signals.handle_by_default(SIGINT, on_signal);
   post(false);
   std::thread([this] { serve(); }).detach();
 }
 
 // It does not wait: this thread may hold a mutex that the report needs.
 void Reporter::on_signal(int signal) {
-  if (process.runtime == nullptr) {  // in a forked child
-    if (signal == SIGINT) die_of_interrupt();
-    return;
-  }
   if (signal == SIGINT) process.runtime->reporter.interrupted_ = true;
   process.runtime->reporter.called_.ring();
 }
@@ -53,7 +41,6 @@ void Reporter::last_words() {
 }
 
 void Reporter::serve() {
-  block_program_signals();
   unblock_signal(SIGURG);
   multiedge::virtual_time::become_background();
   for (;;) {
@@ -62,7 +49,7 @@ void Reporter::serve() {
     post(called || dying);
     if (interrupted_) {
       post(true);
-      die_of_interrupt();
+      die_of(SIGINT);
     }
     if (dying) answered_.ring();
   }

@@ -47,6 +47,7 @@ struct Stop {
 }  // namespace
 
 Supervisor::Supervisor(Runtime& runtime) : runtime_(runtime) {
+  prepare_relay([this] { need_threads(); });
   Messenger& messenger = runtime.messenger;
   messenger.on_stamped<Exit>([this](NodeId, const Exit& request) {
     exit_status_ = request.status;
@@ -79,6 +80,7 @@ void Supervisor::serve() {
     const std::uint32_t chores = chores_.exchange(0);
     if ((chores & threads) != 0) {
       runtime_.workers.create_threads();
+      create_relay_thread();
       if (process.extension != nullptr) process.extension->create_threads();
     }
     if ((chores & waits) != 0) print_waits();
@@ -113,6 +115,8 @@ void Supervisor::forward_exit(int status) {
 void Supervisor::stop_job() {
   const Running running(Running::runtime);
   stopping_ = true;
+  runtime_.signals.end();
+  block_program_signals();  // no handler could fetch a page from here on
   runtime_.idle_nodes.note_end(runtime_.memory.is_protected());
   runtime_.recorder.end_if_open();
   const std::int64_t timed_ns = runtime_.recorder.timed_ns();

@@ -10,15 +10,24 @@
 #include "base/failure.hpp"
 #include "linux/process.hpp"
 #include "linux/signals/handler_relay.hpp"
+#include "linux/signals/inheritance.hpp"
 #include "linux/signals/signals.hpp"
 #include "linux/stacks.hpp"
 
 namespace edgedsm {
 namespace {
 
-void run_program(const Task& task) {
+/// Between its tasks a worker blocks the program's signals, since it is none of its threads then.
+void run_program(Task& task) {
+  drop_own_pending_signals();
   const Running running(Running::program);
-  enter_program(task.body, task.argument, task.stack_bytes);
+  const auto run = [](void* given) {
+    const Task& own = *static_cast<const Task*>(given);
+    inherit(own.inheritance);
+    own.body(own.argument);
+    block_program_signals();
+  };
+  enter_program(run, &task, task.stack_bytes);
 }
 
 std::size_t threads_in_process() {
@@ -71,7 +80,7 @@ void Workers::adopt_main_thread() {
 // Output is flushed at each start and end, so that it appears in the order that those imply.
 void Workers::run(int team, void (*body)(void*), void* argument) {
   std::fflush(stdout);
-  teams_.begin_team({body, argument, team});
+  teams_.begin_team({body, argument, team, 0, own_inheritance()});
   {
     const Running running(Running::program);
     process.extension != nullptr ? call_back_on_shared_stack(body, argument) : body(argument);
@@ -82,7 +91,7 @@ void Workers::run(int team, void (*body)(void*), void* argument) {
 
 int Workers::start(void (*body)(void*), void* argument, std::size_t stack_bytes) {
   std::fflush(stdout);
-  return teams_.start({body, argument, 0, stack_bytes});
+  return teams_.start({body, argument, 0, stack_bytes, own_inheritance()});
 }
 
 void Workers::begin_here(int worker, const Task& task) {
@@ -107,9 +116,9 @@ void Workers::create_threads() {
 }
 
 void Workers::serve(Slot& slot) {
+  block_program_signals();
   const SignalStack stack;
   const Running running(Running::runtime);
-  unblock_program_signals();
   Worker& worker = slot.worker;
   become(worker);
   for (;;) {
@@ -128,6 +137,8 @@ void Workers::serve(Slot& slot) {
 
 void Workers::count_own_threads() { own_threads_ = threads_in_process(); }
 
-bool Workers::other_threads() const { return threads_in_process() > own_threads_; }
+bool Workers::other_threads() const {
+  return is_relay_wanted() || threads_in_process() > own_threads_;
+}
 
 }  // namespace edgedsm

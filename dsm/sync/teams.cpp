@@ -134,12 +134,14 @@ int Teams::enrol(const Task& task) {
     *free = {Registration::State::running};
     worker = static_cast<int>(free - register_.begin());
   }
+  if (watcher_) watcher_(worker, &task);
   if (node_of(worker) != registrar) events_.before_remote_start();
   messenger_.send_stamped(node_of(worker), Start{task, worker});
   return worker;
 }
 
 void Teams::finished(int worker) {
+  if (watcher_) watcher_(worker, nullptr);
   std::unique_lock lock(mutex_);
   const Caller joiner = register_[worker].joiner;
   register_[worker] = {joiner.call != nullptr || register_[worker].detached

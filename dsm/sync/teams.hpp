@@ -1,12 +1,19 @@
 // Starting and joining workers. Node 0 keeps the register, and each node runs its own workers.
 #pragma once
 
+#include <cfenv>
 #include <functional>
 #include <vector>
 
 #include "net/messenger.hpp"
 
 namespace edgedsm {
+
+/// What a thread starts with, from the one that makes it.
+struct Inheritance {
+  std::fenv_t floating_point;
+  std::uint64_t blocked_signals;
+};
 
 struct Task {
   void (*body)(void*);
@@ -15,6 +22,7 @@ struct Task {
   int team;
   /// The least stack that it needs; zero for the usual one.
   std::size_t stack_bytes = 0;
+  Inheritance inheritance{};
 };
 
 class Teams {
@@ -40,6 +48,11 @@ class Teams {
   bool other_threads() const { return started_beside_team_ || events_.other_threads(); }
   /// Lets workers start while a team runs. Only the team's own may then use its barrier.
   void allow_starts_beside_teams() { starts_beside_teams_ = true; }
+  /// On node 0, `watcher` hears of each worker before it starts, and with no task before anyone
+  /// learns that it has ended. It must not wait.
+  void watch(std::function<void(int worker, const Task*)> watcher) {
+    watcher_ = std::move(watcher);
+  }
 
   /// For worker 0, around its own part of the task: starts and joins the team's other workers.
   void begin_team(const Task& task);
@@ -67,6 +80,7 @@ class Teams {
   Messenger& messenger_;
   int threads_per_node_;
   Events events_;
+  std::function<void(int, const Task*)> watcher_;
   bool starts_beside_teams_ = false;
   std::atomic<bool> started_beside_team_{false};
 

@@ -26,6 +26,14 @@ def test_a_null_dereference_names_node_signal_and_function(vm):
     assert "dereference_null" in message and "overflow" not in message
 
 
+@pytest.mark.parametrize(
+    ("name", "frame"), [("unmapped-code", "call_unmapped_code"), ("damaged-stack", "dsm-faulty[")]
+)
+def test_a_crash_is_reported_once_though_its_backtrace_meets_no_code(name, frame):
+    message = failing(name, "-n", 1).stderr
+    assert message.count("backtrace:") == 1 and frame in message
+
+
 @BOTH_VMS
 def test_the_handler_that_main_installed_runs_on_any_node(vm):
     result = failing("null-with-handler", "--vm", vm)

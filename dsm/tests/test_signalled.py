@@ -26,3 +26,7 @@ def test_a_wait_that_a_handler_ends_is_no_deadlock():
 def test_a_handler_can_die_of_its_signal():
     result = run("--timeout", 60, PROGRAM, "raises-again", check=False)
     assert result.status == 128 + signal.SIGALRM, result.stderr
+
+
+def test_workers_inherit_from_main():
+    assert run("-n", 2, PROGRAM, "inherited").stdout == "done\n"

@@ -132,6 +132,7 @@ void ThreadClock::enter() {
   inside_ = true;
   order_against_handlers();
   saved_errno_ = errno;
+  arithmetic_.begin();
   run_for(stopwatch_.lap() - seat.lap_cost);
   quiet_ticks_ = 0;
   if (strayed_) come_back_inside();
@@ -141,6 +142,7 @@ void ThreadClock::leave() {
   keep_ticking();
   stopwatch_.skip(std::exchange(slept_, false));
   errno = saved_errno_;
+  arithmetic_.end();
   order_against_handlers();
   inside_ = false;
   // A tick that came in the meantime has only taken note.
@@ -171,7 +173,12 @@ void ThreadClock::run_for(Time cpu) {
   if (away_) return;
   const Plan& plan = board_.plan();
   if (work_ == Work::compute && passes_ == 0 && plan.cpu_speed != 1) {
-    cpu = std::chrono::duration_cast<Time>(cpu / plan.cpu_speed);
+    QuietArithmetic arithmetic;  // a reading of the clock comes here without `enter`
+    arithmetic.begin();
+    const volatile Time::rep scaled =
+        std::chrono::duration_cast<Time>(cpu / plan.cpu_speed).count();
+    arithmetic.end();
+    cpu = Time(scaled);
   }
   charge(std::max(cpu, Time()));
   if (record_.preempted.load(std::memory_order_relaxed) != preempted_) absorb_preemption();

@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "multiedge/quiet_arithmetic.hpp"
 #include "virtual/journal.hpp"
 #include "virtual/scheduler.hpp"
 #include "virtual/stopwatch.hpp"
@@ -177,6 +178,7 @@ class ThreadClock {
   Work work_ = Work::compute;
   Entry* work_entry_ = nullptr;
   int saved_errno_ = 0;
+  QuietArithmetic arithmetic_;
   bool slept_ = false;
 
   // The tick's handler shares these with the code that it interrupts.

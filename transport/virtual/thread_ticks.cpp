@@ -79,6 +79,7 @@ void ThreadClock::on_tick() {
   inside_ = true;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   saved_errno_ = errno;
+  arithmetic_.begin();
   away_ ? check_recall() : show_progress();
   // After the handler's own waits, which say nothing of the code that it has interrupted.
   if (quiet_ticks_ != 0) switches_ = voluntary_switches();

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 
 #include <algorithm>
 #include <array>
@@ -99,11 +98,8 @@ class Agent final : NodeListener {
   }
 
   void check_signals() const {
-    for (signalfd_siginfo signal{}; ::read(watch_.signals.get(), &signal, sizeof signal) > 0;) {
-      const auto number = static_cast<int>(signal.ssi_signo);
-      if (number == SIGCHLD) continue;
-      throw Error(status::of_signal(number), "interrupted by " + describe_signal(number));
-    }
+    if (const std::optional<Received> got = next_signal(watch_))
+      throw Error(status::of_signal(got->signal), "interrupted by " + describe_signal(got->signal));
     pollfd lifeline{.fd = watch_.lifeline.get(), .events = POLLIN};
     if (::poll(&lifeline, 1, 0) > 0)
       throw Error(status::of_signal(SIGKILL), "its agent was killed");

@@ -135,7 +135,7 @@ void RemoteNodes::send(std::size_t node, control::Kind kind, std::string_view bo
       Topic::control, node, std::string(1, static_cast<char>(kind)).append(body));
 }
 
-void RemoteNodes::signal(int signal, bool /*from_terminal*/) {
+void RemoteNodes::signal(int signal, bool /*to_group*/) {
   for (Site& site : sites_) {
     if (site.is_listening()) site.session.line().send(Topic::signal, signal);
   }

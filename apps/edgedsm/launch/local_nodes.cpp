@@ -52,8 +52,8 @@ void LocalNodes::send(std::size_t node, control::Kind kind, std::string_view bod
   processes_.at(node - launch_.first_node).channel->send(kind, body);
 }
 
-void LocalNodes::signal(int signal, bool from_terminal) {
-  if (from_terminal) return;
+void LocalNodes::signal(int signal, bool to_group) {
+  if (to_group) return;
   for (const NodeProcess& process : processes_) {
     if (process.id != 0) ::kill(process.id, signal);
   }

@@ -17,7 +17,7 @@ class LocalNodes final : public Nodes {
   double prepare_wait(std::vector<pollfd>& polled) override;
   void collect(NodeListener& listener) override;
   void send(std::size_t node, multiedge::control::Kind kind, std::string_view body) override;
-  void signal(int signal, bool from_terminal) override;
+  void signal(int signal, bool to_group) override;
   void end() override;
 
  private:

@@ -34,8 +34,9 @@ class Nodes {
   /// Passes on what has happened. It does not wait.
   virtual void collect(NodeListener& listener) = 0;
   virtual void send(std::size_t node, multiedge::control::Kind kind, std::string_view body) = 0;
-  /// A terminal signals its own process group, so nodes in that group need no second signal.
-  virtual void signal(int signal, bool from_terminal) = 0;
+  /// `to_group` says that the launcher's process group has had it, as from a terminal. Nodes in
+  /// that group need no second signal.
+  virtual void signal(int signal, bool to_group) = 0;
   /// Ends every process of the job.
   virtual void end() = 0;
 };

@@ -41,14 +41,25 @@ std::set<pid_t> children() {
 
 void adopt_orphans() { checked(::prctl(PR_SET_CHILD_SUBREAPER, 1UL), "cannot adopt orphans"); }
 
+/// Carries the number of a signal that the parent has got. The signal itself could merge with one
+/// that the launcher has got directly.
+int passed_on_signal() { return SIGRTMIN; }
+
 sigset_t watched_signals() {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGCHLD, SIGINT, SIGTERM, SIGQUIT}) sigaddset(&signals, signal);
-  struct sigaction hangup{};
-  ::sigaction(SIGHUP, nullptr, &hangup);
-  if (hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);  // not under nohup
+  for (const int signal : {SIGCHLD, SIGINT, SIGTERM, SIGQUIT, passed_on_signal()})
+    sigaddset(&signals, signal);
+  for (const int signal : {SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU}) {
+    struct sigaction inherited{};
+    ::sigaction(signal, nullptr, &inherited);
+    if (inherited.sa_handler != SIG_IGN) sigaddset(&signals, signal);  // not under nohup
+  }
   return signals;
+}
+
+bool is_from_keyboard(int signal, int code) {
+  return code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT);
 }
 
 /// A shell leaves its loop on Ctrl-C only if the command died of the signal.
@@ -68,8 +79,8 @@ void die_of_interrupt() {
     siginfo_t signal{};
     if (::sigwaitinfo(&signals, &signal) < 0 || signal.si_signo == SIGCHLD) continue;
     // A terminal's keys signal the whole process group, the launcher included.
-    const bool from_keyboard = signal.si_code == SI_KERNEL && signal.si_signo != SIGHUP;
-    if (!from_keyboard) ::kill(launcher, signal.si_signo);
+    const bool from_keyboard = is_from_keyboard(signal.si_signo, signal.si_code);
+    if (!from_keyboard) ::sigqueue(launcher, passed_on_signal(), {.sival_int = signal.si_signo});
     interrupted_at_terminal |= from_keyboard && signal.si_signo == SIGINT;
   }
   if (WIFSIGNALED(ending)) {
@@ -77,7 +88,8 @@ void die_of_interrupt() {
     throw Error(status::of_signal(WTERMSIG(ending)),
                 "the launcher was killed by " + describe_signal(WTERMSIG(ending)));
   }
-  if (interrupted_at_terminal) die_of_interrupt();
+  if (interrupted_at_terminal && WEXITSTATUS(ending) == status::of_signal(SIGINT))
+    die_of_interrupt();
   ::_exit(WEXITSTATUS(ending));
 }
 
@@ -102,9 +114,22 @@ Watch fork_launcher() {
     guard(launcher, signals, others);
   }
   adopt_orphans();
+  // A signal by name must not reach both processes, or it would pass for one to the whole job.
+  ::prctl(PR_SET_NAME, "edsm-launcher");
   watch.signals = Descriptor(
       checked(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "cannot watch signals"));
   return watch;
+}
+
+std::optional<Received> next_signal(const Watch& watch) {
+  for (signalfd_siginfo info{}; ::read(watch.signals.get(), &info, sizeof info) > 0;) {
+    const auto signal = static_cast<int>(info.ssi_signo);
+    if (signal == SIGCHLD) continue;
+    if (signal == passed_on_signal() && info.ssi_code == SI_QUEUE)
+      return Received{info.ssi_int, true, false};
+    return Received{signal, false, is_from_keyboard(signal, info.ssi_code)};
+  }
+  return std::nullopt;
 }
 
 void end_descendants(const std::set<pid_t>& spared) {

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <optional>
 
+#include "launch/program_signals.hpp"
 #include "launch/ticker.hpp"
 
 namespace edgedsm::command {
@@ -101,6 +101,8 @@ class Supervisor final : NodeListener {
       // If the job has not failed, this answers a SIGURG that the launcher did not send, so the
       // node still owes its last counters.
       nodes_[number].owes_counters = outcome_.status == 0;
+    } else if (feed == multiedge::Feed::signals) {
+      program_signals_.take_post(post);
     } else {
       on_post_(number, feed, post);
     }
@@ -110,11 +112,12 @@ class Supervisor final : NodeListener {
     const double now = seconds();
     std::vector<pollfd> polled{{.fd = watch_.lifeline.get(), .events = POLLIN},
                                {.fd = watch_.signals.get(), .events = POLLIN}};
-    const double due =
-        std::min({cluster_.advance(now), ticker_.advance(now), timeout_, quit_ends_});
+    const double due = std::min({cluster_.advance(now), ticker_.advance(now),
+                                 program_signals_.advance(now), timeout_, quit_ends_});
     wait_for(polled, std::min(processes_.prepare_wait(polled), due - now));
-    read_signals();
+    // In this order, so that we know of a handler that the program installed before the signal.
     processes_.collect(*this);
+    read_signals();
     settle_exchange();
     if (polled.front().revents != 0) {
       outcome_.fail(status::of_signal(SIGKILL), "the command was killed");
@@ -132,17 +135,20 @@ class Supervisor final : NodeListener {
   }
 
   void read_signals() {
-    for (signalfd_siginfo signal{}; ::read(watch_.signals.get(), &signal, sizeof signal) > 0;) {
-      const auto number = static_cast<int>(signal.ssi_signo);
-      if (number == SIGCHLD || outcome_.status != 0) continue;
-      const std::string cause = "interrupted by " + describe_signal(number);
-      if (number != SIGQUIT) {
-        outcome_.fail(status::of_signal(number), cause);
-        continue;
+    while (const std::optional<Received> got = next_signal(watch_)) {
+      if (outcome_.status != 0) continue;
+      const int number = got->signal;
+      if (number == SIGQUIT) {
+        quit(status::of_signal(number), interruption(number));
+        processes_.signal(SIGQUIT, got->from_terminal);
+      } else if (!program_signals_.pass_on(*got, seconds())) {
+        outcome_.fail(status::of_signal(number), interruption(number));
       }
-      quit(status::of_signal(number), cause);
-      processes_.signal(SIGQUIT, signal.ssi_code == SI_KERNEL);
     }
+  }
+
+  static std::string interruption(int signal) {
+    return "interrupted by " + describe_signal(signal);
   }
 
   void quit(int status, const std::string& cause) {
@@ -201,6 +207,8 @@ class Supervisor final : NodeListener {
     cluster_.on_node_end(number);
     // If a signal to the whole process group ended the node, report that signal as the cause.
     read_signals();
+    if (WIFSIGNALED(ending) && program_signals_.has_passed_on(WTERMSIG(ending)))
+      outcome_.fail(status::of_signal(WTERMSIG(ending)), interruption(WTERMSIG(ending)));
     if (WIFSIGNALED(ending)) {
       outcome_.fail(
           status::of_signal(WTERMSIG(ending)),
@@ -232,6 +240,7 @@ class Supervisor final : NodeListener {
   double timeout_;
   double quit_ends_ = never;
   Ticker ticker_;
+  ProgramSignals program_signals_{processes_};
   std::vector<Node> nodes_;
   Outcome outcome_;
 };

@@ -32,7 +32,7 @@ Profiles::Profiles(const ProfilePlan& plan, std::size_t nodes, bool native,
       (!plan.pcap.empty() && plan.pcap == stats)) {
     throw std::invalid_argument("--stats, --trace and --pcap each need a file of their own");
   }
-  std::string feeds{static_cast<char>(Feed::counters)};
+  std::string feeds{static_cast<char>(Feed::counters), static_cast<char>(Feed::signals)};
   if (plan.sharing) {
     sharing_.emplace(nodes);
     feeds += static_cast<char>(Feed::sharing);

@@ -1,5 +1,6 @@
 #include "core/errands.hpp"
 
+#include <cfenv>
 #include <system_error>
 #include <thread>
 
@@ -12,13 +13,20 @@ Errands::Errands(Runtime& runtime)
     : runtime_(runtime),
       sent_(runtime.instruments.counter("calls_on_node_zero")),
       runners_(runtime.messenger.nodes() > 1 ? max_workers + max_nodes : 0),
-      turn_(runtime.waiter) {
+      turn_(runtime.waiter),
+      routes_(runtime, [this](int worker) { wake(runners_[worker]); }) {
+  signal_routes = &routes_;
   runtime.messenger.on_stamped<Request>([this](NodeId from, const Request& request) {
     Runner& runner = runners_[request.worker >= 0 ? request.worker : max_workers + index(from)];
     runner.request = request;
-    runner.go.ring();
-    if (!runner.wanted.exchange(true)) runtime_.supervisor.need_threads();
+    runner.has_request = true;
+    wake(runner);
   });
+}
+
+void Errands::wake(Runner& runner) {
+  runner.go.ring();
+  if (!runner.wanted.exchange(true)) runtime_.supervisor.need_threads();
 }
 
 int Errands::send(NodeId to, void (*body)(void*), void* argument, int error) {
@@ -32,7 +40,9 @@ int Errands::send(NodeId to, void (*body)(void*), void* argument, int error) {
   Messenger& messenger = runtime_.messenger;
   messenger.release();
   Call call;
-  messenger.send_stamped(to, Request{messenger.caller(call), body, argument, error, worker});
+  const SignalSet blocked = to == NodeId{0} ? SignalRoutes::mask_for_call() : 0;
+  messenger.send_stamped(to, Request{messenger.caller(call), body, argument, error, worker,
+                                     std::fegetround(), blocked});
   const auto left = static_cast<int>(messenger.wait(call));
   runtime_.protocol.acquire();
   return left;
@@ -51,16 +61,24 @@ void Errands::create_threads() {
 }
 
 void Errands::serve(Runner& runner) {
+  block_program_signals();
   const SignalStack stack;
   const Running running(Running::runtime);
-  unblock_program_signals();  // a call may raise SIGPIPE, or start a child that inherits the mask
+  const auto worker = static_cast<int>(&runner - runners_.data());
+  const bool takes_signals = this_node.number == 0 && worker < max_workers;
   for (;;) {
     runner.go.wait();
+    const bool has_request = runner.has_request.exchange(false);
+    if (takes_signals) routes_.follow(worker);
+    if (!has_request) continue;
     const Request request = runner.request;
+    if (takes_signals) routes_.adopt_mask(worker, request.blocked_signals);
+    std::fesetround(request.rounding);
     runtime_.protocol.acquire();
     errno = request.error;
     request.body(request.argument);
     const int error = errno;
+    take_queued_signals();  // a handler runs before the call that it interrupts returns
     runtime_.messenger.release();
     runtime_.messenger.reply_stamped(request.caller, traffic::other, error);
     runtime_.fabric.flush();

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <vector>
 
+#include "core/signal_routes.hpp"
 #include "linux/bell.hpp"
 #include "net/messenger.hpp"
 
@@ -32,14 +33,19 @@ class Errands {
     void* argument;
     int error;
     int worker;
+    /// `printf` and `scanf` round as the caller does.
+    int rounding;
+    SignalSet blocked_signals;
   };
   struct Runner {
     Request request{};
+    std::atomic<bool> has_request{false};
     Bell go;
     std::atomic<bool> wanted{false};
     bool has_thread = false;
   };
 
+  void wake(Runner& runner);
   [[noreturn]] void serve(Runner& runner);
 
   Runtime& runtime_;
@@ -47,6 +53,7 @@ class Errands {
   /// One for each worker, and then one for each node's other threads, which take turns.
   std::vector<Runner> runners_;
   Mutex turn_;
+  SignalRoutes routes_;
 };
 
 [[gnu::visibility("hidden")]] inline constinit Errands* errands = nullptr;

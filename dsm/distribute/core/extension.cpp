@@ -39,7 +39,16 @@ class Distribution final : public Extension {
     if (edsm_worker() != 0 && this_node.nodes > 1) this_stack.open_guard();
     own_locals.reset(this_node.number);
     own_locals.use();
-    call_on_shared_stack(this_stack.top(), body, argument);
+    // A handler that the relay runs sees the thread-locals of the thread that got the signal.
+    edgedsm_thread_pointer = of_interrupted_thread(edgedsm_thread_pointer);
+    std::pair call(body, argument);
+    const auto run = [](void* given) {
+      const auto [own_body, own_argument] = *static_cast<decltype(call)*>(given);
+      signal_routes->thread_begins();
+      own_body(own_argument);
+      signal_routes->thread_ends();
+    };
+    call_on_shared_stack(this_stack.top(), run, &call);
     if (at_thread_end != nullptr) std::exchange(at_thread_end, nullptr)();
     ThreadLocals::leave();
     forget_teams();
@@ -74,6 +83,10 @@ class Distribution final : public Extension {
   void before_sharing() override { main_stack_->open_guard(); }
   std::size_t overflowed_stack(const void* address) const override {
     return this_stack.guards(address) ? this_stack.bytes() : 0;
+  }
+  void mask_changed() override { signal_routes->mask_changed(); }
+  void acquire_for_handler() override {
+    in_runtime([](Runtime& runtime) { runtime.protocol.acquire(); });
   }
   std::string report() const override { return report_regions(); }
 

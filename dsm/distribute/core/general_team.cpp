@@ -57,8 +57,10 @@ void take_seat(void* given) {
   edsm_lock(&team.starting);
   edsm_unlock(&team.starting);
   const int number = static_cast<Seat*>(given)->number;
-  team.order.locals[number].use();
+  PoolThread& self = team.order.pool[number];
+  self.enter();
   GeneralMember(team).take_part(team.order, number);
+  self.leave();
 }
 
 }  // namespace

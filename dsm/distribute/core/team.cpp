@@ -7,7 +7,9 @@
 #include <cstring>
 
 #include "core/regions.hpp"
+#include "core/signal_routes.hpp"
 #include "edgedsm/edgedsm.h"
+#include "linux/signals/inheritance.hpp"
 #include "runtime/runtime.hpp"
 
 namespace edgedsm::distribute {
@@ -66,17 +68,21 @@ class StandingMember final : public Membership {
 constinit thread_local StandingMember standing_member;
 constinit thread_local Membership* membership = nullptr;
 constinit thread_local Order current_order{};
-constinit thread_local ThreadLocals* locals_of_own_teams = nullptr;
+constinit thread_local PoolThread* own_threads = nullptr;
 /// Number 0 has its own.
 constinit thread_local int threads_with_locals = 1;
+/// The size of the caller's last team of several.
+constinit thread_local int last_size = 1;
 
 void stand_by(void* /*unused*/) {
-  for (bool first = true;; first = false) {
-    standing_member.begin_region(current_order);
-    if (current_order.body == nullptr) return;
-    if (first) current_order.locals[edsm_worker()].use();
+  standing_member.begin_region(current_order);
+  PoolThread& self = current_order.pool[edsm_worker()];
+  self.enter();
+  while (current_order.body != nullptr) {
     standing_member.take_part(current_order, edsm_worker());
+    standing_member.begin_region(current_order);
   }
+  self.leave();
 }
 
 /// False if other workers are in the way.
@@ -87,7 +93,7 @@ bool assemble(int size, std::size_t stack_bytes) {
     standing_member.begin_region(current_order);
     in_runtime([](Runtime& runtime) { runtime.teams.end_team(std::exchange(standing.size, 0)); });
   }
-  const Task task{stand_by, nullptr, size, stack_bytes};
+  const Task task{stand_by, nullptr, size, stack_bytes, own_inheritance()};
   if (!in_runtime([task](Runtime& runtime) { return runtime.teams.try_begin_team(task); }))
     return false;
   standing = {size, stack_bytes};
@@ -113,6 +119,15 @@ class Alone final : public Membership {
 
 }  // namespace
 
+void PoolThread::enter() {
+  locals.use();
+  const bool changes_mask = own_mask() != state.blocked_signals;
+  inherit(state);
+  if (changes_mask) signal_routes->mask_changed();
+}
+
+void PoolThread::leave() { state = own_inheritance(); }
+
 void Membership::take_part(const Order& order, int number) {
   if (&order != &current_order) current_order = order;
   membership = this;
@@ -128,18 +143,23 @@ void run_team(int size, TeamBody body, const void* argument, std::size_t bytes,
             "teams do not nest, and have small arguments");
   if (size < 1 || size > max_workers)
     fail_with("a team of {} threads asked for; from 1 to {} can run", size, max_workers);
-  if (size > 1 && locals_of_own_teams == nullptr) {
-    auto* block = static_cast<ThreadLocals*>(
-        edsm_alloc(max_workers * sizeof(ThreadLocals), "a team's records", EDSM_FIRST_TOUCH));
+  if (size > 1 && own_threads == nullptr) {
+    auto* block = static_cast<PoolThread*>(
+        edsm_alloc(max_workers * sizeof(PoolThread), "a team's records", EDSM_FIRST_TOUCH));
     std::uninitialized_value_construct_n(block, max_workers);
-    locals_of_own_teams = block;
+    own_threads = block;
   }
   while (threads_with_locals < size) {
-    locals_of_own_teams[threads_with_locals].reset(edsm_node_of(threads_with_locals));
+    own_threads[threads_with_locals].locals.reset(edsm_node_of(threads_with_locals));
     ++threads_with_locals;
   }
   const bool stands = size > 1 && edsm_worker() == 0 && assemble(size, options.stack_bytes);
-  current_order = {body, options.region, locals_of_own_teams, options.ends_with_barrier};
+  if (size > 1 && size != last_size) {
+    for (int number = last_size; number < size; ++number)
+      own_threads[number].state = own_inheritance();
+    last_size = size;
+  }
+  current_order = {body, options.region, own_threads, options.ends_with_barrier};
   std::memcpy(current_order.argument.data(), argument, bytes);
   if (stands) return lead_region();
   size == 1 ? Alone().take_part(current_order, 0)
@@ -154,11 +174,11 @@ int team_node_of(int thread_number) { return membership->node_of(thread_number);
 int team_nodes() { return membership->nodes(); }
 
 void forget_teams() {
-  ThreadLocals* const locals = std::exchange(locals_of_own_teams, nullptr);
-  if (locals == nullptr) return;
-  threads_with_locals = 1;
-  for (ThreadLocals& each : std::span(locals, max_workers)) each.free();
-  edsm_free(locals);
+  PoolThread* const pool = std::exchange(own_threads, nullptr);
+  if (pool == nullptr) return;
+  threads_with_locals = last_size = 1;
+  for (PoolThread& each : std::span(pool, max_workers)) each.locals.free();
+  edsm_free(pool);
 }
 
 }  // namespace edgedsm::distribute

@@ -9,12 +9,23 @@
 
 namespace edgedsm::distribute {
 
+/// What a thread number keeps from one of its leader's teams to the next.
+struct PoolThread {
+  ThreadLocals locals;
+  /// As in libgomp, a thread inherits when the team grows to include it, and keeps its own after.
+  Inheritance state;
+
+  /// The calling worker becomes this thread, and ceases to be.
+  void enter();
+  void leave();
+};
+
 /// What a thread needs in order to take part in one `run_team`.
 struct Order {
   TeamBody body;
   const void* region;
   /// In shared memory, by thread number.
-  ThreadLocals* locals;
+  PoolThread* pool;
   bool ends_with_barrier;
   alignas(8) std::array<std::byte, most_team_argument_bytes> argument;
 };

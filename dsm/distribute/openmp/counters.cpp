@@ -51,6 +51,72 @@ struct TakeTickets {
   }
 };
 
+/// How long thread 0's node has for coming to a `single` at which another node waits. There it
+/// costs least, since `main`'s data and files are there. But its threads may be waiting for the
+/// result.
+constexpr std::chrono::milliseconds single_patience{10};
+
+/// The `single` constructs of the whole job in their order. It may wrap around.
+std::uint64_t place_of_single(std::uint64_t phase, std::uint64_t number) {
+  return (phase << 32) + number;
+}
+
+/// Away from thread 0's node: the place after the last `single` that is known to have its thread.
+constinit std::atomic<std::uint64_t> singles_heard_of{0};
+
+bool has_heard_of(std::uint64_t place) {
+  return static_cast<std::int64_t>(singles_heard_of - place) > 0;
+}
+
+struct SingleClaimed {
+  static constexpr Verb verb = Verb::single_claimed;
+  std::uint64_t place;
+
+  void arrive(NodeId) const {
+    for (std::uint64_t old = singles_heard_of;
+         !has_heard_of(place) && !singles_heard_of.compare_exchange_weak(old, place + 1);) {
+    }
+    messenger().waiter().wake();
+  }
+};
+
+struct ClaimSingle {
+  static constexpr Verb verb = Verb::claim_single;
+  Caller caller;
+  std::uint64_t phase;
+  std::uint64_t number;
+  std::int64_t nodes;
+
+  bool claim_here() const {
+    std::uint64_t unclaimed = number;
+    return phase_counters[phase % 2].singles.compare_exchange_strong(unclaimed, number + 1,
+                                                                     std::memory_order_relaxed);
+  }
+  void tell_other_nodes() const {
+    for (int node = 0; node < nodes; ++node) {
+      if (node_id(node) != messenger().self())
+        send(node_id(node), SingleClaimed{place_of_single(phase, number)});
+    }
+  }
+  void arrive(NodeId) const {
+    const bool won = claim_here();
+    if (won) tell_other_nodes();
+    messenger().reply(caller, won ? 1 : 0);
+  }
+};
+
+struct PublishCopied {
+  static constexpr Verb verb = Verb::publish_copied;
+  Caller caller;
+  std::uint64_t phase;
+  void* data;
+
+  void arrive(NodeId) const {
+    copied = {phase, data};
+    messenger().reply(caller);
+  }
+};
+
 struct ReadCopied {
   static constexpr Verb verb = Verb::read_copied;
   Caller caller;
@@ -62,6 +128,9 @@ struct ReadCopied {
 };
 
 const Listening<TakeTickets> ticket_requests;
+const Listening<ClaimSingle> single_requests;
+const Listening<SingleClaimed> single_notices;
+const Listening<PublishCopied> copy_offers;
 const Listening<ReadCopied> copy_requests;
 
 }  // namespace
@@ -80,11 +149,19 @@ Range take_tickets(const Member& me, std::uint64_t most, std::uint64_t limit) {
 
 bool claim_single(Member& me) {
   if (me.size == 1) return true;
-  if (messenger().self() != me.leading_node) return false;
+  const ClaimSingle request{{}, me.phase, me.singles_before++, me.nodes};
   in_turn();
-  std::uint64_t unclaimed = me.singles_before++;
-  return phase_counters[me.phase % 2].singles.compare_exchange_strong(unclaimed, unclaimed + 1,
-                                                                      std::memory_order_relaxed);
+  if (messenger().self() == me.leading_node) {
+    const bool won = request.claim_here();
+    if (won && me.nodes > 1) inside([request] { request.tell_other_nodes(); });
+    return won;
+  }
+  const std::uint64_t place = place_of_single(request.phase, request.number);
+  return !has_heard_of(place) && inside([request, place, node = me.leading_node] {
+    const Booked waiting(messenger().probe(), Activity::barrier);
+    return !messenger().wait_for(single_patience, [place] { return has_heard_of(place); }) &&
+           ask(node, request) != 0;
+  });
 }
 
 void clear_counters(std::uint64_t phase) {
@@ -94,8 +171,7 @@ void clear_counters(std::uint64_t phase) {
 }
 
 void publish_copied(const Member& me, void* data) {
-  copied.phase = me.phase;
-  copied.data = data;
+  inside([offer = PublishCopied{{}, me.phase, data}, node = me.leading_node] { ask(node, offer); });
 }
 
 void* read_copied(const Member& me, std::uint64_t phase) {

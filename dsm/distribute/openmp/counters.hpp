@@ -10,7 +10,7 @@ namespace edgedsm::openmp {
 /// the other threads plenty below `limit`.
 Range take_tickets(const Member& me, std::uint64_t most, std::uint64_t limit);
 /// Whether this thread runs the `single` that it has come to: the first to ask on thread 0's node
-/// does.
+/// does. A thread elsewhere waits for word of that, and asks for the `single` itself if none comes.
 bool claim_single(Member& me);
 /// For thread 0, in the phase before.
 void clear_counters(std::uint64_t phase);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "core/signal_routes.hpp"
 #include "linux/next_symbol.hpp"
 #include "pthreads/job_wide.hpp"
 #include "pthreads/monitor.hpp"
@@ -40,6 +41,7 @@ ThreadRecord* record_of(pthread_t thread) { return reinterpret_cast<ThreadRecord
 void run_thread(void* given) {
   ThreadRecord& record = *static_cast<ThreadRecord*>(given);
   own_record = &record;
+  record.worker = edsm_worker();  // its creator may not have stored that yet
   collect_destructors();
   void* const result = run_until_exit(record.body, record.argument);
   run_destructors();
@@ -94,6 +96,8 @@ int join_record(ThreadRecord& record, void** result, const std::optional<Deadlin
 
 void outlast_other_threads() {
   run_destructors();
+  const sigset_t all = sigset_of(asynchronous_signals);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);  // `main` is no longer one of the program's threads
   {
     Threads& threads = job_wide<Threads>();
     const Monitor monitor(&threads);
@@ -151,9 +155,21 @@ int pthread_detach(pthread_t thread) noexcept {
 
 pthread_t pthread_self() noexcept {
   if (!in_program()) return EDGEDSM_NEXT(pthread_self)();
-  if (own_record == nullptr)
-    own_record = &make_shared_state<ThreadRecord>("a pthread", nullptr, nullptr);
-  return key_of(own_record);
+  ThreadRecord*& record = of_interrupted_thread(own_record);
+  if (record == nullptr) {
+    record = &make_shared_state<ThreadRecord>("a pthread", nullptr, nullptr);
+    record->worker = apparent_worker();
+  }
+  return key_of(record);
+}
+
+int pthread_kill(pthread_t thread, int signal) noexcept {
+  if (!is_shared(record_of(thread))) return EDGEDSM_NEXT(pthread_kill)(thread, signal);
+  return signal_thread(record_of(thread)->worker, signal);
+}
+int pthread_sigqueue(pthread_t thread, int signal, const sigval value) noexcept {
+  if (!is_shared(record_of(thread))) return EDGEDSM_NEXT(pthread_sigqueue)(thread, signal, value);
+  return signal_thread(record_of(thread)->worker, signal, value);
 }
 
 int pthread_setname_np(pthread_t thread, const char* name) noexcept {

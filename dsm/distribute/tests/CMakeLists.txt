@@ -27,3 +27,8 @@ target_include_directories(libraries_programs SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS
 target_link_libraries(libraries_programs PRIVATE edgedsm_headers)
 target_compile_options(libraries_programs PRIVATE -fopenmp)
 set_target_properties(libraries_programs PROPERTIES UNITY_BUILD OFF)
+edgedsm_pytest(distribute_process test_process.py)
+add_library(process_programs OBJECT EXCLUDE_FROM_ALL process/signals.c)
+target_link_libraries(process_programs PRIVATE edgedsm_headers)
+target_compile_options(process_programs PRIVATE -fopenmp)
+set_target_properties(process_programs PROPERTIES UNITY_BUILD OFF)

@@ -11,6 +11,7 @@
 
 #include "linux/memory/address_space.hpp"
 #include "linux/process.hpp"
+#include "linux/signals/masks.hpp"
 
 namespace edgedsm {
 namespace {
@@ -32,12 +33,11 @@ void leave_job() {
   if (process.runtime == nullptr) return;
   parents_memory = std::exchange(process.memory, nullptr);
   process.runtime = nullptr;
-  process.signals = nullptr;
   process.job = nullptr;
   process.on_program_thread = nullptr;
   process.extension = nullptr;
   struct sigaction action{};
-  for (const int signal : {SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGQUIT}) {
+  for (const int signal : {SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGQUIT, nudge_signal}) {
     sigaction(signal, &action, nullptr);
   }
   action.sa_sigaction = explain_fault;

@@ -1,151 +1,304 @@
 #include "linux/signals/handler_relay.hpp"
 
 #include <fcntl.h>
-#include <ucontext.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
-#include <mutex>
+#include <csetjmp>
+#include <optional>
+#include <span>
 #include <system_error>
 #include <thread>
 
 #include "base/failure.hpp"
 #include "linux/next_symbol.hpp"
 #include "linux/process.hpp"
+#include "linux/signals/handler_call.hpp"
 #include "linux/signals/signals.hpp"
+#include "linux/stacks.hpp"
 #include "multiedge/virtual_time.hpp"
 
 namespace edgedsm {
 namespace {
 
-/// The kernel passes all three arguments to every handler, and so does this file.
-using Handler = void (*)(int, siginfo_t*, void*);
+/// How long a thread has for coming back to the program before the relay takes its signal.
+constexpr int grace_ms = 1;
+/// How long it has for making a jump that the relay has handed over.
+constexpr int jump_patience_ms = 10'000;
+/// A code that neither the kernel nor the C library gives a signal.
+constexpr int nudge_code = -77;
+constexpr int first_real_time_signal = 32;
 
-struct Delivery {
-  Handler handler;
-  siginfo_t info;
+struct Queued {
+  Recipient* recipient;
+  /// The relay has waited once since it was queued.
+  bool is_overdue;
+  Delivery delivery;
 };
+
+/// Signal handlers and transport callbacks use it, so its lock spins, with signals blocked.
+struct Queue {
+  std::atomic_flag lock;
+  std::size_t count = 0;
+  std::array<Queued, 4096> entries{};
+  /// Wakes the relay. Unlike a semaphore's, a wait on it rules out a deadlock in virtual time.
+  int bell = 0;
+
+  std::span<Queued> all() { return {entries.data(), count}; }
+};
+constinit Queue queue;
 
 struct Relay {
-  bool begun = false;
-  std::array<std::atomic<Handler>, NSIG> handlers{};
-  std::array<std::atomic<bool>, NSIG> wants_info{};
-  std::once_flag started;
-  /// Its ends for reading and for writing.
-  std::array<int, 2> pipe{};
-  std::atomic<pid_t> thread{0};
-  std::atomic<std::uint64_t> passed_on{0};
-  std::atomic<std::uint64_t> handled{0};
-  /// Of each signal: passed on, and not yet handled to the end.
-  std::array<std::atomic<int>, NSIG> unfinished{};
+  std::function<void()>* need_thread = nullptr;
+  std::atomic<bool> wanted{false};
+  bool has_thread = false;
+  /// Where `hand_over_jump` leaves a handler for.
+  std::jmp_buf* after_handler = nullptr;
 };
 constinit Relay relay;
+[[gnu::tls_model("initial-exec")]] constinit thread_local Recipient* relayed = nullptr;
 
-void finish(int signal) {
-  --relay.unfinished[signal];
-  ++relay.handled;
+auto with_queue(const auto& step) {
+  return on_private_stack([step] {
+    struct Hold {
+      Hold() {
+        while (queue.lock.test_and_set(std::memory_order_acquire)) EDGEDSM_NEXT(sched_yield)();
+      }
+      ~Hold() {
+        queue.lock.clear(std::memory_order_release);
+        change_mask(SIG_SETMASK, mask);
+      }
+      SignalSet mask = change_mask(SIG_BLOCK, asynchronous_signals);
+    } const hold;
+    return step();
+  });
 }
 
-/// Only the program's own code waits for the relay, and never on the relay's thread.
-void await_relay_while(auto busy) {
-  while (busy() && Running::now() == Running::program && process.runtime != nullptr &&
-         gettid() != relay.thread) {
-    usleep(20);
+void update_flag(Recipient& recipient) {
+  recipient.has_signals = recipient.is_relayed || recipient.jump != nullptr ||
+                          std::ranges::count(queue.all(), &recipient, &Queued::recipient) != 0;
+}
+
+void push(Recipient& recipient, const Delivery& delivery) {
+  const int signal = delivery.info.si_signo;
+  const auto is_same = [&](const Queued& entry) {
+    return entry.recipient == &recipient && entry.delivery.info.si_signo == signal;
+  };
+  // As in the kernel, only real-time signals are pending more than once.
+  if (signal < first_real_time_signal && std::ranges::any_of(queue.all(), is_same)) return;
+  if (queue.count == queue.entries.size())
+    fail_with("more than {} real-time signals wait for their handlers", queue.count);
+  queue.entries[queue.count++] = {&recipient, false, delivery};
+  recipient.has_signals = true;
+  want_relay();
+  if (queue.count == 1 && queue.bell != 0) EDGEDSM_NEXT(syscall)(SYS_write, queue.bell, "", 1);
+}
+
+bool may_run(const Queued& entry) {
+  const Recipient& recipient = *entry.recipient;
+  return !recipient.is_relayed && recipient.jump == nullptr &&
+         !contains(recipient.held, entry.delivery.info.si_signo);
+}
+
+std::optional<Queued> pop(const auto& is_wanted) {
+  const std::span entries = queue.all();
+  const auto found = std::ranges::find_if(
+      entries, [&](const Queued& entry) { return may_run(entry) && is_wanted(entry); });
+  if (found == entries.end()) return std::nullopt;
+  const Queued entry = *found;
+  std::shift_left(found, entries.end(), 1);
+  --queue.count;
+  return entry;
+}
+
+/// Under the lock, so that it cannot come after the handler and cut a later sleep short.
+void nudge(const Recipient& recipient) {
+  siginfo_t info{};
+  info.si_signo = nudge_signal;
+  info.si_code = nudge_code;
+  EDGEDSM_NEXT(syscall)
+  (SYS_rt_tgsigqueueinfo, EDGEDSM_NEXT(getpid)(), recipient.thread, nudge_signal, &info);
+}
+
+void wait_ms(int time) {
+  pollfd nothing{.fd = queue.bell};
+  poll(&nothing, 1, time);
+}
+
+void run_in_place_of(Recipient& recipient, const Delivery& delivery) {
+  if (recipient.forward != nullptr) return recipient.forward(recipient.forward_argument, delivery);
+  relayed = &recipient;
+  enter_program(
+      [](void* given) {
+        std::jmp_buf after_handler;
+        relay.after_handler = &after_handler;
+        if (_setjmp(after_handler) == 0) call_handler(*static_cast<Delivery*>(given), nullptr);
+      },
+      const_cast<Delivery*>(&delivery));
+  relayed = nullptr;
+  // A handler may have raised its signal again, to die of it.
+  if (process.extension == nullptr) unblock_signal(delivery.info.si_signo);
+  block_program_signals();
+}
+
+void relay_overdue_signals() {
+  const auto take = [] {
+    const std::optional<Queued> entry =
+        pop([](const Queued& each) { return each.is_overdue && each.recipient->in_runtime; });
+    if (entry) entry->recipient->is_relayed = true;
+    return entry;
+  };
+  while (const std::optional<Queued> entry = with_queue(take)) {
+    Recipient& recipient = *entry->recipient;
+    run_in_place_of(recipient, entry->delivery);
+    with_queue([&] {
+      recipient.is_relayed = false;
+      update_flag(recipient);
+    });
   }
 }
 
-void on_signal(int signal, siginfo_t* info, void* context) {
-  const Handler handler = relay.handlers[signal];
-  const bool in_program =
-      Running::now() == Running::program && !multiedge::virtual_time::is_inside();
-  const int saved_errno = errno;
-  if (in_program || process.runtime == nullptr) {
-    // A thread's handler never begins before its last run has ended, so neither may this one.
-    await_relay_while([signal] { return relay.unfinished[signal] != 0; });
-    errno = saved_errno;
-    return handler(signal, info, context);
-  }
-  // With hundreds waiting it is dropped, as the kernel drops a signal that is pending already.
-  const Delivery delivery{handler, *info};
-  ++relay.unfinished[signal];
-  ++relay.passed_on;
-  if (write(relay.pipe[1], &delivery, sizeof delivery) < 0) finish(signal);
-  errno = saved_errno;
-}
-
-void run_handlers() {
+[[noreturn]] void serve_as_relay(int bell) {
+  block_program_signals();
   const SignalStack stack;
-  relay.thread = gettid();
-  for (Delivery delivery{};;) {
-    if (read(relay.pipe[0], &delivery, sizeof delivery) != sizeof delivery) {
-      fail("the program has closed the pipe that its signals go through");
+  for (;;) {
+    const bool idle = with_queue([] {
+      for (Queued& entry : queue.all()) {
+        if (std::exchange(entry.is_overdue, true) && may_run(entry) && !entry.recipient->in_runtime)
+          nudge(*entry.recipient);
+      }
+      return queue.count == 0;
+    });
+    if (!idle) {
+      wait_ms(grace_ms);
+      relay_overdue_signals();
+    } else if (std::array<char, 4096> rings{}; read(bell, rings.data(), rings.size()) <= 0) {
+      if (errno != EINTR) fail("the program has closed the pipe that its signals go through");
     }
-    ucontext_t context;
-    getcontext(&context);
-    std::pair<Delivery&, ucontext_t&> call(delivery, context);
-    enter_program(
-        [](void* given) {
-          auto& [what, where] = *static_cast<decltype(call)*>(given);
-          what.handler(what.info.si_signo, &what.info, &where);
-        },
-        &call);
-    // A handler may have raised its signal again, to die of it.
-    unblock_signal(delivery.info.si_signo);
-    block_program_signals();
-    finish(delivery.info.si_signo);
   }
-}
-
-void start() {
-  if (pipe2(relay.pipe.data(), O_CLOEXEC) != 0 || fcntl(relay.pipe[1], F_SETFL, O_NONBLOCK) != 0) {
-    fail_errno("a pipe for signals");
-  }
-  // It is born with signals blocked: in a handler that ran on it sooner, it would wait for itself.
-  const sigset_t mask = block_program_signals();
-  // It counts as a thread of the program's: a handler may end any wait, and write during a barrier.
-  try {
-    const Running running(Running::runtime);
-    std::thread(run_handlers).detach();
-  } catch (const std::system_error& error) {
-    fail_with("cannot start a thread for signal handlers: {}", error.what());
-  }
-  EDGEDSM_NEXT(pthread_sigmask)(SIG_SETMASK, &mask, nullptr);
 }
 
 }  // namespace
 
-void begin_relaying() { relay.begun = true; }
-
-void await_relayed_handlers() {
-  const std::uint64_t passed_on = relay.passed_on;
-  await_relay_while([passed_on] { return relay.handled < passed_on; });
+void take_queued_signals(void* context) {
+  if (context == nullptr && in_program())
+    return on_private_stack([] { take_queued_signals(nullptr); });
+  Recipient& self = this_recipient;
+  // Without its context we cannot tell where the interrupted code's stack ends.
+  if (context == nullptr && SignalStack::holds(__builtin_frame_address(0))) return;
+  const int saved_errno = errno;
+  while (self.has_signals) {
+    bool is_relayed = false;
+    __jmp_buf_tag* jump = nullptr;
+    const std::optional<Queued> entry = with_queue([&] {
+      is_relayed = self.is_relayed;
+      if (!is_relayed) jump = std::exchange(self.jump, nullptr);
+      const auto own = pop([&](const Queued& each) { return each.recipient == &self && !jump; });
+      update_flag(self);
+      return own;
+    });
+    if (jump != nullptr) siglongjmp(jump, self.jump_value);
+    if (is_relayed) {
+      wait_ms(1);
+    } else if (!entry) {
+      break;
+    } else if (self.forward != nullptr) {
+      self.forward(self.forward_argument, entry->delivery);
+    } else {
+      call_handler(entry->delivery, context);
+    }
+  }
+  errno = saved_errno;
 }
 
-int relayed_sigaction(int signal, const struct sigaction* action, struct sigaction* old) {
-  if (!relay.begun || signal < 1 || signal >= NSIG) {
-    return EDGEDSM_NEXT(sigaction)(signal, action, old);
+void deliver_here(const Delivery& delivery, void* context) {
+  with_queue([&] {
+    this_recipient.thread = gettid();
+    push(this_recipient, delivery);
+  });
+  answer_nudge(context);
+}
+
+void answer_nudge(void* context) {
+  if (Running::now() == Running::program && !multiedge::virtual_time::is_inside())
+    take_queued_signals(context);
+}
+
+bool is_nudge(const siginfo_t& info) {
+  return info.si_signo == nudge_signal && info.si_code == nudge_code;
+}
+
+bool deliver_to(Recipient* const& recipient, const Delivery& delivery) {
+  return with_queue([&] {
+    if (recipient == nullptr) return false;
+    push(*recipient, delivery);
+    nudge(*recipient);
+    return true;
+  });
+}
+
+void open_mailbox(Recipient*& recipient) {
+  with_queue([&recipient] {
+    this_recipient.thread = gettid();
+    recipient = &this_recipient;
+  });
+}
+
+void close_mailbox(Recipient*& recipient) {
+  with_queue([&recipient] { recipient = nullptr; });
+  take_queued_signals();
+}
+
+void prepare_relay(std::function<void()> need_thread) {
+  relay.need_thread = new std::function(std::move(need_thread));  // for the life of the process
+}
+
+void want_relay() {
+  if (!relay.wanted.exchange(true)) (*relay.need_thread)();
+}
+
+bool is_relay_wanted() { return relay.wanted; }
+
+void create_relay_thread() {
+  if (!relay.wanted || std::exchange(relay.has_thread, true)) return;
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0 || fcntl(ends[1], F_SETFL, O_NONBLOCK) != 0)
+    fail_errno("a pipe for signals");
+  with_queue([&] { queue.bell = ends[1]; });
+  try {
+    std::thread(serve_as_relay, ends[0]).detach();
+  } catch (const std::system_error& error) {
+    fail_with("cannot start a thread for signal handlers: {}", error.what());
   }
-  const Handler earlier = relay.handlers[signal];
-  const bool wanted_info = relay.wants_info[signal];
-  struct sigaction relayed{};
-  if (action != nullptr && action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN) {
-    if (process.runtime != nullptr) std::call_once(relay.started, start);
-    relay.handlers[signal] = action->sa_sigaction;
-    relay.wants_info[signal] = (action->sa_flags & SA_SIGINFO) != 0;
-    relayed = *action;
-    relayed.sa_sigaction = on_signal;
-    // The kernel cannot write a signal's frame to a shared stack's protected page.
-    relayed.sa_flags |= SA_SIGINFO | (process.extension != nullptr ? SA_ONSTACK : 0);
-    action = &relayed;
-  }
-  if (EDGEDSM_NEXT(sigaction)(signal, action, old) != 0) return -1;
-  if (action != nullptr) await_relayed_handlers();
-  if (old != nullptr && old->sa_sigaction == on_signal) {
-    old->sa_sigaction = earlier;
-    if (!wanted_info) old->sa_flags &= ~SA_SIGINFO;
-  }
-  return 0;
+}
+
+Recipient* relayed_recipient() { return relayed; }
+
+void hand_over_jump(__jmp_buf_tag* target, int value) {
+  on_private_stack([target, value] {
+    Recipient& recipient = *relayed;
+    with_queue([&] {
+      recipient.jump = target;
+      recipient.jump_value = value;
+      recipient.is_relayed = false;
+    });
+    for (int waited_ms = 0; with_queue([&] { return recipient.jump != nullptr; }); ++waited_ms) {
+      if (waited_ms == jump_patience_ms) {
+        fail(
+            "a signal handler has called longjmp, but its thread cannot leave its wait for a lock, "
+            "a thread or a call on node 0: set a flag in the handler, and install it without "
+            "SA_RESTART");
+      }
+      wait_ms(1);
+    }
+  });
+  EDGEDSM_NEXT(_longjmp)(*relay.after_handler, 1);
+  __builtin_unreachable();
 }
 
 }  // namespace edgedsm

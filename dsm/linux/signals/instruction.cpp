@@ -1,9 +1,36 @@
 #include "linux/signals/instruction.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <initializer_list>
 
 namespace edgedsm {
+
+// The C library keeps the pointer encrypted with a key of the process's.
+std::uintptr_t stack_pointer_of(const __jmp_buf_tag& target) {
+#if defined(__x86_64__)
+  std::uintptr_t key = 0;
+  asm("mov %%fs:0x30, %0" : "=r"(key));
+  return std::rotr(static_cast<std::uintptr_t>(target.__jmpbuf[6]), 17) ^ key;
+#else
+  // The key has no public name here, but a pointer that we know gives it away.
+  std::jmp_buf known;
+  _setjmp(known);
+  std::uintptr_t own = 0;
+  asm volatile("mov %0, sp" : "=r"(own));
+  return target.__jmpbuf[13] ^ known->__jmpbuf[13] ^ own;
+#endif
+}
+
+void return_to_caller(void* context) {
+  mcontext_t& registers = static_cast<ucontext_t*>(context)->uc_mcontext;
+#if defined(__x86_64__)
+  registers.gregs[REG_RIP] = *reinterpret_cast<const greg_t*>(registers.gregs[REG_RSP]);
+  registers.gregs[REG_RSP] += sizeof(greg_t);
+#else
+  registers.pc = registers.regs[30];
+#endif
+}
 
 std::size_t least_bytes_read([[maybe_unused]] std::uintptr_t instruction) {
 #if defined(__x86_64__)

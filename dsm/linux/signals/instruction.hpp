@@ -3,6 +3,7 @@
 
 #include <ucontext.h>
 
+#include <csetjmp>
 #include <cstddef>
 #include <cstdint>
 
@@ -27,6 +28,20 @@ inline void go_on_at(std::uintptr_t instruction, void* context) {
   static_cast<ucontext_t*>(context)->uc_mcontext.pc = instruction;
 #endif
 }
+
+inline std::uintptr_t stack_pointer_of(const void* context) {
+#if defined(__x86_64__)
+  return static_cast<const ucontext_t*>(context)->uc_mcontext.gregs[REG_RSP];
+#else
+  return static_cast<const ucontext_t*>(context)->uc_mcontext.sp;
+#endif
+}
+
+/// Where a jump to `target` would put the stack pointer.
+std::uintptr_t stack_pointer_of(const __jmp_buf_tag& target);
+
+/// Changes a context at the first instruction of a function into the one after its return.
+void return_to_caller(void* context);
 
 /// How many bytes an instruction that reads memory is sure to read. It knows only the plain loads
 /// and comparisons that test a flag, and gives 1 for all else.

@@ -1,44 +1,55 @@
 #include "linux/signals/signals.hpp"
 
-#include <execinfo.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 
+#include "linux/memory/address_space.hpp"
 #include "linux/next_symbol.hpp"
 #include "linux/process.hpp"
+#include "linux/signals/crash_report.hpp"
+#include "linux/signals/handler_call.hpp"
 #include "linux/signals/instruction.hpp"
 #include "linux/start/thread_stacks.hpp"
 #include "linux/worker.hpp"
 #include "multiedge/virtual_time.hpp"
 
 namespace edgedsm {
-namespace {
 
-struct ActionChange {
+struct Signals::Change {
   static constexpr Kind kind = Kind::signal_action;
   Caller caller;
-  struct sigaction action;
+  SignalSet taken;
+  /// Zero if no action changes.
   int signal;
+  struct sigaction action;
 };
+
+namespace {
+
+/// By default these end no process, so no node needs to be guarded against them.
+constexpr SignalSet harmless =
+    set_of({SIGCHLD, SIGCONT, SIGURG, SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGSTOP});
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local Bytes own_signal_stack;
 
 int real_sigaction(int signal, const struct sigaction* action, struct sigaction* old) {
   return EDGEDSM_NEXT(sigaction)(signal, action, old);
 }
 
-int real_sigmask(int how, const sigset_t* set, sigset_t* old) {
-  return EDGEDSM_NEXT(pthread_sigmask)(how, set, old);
+bool has_handler(const struct sigaction& action) {
+  return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
 }
 
-/// All but those that a thread raises by what it executes.
-sigset_t asynchronous_signals() {
-  sigset_t set;
-  sigfillset(&set);
-  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP})
-    sigdelset(&set, signal);
-  return set;
+/// From another process, or from the terminal.
+bool is_from_outside(const siginfo_t& info) {
+  if (info.si_code == SI_KERNEL)
+    return contains(set_of({SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGCONT, SIGWINCH}), info.si_signo);
+  return (info.si_code == SI_USER || info.si_code == SI_QUEUE) &&
+         info.si_pid != EDGEDSM_NEXT(getpid)();
 }
 
 using Attempt = Signals::Attempt;
@@ -52,69 +63,116 @@ Attempt attempt_of([[maybe_unused]] const void* context) {
 #endif
 }
 
-void report_crash(int signal, const siginfo_t& info, const void* context) {
-  const int worker = this_worker != nullptr ? this_worker->id : -1;
-  const auto* name = sigabbrev_np(signal);
-  const std::size_t shared_bytes =
-      process.extension != nullptr ? process.extension->overflowed_stack(info.si_addr) : 0;
-  const std::size_t own_bytes = signal == SIGSEGV ? overflowed_stack_bytes(info, context) : 0;
-  if (info.si_code > 0 && (shared_bytes != 0 || own_bytes != 0)) {
-    say("stack overflow in worker {}, whose stack has {} KiB: raise `ulimit -s`{}; backtrace:",
-        worker, (shared_bytes != 0 ? shared_bytes : own_bytes) >> 10,
-        shared_bytes != 0 ? " or OMP_STACKSIZE" : "");
-  } else if (info.si_code <= 0) {
-    say("SIG{} ({}) in worker {}; backtrace:", name, sigdescr_np(signal), worker);
-  } else {
-    say("SIG{} ({}) at address {} in worker {}; backtrace:", name, sigdescr_np(signal),
-        info.si_addr, worker);
-  }
-  std::array<void*, 64> frames{};
-  backtrace_symbols_fd(frames.data(), backtrace(frames.data(), frames.size()), STDERR_FILENO);
-}
-
 }  // namespace
 
 Signals::Signals(Messenger& messenger, Resolver resolve_fault)
     : messenger_(messenger), resolve_fault_(std::move(resolve_fault)) {
-  messenger.on<ActionChange>([this](NodeId, const ActionChange& change, ConstBytes) {
-    actions_[change.signal] = change.action;
+  messenger.on<Change>([this](NodeId, const Change& change, ConstBytes) {
+    apply(change);
     messenger_.reply(change.caller);
   });
 }
 
 void Signals::install(int dsm_signal) {
   dsm_signal_ = dsm_signal;
-  // The first backtrace loads a library, which a signal handler must not.
-  void* frame = nullptr;
-  backtrace(&frame, 1);
-  sigset_t unblocked;
-  sigemptyset(&unblocked);
-  for (const int signal : crash_signals) {
+  prepare_crash_reports();
+  for (int signal = 1; signal < NSIG; ++signal) real_sigaction(signal, nullptr, &actions_[signal]);
+  for (const int signal : owned) {
     struct sigaction action{};
     action.sa_sigaction = handle;
     // No handler of the program's may run, and fault, while the runtime holds its mutexes.
-    action.sa_mask = asynchronous_signals();
+    action.sa_mask = sigset_of(asynchronous_signals);
     const bool off_stack = signal == SIGSEGV || process.extension != nullptr;
     action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART | (off_stack ? SA_ONSTACK : 0);
-    if (real_sigaction(signal, &action, &actions_[signal]) != 0) throw_errno("sigaction");
-    sigaddset(&unblocked, signal);
+    if (real_sigaction(signal, &action, nullptr) != 0) throw_errno("sigaction");
+    unblock_signal(signal);
   }
-  real_sigmask(SIG_UNBLOCK, &unblocked, nullptr);
 }
 
-bool Signals::owns(int signal) { return std::ranges::count(crash_signals, signal) != 0; }
+void Signals::handle_by_default(int signal, void (*handler)(int)) {
+  // A shell ignores these two in a job that it starts in the background. The launcher needs one.
+  if (signal == SIGQUIT) actions_[signal] = {};
+  default_handlers_[signal] = handler;
+  tell_kernel(signal);
+}
 
-void Signals::exchange_action(int signal, const struct sigaction* action, struct sigaction* old) {
+int Signals::exchange_action(int signal, const struct sigaction* action, struct sigaction* old) {
+  // The C library refuses numbers that are out of range, and its own signals.
+  if (real_sigaction(signal, nullptr, nullptr) != 0) return EINVAL;
   const struct sigaction earlier = actions_[signal];
   if (action != nullptr) {
-    messenger_.ask_nodes(0, messenger_.nodes(), ActionChange{.action = *action, .signal = signal});
+    if (signal == SIGKILL || signal == SIGSTOP || signal == multiedge::virtual_time::tick_signal())
+      return EINVAL;
+    const SignalSet taken = action->sa_handler != SIG_DFL ? set_of({signal}) : 0;
+    announce({.taken = taken, .signal = signal, .action = *action});
   }
   if (old != nullptr) *old = earlier;
+  return 0;
 }
 
-void Signals::keep_deliverable(sigset_t& blocked) const { sigdelset(&blocked, dsm_signal_); }
+void Signals::note_blocked(SignalSet blocked) {
+  blocked &= asynchronous_signals & ~set_of({SIGKILL, SIGSTOP});
+  if ((blocked & ~taken_) != 0) announce({.taken = blocked});
+}
+
+SignalSet Signals::blockable(SignalSet wanted) const {
+  const int tick = multiedge::virtual_time::tick_signal();
+  return wanted & ~set_of({dsm_signal_, SIGILL, nudge_signal, tick != 0 ? tick : SIGILL, 32, 33});
+}
+
+void Signals::announce(const Change& change) {
+  const SignalSet before = taken_;
+  const Running running(Running::runtime);
+  connected_ ? void(messenger_.ask_nodes(0, messenger_.nodes(), change)) : apply(change);
+  if (const SignalSet now = taken_; now != before && process.job->wants(multiedge::Feed::signals))
+    process.job->post(multiedge::Feed::signals, std::array{bytes_of(now)});
+}
+
+void Signals::apply(const Change& change) {
+  const SignalSet newly_taken = change.taken & ~taken_.fetch_or(change.taken);
+  if (change.signal != 0) {
+    actions_[change.signal] = change.action;
+    if (has_handler(change.action) && std::ranges::count(owned, change.signal) == 0) want_relay();
+  }
+  const bool drops = messenger_.self() != NodeId{0};
+  for (int signal = 1; signal < NSIG; ++signal) {
+    if (signal == change.signal || (drops && contains(newly_taken, signal))) tell_kernel(signal);
+  }
+}
+
+void Signals::tell_kernel(int signal) const {
+  if (std::ranges::count(owned, signal) != 0) return;
+  struct sigaction action = actions_[signal];
+  const bool drops = messenger_.self() != NodeId{0} && contains(taken_ & ~harmless, signal);
+  if (action.sa_handler == SIG_DFL && (drops || default_handlers_[signal] != nullptr)) {
+    action.sa_flags = SA_RESTART;
+  } else if (!has_handler(action)) {
+    real_sigaction(signal, &action, nullptr);
+    return;
+  }
+  action.sa_sigaction = handle_other;
+  action.sa_mask = sigset_of(asynchronous_signals);
+  action.sa_flags &= SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT | SA_ONSTACK;
+  // The kernel cannot write a signal's frame to a shared stack's protected page.
+  action.sa_flags |= SA_SIGINFO | (process.extension != nullptr ? SA_ONSTACK : 0);
+  real_sigaction(signal, &action, nullptr);
+}
+
+Delivery Signals::delivery_of(const siginfo_t& info, const struct sigaction& action) {
+  const int signal = info.si_signo;
+  if ((action.sa_flags & SA_RESETHAND) != 0) {
+    actions_[signal] = {};
+    tell_kernel(signal);
+  }
+  return {.handler = action.sa_sigaction,
+          .blocks =
+              set_of(action.sa_mask) | ((action.sa_flags & SA_NODEFER) == 0 ? set_of({signal}) : 0),
+          .wants_alternate_stack = (action.sa_flags & SA_ONSTACK) != 0,
+          .info = info};
+}
 
 void Signals::handle(int signal, siginfo_t* info, void* context) {
+  if (is_nudge(*info)) return answer_nudge(context);
   const int saved_errno = errno;
   Signals& signals = *process.signals;
   if (signal == SIGILL && process.extension != nullptr) {
@@ -124,37 +182,66 @@ void Signals::handle(int signal, siginfo_t* info, void* context) {
   if (this_worker != nullptr) this_worker->faulting_instruction = instruction_of(context);
   if (signal != signals.dsm_signal_ || info->si_code <= 0 ||
       !signals.resolve_fault_(info->si_addr, attempt_of(context))) {
+    // userfaultfd gives SIGBUS where `mprotect` or a stack's guard would give SIGSEGV.
+    if (info->si_code > 0 && signal == SIGBUS && signals.dsm_signal_ == SIGBUS &&
+        process.memory != nullptr && process.memory->is_protected() &&
+        process.memory->page_of(info->si_addr)) {
+      info->si_signo = signal = SIGSEGV;
+      info->si_code = SEGV_ACCERR;
+    }
     signals.crash(signal, info, context);
   }
   errno = saved_errno;
 }
 
 void Signals::crash(int signal, siginfo_t* info, void* context) {
+  end_crashed_backtrace();
   const struct sigaction action = actions_[signal];
   if (action.sa_handler == SIG_IGN && info->si_code <= 0) return;
-  const bool handled = action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+  const bool handled = has_handler(action);
+  if (handled && info->si_code <= 0 && this_recipient.forward != nullptr)
+    return deliver_here(delivery_of(*info, action), context);
   // A program that handles its own faults may have many, and hears of the first only.
-  if (!reported_.exchange(true) || !handled) report_crash(signal, *info, context);
+  if (!reported_.exchange(true) || !handled) report_crash(*info, context);
   if (!handled) {
     if (process.runtime != nullptr) process.last_words();
-    const struct sigaction fatal{};
-    real_sigaction(signal, &fatal, nullptr);
-    raise(signal);
-    return;
+    return die_of(signal);
   }
-  if ((action.sa_flags & SA_RESETHAND) != 0) actions_[signal] = {};
-  // The handler runs with the mask that it asked for, and can still use shared memory.
-  sigset_t blocked;
-  sigorset(&blocked, &static_cast<ucontext_t*>(context)->uc_sigmask, &action.sa_mask);
-  if ((action.sa_flags & SA_NODEFER) == 0) sigaddset(&blocked, signal);
-  keep_deliverable(blocked);
-  real_sigmask(SIG_SETMASK, &blocked, nullptr);
-  (action.sa_flags & SA_SIGINFO) != 0 ? action.sa_sigaction(signal, info, context)
-                                      : action.sa_handler(signal);
+  const Running running(Running::program);
+  call_handler(delivery_of(*info, action), context);
+}
+
+void Signals::handle_other(int signal, siginfo_t* info, void* context) {
+  const int saved_errno = errno;
+  Signals& signals = *process.signals;
+  const struct sigaction action = signals.actions_[signal];
+  const auto by_default = signals.default_handlers_[signal];
+  const bool in_job = process.runtime != nullptr;  // and not in a forked child
+  if (in_job && signals.messenger_.self() != NodeId{0} && contains(signals.taken_, signal) &&
+      is_from_outside(*info)) {
+    // The launcher asks each node for its waits and its counters with these two.
+    if ((signal == SIGQUIT || signal == SIGURG) && by_default != nullptr) by_default(signal);
+  } else if (has_handler(action)) {
+    const Delivery delivery = signals.delivery_of(*info, action);
+    in_job ? deliver_here(delivery, context) : call_handler(delivery, context);
+  } else if (action.sa_handler == SIG_DFL && in_job && by_default != nullptr) {
+    by_default(signal);
+  } else if (action.sa_handler == SIG_DFL && !contains(harmless, signal)) {
+    die_of(signal);
+  }
+  errno = saved_errno;
+}
+
+void die_of(int signal) {
+  const struct sigaction fatal{};
+  real_sigaction(signal, &fatal, nullptr);
+  unblock_signal(signal);
+  EDGEDSM_NEXT(raise)(signal);
 }
 
 SignalStack::SignalStack() {
   note_own_stack();
+  own_signal_stack = room_.bytes();
   const stack_t stack{.ss_sp = room_.bytes().data(), .ss_size = room_.bytes().size()};
   sigaltstack(&stack, nullptr);
 }
@@ -162,26 +249,13 @@ SignalStack::SignalStack() {
 SignalStack::~SignalStack() {
   const stack_t none{.ss_flags = SS_DISABLE};
   sigaltstack(&none, nullptr);
+  own_signal_stack = {};
 }
 
-sigset_t block_program_signals() {
-  sigset_t set = asynchronous_signals();
-  if (const int tick = multiedge::virtual_time::tick_signal()) sigdelset(&set, tick);
-  sigset_t before{};
-  real_sigmask(SIG_BLOCK, &set, &before);
-  return before;
-}
-
-void unblock_signal(int signal) {
-  sigset_t set;
-  sigemptyset(&set);
-  sigaddset(&set, signal);
-  real_sigmask(SIG_UNBLOCK, &set, nullptr);
-}
-
-void unblock_program_signals() {
-  const sigset_t set = asynchronous_signals();
-  real_sigmask(SIG_UNBLOCK, &set, nullptr);
+bool SignalStack::holds(const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address) -
+             reinterpret_cast<std::uintptr_t>(own_signal_stack.data()) <
+         own_signal_stack.size();
 }
 
 }  // namespace edgedsm

@@ -2,13 +2,13 @@
 
 #include <pthread.h>
 #include <sys/resource.h>
-#include <ucontext.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdint>
 
 #include "base/failure.hpp"
+#include "linux/signals/instruction.hpp"
 
 namespace edgedsm {
 namespace {
@@ -18,15 +18,6 @@ struct StackBounds {
   std::size_t bytes;
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local StackBounds own_stack{};
-
-std::uintptr_t stack_pointer_in(const void* context) {
-  const mcontext_t& registers = static_cast<const ucontext_t*>(context)->uc_mcontext;
-#if defined(__x86_64__)
-  return static_cast<std::uintptr_t>(registers.gregs[REG_RSP]);
-#else
-  return registers.sp;
-#endif
-}
 
 }  // namespace
 
@@ -65,7 +56,7 @@ std::size_t overflowed_stack_bytes(const siginfo_t& info, const void* context) {
   constexpr std::uintptr_t signal_frame_bytes = 16 << 10;
   // The main thread's stack stops this far above the next mapping.
   constexpr std::uintptr_t kernels_gap_bytes = 1 << 20;
-  const std::uintptr_t pointer = stack_pointer_in(context);
+  const std::uintptr_t pointer = stack_pointer_of(context);
   if (info.si_code == SI_KERNEL) {  // with no address, if another signal's frame found no room
     const bool at_the_end = pointer - own_stack.lowest < signal_frame_bytes;
     return at_the_end ? own_stack.bytes : 0;

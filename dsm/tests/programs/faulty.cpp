@@ -14,6 +14,13 @@ int* volatile null_pointer;
 
 [[gnu::noinline]] void dereference_null() { *null_pointer = 1; }
 
+void (*volatile unmapped_code)() = reinterpret_cast<void (*)()>(0x1230);
+
+[[gnu::noinline]] void call_unmapped_code() {
+  unmapped_code();
+  *null_pointer = 1;
+}
+
 namespace {
 
 edgedsm::Barrier barrier;
@@ -22,6 +29,13 @@ thread_local sigjmp_buf recovery;
 
 void null_dereference() {
   on_last_worker([] { dereference_null(); });
+}
+
+/// The backtrace finds a return address that leads nowhere.
+[[gnu::noinline]] void crash_on_a_damaged_stack() {
+  static_cast<volatile std::uintptr_t*>(__builtin_frame_address(0))[1] = 0x1230;
+  *null_pointer = 1;
+  std::abort();
 }
 
 void null_with_handler() {
@@ -135,6 +149,8 @@ int main(int argc, char** argv) {
   return run_case(argc, argv,
                   {{"nothing", [] {}},
                    {"null", null_dereference},
+                   {"unmapped-code", call_unmapped_code},
+                   {"damaged-stack", crash_on_a_damaged_stack},
                    {"null-with-handler", null_with_handler},
                    {"own-handlers", own_handlers},
                    {"stack-overflow", stack_overflow},

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <cfenv>
 #include <csignal>
 
 #include "cases.hpp"
@@ -18,6 +19,8 @@ struct alignas(256) {
 } shared;
 edgedsm::Lock lock;
 edgedsm::Semaphore rung;
+/// An action holds on every node, so no worker may change it while another counts on it.
+edgedsm::Barrier all_done;
 
 void ring(void (*handler)(int), long first_us, long every_us) {
   std::signal(SIGALRM, handler);
@@ -36,8 +39,8 @@ void globals() {
   edgedsm::run(2, [](int worker) {
     ring(tick, 200, 200);
     while (shared.ticks[worker] < 1000) count();
-    expect(std::signal(SIGALRM, SIG_IGN) == tick ? 1 : 0, 1, "whether the old handler is returned");
   });
+  expect(std::signal(SIGALRM, SIG_IGN) == tick ? 1 : 0, 1, "whether the old handler is returned");
 }
 
 void atomics() {
@@ -49,6 +52,7 @@ void atomics() {
         },
         2000, 2000);
     while (shared.ticks[worker] < 100) shared.sum.fetch_add(0);
+    all_done.wait(2);
     std::signal(SIGALRM, SIG_IGN);
   });
   expect(shared.sum.load(), shared.ticks[0] + shared.ticks[1], "the handlers' sum");
@@ -68,8 +72,8 @@ void blocked() {
       expect(shared.ticks[worker], before, "the count of ticks while they are blocked");
       sigprocmask(SIG_UNBLOCK, &alarm, nullptr);
     }
-    std::signal(SIGALRM, SIG_IGN);
   });
+  std::signal(SIGALRM, SIG_IGN);
 }
 
 /// The first signal finds its thread in a wait, and the second in the program's own code.
@@ -107,12 +111,36 @@ void raises_again() {
   rung.wait();
 }
 
+/// Workers get `main`'s rounding, mask and action, and nothing from the workers before them.
+void inherited() {
+  static thread_local volatile std::sig_atomic_t hit = 0;
+  static const auto check = [](void*) {
+    sigset_t mask;
+    sigprocmask(SIG_BLOCK, nullptr, &mask);
+    expect(sigismember(&mask, SIGUSR2), 1, "whether SIGUSR2 is blocked");
+    expect(std::fegetround(), FE_UPWARD, "the rounding");
+    hit = 0;
+    std::raise(SIGUSR1);
+    expect(hit, 1, "whether the handler has run");
+    if (edsm_worker() != 0) std::fesetround(FE_DOWNWARD);
+  };
+  std::signal(SIGUSR1, [](int) { hit = 1; });
+  sigset_t second;
+  sigemptyset(&second);
+  sigaddset(&second, SIGUSR2);
+  sigprocmask(SIG_BLOCK, &second, nullptr);
+  std::fesetround(FE_UPWARD);
+  edsm_run(edsm_slots(), check, nullptr);
+  edsm_join(edsm_start(check, nullptr));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   return run_case(argc, argv,
                   {{"globals", globals},
                    {"atomics", atomics},
+                   {"inherited", inherited},
                    {"blocked", blocked},
                    {"one-at-a-time", one_at_a_time},
                    {"ends-a-wait", ends_a_wait},

@@ -17,6 +17,8 @@ enum class Feed : char {
   names = 'n',
   /// A `CapturedFrame`, and then the frame from the first byte of its MultiEdge header.
   capture = 'p',
+  /// Signals that the program takes itself, as a 64-bit word in which signal n is bit n - 1.
+  signals = 'g',
 };
 
 inline constexpr std::size_t max_post_bytes = (std::size_t{32} << 10) - 1;

@@ -340,7 +340,7 @@ static void plain_regions(void) {
 #pragma omp for
       for (int i = 0; i < COUNT; ++i) CHECK(omp_get_level() == 1);
 #pragma omp single nowait
-      CHECK(edsm_node() == 0);
+      CHECK(omp_get_level() == 1);
     }
   }
 }

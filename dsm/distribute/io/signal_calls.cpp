@@ -1,0 +1,112 @@
+// Sending signals, waiting for them, and timers. Node 0's kernel holds every pending signal.
+#include <sys/signalfd.h>
+#include <sys/time.h>
+
+#include <cerrno>
+#include <csignal>
+#include <ctime>
+#include <map>
+#include <mutex>
+
+#include "base/failure.hpp"
+#include "core/signal_routes.hpp"
+#include "edgedsm/edgedsm.h"
+#include "io/carry.hpp"
+#include "linux/signals/masks.hpp"
+
+namespace edgedsm::distribute {
+namespace {
+
+struct Notification {
+  void (*function)(sigval);
+  sigval value;
+};
+
+/// On node 0. It is never freed, since a notification may begin after its timer has been deleted.
+Notification* lasting_notification(const sigevent& event) {
+  static auto& known = *new std::map<std::pair<void*, void*>, Notification*>;
+  static std::mutex mutex;
+  const Notification wanted{event.sigev_notify_function, event.sigev_value};
+  const std::scoped_lock lock(mutex);
+  Notification*& kept = known[{reinterpret_cast<void*>(wanted.function), wanted.value.sival_ptr}];
+  if (kept == nullptr) kept = new (edsm_malloc(sizeof wanted)) Notification(wanted);
+  return kept;
+}
+
+/// The C library calls this on a thread that blocks every signal and has no shared stack.
+void notify_on_programs_thread(sigval notification) {
+  change_mask(SIG_UNBLOCK, ~asynchronous_signals & ~set_of({32, 33}));
+  const auto notify = [](void* given) {
+    const Notification& own = *static_cast<Notification*>(given);
+    change_mask(SIG_UNBLOCK, set_of({nudge_signal}));
+    own.function(own.value);
+  };
+  detach_thread(start_thread(notify, notification.sival_ptr));
+}
+
+}  // namespace
+
+// SA_RESETHAND changes the action where the signal is taken, so only node 0 knows the old one.
+ON_NODE_ZERO(sigaction, value, object<struct sigaction>, object<struct sigaction>)
+ON_NODE_ZERO(signal, value)
+ON_NODE_ZERO(__sysv_signal, value)
+ON_NODE_ZERO(kill, value)
+ON_NODE_ZERO(killpg, value)
+ON_NODE_ZERO(sigqueue, value)
+ON_NODE_ZERO(pause, value)
+ON_NODE_ZERO(sigsuspend, object<sigset_t>)
+ON_NODE_ZERO(sigpending, object<sigset_t>)
+ON_NODE_ZERO(sigwait, object<sigset_t>, object<int>)
+ON_NODE_ZERO(sigwaitinfo, object<sigset_t>, object<siginfo_t>)
+ON_NODE_ZERO(sigtimedwait, object<sigset_t>, object<siginfo_t>, object<timespec>)
+ON_NODE_ZERO(signalfd, value, object<sigset_t>)
+ON_NODE_ZERO(alarm, value)
+ON_NODE_ZERO(ualarm, value)
+ON_NODE_ZERO(getitimer, value, object<itimerval>)
+ON_NODE_ZERO(setitimer, value, object<itimerval>, object<itimerval>)
+ON_NODE_ZERO(timer_delete, value)
+ON_NODE_ZERO(timer_getoverrun, value)
+ON_NODE_ZERO(timer_gettime, value, object<itimerspec>)
+ON_NODE_ZERO(timer_settime, value, value, object<itimerspec>, object<itimerspec>)
+
+}  // namespace edgedsm::distribute
+
+using namespace edgedsm;
+using namespace edgedsm::distribute;
+
+extern "C" {
+
+int raise(int signal) noexcept {
+  const int worker = in_program() && !job_is_ending ? apparent_worker() : -1;
+  if (worker < 0) return on_private_stack([signal] { return EDGEDSM_NEXT(raise)(signal); });
+  const int error = signal_thread(worker, signal);
+  if (error != 0) errno = error;
+  return error != 0 ? -1 : 0;
+}
+
+int timer_create(clockid_t clock, sigevent* event, timer_t* timer) noexcept {
+  if (!in_program()) return EDGEDSM_NEXT(timer_create)(clock, event, timer);
+  const bool has_event = event != nullptr;
+  const sigevent given = has_event ? *event : sigevent{};
+  if (this_node.number != 0 &&
+      (clock == CLOCK_THREAD_CPUTIME_ID || (has_event && given.sigev_notify == SIGEV_THREAD_ID))) {
+    fail("timer_create for one thread works on node 0 only: use a timer of the whole process");
+  }
+  timer_t made{};
+  int result = 0;
+  on_node_zero([&] {
+    sigevent own = given;
+    if (has_event && own.sigev_notify == SIGEV_THREAD) {
+      own.sigev_value.sival_ptr = lasting_notification(own);
+      own.sigev_notify_function = notify_on_programs_thread;
+      own.sigev_notify_attributes = nullptr;
+    }
+    timer_t own_timer{};
+    result = EDGEDSM_NEXT(timer_create)(clock, has_event ? &own : nullptr, &own_timer);
+    made = own_timer;
+  });
+  if (result == 0) *timer = made;
+  return result;
+}
+
+}  // extern "C"
