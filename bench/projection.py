@@ -98,6 +98,7 @@ class Points:
             "baseline": "none",
             "timeout": TIMEOUT_SECONDS[self.form],
             "virtual-time": True,
+            "runs": "off",  # the paper sent single frames
         }
         text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in (keys | settings).items())
         plan = make_plan(parse_sweep(text, name, False, self.edgedsm.setting_names), self.edgedsm)

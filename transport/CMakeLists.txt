@@ -2,6 +2,8 @@ find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(LIBPCAP REQUIRED IMPORTED_TARGET libpcap)
+# It exists for x86-64 only.
+find_library(MULTIEDGE_IPSEC_MB IPSec_MB)
 # Only its headers: the library is loaded by the jobs that need it.
 pkg_check_modules(pmix REQUIRED pmix)
 
@@ -13,16 +15,16 @@ edgedsm_layer(multiedge_wire wire SEES multiedge_headers SOURCES format.cpp)
 edgedsm_layer(multiedge_settings settings SEES multiedge_wire SOURCES config.cpp setting.cpp)
 edgedsm_layer(multiedge_core core SEES multiedge_wire SOURCES
   completions.cpp connection.cpp feedback.cpp outbox.cpp packer.cpp path.cpp pool.cpp
-  receive_window.cpp receiver.cpp send_queue.cpp transmit.cpp)
+  receive_window.cpp receiver.cpp run.cpp send_queue.cpp transmit.cpp)
 edgedsm_layer(multiedge_node node SEES multiedge_core SOURCES
   node.cpp operations.cpp peers.cpp performer.cpp queue_locks.cpp regions.cpp statistics.cpp
   stores.cpp
   schedulers/round_robin.cpp schedulers/sampled.cpp schedulers/schedulers.cpp
   schedulers/weighted_dynamic.cpp schedulers/weighted_round_robin.cpp)
 edgedsm_layer(multiedge_link link SEES multiedge_node SOURCES
-  link.cpp port.cpp pump.cpp
-  batches.cpp interface.cpp offload.cpp open.cpp packet.cpp pcap.cpp raw_socket.cpp sealed.cpp
-  secrets.cpp shared_nic.cpp spawn.cpp udp.cpp)
+  intake.cpp link.cpp port.cpp pump.cpp
+  batches.cpp interface.cpp open.cpp packet.cpp packet_socket.cpp pcap.cpp raw_socket.cpp
+  run_headers.cpp sealed.cpp secrets.cpp shared_nic.cpp spawn.cpp udp.cpp)
 edgedsm_layer(multiedge_virtual virtual SEES multiedge_link SOURCES
   board.cpp critical_path.cpp overseer.cpp scheduler.cpp sources.cpp thread_away.cpp
   thread_clock.cpp thread_ticks.cpp virtual_link.cpp virtual_time.cpp wire.cpp)
@@ -31,12 +33,19 @@ edgedsm_layer(multiedge_driver driver SEES multiedge_virtual multiedge_settings 
   threads/cpu_meter.cpp threads/lost_time.cpp threads/placement.cpp threads/progress.cpp
   threads/relief.cpp threads/sleep.cpp
   job/collector.cpp job/control.cpp job/job.cpp job/key.cpp job/pmix.cpp
-  wiring/survey.cpp wiring/wiring.cpp)
+  wiring/fit.cpp wiring/run_probe.cpp wiring/survey.cpp wiring/wiring.cpp)
 edgedsm_layer(multiedge_sim sim SEES multiedge_link SOURCES network.cpp simulation.cpp)
 
 target_link_libraries(multiedge_wire PRIVATE PkgConfig::ISAL)
 target_link_libraries(multiedge_settings PRIVATE fmt::fmt)
 target_link_libraries(multiedge_link PRIVATE fmt::fmt PkgConfig::LIBPCAP OpenSSL::Crypto)
+if(MULTIEDGE_IPSEC_MB)
+  target_sources(multiedge_link PRIVATE link/cipher_ipsec_mb.cpp)
+  target_link_libraries(multiedge_link PRIVATE ${MULTIEDGE_IPSEC_MB})
+else()
+  message(STATUS "There is no intel-ipsec-mb, so --secure will use OpenSSL's slower AES-GCM")
+  target_sources(multiedge_link PRIVATE link/cipher_openssl.cpp)
+endif()
 target_link_libraries(multiedge_driver PRIVATE
   fmt::fmt Threads::Threads PkgConfig::HWLOC OpenSSL::Crypto ${CMAKE_DL_LIBS})
 target_include_directories(multiedge_driver SYSTEM PRIVATE ${pmix_INCLUDE_DIRS})
@@ -48,7 +57,7 @@ set_source_files_properties(link/secrets.cpp PROPERTIES COMPILE_DEFINITIONS OPEN
 
 # All that a simulation needs, for those who compile it again with other options. These files take
 # transport/ and transport/include/ as their include path, and link with fmt and ISA-L only.
-set(simulated link/link.cpp link/port.cpp link/pump.cpp settings/setting.cpp)
+set(simulated link/intake.cpp link/link.cpp link/port.cpp link/pump.cpp settings/setting.cpp)
 list(TRANSFORM simulated PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 foreach(layer wire core node sim)
   get_target_property(sources multiedge_${layer} SOURCES)

@@ -12,14 +12,16 @@ Runner = Callable[..., str]
 JOBS = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", len(os.sched_getaffinity(0))))
 
 
-def packages_of(*sections: str) -> list[str]:
+def packages_of(*sections: str, architecture: str = "amd64") -> list[str]:
     """Those sections of packages.txt; all of it if none is named."""
     packages, wanted = [], False
     for line in (SOURCE / "packages.txt").read_text().splitlines():
         if line.startswith("["):
             wanted = not sections or line.strip("[]") in sections
         elif wanted and line and not line.startswith("#"):
-            packages.append(line.split()[0])
+            name, *only_on = line.split()
+            if only_on in ([], [architecture]):
+                packages.append(name)
     return packages
 
 

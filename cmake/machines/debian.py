@@ -97,7 +97,8 @@ def debian_13(results: Results, level: int) -> None:
 
 def aarch64(results: Results, level: int) -> None:
     need_x86()
-    libraries = [name for name in builds.packages_of("build") if name.endswith("-dev")]
+    needed = builds.packages_of("build", architecture="arm64")
+    libraries = [name for name in needed if name.endswith("-dev")]
     for_tests = ("libboost", "libgtest")
     packages = [name for name in libraries if not name.startswith(for_tests)]
     # One tree is both the cross compiler's view of the target, and the guests' disk.

@@ -9,7 +9,7 @@ Connection::Connection(const Context& context, const Terms& terms)
       completions_(context.pool),
       lanes_{{{SendQueue(context.pool, context.tuning.frame_bytes, terms.first_out())},
               {SendQueue(context.pool, context.tuning.frame_bytes, terms.first_out())}}},
-      paths_(context.pool, context.rails.size(), Path(terms.first_out(), terms.link_window_frames)),
+      paths_(context.pool, context.rails.size(), Path(terms)),
       receiver_(context, terms.first_in(), counters_),
       probe_timer_(context.tuning),
       live_(all_links()) {

@@ -126,7 +126,7 @@ class Connection {
   void send_data(wire::Kind kind, QueuedFrame& frame, std::size_t link, Outgoing& out, Time now);
   bool must_ask_for_awaited() const;
   void send_reports(Time now);
-  Sequence send(std::size_t link, Outgoing& frame);
+  void address(Outgoing& frame, std::size_t link);
 
   const Context& context_;
   const Terms terms_;

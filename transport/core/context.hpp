@@ -20,6 +20,8 @@ struct Tuning {
   /// Stretches the timers for hosts with more threads than cores, where answers are slow.
   int crowding = 1;
   Time peer_timeout = 8s;
+  /// What a link adds to each frame that counts towards the length of a run.
+  std::size_t envelope_bytes = 0;
 
   /// An acknowledgement waits for this long a pause in the data, and at most the second time.
   Time ack_delay() const { return 1ms * crowding; }
@@ -52,6 +54,8 @@ struct Terms {
   std::uint32_t link_window_frames = 1;
   /// A second secret, which a stranger who has guessed a token still lacks.
   std::uint32_t sequence_mask = 0;
+  /// This node's share of the peer's slots for runs, for each link. Zero allows only single frames.
+  std::uint32_t link_window_runs = 0;
 
   Sequence first_out() const { return Sequence::first(token_out ^ sequence_mask); }
   Sequence first_in() const { return Sequence::first(token_in ^ sequence_mask); }

@@ -11,11 +11,11 @@ Outgoing& Outgoing::make(Pool& pool, std::size_t owned_bytes) {
   return *frame;
 }
 
-Outbox::Ticket Outbox::push(Outgoing& frame) {
+Outbox::Ticket Outbox::push(Outgoing& first, Outgoing& last, std::size_t count) {
   const std::lock_guard lock(mutex_);
-  (oldest_ == nullptr ? oldest_ : newest_->next) = &frame;
-  newest_ = &frame;
-  return ++pushed_;
+  (oldest_ == nullptr ? oldest_ : newest_->next) = &first;
+  newest_ = &last;
+  return pushed_ += count;
 }
 
 std::size_t Outbox::peek(std::span<Outgoing*> oldest) {

@@ -18,6 +18,9 @@ struct Outgoing {
   Outgoing* next = nullptr;
   NodeId to{};
   std::uint16_t owned_bytes = 0;
+  /// Zeros that follow it, so that it is as long as the other frames of its run.
+  std::uint16_t padding_bytes = 0;
+  bool run_goes_on = false;  ///< the next frame is in the same run
   wire::Header header;
   ConstBytes body;
   ConstBytes tail;
@@ -34,7 +37,9 @@ class Outbox {
   /// A place in the queue.
   using Ticket = std::uint64_t;
 
-  Ticket push(Outgoing& frame);
+  /// Appends `count` frames, which are chained from `first` to `last`. Returns the last one's
+  /// place.
+  Ticket push(Outgoing& first, Outgoing& last, std::size_t count);
   std::size_t peek(std::span<Outgoing*> oldest);
   void pop(Pool& pool, std::size_t count);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/invariant.hpp"
+
 namespace multiedge {
 namespace {
 
@@ -18,27 +20,53 @@ constexpr std::uint8_t most_misjudgements = 6;
 
 }  // namespace
 
-Sequence Path::send(Outbox& outbox, Outgoing& frame) {
-  const Sequence number = next_;
+Sequence Path::number(Outgoing& frame) {
+  const Sequence taken = next_;
   ++next_;
-  frame.header.link_sequence = number.low();
-  last_ticket_ = outbox.push(frame);
-  return number;
+  frame.header.link_sequence = taken.low();
+  return taken;
 }
 
-void Path::on_sent(const QueuedFrame& frame) {
+Sequence Path::send_report(Outbox& outbox, Outgoing& report) {
+  invariant(run_.frames() == 0, "frames enter an outbox in the order of their numbers");
+  const Sequence taken = number(report);
+  last_ticket_ = outbox.push(report, report, 1);
+  return taken;
+}
+
+void Path::send(Outbox& outbox, QueuedFrame& frame, Outgoing& out, const Tuning& tuning) {
+  if (runs_in_flight_ >= run_limit_ || !run_.admits(out.bytes(), tuning.envelope_bytes)) {
+    close_run(outbox);
+  }
+  frame.link_sequence = number(out);
+  run_.add(out);
+  run_end_ = &frame;
   unasked_frames_ = unasked_frames() + 1;
   ++frames_in_flight_;
   bytes_in_flight_ += frame.bytes();
-  last_data_ticket_ = last_ticket_;
 }
 
-void Path::leave_flight(const QueuedFrame& frame) {
+void Path::close_run(Outbox& outbox) {
+  if (run_.frames() == 0) return;
+  if (run_.frames() > 1) {
+    run_end_->ends_run = true;
+    unasked_runs_ = std::min(unasked_runs_, runs_in_flight_++) + 1;
+    invariant(runs_in_flight_ <= run_limit_, "a sender keeps to its share of the slots for runs");
+    if (2 * unasked_runs_ >= run_limit_) {
+      run_.last().header.asks |= wire::ack_on_arrival;
+      unasked_runs_ = 0;
+    }
+  }
+  last_data_ticket_ = last_ticket_ = run_.close(outbox);
+}
+
+void Path::leave_flight(QueuedFrame& frame) {
   --frames_in_flight_;
   bytes_in_flight_ -= frame.bytes();
+  if (std::exchange(frame.ends_run, false)) --runs_in_flight_;
 }
 
-void Path::on_arrived(const QueuedFrame& frame) {
+void Path::on_arrived(QueuedFrame& frame) {
   leave_flight(frame);
   strikes_ = 0;
   if (frame.bytes() >= black_bytes_) black_rounds_ = 0;
@@ -52,7 +80,7 @@ void Path::on_arrived(const QueuedFrame& frame) {
   }
 }
 
-void Path::on_lost(const QueuedFrame& frame) {
+void Path::on_lost(QueuedFrame& frame) {
   leave_flight(frame);
   if (dead_ || frame.link_sequence < died_at_) return;
   loss_rate_ += (1 - loss_rate_) / loss_memory_frames;

@@ -1,7 +1,8 @@
 // The sender's view of one link to one peer: its congestion window and its health.
 #pragma once
 
-#include "core/outbox.hpp"
+#include "core/context.hpp"
+#include "core/run.hpp"
 #include "core/send_queue.hpp"
 #include "core/units.hpp"
 
@@ -9,23 +10,27 @@ namespace multiedge {
 
 class Path {
  public:
-  Path(Sequence first, std::uint32_t window_frames)
-      : next_(first),
-        seen_(first),
-        settled_(first),
-        limit_(window_frames),
-        window_(window_frames) {}
+  explicit Path(const Terms& terms)
+      : next_(terms.first_out()),
+        seen_(next_),
+        settled_(next_),
+        limit_(terms.link_window_frames),
+        window_(limit_),
+        run_limit_(terms.link_window_runs) {}
 
-  /// Numbers a frame and queues it.
-  Sequence send(Outbox& outbox, Outgoing& frame);
+  /// Numbers a report, and queues it.
+  Sequence send_report(Outbox& outbox, Outgoing& report);
   /// Whether every frame sent has left this node.
   bool has_departed(const Outbox& outbox) const { return outbox.has_departed(last_ticket_); }
 
   // Data frames.
 
-  void on_sent(const QueuedFrame& frame);
-  void on_arrived(const QueuedFrame& frame);
-  void on_lost(const QueuedFrame& frame);
+  /// Numbers `out`, which carries `frame`, and adds it to the open run or starts another.
+  void send(Outbox& outbox, QueuedFrame& frame, Outgoing& out, const Tuning& tuning);
+  /// Queues the open run, if there is one. A run of one frame is a single frame.
+  void close_run(Outbox& outbox);
+  void on_arrived(QueuedFrame& frame);
+  void on_lost(QueuedFrame& frame);
   /// Whether a frame that the last report does not list will never arrive.
   bool has_lost(const QueuedFrame& frame, const Outbox& outbox) const {
     return frame.link_sequence < settled_ || (dead_ && outbox.has_departed(last_data_ticket_));
@@ -36,7 +41,7 @@ class Path {
   std::size_t bytes_in_flight() const { return bytes_in_flight_; }
   /// Frames in flight that were sent after the last one to ask for an acknowledgement.
   std::uint32_t unasked_frames() const { return std::min(unasked_frames_, frames_in_flight_); }
-  void on_asked() { unasked_frames_ = 0; }
+  void on_asked() { unasked_frames_ = unasked_runs_ = 0; }
 
   // Health.
 
@@ -60,7 +65,8 @@ class Path {
   bool is_dead() const { return dead_; }
 
  private:
-  void leave_flight(const QueuedFrame& frame);
+  Sequence number(Outgoing& frame);
+  void leave_flight(QueuedFrame& frame);
 
   Sequence next_;
   Sequence seen_;
@@ -76,6 +82,14 @@ class Path {
   std::size_t bytes_in_flight_ = 0;
   float loss_rate_ = 0;
   Sequence next_cut_;  ///< losses before this frame have already shrunk the window
+
+  Run run_;
+  QueuedFrame* run_end_ = nullptr;  ///< what the last frame of `run_` carries
+  /// A run takes a whole slot of the peer's ring however short it is, so runs have a window of
+  /// their own. While that is full, frames go singly.
+  std::uint32_t run_limit_;
+  std::uint32_t runs_in_flight_ = 0;
+  std::uint32_t unasked_runs_ = 0;
 
   Sequence probe_;
   Time probe_sent_at_ = never;

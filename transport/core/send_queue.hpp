@@ -21,7 +21,8 @@ struct QueuedFrame {
   std::uint16_t used = 0;
 
   State state = State::unsent;
-  bool timed = false;  ///< its acknowledgement is not delayed, so it measures the round trip
+  bool timed = false;     ///< its acknowledgement is not delayed, so it measures the round trip
+  bool ends_run = false;  ///< while it is in flight, its run has a slot of the peer's ring
   std::uint8_t link = 0;
   Sequence link_sequence;
   Time sent_at{};

@@ -7,7 +7,8 @@ namespace {
 using State = QueuedFrame::State;
 using wire::Kind;
 
-/// A stream asks for one acknowledgement in this many frames, if its windows are wide enough.
+/// A stream asks for one acknowledgement in this many frames, if its windows are wide enough, or in
+/// a quarter of a link's window if that is more.
 constexpr std::uint32_t frames_per_ack = 64;
 
 }  // namespace
@@ -30,6 +31,7 @@ void Connection::transmit(Time now) {
   const QueuedFrame* request = requests().sendable();
   if (request != nullptr && request->result_bytes != 0) send_new(Kind::request, now);
   for (const Kind kind : {Kind::reply, Kind::request}) send_new(kind, now);
+  for (std::size_t link = 0; link < paths_.size(); ++link) paths_[link].close_run(outbox(link));
   send_reports(now);
 }
 
@@ -53,6 +55,8 @@ void Connection::resend_lost(Kind kind, Time now) {
     const std::size_t link = next_in(open, frame->link);
     out.header.asks = asks_for(kind, *frame, paths_[link]) | wire::ack_when_performed;
     send_data(kind, *frame, link, out, now);
+    // It goes alone, and so gets through even if something on the way has begun to drop runs.
+    paths_[link].close_run(outbox(link));
     frame->timed = false;
   }
 }
@@ -109,7 +113,8 @@ std::uint8_t Connection::asks_for(Kind kind, const QueuedFrame& frame, const Pat
 
   // Keep the windows open.
   const bool narrow = path.window_frames() < 2 * frames_per_ack;
-  if (unasked_frames_ + 1 >= std::min<std::size_t>(frames_per_ack, window / 2) ||
+  const std::size_t spacing = std::max(frames_per_ack, path.window_frames() / 4);
+  if (unasked_frames_ + 1 >= std::min(spacing, window / 2) ||
       (narrow && 2 * (path.unasked_frames() + 1) >= path.window_frames())) {
     asks |= wire::ack_on_arrival;
   }
@@ -141,12 +146,12 @@ void Connection::send_data(Kind kind, QueuedFrame& frame, std::size_t link, Outg
   out.header.sequence = frame.sequence.low();
   out.header.fence_distance =
       static_cast<std::uint16_t>(std::min(frame.sequence - after, wire::max_window_frames));
-  frame.link_sequence = send(link, out);
+  address(out, link);
+  paths_[link].send(outbox(link), frame, out, context_.tuning);
   frame.link = static_cast<std::uint8_t>(link);
   frame.state = State::in_flight;
   frame.sent_at = now;
   frame.timed = asks != 0;
-  paths_[link].on_sent(frame);
   probe_timer_.on_data_sent(now);
 
   unasked_frames_ = asks != 0 ? 0 : unasked_frames_ + 1;
@@ -185,7 +190,8 @@ void Connection::send_reports(Time now) {
     ++(probe || asking ? counters_.probe_frames
        : nack          ? counters_.nack_frames
                        : counters_.ack_frames);
-    const Sequence number = send(link, out);
+    address(out, link);
+    const Sequence number = paths_[link].send_report(outbox(link), out);
     if (probe) paths_[link].on_probe_sent(number, now);
   }
   if (asking) {
@@ -194,13 +200,12 @@ void Connection::send_reports(Time now) {
   }
 }
 
-Sequence Connection::send(std::size_t link, Outgoing& frame) {
+void Connection::address(Outgoing& frame, std::size_t link) {
   frame.to = terms_.peer;
   frame.header.token = terms_.token_out;
   frame.header.source = static_cast<std::uint8_t>(terms_.self);
   frame.header.link = static_cast<std::uint8_t>(link);
   receiver_.acknowledge(frame.header);
-  return paths_[link].send(outbox(link), frame);
 }
 
 std::optional<ConstBytes> Connection::next_local_body() {

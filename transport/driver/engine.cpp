@@ -3,7 +3,7 @@
 #include <stdexcept>
 
 #include "driver/handshake.hpp"
-#include "driver/wiring/survey.hpp"
+#include "driver/wiring/fit.hpp"
 
 namespace multiedge {
 namespace {
@@ -15,9 +15,12 @@ Config validated(Config config) {
 }
 
 Config fitted(Job& job, Config config) {
-  const bool probes = job.is_on_real_hosts() && job.nodes() > 1 && config.probe_links;
+  if (!job.is_on_real_hosts() || job.nodes() == 1) return config;
   // `Hardware` explains what is wrong with an empty list.
-  return probes && !config.nics.empty() ? fit_to_wiring(job, std::move(config)) : config;
+  if (config.probe_links && !config.nics.empty()) return fit_to_wiring(job, std::move(config));
+  // With no probe, nothing shows that a packet link's runs would get through.
+  if (config.runs == "auto" && config.link_type != "udp") config.runs = "off";
+  return config;
 }
 
 }  // namespace
@@ -159,9 +162,7 @@ void Endpoint::Engine::count_last_frames() {
   const Time give_up_at = now() + 20ms;
   for (bool last = false; !last; std::this_thread::sleep_for(last ? 0ms : 1ms)) {
     last = now() >= give_up_at;
-    for (std::size_t link = 0; link < pump_->links(); ++link) {
-      while (pump_->port(link).receive(now(), true) && now() < give_up_at + 100ms) {
-      }
+    while (pump_->receive(now(), pump_->all_inlets(), true) && now() < give_up_at + 100ms) {
     }
     const Statistics counted = pump_->statistics();
     std::uint64_t received = 0;

@@ -33,7 +33,13 @@ Numbers read_numbers(std::string_view text, std::size_t count, std::size_t node)
 }
 
 /// What a node says of itself, after the settings that must be the same everywhere.
-enum Field : std::uint8_t { crowding_factor, frame_bytes, capacity_frames, first_address };
+enum Field : std::uint8_t {
+  crowding_factor,
+  frame_bytes,
+  capacity_frames,
+  capacity_runs,
+  first_address
+};
 
 std::uint32_t secret(const Job::Key& key, Purpose purpose, std::size_t from, std::size_t to) {
   return wire::load<std::uint32_t>(wire::bytes_of(derive(key, purpose, from, to)).data());
@@ -52,12 +58,15 @@ std::size_t shortest_frame(std::size_t links, bool whole_pages) {
 
 Numbers describe_node(const Config& config, std::span<Link* const> links, int crowding) {
   Numbers card{static_cast<std::uint64_t>(crowding), static_cast<std::uint64_t>(config.frame_bytes),
-               UINT32_MAX};
+               UINT32_MAX, UINT32_MAX};
   // The setting, and what the probes have put in it, are about whole frames on the wire.
   if (config.secure) card[frame_bytes] -= seal_head_bytes + seal_tag_bytes;
+  if (!links.empty()) card[frame_bytes] -= links.front()->facts().run_overhead_bytes;
   for (const Link* link : links) {
     card[frame_bytes] = std::min(card[frame_bytes], link->facts().frame_bytes);
     card[capacity_frames] = std::min(card[capacity_frames], link->facts().capacity_frames);
+    const bool has_runs = link->facts().runs != Runs::off;
+    card[capacity_runs] = std::min(card[capacity_runs], has_runs ? link->facts().capacity_runs : 0);
     card.push_back(link->facts().address);
   }
   return card;
@@ -108,13 +117,19 @@ Agreement shake_hands(Job& job, const Job::Key& key, const Config& config,
     tuning.crowding = std::max(tuning.crowding, static_cast<int>(cards[node][crowding_factor]));
   }
 
+  if (!links.empty()) tuning.envelope_bytes = links.front()->facts().envelope_bytes;
+
   const std::size_t self = index(job.self());
+  const std::size_t senders = std::max<std::size_t>(cards.size() - 1, 1);
   for (std::size_t peer = 0; peer < cards.size(); ++peer) {
+    const auto window_runs = static_cast<std::uint32_t>(
+        cards[self][capacity_runs] == 0 ? 0 : cards[peer][capacity_runs] / senders);
     agreement.terms.push_back(
         {job.self(), node_id(peer), secret(key, Purpose::token, self, peer),
          secret(key, Purpose::token, peer, self),
-         link_window(cards[peer][capacity_frames], cards.size() - 1, tuning.frame_bytes),
-         secret(key, Purpose::sequence, std::min(self, peer), std::max(self, peer))});
+         link_window(cards[peer][capacity_frames], senders, tuning.frame_bytes,
+                     window_runs == 0 ? Runs::off : Runs::whole),
+         secret(key, Purpose::sequence, std::min(self, peer), std::max(self, peer)), window_runs});
   }
   for (std::size_t link = 0; link < links.size(); ++link) {
     std::vector<LinkAddress> addresses;

@@ -8,8 +8,10 @@
 #include "driver/job/control.hpp"
 #include "driver/tap.hpp"
 #include "link/interface.hpp"
+#include "link/run_headers.hpp"
 #include "link/sealed.hpp"
 #include "link/shared_nic.hpp"
+#include "link/side_by_side.hpp"
 #include "settings/lists.hpp"
 #include "virtual/thread_clock.hpp"
 #include "virtual/virtual_link.hpp"
@@ -17,26 +19,8 @@
 namespace multiedge {
 namespace {
 
-/// Setting up or closing a ring waits for an RCU grace period, so the links do it side by side.
-void for_each_at_once(std::size_t count, const std::function<void(std::size_t)>& step) {
-  std::vector<std::exception_ptr> errors(count);
-  {
-    std::vector<std::jthread> threads;
-    threads.reserve(count);
-    for (std::size_t i = 0; i < count; ++i) {
-      threads.emplace_back([&, i] {
-        try {
-          step(i);
-        } catch (...) {
-          errors[i] = std::current_exception();
-        }
-      });
-    }
-  }
-  for (const std::exception_ptr& error : errors) {
-    if (error) std::rethrow_exception(error);
-  }
-}
+/// A hash leaves none of four queues or members idle with this many, in 24 cases out of 25.
+constexpr std::size_t ample_flows = 16;
 
 void check_links(const Job& job, const Config& config, const std::vector<std::string>& nics) {
   if (job.nodes() > max_nodes) {
@@ -52,15 +36,41 @@ void check_links(const Job& job, const Config& config, const std::vector<std::st
       throw std::invalid_argument("--nics names " + nic + " twice, which only UDP links allow");
     }
   }
-  if (std::max(config.receive_threads, config.send_threads) > std::ssize(nics)) {
+  if (config.send_threads > std::ssize(nics)) {
     throw std::invalid_argument(
-        fmt::format("--receive-threads and --send-threads may each be at most the number of "
-                    "links, which is {}",
-                    nics.size()));
+        fmt::format("--send-threads may be at most the number of links, which is {}", nics.size()));
+  }
+  if (config.receive_threads > std::ssize(nics) &&
+      (virtual_time::is_on() || (config.link_type != "udp" && runs_of(config) == Runs::off))) {
+    throw std::invalid_argument(fmt::format(
+        "--receive-threads may be at most the number of links, which is {}, since {}", nics.size(),
+        virtual_time::is_on() ? "a link in virtual time has one receive queue"
+                              : "these links send no runs, and raw frames have no "
+                                "ports by which to share them out"));
+  }
+  if ((config.runs == "whole" || config.runs == "cut") && !can_send_runs(config)) {
+    throw std::invalid_argument(
+        fmt::format("--runs {} needs a udp link with --udp-offload, or a packet link in any copy "
+                    "mode but map",
+                    config.runs));
   }
   if (config.copy_mode == "map" && config.link_type == "pcap") {
     throw std::invalid_argument("--copy-mode map needs a packet or udp link");
   }
+}
+
+}  // namespace
+
+bool can_send_runs(const Config& config) {
+  if (config.link_type == "udp") return config.udp_offload;
+  return config.link_type == "packet" && config.copy_mode != "map";
+}
+
+Runs runs_of(const Config& config) {
+  if (!can_send_runs(config)) return Runs::off;
+  if (config.runs != "auto") return runs_named(config.runs);
+  const bool known = config.link_type == "udp" || virtual_time::is_on() || kernel_has_packet_runs();
+  return known ? Runs::whole : Runs::off;
 }
 
 LinkOptions options_for(const Config& config, const std::string& nic) {
@@ -71,11 +81,9 @@ LinkOptions options_for(const Config& config, const std::string& nic) {
           .tx_ring_frames = static_cast<std::size_t>(config.tx_ring_frames),
           .copy_on_send = config.copy_mode == "cp",
           .page_aligned_byte = config.copy_mode == "map" ? first_payload_byte : 0,
-          .udp_offload = config.udp_offload,
+          .runs = runs_of(config),
           .raw_helper = config.raw_helper};
 }
-
-}  // namespace
 
 Hardware::Hardware(const Job& job, const Config& config) {
   const std::vector<std::string> nics = parse_nics(config.nics);
@@ -85,13 +93,7 @@ Hardware::Hardware(const Job& job, const Config& config) {
   open_links(config, nics, job.nodes() - 1);
 }
 
-Hardware::~Hardware() {
-  try {
-    for_each_at_once(links_.size(), [&](std::size_t link) { links_[link].reset(); });
-  } catch (const std::system_error&) {
-    links_.clear();  // with no thread to be had, they close in turn
-  }
-}
+Hardware::~Hardware() { close_side_by_side(links_); }
 
 void Hardware::meet_host_mates(Job& job, const Config& config) {
   if (!job.is_on_real_hosts() || job.nodes() == 1) return;
@@ -100,7 +102,9 @@ void Hardware::meet_host_mates(Job& job, const Config& config) {
   std::vector<std::string> nics;
   nics.reserve(links_.size());
   for (const auto& link : links_) {
-    nics.push_back(fmt::format("{} {}", network_identity(), link->facts().address));
+    nics.push_back(fmt::format(
+        "{} {}", network_identity(),
+        config.link_type == "udp" ? link->facts().address : mac_of(link->facts().address)));
   }
   std::vector<std::vector<std::string>> all;
   for (const std::string& packed : job.exchange(control::pack(nics))) {
@@ -116,7 +120,9 @@ void Hardware::meet_host_mates(Job& job, const Config& config) {
   for (std::size_t link = 0; link < links_.size(); ++link) {
     for (std::size_t node = 0; node < all.size() && !loops[link]; ++node) {
       if (node == index(job.self()) || !shares(node, link)) continue;
-      loops[link] = open_udp_link(options_for(config, "lo"));
+      LinkOptions options = options_for(config, "lo");
+      options.runs = links_[link]->facts().runs == Runs::off ? Runs::off : Runs::whole;
+      loops[link] = open_udp_link(options);
       addresses[link] = std::to_string(loops[link]->facts().address);
     }
   }
@@ -180,7 +186,9 @@ void Hardware::plan_threads(const Job& job, const Config& config,
       request.links.push_back(virtual_time::is_on() ? NumaNode() : Interface(nic).numa_node());
     }
     for (const std::size_t threads : {plan.receive_threads, plan.send_threads}) {
-      for (std::size_t i = 0; i < threads; ++i) request.services.push_back(request.links[i]);
+      for (std::size_t i = 0; i < threads; ++i) {
+        request.services.push_back(request.links[i % nics.size()]);
+      }
     }
     placement_ = plan_placement(request);
   }
@@ -229,10 +237,21 @@ void Hardware::open_links(const Config& config, const std::vector<std::string>& 
     return;
   }
   links_.resize(nics.size());
-  for_each_at_once(nics.size(), [&](std::size_t link) {
+  side_by_side(nics.size(), [&](std::size_t link) {
     bind_this_thread(placement_.links[link]);
     LinkOptions options = options_for(config, nics[link]);
     options.senders = senders;
+    if (config.runs == "auto" && config.link_type == "packet" &&
+        Interface(nics[link]).mtu() < least_mtu_for_runs) {
+      options.runs = Runs::off;
+    }
+    // Thread t serves link t, and once each link has a thread, a further inlet of each in turn.
+    const auto threads = static_cast<std::size_t>(config.receive_threads);
+    options.inlets = std::max<std::size_t>((threads + nics.size() - 1 - link) / nics.size(), 1);
+    const bool spreads = threads > nics.size() || Interface(nics[link]).is_bond();
+    options.flows = config.flows != 0 ? static_cast<std::size_t>(config.flows)
+                    : spreads         ? std::max(ample_flows, 4 * options.inlets)
+                                      : 1;
     links_[link] = open_link(config.link_type, options);
   });
 }

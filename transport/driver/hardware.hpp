@@ -10,6 +10,13 @@
 
 namespace multiedge {
 
+/// Whether that kind of link, in that copy mode, has runs at all.
+bool can_send_runs(const Config& config);
+/// On a real cluster, `fit_to_wiring` has replaced `auto` by now. Elsewhere it stands for a veth.
+Runs runs_of(const Config& config);
+/// For a link with one inlet and one flow.
+LinkOptions options_for(const Config& config, const std::string& nic);
+
 class Hardware {
  public:
   /// Opens the links. Throws if the settings cannot be met.

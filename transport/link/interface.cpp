@@ -17,7 +17,13 @@
 
 namespace multiedge {
 
-constexpr std::size_t mac_bytes = 6;
+EthernetHeader ethernet_header(LinkAddress from, LinkAddress to, std::uint16_t ether_type) {
+  EthernetHeader header;
+  std::byte* next = wire::put(header.data(), wire::bytes_of(to).first(mac_bytes));
+  next = wire::put(next, wire::bytes_of(from).first(mac_bytes));
+  wire::put(next, wire::bytes_of(htons(ether_type)));
+  return header;
+}
 
 Interface::Interface(const std::string& name)
     : name_(name),
@@ -79,6 +85,11 @@ bool Interface::has_carrier() const {
   return ask(SIOCGIFFLAGS, answer) && (answer.ifr_flags & IFF_RUNNING) != 0;
 }
 
+bool Interface::is_bond() const {
+  ifreq answer{};
+  return ask(SIOCGIFFLAGS, answer) && (answer.ifr_flags & IFF_MASTER) != 0;
+}
+
 std::optional<double> Interface::megabits_per_second() const {
   ethtool_cmd settings{.cmd = ETHTOOL_GSET};
   ifreq request{};
@@ -110,24 +121,25 @@ EthernetLink::EthernetLink(std::string_view type, const std::string& nic) : inte
 
 void EthernetLink::connect(std::span<const LinkAddress> nodes) {
   headers_.clear();
-  for (const LinkAddress& node : nodes) {
-    std::byte* to = headers_.emplace_back().data();
-    to = wire::put(to, wire::bytes_of(node).first(mac_bytes));
-    to = wire::put(to, wire::bytes_of(facts_.address).first(mac_bytes));
-    wire::put(to, wire::bytes_of(htons(wire::ether_type)));
+  for (const LinkAddress node : nodes) {
+    headers_.push_back(ethernet_header(facts_.address, node, wire::ether_type));
   }
 }
 
-bool EthernetLink::attach(std::uint16_t protocol) {
+void clear_error(int socket) {
   int error = 0;
   socklen_t size = sizeof error;
-  getsockopt(facts_.descriptor, SOL_SOCKET, SO_ERROR, &error, &size);
+  getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size);
+}
+
+bool EthernetLink::attach(int socket, std::uint16_t protocol) const {
+  clear_error(socket);
   const auto index = interface_.index();
   if (!index) return false;
   // Binding again to the same device changes nothing.
   const sockaddr_ll address{
       .sll_family = AF_PACKET, .sll_protocol = htons(protocol), .sll_ifindex = *index};
-  return bind(facts_.descriptor, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+  return bind(socket, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
 }
 
 }  // namespace multiedge

@@ -11,6 +11,12 @@
 
 namespace multiedge {
 
+inline constexpr std::size_t mac_bytes = 6;
+using EthernetHeader = std::array<std::byte, 14>;
+EthernetHeader ethernet_header(LinkAddress from, LinkAddress to, std::uint16_t ether_type);
+/// A packet link's address without its port.
+constexpr LinkAddress mac_of(LinkAddress address) { return address << 16 >> 16; }
+
 /// Set-up calls throw with the cause and the cure.
 class Interface {
  public:
@@ -27,6 +33,7 @@ class Interface {
   /// The same number for all interfaces whose addresses are in one subnet.
   std::uint64_t ipv4_subnet() const;
   bool has_carrier() const;
+  bool is_bond() const;
   /// As the driver reports it.
   std::optional<double> megabits_per_second() const;
   /// The operating system's number of the NUMA node that the device is attached to.
@@ -39,18 +46,19 @@ class Interface {
   Descriptor socket_;
 };
 
+/// Reads a socket's pending error, which keeps it readable until then.
+void clear_error(int socket);
+
 /// What the links that send raw Ethernet frames through a packet socket share.
 class EthernetLink : public Link {
  public:
   void connect(std::span<const LinkAddress> nodes) override;
 
  protected:
-  using EthernetHeader = std::array<std::byte, 14>;
-
   EthernetLink(std::string_view type, const std::string& nic);
   ConstBytes header_to(NodeId node) const { return headers_[index(node)]; }
   /// Clears the socket's error and keeps it bound to the interface, with `protocol`.
-  bool attach(std::uint16_t protocol);
+  bool attach(int socket, std::uint16_t protocol) const;
 
   Interface interface_;
 

@@ -1,184 +1,245 @@
-// Raw Ethernet frames through PACKET_MMAP rings.
+// Ethernet frames through PACKET_MMAP rings.
 //
-// The rings are TPACKET_V2, since V3 keeps frames back until a block is full or times out.
-#include <linux/if_packet.h>
+// A packet socket receives one protocol into slots of one size. So single frames, which are raw,
+// have one socket, and runs, which are UDP, have another for each receive queue.
+#include <linux/if_ether.h>
 
 #include <algorithm>
+#include <deque>
 
-#include "link/batches.hpp"
-#include "link/interface.hpp"
-#include "link/raw_socket.hpp"
-#include "wire/format.hpp"
+#include "link/packet_socket.hpp"
+#include "link/run_headers.hpp"
+#include "link/side_by_side.hpp"
 
 namespace multiedge {
 namespace {
 
-constexpr std::size_t largest_block_bytes = 128 * 1024;
-/// What the kernel puts before a received frame, and the Ethernet header.
-constexpr std::size_t slot_head_bytes = 96;
-/// Where the kernel expects a frame in a transmit slot.
-constexpr std::size_t tx_frame_offset = TPACKET2_HDRLEN - sizeof(sockaddr_ll);
+/// With the head of its slot, a run takes 64 KiB.
+constexpr std::size_t run_packet_bytes = 65536 - Ring::slot_head_bytes;
+static_assert(sizeof(RunHeaders) + wire::max_run_bytes <= run_packet_bytes);
+/// The most runs in a batch. A sender may hear of their arrival before their slots are free.
+constexpr std::size_t batch_runs = 4;
+/// A sender's widest window holds 18 full runs. The rest is for short ones.
+constexpr std::size_t most_runs_from_one = 48;
 
-/// Slots of one size, in blocks that no slot straddles.
-class Ring {
+bool came_before(const tpacket2_hdr& one, const tpacket2_hdr& other) {
+  return std::pair(one.tp_sec, one.tp_nsec) < std::pair(other.tp_sec, other.tp_nsec);
+}
+
+/// Takes packets from one or two rings, in the order of their arrival. A gap in a link's numbers
+/// is a sign of loss, so neither ring may run ahead of the other.
+class RingInlet final : public Inlet {
  public:
-  Ring() = default;
-  Ring(std::size_t frame_bytes, std::size_t slots) {
-    const std::size_t slot_bytes = (slot_head_bytes + frame_bytes + 63) / 64 * 64;
-    // A block is whole pages of the kernel's, which may be of 16 or 64 KiB.
-    const std::size_t block_bytes = std::clamp<std::size_t>(std::bit_ceil(slots * slot_bytes),
-                                                            getpagesize(), largest_block_bytes);
-    per_block_ = block_bytes / slot_bytes;
-    const std::size_t blocks = std::max<std::size_t>(slots / per_block_, 1);
-    request_ = {static_cast<unsigned>(block_bytes), static_cast<unsigned>(blocks),
-                static_cast<unsigned>(slot_bytes), static_cast<unsigned>(blocks * per_block_)};
-  }
-
-  void create(int socket, int option, const std::string& failure) const {
-    if (slots() != 0) {
-      checked(setsockopt(socket, SOL_PACKET, option, &request_, sizeof request_), failure);
+  /// Either may be null.
+  RingInlet(PacketSocket* singles, PacketSocket* runs, Runs form)
+      : singles_(singles),
+        runs_(runs),
+        run_batch_(form == Runs::whole ? batch_runs : batch_frames) {
+    for (const PacketSocket* socket : {singles, runs}) {
+      if (socket != nullptr) descriptors_.push_back(socket->get());
     }
   }
-  void place(std::byte* start) { start_ = start; }
-  std::size_t slots() const { return request_.tp_frame_nr; }
-  std::size_t bytes() const { return std::size_t{request_.tp_block_size} * request_.tp_block_nr; }
 
-  /// The slot that is `ahead` of the current one.
-  tpacket2_hdr& slot(std::size_t ahead) const {
-    const std::size_t at = (head_ + ahead) % slots();
-    return *reinterpret_cast<tpacket2_hdr*>(start_ + at / per_block_ * request_.tp_block_size +
-                                            at % per_block_ * request_.tp_frame_size);
+  Received receive() override {
+    const bool drained = frames_.empty() && take_batch();
+    Received batch = frames_.batch(drained);
+    batch.had_run_headers = taken_from_ == runs_;
+    return batch;
   }
-  void advance(std::size_t count) { head_ = (head_ + count) % slots(); }
+
+  void release(std::size_t frames) override {
+    frames_.release(frames);
+    if (frames_.empty() && taken_slots_ != 0) taken_from_->release(std::exchange(taken_slots_, 0));
+  }
+
+  bool has_frames() override { return oldest(singles_) != nullptr || oldest(runs_) != nullptr; }
 
  private:
-  tpacket_req request_{};
-  std::size_t per_block_ = 1;
-  std::byte* start_ = nullptr;
-  std::size_t head_ = 0;
-};
+  static const tpacket2_hdr* oldest(const PacketSocket* socket) {
+    return socket != nullptr ? socket->waiting(0) : nullptr;
+  }
 
-// Acquire: pairs with the barrier after which the kernel hands a slot over.
-std::uint32_t status_of(const tpacket2_hdr& slot) {
-  return __atomic_load_n(&slot.tp_status, __ATOMIC_ACQUIRE);
-}
-// Release: this side is done with the slot's bytes before the kernel may see the new status.
-void hand_over(tpacket2_hdr& slot, std::uint32_t status) {
-  __atomic_store_n(&slot.tp_status, status, __ATOMIC_RELEASE);
-}
+  /// Returns whether both rings were found empty.
+  bool take_batch() {
+    const tpacket2_hdr* run = oldest(runs_);
+    if (run == nullptr && oldest(singles_) == nullptr) return true;
+    if (run != nullptr && take_from(*runs_, singles_, run_batch_))
+      return oldest(singles_) == nullptr;
+    if (taken_slots_ != 0 || singles_ == nullptr) return false;
+    if (take_from(*singles_, runs_, batch_frames)) return oldest(runs_) == nullptr;
+    // A run that came in meanwhile is older than the single frame.
+    if (taken_slots_ == 0) take_from(*runs_, singles_, run_batch_);
+    return false;
+  }
+
+  /// Takes the packets that are older than all of `other`'s. Returns whether none is left.
+  bool take_from(PacketSocket& socket, const PacketSocket* other, std::size_t most) {
+    taken_from_ = &socket;
+    const tpacket2_hdr* packet = nullptr;
+    // `other` is looked at second, so a packet that came before this one is sure to be seen.
+    for (; (packet = socket.waiting(taken_slots_)) != nullptr; ++taken_slots_) {
+      const tpacket2_hdr* rival = oldest(other);
+      if (taken_slots_ == most || (rival != nullptr && came_before(*rival, *packet))) break;
+      socket.unpack(*packet, frames_);
+    }
+    // A run that its slot has cut short may have left no frame to release.
+    release(0);
+    return packet == nullptr;
+  }
+
+  PacketSocket* const singles_;
+  PacketSocket* const runs_;
+  const std::size_t run_batch_;
+  ReceivedFrames frames_{most_received_frames};
+  PacketSocket* taken_from_ = singles_;
+  std::size_t taken_slots_ = 0;
+};
 
 class PacketLink final : public EthernetLink {
  public:
   explicit PacketLink(const LinkOptions& options)
-      : EthernetLink("packet", options.nic),
-        // It receives nothing until the rings are in place and it is bound.
-        socket_(open_raw_socket(options.raw_helper)) {
-    const int fd = socket_.get();
-    facts_.descriptor = fd;
-    grow_buffer(fd, SO_SNDBUF, options.rx_ring_bytes);
+      : EthernetLink("packet", options.nic), flows_(options.flows) {
+    facts_.runs = options.runs;
+    if (options.runs != Runs::off) {
+      facts_.address = address_for_runs(facts_.address, options.runs);
+      facts_.frame_bytes = std::min(interface_.mtu() - ip_and_udp_bytes, wire::max_frame_bytes);
+      facts_.run_overhead_bytes = ip_and_udp_bytes;
+    }
+    open_sockets(options);
+    const auto watched = inlets_.front().descriptors();
+    descriptors_.assign(watched.begin(), watched.end());
     if (options.page_aligned_byte != 0) {
       // The pages of a ring cannot be moved, so frames come through the socket's buffer.
-      staging_.emplace(sizeof(EthernetHeader), options.page_aligned_byte);
-      facts_.capacity_frames =
-          frames_in_buffer(grow_buffer(fd, SO_RCVBUF, options.rx_ring_bytes), facts_.frame_bytes);
-    } else {
-      open_rings(options);
-      facts_.capacity_frames = rx_.slots();
+      staging_.emplace(ReceiveBatch::Layout{sizeof(EthernetHeader), options.page_aligned_byte});
+      facts_.capacity_frames = frames_in_buffer(
+          grow_buffer(singles().get(), SO_RCVBUF, options.rx_ring_bytes), facts_.frame_bytes);
     }
     checked(check() ? 0 : -1, "cannot bind a packet socket to " + options.nic);
+    if (inlets_.size() > 1) share_runs_out();
+  }
+  ~PacketLink() override { close_side_by_side(sockets_); }
+
+  void connect(std::span<const LinkAddress> nodes) override {
+    EthernetLink::connect(nodes);
+    nodes_.assign(nodes.begin(), nodes.end());
   }
 
   Sent send(std::span<const Frame> frames) override {
-    if (tx_.slots() != 0) return send_through_ring(frames);
-    for (const Frame& frame : frames) outgoing_.add({}, header_to(frame.to), frame);
-    return outgoing_.send(socket_.get());
+    for (const Frame& frame : frames) singles().add(header_to(frame.to), {&frame, 1});
+    return singles().send();
+  }
+
+  Sent send_run(std::span<const Frame> frames) override {
+    const std::size_t to = index(frames.front().to);
+    PacketSocket& socket = *run_sockets().front();
+    socket.add(run_headers(facts_.address, nodes_[to], turns_[to]++ % flows_, frames), frames);
+    return as_run(socket.send(), frames.size());
   }
 
   Received receive() override {
-    if (staging_) return staging_->receive(socket_.get());
-    const std::size_t most = std::min(batch_frames, rx_.slots());
-    std::size_t count = 0;
-    for (; count < most; ++count) {
-      const tpacket2_hdr& slot = rx_.slot(count);
-      if ((status_of(slot) & TP_STATUS_USER) == 0) break;
-      // The headers' lines are asked for together, and not one after the other.
-      for (const int line : {1, 2})
-        __builtin_prefetch(reinterpret_cast<const char*>(&slot) + 64 * line);
-      // A frame too long for its slot is cut short, and then fails its length check.
-      const ConstBytes whole(reinterpret_cast<const std::byte*>(&slot) + slot.tp_mac,
-                             slot.tp_snaplen);
-      frames_[count] = whole.subspan(std::min(sizeof(EthernetHeader), whole.size()));
-    }
-    return {std::span(frames_).first(count), count < most};
+    return staging_ ? staging_->receive(singles().get()) : inlets_.front().receive();
   }
-
   void release(std::size_t frames) override {
-    if (staging_) return staging_->release(frames);
-    for (std::size_t i = 0; i < frames; ++i) hand_over(rx_.slot(i), TP_STATUS_KERNEL);
-    rx_.advance(frames);
+    staging_ ? staging_->release(frames) : inlets_.front().release(frames);
   }
 
-  bool check() override { return attach(wire::ether_type); }
+  bool has_frames() override {
+    return staging_ ? Link::has_frames() : inlets_.front().has_frames();
+  }
+
+  bool check() override {
+    bool up = attach(singles().get(), wire::ether_type);
+    for (const auto& socket : run_sockets()) {
+      // The kernel lets no member of a fanout group be bound again.
+      if (shares_runs_out_) {
+        clear_error(socket->get());
+      } else {
+        up = attach(socket->get(), ETH_P_IP) && up;
+      }
+    }
+    return up;
+  }
 
   std::uint64_t kernel_drops() override {
-    tpacket_stats since_last{};
-    socklen_t size = sizeof since_last;
-    getsockopt(socket_.get(), SOL_PACKET, PACKET_STATISTICS, &since_last, &size);
-    return drops_ += since_last.tp_drops;
+    std::uint64_t drops = 0;
+    for (const auto& socket : sockets_) drops += socket->drops();
+    return drops;
   }
 
  private:
-  void open_rings(const LinkOptions& options) {
-    const int fd = socket_.get();
-    const std::string failure = "cannot set up the rings of " + options.nic;
-    const int version = TPACKET_V2;
-    checked(setsockopt(fd, SOL_PACKET, PACKET_VERSION, &version, sizeof version), failure);
+  PacketSocket& singles() const { return *sockets_.front(); }
+  std::span<const std::unique_ptr<PacketSocket>> run_sockets() const {
+    return std::span(sockets_).subspan(1);
+  }
+
+  /// For frames that arrive one by one.
+  Ring ring_of_frames(const LinkOptions& options, std::size_t header_bytes) const {
     // Slots beyond these would only spread the frames over more of the cache.
-    const std::size_t most_slots =
-        2 * (options.senders * widest_link_window(facts_.frame_bytes) + batch_frames);
-    const std::size_t slots = options.rx_ring_bytes / (facts_.frame_bytes + 4 * slot_head_bytes);
-    rx_ = Ring(facts_.frame_bytes, std::min(slots, most_slots));
-    if (options.copy_on_send) tx_ = Ring(facts_.frame_bytes, options.tx_ring_frames);
-    rx_.create(fd, PACKET_RX_RING, failure);
-    tx_.create(fd, PACKET_TX_RING, failure);
-    rings_.emplace(rx_.bytes() + tx_.bytes(), failure, fd);
-    rx_.place(rings_->data());
-    tx_.place(rings_->data() + rx_.bytes());
+    const std::size_t most =
+        2 * (options.senders * widest_link_window(facts_.frame_bytes, options.runs) + batch_frames);
+    const std::size_t slots =
+        options.rx_ring_bytes / (facts_.frame_bytes + 4 * Ring::slot_head_bytes);
+    return {header_bytes + facts_.frame_bytes, std::min(slots, most)};
   }
 
-  Sent send_through_ring(std::span<const Frame> frames) {
-    constexpr std::uint32_t busy = TP_STATUS_SEND_REQUEST | TP_STATUS_SENDING;
-    std::size_t filled = 0;
-    for (; filled < std::min(frames.size(), tx_.slots()); ++filled) {
-      tpacket2_hdr& slot = tx_.slot(filled);
-      if ((status_of(slot) & busy) != 0) break;
-      const Frame& frame = frames[filled];
-      slot.tp_len = static_cast<std::uint32_t>(flatten(
-          reinterpret_cast<std::byte*>(&slot) + tx_frame_offset, header_to(frame.to), frame));
-      hand_over(slot, TP_STATUS_SEND_REQUEST);
+  PacketSocket::Plan plan_for_singles(const LinkOptions& options) const {
+    if (options.page_aligned_byte != 0) return {};
+    return {.rx = ring_of_frames(options, 0),
+            .tx = options.copy_on_send ? Ring(facts_.frame_bytes, options.tx_ring_frames) : Ring()};
+  }
+
+  PacketSocket::Plan plan_for_runs(const LinkOptions& options, bool sends) const {
+    PacketSocket::Plan plan{.offloads = true, .rx = ring_of_frames(options, sizeof(RunHeaders))};
+    if (options.runs == Runs::whole) {
+      plan.rx = {run_packet_bytes, std::min(options.rx_ring_bytes / run_packet_bytes,
+                                            options.senders * most_runs_from_one + batch_runs)};
     }
-    if (filled == 0) return {0, Obstacle::buffer_full};
-    const bool failed = ::send(socket_.get(), nullptr, 0, MSG_DONTWAIT) < 0;
-    const Obstacle obstacle = failed ? obstacle_of(errno) : Obstacle::buffer_full;
-
-    // The kernel stops at the first slot that it cannot send, and starts there next time. Taking
-    // back the rest leaves nothing behind in the ring to block it, or to be forgotten at the end.
-    constexpr std::uint32_t unsent = TP_STATUS_SEND_REQUEST | TP_STATUS_WRONG_FORMAT;
-    std::size_t sent = 0;
-    while (sent < filled && (status_of(tx_.slot(sent)) & unsent) == 0) ++sent;
-    for (std::size_t i = sent; i < filled; ++i) hand_over(tx_.slot(i), TP_STATUS_AVAILABLE);
-    tx_.advance(sent);
-    return {sent, sent == filled ? Obstacle::none : obstacle};
+    if (sends && options.copy_on_send) {
+      plan.tx = {run_packet_bytes,
+                 options.tx_ring_frames * facts_.frame_bytes / run_packet_bytes + 1};
+    }
+    return plan;
   }
 
-  Descriptor socket_;
-  std::optional<Mapping> rings_;
-  Ring rx_;
-  Ring tx_;
+  void open_sockets(const LinkOptions& options) {
+    sockets_.resize(1 + (options.runs == Runs::off ? 0 : options.inlets));
+    side_by_side(sockets_.size(), [&](std::size_t at) {
+      sockets_[at] = std::make_unique<PacketSocket>(
+          options, at == 0 ? plan_for_singles(options) : plan_for_runs(options, at == 1));
+    });
+    facts_.capacity_frames = singles().receive_slots();
+    if (options.runs == Runs::off) inlets_.emplace_back(&singles(), nullptr, options.runs);
+    for (const auto& socket : run_sockets()) {
+      inlets_.emplace_back(inlets_.empty() ? &singles() : nullptr, socket.get(), options.runs);
+      if (inlets_.size() > 1) more_inlets_.push_back(&inlets_.back());
+    }
+    if (options.runs != Runs::whole) return;
+    const std::size_t slots = run_sockets().front()->receive_slots();
+    facts_.capacity_runs = slots - std::min(slots, batch_runs);
+    joiner_.emplace(ask_for_joined_runs());
+  }
+
+  /// Puts the sockets for runs into one fanout group, in which a flow's hash picks the socket.
+  void share_runs_out() {
+    const std::string failure = "cannot give " + interface_.name() + " several receive queues";
+    int group = (PACKET_FANOUT_HASH | PACKET_FANOUT_FLAG_UNIQUEID) << 16;
+    for (const auto& socket : run_sockets()) {
+      set_option(socket->get(), SOL_PACKET, PACKET_FANOUT, group, failure);
+      socklen_t size = sizeof group;
+      checked(getsockopt(socket->get(), SOL_PACKET, PACKET_FANOUT, &group, &size), failure);
+    }
+    shares_runs_out_ = true;
+  }
+
+  const std::size_t flows_;
+  /// The one for single frames, and then those for runs.
+  std::vector<std::unique_ptr<PacketSocket>> sockets_;
+  std::deque<RingInlet> inlets_;
   std::optional<ReceiveBatch> staging_;
-  SendBatch outgoing_;
-  std::array<ConstBytes, batch_frames> frames_{};
-  std::atomic<std::uint64_t> drops_ = 0;
+  std::optional<Descriptor> joiner_;
+  bool shares_runs_out_ = false;
+  std::vector<LinkAddress> nodes_;
+  std::array<std::uint32_t, max_nodes> turns_{};
 };
 
 }  // namespace

@@ -30,10 +30,10 @@ class PcapLink final : public EthernetLink {
     if (pcap_activate(capture) < 0) fail(pcap_geterr(capture));
     if (pcap_setnonblock(capture, 1, error.data()) < 0) fail(error.data());
     set_filter();
-    facts_.descriptor = pcap_get_selectable_fd(capture);
+    descriptors_ = {pcap_get_selectable_fd(capture)};
     // libpcap rounds its slots up, to a power of two at worst.
     facts_.capacity_frames = options.rx_ring_bytes / std::bit_ceil(slot_bytes_ + 128);
-    grow_buffer(facts_.descriptor, SO_SNDBUF, options.rx_ring_bytes);
+    grow_buffer(descriptors_[0], SO_SNDBUF, options.rx_ring_bytes);
   }
 
   Sent send(std::span<const Frame> frames) override {
@@ -57,7 +57,7 @@ class PcapLink final : public EthernetLink {
   }
 
   void release(std::size_t frames) override { waiting_ = waiting_.subspan(frames); }
-  bool check() override { return attach(ETH_P_ALL); }
+  bool check() override { return attach(descriptors_[0], ETH_P_ALL); }
 
   std::uint64_t kernel_drops() override {
     pcap_stat figures{};

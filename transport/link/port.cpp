@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include "core/invariant.hpp"
+
 namespace multiedge {
 namespace {
 
@@ -26,47 +28,37 @@ Port::Port(Node& node, Context& context, const Clock& clock, std::size_t number,
       number_(number),
       link_(link),
       retry_interval_(shortest_retry),
-      frames_to_(node.peers().size()) {}
+      frames_to_(node.peers().size()) {
+  intakes_.push_back(std::make_unique<Intake>(node, clock, number, link.facts(), link));
+  for (Inlet* inlet : link.more_inlets()) {
+    intakes_.push_back(std::make_unique<Intake>(node, clock, number, link.facts(), *inlet));
+  }
+}
 
 Port::~Port() { rail_.outbox.pop(pool_, backlog()); }
 
-bool Port::receive(Time before, bool patient) {
-  std::unique_lock lock(receiving_, std::defer_lock);
-  if (patient) {
-    lock.lock();
-  } else if (!lock.try_lock()) {
-    return false;
-  }
-  const Link::Received batch = link_.receive();
-  if (batch.trouble) advance_to(check_at_, before + check_interval);
-  std::size_t taken = 0;
-  if (!batch.frames.empty()) {
-    const Time now = clock_.now();
-    for (const ConstBytes frame : batch.frames) {
-      if (!stopped_ && !node_.receive(number_, frame, now, patient)) break;
-      rx_bytes_ += link_.facts().overhead_bytes + frame.size();
-      ++taken;
-    }
-    rx_frames_ += taken;
-    link_.release(taken);
-    left_frames_ = taken < batch.frames.size();
-  }
-  // A busy ring may never be found empty. But once as many frames as it holds (a lap) have been
-  // taken, all that arrived before the lap began are gone, so it counts as drained up to then.
-  lap_frames_ += taken;
-  const bool empty = batch.drained && taken == batch.frames.size();
-  if (empty || lap_frames_ >= link_.facts().capacity_frames + Link::batch_frames) {
-    rail_.drained_at.store(empty ? before : lap_began_at_, std::memory_order_release);
-    lap_began_at_ = before;
-    lap_frames_ = 0;
-  }
-  return taken != 0;
+bool Port::receive(std::size_t inlet, Time before, bool patient) {
+  const Intake::Taken taken = intakes_[inlet]->receive(before, patient);
+  if (taken.trouble) advance_to(check_at_, before + check_interval);
+  publish_drained();
+  return taken.any;
 }
 
-void Port::glance(Time before) {
-  const std::unique_lock lock(receiving_, std::try_to_lock);
-  if (!lock || left_frames_ || link_.has_frames()) return;
-  rail_.drained_at.store(before, std::memory_order_release);
+void Port::glance(std::size_t inlet, Time before) {
+  intakes_[inlet]->glance(before);
+  publish_drained();
+}
+
+void Port::publish_drained() {
+  Time drained_at = never;
+  for (const auto& intake : intakes_) drained_at = std::min(drained_at, intake->drained_at());
+  // Two threads may store in either order, since an earlier time is still a true one.
+  rail_.drained_at.store(drained_at, std::memory_order_release);
+}
+
+Time Port::deadline() const {
+  if (std::ranges::any_of(intakes_, &Intake::has_left_frames)) return Time::zero();
+  return std::min(retry_at_.load(), check_at_.load());
 }
 
 bool Port::send() {
@@ -81,42 +73,74 @@ bool Port::send() {
 }
 
 bool Port::send_batch() {
-  std::array<Outgoing*, Link::batch_frames> queued;
-  std::size_t count = rail_.outbox.peek(queued);
-  if (count == 0) return false;
+  std::array<Outgoing*, wire::max_run_frames> oldest;
+  const auto queued = std::span(oldest).first(rail_.outbox.peek(oldest));
+  if (queued.empty()) return false;
   if (stopped_) {
-    tx_drops_ += count;
-    rail_.outbox.pop(pool_, count);
+    tx_drops_ += queued.size();
+    rail_.outbox.pop(pool_, queued.size());
     return true;
   }
-  for (std::size_t i = 0, bytes = 0; i < count; ++i) {
-    Outgoing& frame = *queued[i];
-    bytes += frame.bytes();
-    if (bytes > most_batch_bytes) {
-      count = i;
+  const bool is_run = queued.front()->run_goes_on && takes_runs_;
+  const auto batch = std::span(batch_).first(prepare_batch(queued, is_run));
+  const Link::Sent sent = is_run ? link_.send_run(batch) : link_.send(batch);
+  count_sent(queued.first(sent.frames), is_run);
+  std::size_t gone = sent.frames;
+  if (sent.obstacle == Link::Obstacle::no_runs) {
+    stop_runs();
+  } else if (sent.obstacle != Link::Obstacle::none &&
+             should_drop(sent.obstacle, queued[gone]->header.length)) {
+    gone += is_run ? batch.size() : 1;
+    tx_drops_ += gone - sent.frames;
+  }
+  sealed_frames_ = std::max(sealed_frames_, batch.size()) - gone;
+  rail_.outbox.pop(pool_, gone);
+  return gone != 0;
+}
+
+std::size_t Port::prepare_batch(std::span<Outgoing* const> queued, bool is_run) {
+  std::size_t count = 0;
+  for (std::size_t bytes = 0; Outgoing* frame : queued) {
+    bytes += frame->bytes();
+    if (!is_run && (count == Link::batch_frames || bytes > most_batch_bytes ||
+                    (frame->run_goes_on && takes_runs_))) {
       break;
     }
-    if (i >= sealed_frames_) wire::seal(frame.header, frame.body, frame.tail);
-    batch_[i] = {frame.to, {wire::bytes_of(frame.header), frame.body, frame.tail}};
+    if (count >= sealed_frames_) {
+      wire::seal(frame->header, frame->body, frame->tail, link_.facts().checksum);
+    }
+    batch_[count++] = {frame->to,
+                       {wire::bytes_of(frame->header), frame->body, frame->tail,
+                        wire::padding(frame->padding_bytes)}};
+    if (is_run && !frame->run_goes_on) break;
   }
-  const Link::Sent sent = link_.send(std::span(batch_).first(count));
-  tx_batches_ += 1;
-  tx_frames_ += sent.frames;
-  sent_since_retry_ += sent.frames;
-  for (const Outgoing* frame : std::span(queued).first(sent.frames)) {
-    tx_bytes_ += link_.facts().overhead_bytes + frame->header.length;
+  invariant(!is_run || !queued[count - 1]->run_goes_on, "a run reaches the link whole");
+  return count;
+}
+
+void Port::count_sent(std::span<Outgoing* const> frames, bool is_run) {
+  const Link::Facts& facts = link_.facts();
+  std::size_t bytes =
+      frames.size() * (facts.overhead_bytes + (is_run ? facts.run_overhead_bytes : 0));
+  for (const Outgoing* frame : frames) {
+    bytes += frame->header.length + frame->padding_bytes;
     ++frames_to_[index(frame->to)];
     if (frame->header.length >= stuck_bytes_) stuck_since_ = never;
   }
-  std::size_t gone = sent.frames;
-  if (sent.obstacle != Link::Obstacle::none &&
-      should_drop(sent.obstacle, queued[gone]->header.length)) {
-    tx_drops_ += 1;
-    ++gone;
-  }
-  sealed_frames_ = std::max(sealed_frames_, count) - gone;
-  rail_.outbox.pop(pool_, gone);
-  return gone != 0;
+  tx_batches_ += 1;
+  tx_frames_ += frames.size();
+  tx_bytes_ += bytes;
+  sent_since_retry_ += frames.size();
+  if (!is_run || frames.empty()) return;
+  tx_runs_ += 1;
+  tx_run_frames_ += frames.size();
+}
+
+void Port::stop_runs() {
+  constexpr std::string_view notice =
+      "edgedsm: the kernel, a device or a route refuses runs of frames, so they go one by one\n";
+  takes_runs_ = false;
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, notice.data(), notice.size());
 }
 
 bool Port::should_drop(Link::Obstacle obstacle, std::size_t frame_bytes) {
@@ -148,7 +172,7 @@ void Port::run_timer(Time now) {
 
 void Port::stop() {
   stopped_ = true;
-  const std::lock_guard lock(receiving_);
+  for (const auto& intake : intakes_) intake->stop();
   while (sending_.exchange(true)) sched_yield();
   while (send_batch()) {
   }
@@ -156,14 +180,17 @@ void Port::stop() {
 }
 
 LinkCounters Port::counters() const {
-  return {.type = link_.facts().type,
-          .tx_frames = tx_frames_.get(),
-          .rx_frames = rx_frames_.get(),
-          .tx_bytes = tx_bytes_.get(),
-          .rx_bytes = rx_bytes_.get(),
-          .kernel_drops = link_.kernel_drops(),
-          .tx_drops = tx_drops_.get(),
-          .tx_batches = tx_batches_.get()};
+  LinkCounters counters{.type = link_.facts().type,
+                        .tx_frames = tx_frames_.get(),
+                        .tx_bytes = tx_bytes_.get(),
+                        .kernel_drops = link_.kernel_drops(),
+                        .tx_drops = tx_drops_.get(),
+                        .tx_batches = tx_batches_.get(),
+                        .tx_runs = tx_runs_.get(),
+                        .tx_run_frames = tx_run_frames_.get(),
+                        .runs = name_of(takes_runs_ ? link_.facts().runs : Runs::off)};
+  for (const auto& intake : intakes_) intake->count(counters);
+  return counters;
 }
 
 }  // namespace multiedge

@@ -1,9 +1,7 @@
 // Joins one link to the node: takes frames from the link, and empties its outbox into it.
 #pragma once
 
-#include "link/clock.hpp"
-#include "link/link.hpp"
-#include "node/node.hpp"
+#include "link/intake.hpp"
 
 namespace multiedge {
 
@@ -15,11 +13,11 @@ class Port {
   Port(const Port&) = delete;
   Port& operator=(const Port&) = delete;
 
-  /// Hands a batch of frames to the node, and returns whether there were any. `before` is any time
-  /// before the call. Unless `patient`, it leaves alone what another thread is busy with.
-  bool receive(Time before, bool patient);
-  /// If no frames wait, records that the link was drained at `before`. It takes no frames.
-  void glance(Time before);
+  std::size_t inlets() const { return intakes_.size(); }
+  const Inlet& inlet(std::size_t number) const { return intakes_[number]->inlet(); }
+  /// These two are `Intake`'s, for one of the link's inlets. Returns whether there were frames.
+  bool receive(std::size_t inlet, Time before, bool patient);
+  void glance(std::size_t inlet, Time before);
   /// Offers the link a batch, unless another thread is doing so. Returns whether any frame left.
   bool send();
   std::size_t backlog() const { return rail_.outbox.size(); }
@@ -27,9 +25,7 @@ class Port {
   /// The link has signalled an error.
   void check_soon() { advance_to(check_at_, Time::zero()); }
   void run_timer(Time now);
-  Time deadline() const {
-    return left_frames_ ? Time::zero() : std::min(retry_at_.load(), check_at_.load());
-  }
+  Time deadline() const;
 
   /// From now on no frame is sent, and those that arrive are only counted.
   void stop();
@@ -38,17 +34,12 @@ class Port {
   Link& link() const { return link_; }
 
  private:
-  /// Written by one thread at a time, and read by any.
-  class Counter {
-   public:
-    void operator+=(std::uint64_t more) { value_.store(get() + more, std::memory_order_relaxed); }
-    std::uint64_t get() const { return value_.load(std::memory_order_relaxed); }
-
-   private:
-    std::atomic<std::uint64_t> value_ = 0;
-  };
-
+  void publish_drained();
   bool send_batch();
+  /// Fills `batch_` with a run, or else with single frames, and returns how many frames that is.
+  std::size_t prepare_batch(std::span<Outgoing* const> queued, bool is_run);
+  void count_sent(std::span<Outgoing* const> frames, bool is_run);
+  void stop_runs();
   bool should_drop(Link::Obstacle obstacle, std::size_t frame_bytes);
 
   Node& node_;
@@ -60,15 +51,11 @@ class Port {
   std::atomic<bool> stopped_ = false;
   std::atomic<Time> check_at_ = never;
 
-  std::mutex receiving_;
-  std::atomic<bool> left_frames_ = false;  ///< taken from the kernel, but not yet by the node
-  Time lap_began_at_{};
-  std::size_t lap_frames_ = 0;
-  Counter rx_frames_;
-  Counter rx_bytes_;
+  std::vector<std::unique_ptr<Intake>> intakes_;
 
   std::atomic<bool> sending_ = false;
-  std::array<Link::Frame, Link::batch_frames> batch_;
+  std::atomic<bool> takes_runs_ = link_.facts().runs != Runs::off;
+  std::array<Link::Frame, wire::max_run_frames> batch_;
   std::size_t sealed_frames_ = 0;  ///< at the front of the outbox
   std::atomic<Time> retry_at_ = never;
   Time retry_interval_;
@@ -79,6 +66,8 @@ class Port {
   Counter tx_bytes_;
   Counter tx_drops_;
   Counter tx_batches_;
+  Counter tx_runs_;
+  Counter tx_run_frames_;
   std::vector<std::uint64_t> frames_to_;
 };
 

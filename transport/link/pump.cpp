@@ -1,5 +1,7 @@
 #include "link/pump.hpp"
 
+#include "core/invariant.hpp"
+
 namespace multiedge {
 
 Pump::Pump(Node& node, Context& context, const Clock& clock, std::span<Link* const> links)
@@ -7,19 +9,31 @@ Pump::Pump(Node& node, Context& context, const Clock& clock, std::span<Link* con
   for (Link* link : links) {
     ports_.push_back(std::make_unique<Port>(node, context, clock, ports_.size(), *link));
   }
+  for (std::size_t number = 0; number < max_links; ++number) {
+    for (std::size_t link = 0; link < ports_.size(); ++link) {
+      if (number < ports_[link]->inlets()) inlets_.push_back({link, number});
+    }
+  }
+  invariant(inlets_.size() <= max_links, "a mask has a bit for each inlet");
 }
 
-Pump::Outcome Pump::take_in(Time now, LinkMask links, bool patient) {
-  Outcome outcome;
-  const bool timers_due = now >= deadline();
-  for (std::size_t link = 0; link < ports_.size(); ++link) {
-    if ((links & only(link)) != 0) outcome.received |= ports_[link]->receive(now, patient);
+bool Pump::receive(Time now, LinkMask inlets, bool patient) {
+  bool received = false;
+  for (; inlets != 0; inlets &= inlets - 1) {
+    const Place place = inlets_[static_cast<std::size_t>(std::countr_zero(inlets))];
+    received |= ports_[place.link]->receive(place.number, now, patient);
   }
+  return received;
+}
+
+Pump::Outcome Pump::take_in(Time now, LinkMask inlets, bool patient) {
+  const bool timers_due = now >= deadline();
+  Outcome outcome{.received = receive(now, inlets, patient)};
   // A dead link never wakes the thread that serves it, so this thread records that it is empty. The
   // peer needs to hear that before it gives the link up.
-  for (LinkMask others = all_links() & ~links; others != 0; others &= others - 1) {
-    const auto link = static_cast<std::size_t>(std::countr_zero(others));
-    if (outcome.received || timers_due) ports_[link]->glance(now);
+  for (LinkMask others = all_inlets() & ~inlets; others != 0; others &= others - 1) {
+    const Place place = inlets_[static_cast<std::size_t>(std::countr_zero(others))];
+    if (outcome.received || timers_due) ports_[place.link]->glance(place.number, now);
   }
   outcome.changed = node_.perform_local(patient) || outcome.received;
   if (timers_due) {

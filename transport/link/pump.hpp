@@ -19,8 +19,10 @@ class Pump {
     bool sent = false;
     bool changed = false;  ///< an operation may have been performed or completed
   };
-  /// Receives a batch from each of `links`, performs local operations and runs the timers.
-  Outcome take_in(Time now, LinkMask links, bool patient);
+  /// Receives a batch from each of `inlets`, performs local operations and runs the timers. The
+  /// links' first inlets have the links' own numbers, and their further ones follow, round by
+  /// round.
+  Outcome take_in(Time now, LinkMask inlets, bool patient);
   /// Moves the frames that may go to their outboxes.
   void fill_outboxes() {
     if (node_.has_frames()) node_.transmit(clock_.now());
@@ -34,14 +36,28 @@ class Pump {
 
   std::size_t links() const { return ports_.size(); }
   LinkMask all_links() const { return first_links(links()); }
+  std::size_t inlets() const { return inlets_.size(); }
+  LinkMask all_inlets() const { return first_links(inlets()); }
+  std::size_t link_of(std::size_t inlet) const { return inlets_[inlet].link; }
+  std::span<const int> descriptors_of(std::size_t inlet) const {
+    return port(link_of(inlet)).inlet(inlets_[inlet].number).descriptors();
+  }
+  /// Takes a batch from each inlet, and does nothing else. Returns whether there were any frames.
+  bool receive(Time now, LinkMask inlets, bool patient);
   Port& port(std::size_t link) const { return *ports_[link]; }
   /// The counters of the node and its links.
   Statistics statistics() const;
 
  private:
+  struct Place {
+    std::size_t link;
+    std::size_t number;  ///< among that link's inlets
+  };
+
   Node& node_;
   const Clock& clock_;
   std::vector<std::unique_ptr<Port>> ports_;
+  std::vector<Place> inlets_;
 };
 
 }  // namespace multiedge

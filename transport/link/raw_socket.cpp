@@ -8,6 +8,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "link/socket_filter.h"
 #include "link/spawn.hpp"
 
 namespace multiedge {
@@ -64,7 +65,9 @@ Descriptor open_raw_socket(const std::string& helper) {
     constexpr auto installed = "/libexec/edgedsm/helpers/multiedge-open-socket";
     return ask_helper(helper.empty() ? installed_prefix() + installed : helper);
   }
-  return {opened, "cannot open a packet socket (--link-type udp needs none)"};
+  Descriptor own(opened, "cannot open a packet socket (--link-type udp needs none)");
+  checked(multiedge_filter_socket(opened), "cannot filter a packet socket");
+  return own;
 }
 
 }  // namespace multiedge

@@ -7,9 +7,9 @@
 
 namespace multiedge {
 
-/// A packet socket that is not bound, and so receives nothing yet. Without the capability it comes
-/// from the program `helper` or, if that is empty, from the one that is installed with this
-/// library. Throws with the cause and the cure.
+/// A filtered packet socket that is not bound, and so receives nothing yet. Without the capability
+/// it comes from the program `helper` or, if that is empty, from the one that is installed with
+/// this library. Throws with the cause and the cure.
 Descriptor open_raw_socket(const std::string& helper);
 
 }  // namespace multiedge

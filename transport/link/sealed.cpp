@@ -1,11 +1,11 @@
 #include "link/sealed.hpp"
 
-#include <openssl/evp.h>
-
 #include <algorithm>
 #include <bitset>
-#include <stdexcept>
+#include <deque>
+#include <mutex>
 
+#include "link/cipher.hpp"
 #include "wire/format.hpp"
 
 namespace multiedge {
@@ -24,60 +24,8 @@ struct Head {
   std::uint64_t count = 0;
 };
 static_assert(sizeof(Head) == seal_head_bytes);
-
-unsigned char* raw(const std::byte* bytes) {
-  return reinterpret_cast<unsigned char*>(const_cast<std::byte*>(bytes));
-}
-
-/// One key, in one direction. Only the constructor allocates.
-class Cipher {
- public:
-  Cipher(const Key& key, bool encrypts) {
-    if (!context_ || EVP_CipherInit_ex(context_.get(), EVP_aes_256_gcm(), nullptr, key.data(),
-                                       nullptr, encrypts ? 1 : 0) != 1) {
-      throw std::runtime_error("--secure needs AES-256-GCM, which this OpenSSL does not offer");
-    }
-  }
-
-  bool encrypt(const Head& head, std::span<const ConstBytes> parts, std::byte* to) {
-    bool good = begin(head);
-    for (const ConstBytes part : parts) {
-      good = good && (part.empty() || update(to, part));
-      to += part.size();
-    }
-    return good && finish(to) && pass_tag(EVP_CTRL_AEAD_GET_TAG, to);
-  }
-
-  /// In place. The tag follows `text`.
-  bool decrypt(const Head& head, ConstBytes text) {
-    const std::byte* end = text.data() + text.size();
-    return begin(head) && update(text.data(), text) && pass_tag(EVP_CTRL_AEAD_SET_TAG, end) &&
-           finish(end);
-  }
-
- private:
-  bool begin(const Head& head) {
-    const ConstBytes bytes = wire::bytes_of(head);
-    const unsigned char* nonce = raw(&bytes[offsetof(Head, source)]);
-    return EVP_CipherInit_ex(context_.get(), nullptr, nullptr, nullptr, nonce, -1) == 1 &&
-           update(nullptr, bytes);
-  }
-  bool update(const std::byte* to, ConstBytes from) {
-    int written = 0;
-    return EVP_CipherUpdate(context_.get(), raw(to), &written, raw(from.data()),
-                            static_cast<int>(from.size())) == 1;
-  }
-  bool finish(const std::byte* end) {
-    int written = 0;
-    return EVP_CipherFinal_ex(context_.get(), raw(end), &written) == 1;
-  }
-  bool pass_tag(int direction, const std::byte* tag) {
-    return EVP_CIPHER_CTX_ctrl(context_.get(), direction, seal_tag_bytes, raw(tag)) == 1;
-  }
-
-  std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)> context_{EVP_CIPHER_CTX_new(),
-                                                                           EVP_CIPHER_CTX_free};
-};
+static_assert(offsetof(Head, source) + Cipher::nonce_bytes == sizeof(Head));
+static_assert(Cipher::tag_bytes == seal_tag_bytes);
 
 /// Lets each count pass once. One that is too late to tell is refused, and its frame sent again.
 class ReplayWindow {
@@ -95,9 +43,79 @@ class ReplayWindow {
   }
 
  private:
-  static constexpr std::size_t size = 1024;
+  /// Both lanes' windows and their reports fit, so one receive queue may lag far behind another.
+  static constexpr std::size_t size = 4 * wire::max_window_frames;
   std::uint64_t next_ = 0;
   std::bitset<size> seen_;
+};
+
+/// The counts that a link has taken from each source, through any of its inlets.
+struct Replays {
+  std::mutex mutex;
+  std::vector<ReplayWindow> windows;
+};
+
+/// Decrypts frames where they lie: every link receives into memory that this process may write.
+class SealedInlet final : public Inlet {
+ public:
+  SealedInlet(Inlet& inner, std::uint16_t self, Replays& replays)
+      : inner_(inner), self_(self), replays_(replays), opened_(most_received_frames) {
+    descriptors_.assign(inner.descriptors().begin(), inner.descriptors().end());
+  }
+
+  void add_source(const Key& key) { openers_.emplace_back(key); }
+
+  Received receive() override {
+    if (!batch_.frames.empty()) return batch_;
+    Received batch = inner_.receive();
+    if (batch.frames.empty()) return batch;
+    const auto opened = std::span(opened_).first(batch.frames.size());
+    std::ranges::transform(batch.frames, opened.begin(),
+                           [&](ConstBytes frame) { return open(frame); });
+    drop_replays(opened);
+    batch.frames = opened;
+    batch_ = {.frames = opened, .drained = false, .had_run_headers = batch.had_run_headers};
+    return batch;
+  }
+
+  void release(std::size_t frames) override {
+    batch_.frames = batch_.frames.subspan(frames);
+    inner_.release(frames);
+  }
+  bool has_frames() override { return inner_.has_frames(); }
+
+ private:
+  ConstBytes open(ConstBytes frame) {
+    if (frame.size() < seal_bytes) return {};
+    const auto head = wire::load<Head>(frame.data());
+    if (head.magic != sealed_magic || head.destination != self_ || head.source >= openers_.size() ||
+        head.length > frame.size() - seal_bytes) {
+      return {};
+    }
+    const Bytes text(const_cast<std::byte*>(frame.data()) + sizeof head, head.length);
+    return openers_[head.source].decrypt(frame.first(sizeof head), text) ? text : Bytes();
+  }
+
+  void drop_replays(std::span<ConstBytes> texts) {
+    const std::lock_guard lock(replays_.mutex);
+    for (ConstBytes& text : texts) {
+      if (text.empty()) continue;
+      const auto head = wire::load<Head>(text.data() - sizeof(Head));
+      ReplayWindow& window = replays_.windows[head.source];
+      if (window.is_fresh(head.count)) {
+        window.mark(head.count);
+      } else {
+        text = {};
+      }
+    }
+  }
+
+  Inlet& inner_;
+  const std::uint16_t self_;
+  Replays& replays_;
+  std::vector<Cipher> openers_;
+  std::vector<ConstBytes> opened_;
+  Received batch_{};  ///< what is left of the last one
 };
 
 class SealedLink final : public Link {
@@ -107,83 +125,66 @@ class SealedLink final : public Link {
         key_(key),
         self_(static_cast<std::uint16_t>(index(self))),
         rail_(rail),
-        sealer_(derive(key, Purpose::cipher, self_, rail), true),
-        slots_(batch_frames * wire::max_frame_bytes),
-        opened_(most_received_frames) {
-    facts_ = inner_->facts();
+        sealer_(derive(key, Purpose::cipher, self_, rail)),
+        room_(batch_frames * wire::max_frame_bytes) {
+    stand_for(*inner_);
     facts_.frame_bytes -= std::min(facts_.frame_bytes, seal_bytes);
     facts_.overhead_bytes += seal_bytes;
+    facts_.envelope_bytes += seal_bytes;
+    facts_.checksum = wire::Checksum::none;
+    inlets_.emplace_back(*inner_, self_, replays_);
+    for (Inlet*& inlet : more_inlets_) inlet = &inlets_.emplace_back(*inlet, self_, replays_);
   }
 
   void connect(std::span<const LinkAddress> nodes) override {
     inner_->connect(nodes);
     // A count must never start again under its key, so what is there stays.
-    counts_.resize(std::max(counts_.size(), nodes.size()));
-    while (sources_.size() < nodes.size()) {
-      sources_.push_back({Cipher(derive(key_, Purpose::cipher, sources_.size(), rail_), false)});
+    for (std::size_t source = counts_.size(); source < nodes.size(); ++source) {
+      counts_.push_back(0);
+      replays_.windows.emplace_back();
+      const Key key = derive(key_, Purpose::cipher, source, rail_);
+      for (SealedInlet& inlet : inlets_) inlet.add_source(key);
     }
   }
 
   /// A frame that is offered again, or sent again, is sealed anew under a new count.
   Sent send(std::span<const Frame> frames) override {
-    std::size_t count = 0;
-    while (count < std::min(frames.size(), burst_) && seal(frames[count], count)) ++count;
-    if (count == 0) return {0, Obstacle::refused};
-    const Sent sent = inner_->send(std::span(sealed_).first(count));
+    const std::span<const Frame> sealed = seal(frames.first(std::min(frames.size(), burst_)));
+    if (sealed.empty()) return {0, Obstacle::refused};
+    const Sent sent = inner_->send(sealed);
     // A full link would otherwise have a whole batch encrypted for each frame that it takes.
-    burst_ = sent.frames < count ? sent.frames + 1 : std::min(2 * burst_, batch_frames);
+    burst_ = sent.frames < sealed.size() ? sent.frames + 1 : std::min(2 * burst_, batch_frames);
     return sent;
   }
 
-  Received receive() override {
-    if (!waiting_.empty()) return {waiting_, false};
-    Received batch = inner_->receive();
-    std::ranges::transform(batch.frames, opened_.begin(),
-                           [&](ConstBytes frame) { return open(frame); });
-    batch.frames = waiting_ = std::span(opened_).first(batch.frames.size());
-    return batch;
+  Sent send_run(std::span<const Frame> frames) override {
+    const std::span<const Frame> sealed = seal(frames);
+    return sealed.size() == frames.size() ? inner_->send_run(sealed) : Sent{0, Obstacle::refused};
   }
 
-  void release(std::size_t frames) override {
-    waiting_ = waiting_.subspan(frames);
-    inner_->release(frames);
-  }
+  Received receive() override { return inlets_.front().receive(); }
+  void release(std::size_t frames) override { inlets_.front().release(frames); }
   bool has_frames() override { return inner_->has_frames(); }
   bool check() override { return inner_->check(); }
   std::uint64_t kernel_drops() override { return inner_->kernel_drops(); }
 
  private:
-  struct Source {
-    Cipher opener;
-    ReplayWindow window;
-  };
-
-  bool seal(const Frame& frame, std::size_t place) {
-    const std::size_t length =
-        frame.parts[0].size() + frame.parts[1].size() + frame.parts[2].size();
-    if (length > facts_.frame_bytes) return false;
-    const Head head{.length = static_cast<std::uint16_t>(length),
-                    .source = self_,
-                    .destination = static_cast<std::uint16_t>(index(frame.to)),
-                    .count = counts_[index(frame.to)]++};
-    std::byte* slot = &slots_[place * (facts_.frame_bytes + seal_bytes)];
-    sealed_[place] = {frame.to, {ConstBytes(slot, length + seal_bytes)}};
-    return sealer_.encrypt(head, frame.parts, wire::put(slot, wire::bytes_of(head)));
-  }
-
-  /// Decrypts where the frame lies: every link receives into memory that this process may write.
-  ConstBytes open(ConstBytes frame) {
-    if (frame.size() < seal_bytes) return {};
-    const auto head = wire::load<Head>(frame.data());
-    if (head.magic != sealed_magic || head.destination != self_ || head.source >= sources_.size() ||
-        head.length > frame.size() - seal_bytes) {
-      return {};
+  /// Seals frames until one fails. They lie end to end, so the kernel takes a run in one piece.
+  std::span<const Frame> seal(std::span<const Frame> frames) {
+    std::byte* start = room_.data();
+    std::size_t count = 0;
+    for (const Frame& frame : frames) {
+      if (frame.bytes() > facts_.frame_bytes) break;
+      const Head head{.length = static_cast<std::uint16_t>(frame.bytes()),
+                      .source = self_,
+                      .destination = static_cast<std::uint16_t>(index(frame.to)),
+                      .count = counts_[index(frame.to)]++};
+      const ConstBytes clear = wire::bytes_of(head);
+      if (!sealer_.encrypt(clear, frame.parts, wire::put(start, clear))) break;
+      sealed_[count++] = {frame.to, {ConstBytes(start, head.length + seal_bytes)}};
+      start += head.length + seal_bytes;
     }
-    Source& source = sources_[head.source];
-    const ConstBytes text = frame.subspan(sizeof head, head.length);
-    if (!source.window.is_fresh(head.count) || !source.opener.decrypt(head, text)) return {};
-    source.window.mark(head.count);
-    return text;
+    return std::span(sealed_).first(count);
   }
 
   std::unique_ptr<Link> inner_;
@@ -193,13 +194,12 @@ class SealedLink final : public Link {
 
   Cipher sealer_;
   std::vector<std::uint64_t> counts_;
-  std::vector<std::byte> slots_;
-  std::array<Frame, batch_frames> sealed_{};
+  std::vector<std::byte> room_;
+  std::array<Frame, wire::max_run_frames> sealed_{};
   std::size_t burst_ = batch_frames;
 
-  std::vector<Source> sources_;
-  std::vector<ConstBytes> opened_;
-  std::span<const ConstBytes> waiting_;
+  Replays replays_;
+  std::deque<SealedInlet> inlets_;
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "link/shared_nic.hpp"
 
 #include <fcntl.h>
-#include <sys/epoll.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -14,23 +13,15 @@ namespace {
 class SharedNic final : public Link {
  public:
   SharedNic(std::unique_ptr<Link> nic, std::unique_ptr<Link> loop, std::vector<LinkAddress> mates)
-      : nic_(std::move(nic)),
-        loop_(std::move(loop)),
-        mates_(std::move(mates)),
-        either_(epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll instance"),
-        frames_(most_received_frames) {
-    for (const Link* link : {nic_.get(), loop_.get()}) {
-      epoll_event event{.events = EPOLLIN};
-      checked(epoll_ctl(either_.get(), EPOLL_CTL_ADD, link->facts().descriptor, &event),
-              "cannot watch a link");
-    }
+      : nic_(std::move(nic)), loop_(std::move(loop)), mates_(std::move(mates)) {
     loop_->connect(mates_);
-    facts_ = nic_->facts();
-    facts_.descriptor = either_.get();
-    // Each node's socket gets a copy of every frame for the NIC.
+    stand_for(*nic_);
+    descriptors_.push_back(loop_->descriptors().front());
+    // Each node's sockets get a copy of every frame for the NIC.
     const std::size_t sharers = mates_.size() - std::ranges::count(mates_, 0U);
     facts_.capacity_frames =
         std::min(facts_.capacity_frames / sharers, loop_->facts().capacity_frames);
+    facts_.capacity_runs /= sharers;
   }
 
   void connect(std::span<const LinkAddress> nodes) override { nic_->connect(nodes); }
@@ -42,25 +33,35 @@ class SharedNic final : public Link {
     return way.send(frames.first(count));
   }
 
+  Sent send_run(std::span<const Frame> frames) override {
+    return way_to(frames.front().to).send_run(frames);
+  }
+
+  /// The two take turns, a batch each.
   Received receive() override {
-    if (!waiting_.empty()) return {waiting_, false};
-    const Received far = nic_->receive();
-    const Received near = loop_->receive();
-    const auto end = std::ranges::copy(far.frames, frames_.begin()).out;
-    const std::size_t near_count = std::min<std::size_t>(near.frames.size(), frames_.end() - end);
-    std::ranges::copy(near.frames.first(near_count), end);
-    from_nic_ = far.frames.size();
-    waiting_ = std::span(frames_).first(from_nic_ + near_count);
-    return {waiting_, far.drained && near.drained && near_count == near.frames.size(),
-            far.trouble || near.trouble};
+    if (unreleased_frames_ != 0) {
+      Received rest = current_->receive();
+      rest.drained = false;
+      return rest;
+    }
+    current_ = other_than(current_);
+    Received batch = current_->receive();
+    if (batch.frames.empty()) {
+      const Received first = batch;
+      current_ = other_than(current_);
+      batch = current_->receive();
+      batch.drained = batch.drained && first.drained;
+      batch.trouble = batch.trouble || first.trouble;
+    } else {
+      batch.drained = batch.drained && !other_than(current_)->has_frames();
+    }
+    unreleased_frames_ = batch.frames.size();
+    return batch;
   }
 
   void release(std::size_t frames) override {
-    const std::size_t far = std::min(frames, from_nic_);
-    nic_->release(far);
-    loop_->release(frames - far);
-    from_nic_ -= far;
-    waiting_ = waiting_.subspan(frames);
+    unreleased_frames_ -= frames;
+    current_->release(frames);
   }
 
   bool has_frames() override { return nic_->has_frames() || loop_->has_frames(); }
@@ -69,15 +70,13 @@ class SharedNic final : public Link {
 
  private:
   Link& way_to(NodeId node) const { return mates_[index(node)] != 0 ? *loop_ : *nic_; }
+  Link* other_than(const Link* link) const { return link == nic_.get() ? loop_.get() : nic_.get(); }
 
   std::unique_ptr<Link> nic_;
   std::unique_ptr<Link> loop_;
   std::vector<LinkAddress> mates_;
-  Descriptor either_;
-  std::vector<ConstBytes> frames_;
-  std::span<const ConstBytes> waiting_;
-  /// How many of the first of `waiting_` are the NIC's.
-  std::size_t from_nic_ = 0;
+  Link* current_ = nic_.get();  ///< the one that gave the last batch
+  std::size_t unreleased_frames_ = 0;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -17,6 +18,11 @@ namespace multiedge {
 inline int checked(int result, const std::string& failure) {
   if (result < 0) throw std::system_error(errno, std::generic_category(), failure);
   return result;
+}
+
+template <class Value>
+void set_option(int socket, int level, int option, const Value& value, const std::string& failure) {
+  checked(setsockopt(socket, level, option, &value, sizeof value), failure);
 }
 
 class Descriptor {

@@ -37,7 +37,8 @@ const Node* Node::exchange_calling_back(const Node* node) {
   return std::exchange(calling_back, node);
 }
 
-bool Node::receive(std::size_t link, ConstBytes bytes, Time now, bool patient) {
+bool Node::receive(std::size_t link, ConstBytes bytes, Time now, bool patient,
+                   wire::Checksum checksum) {
   const auto header = wire::peek(bytes);
   const NodeId source = node_id(header ? header->source : max_nodes);
   if (index(source) >= peers_.size() || source == peers_.self() ||
@@ -45,7 +46,7 @@ bool Node::receive(std::size_t link, ConstBytes bytes, Time now, bool patient) {
     ++foreign_frames_;
     return true;
   }
-  const auto frame = wire::decode(bytes);
+  const auto frame = wire::decode(bytes, checksum);
   if (!frame) {
     ++corrupt_frames_;
     return true;

@@ -49,7 +49,8 @@ class Node {
 
   /// False if the frame was left alone because another thread is performing that peer's
   /// operations. With `patient`, it waits for that thread instead.
-  bool receive(std::size_t link, ConstBytes bytes, Time now, bool patient);
+  bool receive(std::size_t link, ConstBytes bytes, Time now, bool patient,
+               wire::Checksum checksum = wire::Checksum::crc32c);
   /// Performs some of the node's operations on itself, and returns whether there were any.
   bool perform_local(bool patient);
   /// Returns whether a peer was lost or the alarm rang. Unless `patient`, the alarm stays due while

@@ -45,6 +45,10 @@ constexpr auto link_fields = std::to_array<NamedCounter<LinkCounters>>({
     {"kernel_drops", &LinkCounters::kernel_drops},
     {"tx_drops", &LinkCounters::tx_drops},
     {"tx_batches", &LinkCounters::tx_batches},
+    {"tx_runs", &LinkCounters::tx_runs},
+    {"rx_runs", &LinkCounters::rx_runs},
+    {"tx_run_frames", &LinkCounters::tx_run_frames},
+    {"rx_run_frames", &LinkCounters::rx_run_frames},
 });
 
 void separate(std::string& json) {
@@ -93,7 +97,7 @@ std::string Statistics::json() const {
     separate(json);
     json.append(R"({"type": ")").append(link.type).append("\"");
     append_fields(json, link, link_fields);
-    json += '}';
+    json.append(R"(, "runs": ")").append(link.runs).append("\"}");
   }
   json += R"(], "bytes_to": [)";
   for (const std::uint64_t bytes : std::span(bytes_to).first(node_count)) {

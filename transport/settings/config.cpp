@@ -60,8 +60,14 @@ std::vector<Setting> Config::settings() {
       Setting::toggle("secure", secure,
                       "authenticate and encrypt every frame, with AES-256-GCM; in the lab, off "
                       "unless it is given"),
-      Setting::toggle("udp-offload", udp_offload,
-                      "pass runs of UDP datagrams through the kernel as one packet"),
+      Setting::choice("runs", runs, {"auto", "whole", "cut", "off"},
+                      "pass runs of frames through the kernel as one packet; they reach this "
+                      "node whole, or cut into frames, and auto finds out which"),
+      Setting::integer(
+          "flows", flows, 0, 256,
+          "UDP source ports that a link's runs take in turn, for bonds, receive queues "
+          "and clouds; 0 picks 16 for a bond or several threads a link, and else 1"),
+      Setting::toggle("udp-offload", udp_offload, "off is --runs off, for UDP links only"),
       Setting::text(
           "raw-helper", raw_helper,
           "program with CAP_NET_RAW that opens packet sockets; default: the installed one"),
@@ -82,7 +88,7 @@ std::vector<Setting> Config::settings() {
       Setting::integer("burst-us", burst_us, 0, 10000,
                        "microseconds that back-to-back small writes may wait to share frames"),
       Setting::integer("receive-threads", receive_threads, 1, 32,
-                       "service threads that take frames from the links"),
+                       "service threads that take frames from the links, which they may share"),
       Setting::integer("send-threads", send_threads, 0, 32,
                        "threads that help to send large operations"),
       Setting::toggle("bind-threads", bind_threads,

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "wire/format.hpp"
+#include "core/invariant.hpp"
 
 namespace multiedge {
 namespace {
@@ -24,23 +24,32 @@ class SimulatedNetwork::Port final : public Link {
     ring_.reserve(network.plan_.ring_frames);
     facts_ = {.type = "simulated",
               .overhead_bytes = ethernet_header_bytes,
-              .capacity_frames = network.plan_.ring_frames};
+              .capacity_frames = network.plan_.ring_frames,
+              .runs = network.plan_.runs};
   }
   ~Port() override { release(ring_.size()); }
 
   void connect(std::span<const LinkAddress> /*nodes*/) override {}
   Sent send(std::span<const Frame> frames) override {
-    const SimulatedRail& wire = network_.plan_.rails[rail];
     for (std::size_t i = 0; i < frames.size(); ++i) {
-      if (uplink_free_at - network_.now_ > wire_time(wire, wire.send_buffer_bytes)) {
-        return {i, Obstacle::buffer_full};
-      }
-      const auto& parts = frames[i].parts;
-      const std::size_t bytes = parts[0].size() + parts[1].size() + parts[2].size();
-      const Bytes frame(static_cast<std::byte*>(network_.pool_.allocate(bytes)), bytes);
-      flatten(frame.data(), {}, frames[i]);
-      network_.launch(*this, network_.port(frames[i].to, rail), frame);
+      if (is_full()) return {i, Obstacle::buffer_full};
+      launch(frames.subspan(i, 1));
     }
+    return {frames.size(), Obstacle::none};
+  }
+  Sent send_run(std::span<const Frame> frames) override {
+    for (const Frame& frame : frames) {
+      invariant(frame.to == frames.front().to && frame.bytes() <= frames.front().bytes() &&
+                    (frame.bytes() == frames.front().bytes() || &frame == &frames.back()),
+                "a NIC can cut a run at equal distances");
+    }
+    invariant(frames.size() >= 2 && frames.size() <= wire::max_run_frames &&
+                  bytes_of(frames) <= wire::max_run_bytes,
+              "a run is within the kernel's limits");
+    if (is_full()) return {0, Obstacle::buffer_full};
+    if (network_.now_ >= network_.plan_.runs_dropped_from) return {frames.size(), Obstacle::none};
+    const std::size_t step = facts_.runs == Runs::whole ? frames.size() : 1;
+    for (std::size_t i = 0; i < frames.size(); i += step) launch(frames.subspan(i, step));
     return {frames.size(), Obstacle::none};
   }
   Received receive() override {
@@ -51,6 +60,8 @@ class SimulatedNetwork::Port final : public Link {
     for (const ConstBytes frame : std::span(ring_).first(frames)) network_.discard(frame);
     ring_.erase(ring_.begin(), ring_.begin() + static_cast<std::ptrdiff_t>(frames));
     network_.waiting_frames_[index(node)] -= frames;
+    released_frames_ += frames;
+    std::erase_if(run_ends_, [&](std::size_t end) { return end <= released_frames_; });
   }
   bool has_frames() override { return !ring_.empty(); }
   bool check() override { return true; }
@@ -65,13 +76,45 @@ class SimulatedNetwork::Port final : public Link {
     ++network_.waiting_frames_[index(node)];
   }
 
+  void deliver_run(ConstBytes run, std::size_t frame_bytes) {
+    if (run_ends_.size() == network_.plan_.ring_runs) {
+      ++drops_;
+    } else {
+      for (std::size_t at = 0; at < run.size(); at += frame_bytes) {
+        deliver(network_.copy(run.subspan(at, std::min(frame_bytes, run.size() - at))));
+      }
+      run_ends_.push_back(released_frames_ + ring_.size());
+    }
+    network_.discard(run);
+  }
+
   const NodeId node;
   const std::size_t rail;
   Time uplink_free_at{};
   Time downlink_free_at{};
 
  private:
+  static std::size_t bytes_of(std::span<const Frame> frames) {
+    return (frames.size() - 1) * frames.front().bytes() + frames.back().bytes();
+  }
+  bool is_full() const {
+    const SimulatedRail& wire = network_.plan_.rails[rail];
+    return uplink_free_at - network_.now_ > wire_time(wire, wire.send_buffer_bytes);
+  }
+  /// As one packet.
+  void launch(std::span<const Frame> frames) {
+    const std::size_t bytes = bytes_of(frames);
+    const Bytes packet(static_cast<std::byte*>(network_.pool_.allocate(bytes)), bytes);
+    for (std::byte* end = packet.data(); const Frame& frame : frames)
+      end += flatten(end, {}, frame);
+    network_.launch(*this, network_.port(frames.front().to, rail), packet,
+                    frames.size() > 1 ? frames.front().bytes() : 0);
+  }
+
   SimulatedNetwork& network_;
+  std::size_t released_frames_ = 0;
+  /// For each run that has a slot, the value of `released_frames_` that frees it.
+  std::vector<std::size_t> run_ends_;
   std::vector<ConstBytes> ring_;
   std::uint64_t drops_ = 0;
 };
@@ -107,21 +150,21 @@ void SimulatedNetwork::inject(NodeId node, std::size_t rail, ConstBytes frame) {
   port(node, rail).deliver(copy(frame));
 }
 
-void SimulatedNetwork::launch(Port& from, Port& to, Bytes frame) {
+void SimulatedNetwork::launch(Port& from, Port& to, Bytes frame, std::size_t run_frame_bytes) {
   const Time at =
       std::max(from.uplink_free_at, now_) + wire_time(plan_.rails[from.rail], frame.size());
   from.uplink_free_at = at;
   const auto stops_frame = [&](const Cut& cut) {
     return cut.rail == from.rail && at >= cut.from && at < cut.to &&
-           frame.size() > cut.passes_bytes &&
+           (run_frame_bytes != 0 ? run_frame_bytes : frame.size()) > cut.passes_bytes &&
            (cut.only_from == max_nodes || cut.only_from == index(from.node));
   };
   if (random_.chance(plan_.loss) || std::ranges::any_of(plan_.cuts, stops_frame)) {
     return discard(frame);
   }
   if (random_.chance(plan_.duplication)) {
-    events_.push(
-        {at + random_.up_to(plan_.longest_delay), events_made_++, &to, copy(frame), false});
+    events_.push({at + random_.up_to(plan_.longest_delay), events_made_++, &to, copy(frame), false,
+                  run_frame_bytes});
   }
   if (random_.chance(plan_.corruption)) {
     frame[random_.below(frame.size())] ^= static_cast<std::byte>(1 + random_.below(255));
@@ -130,7 +173,7 @@ void SimulatedNetwork::launch(Port& from, Port& to, Bytes frame) {
   for (const SlowPath& path : plan_.slow_paths) {
     if (path.from == from.node && path.to == to.node) extra += path.extra;
   }
-  events_.push({at + extra, events_made_++, &to, frame, false});
+  events_.push({at + extra, events_made_++, &to, frame, false, run_frame_bytes});
 }
 
 void SimulatedNetwork::cross_switch(const Event& event) {
@@ -144,14 +187,17 @@ void SimulatedNetwork::cross_switch(const Event& event) {
   }
   free_at = std::max(free_at, event.at) + wire_time(rail, event.frame.size());
   const Time delay = random_.chance(plan_.delay) ? random_.up_to(plan_.longest_delay) : Time();
-  events_.push({free_at + rail.latency + delay, events_made_++, event.to, event.frame, true});
+  events_.push({free_at + rail.latency + delay, events_made_++, event.to, event.frame, true,
+                event.run_frame_bytes});
 }
 
 void SimulatedNetwork::advance_to(Time time) {
   while (next_event() <= time) {
     const Event event = events_.top();
     events_.pop();
-    if (event.switched) {
+    if (event.switched && event.run_frame_bytes != 0) {
+      event.to->deliver_run(event.frame, event.run_frame_bytes);
+    } else if (event.switched) {
       event.to->deliver(event.frame);
     } else {
       cross_switch(event);

@@ -60,7 +60,10 @@ struct SlowPath {
 struct NetworkPlan {
   std::vector<SimulatedRail> rails{{}, {}};
   std::size_t ring_frames = 4096;
-  // The chances for each frame.
+  Runs runs = Runs::off;
+  std::size_t ring_runs = 64;      ///< slots for runs that arrive whole
+  Time runs_dropped_from = never;  ///< as by a firewall that lets only raw frames pass
+  // The chances for each frame, or for each run that crosses whole.
   double loss = 0;
   double duplication = 0;
   double corruption = 0;
@@ -95,6 +98,7 @@ class SimulatedNetwork {
     Port* to;
     Bytes frame;
     bool switched;
+    std::size_t run_frame_bytes;  ///< unless zero, `frame` is a run of frames of this size
     bool operator<(const Event& other) const {
       return at != other.at ? at > other.at : order > other.order;
     }
@@ -105,7 +109,7 @@ class SimulatedNetwork {
   void discard(ConstBytes frame) {
     pool_.release(const_cast<std::byte*>(frame.data()), frame.size());
   }
-  void launch(Port& from, Port& to, Bytes frame);
+  void launch(Port& from, Port& to, Bytes frame, std::size_t run_frame_bytes);
   void cross_switch(const Event& event);
 
   Pool& pool_;

@@ -10,11 +10,16 @@ std::vector<Terms> terms_of(const SimulationPlan& plan, NodeId self) {
     const std::uint64_t bits = Random(plan.seed << 16 | index(from) << 8 | index(to)).next();
     return static_cast<std::uint32_t>(plan.wraps_soon ? UINT32_MAX - bits % 16 : bits);
   };
-  const std::uint32_t window =
-      link_window(plan.network.ring_frames, plan.nodes - 1, plan.tuning.frame_bytes);
+  const std::uint32_t window = link_window(plan.network.ring_frames, plan.nodes - 1,
+                                           plan.tuning.frame_bytes, plan.network.runs);
+  const std::size_t runs = plan.network.runs == Runs::off ? 0
+                           : plan.network.runs == Runs::cut
+                               ? UINT32_MAX
+                               : plan.network.ring_runs / (plan.nodes - 1);
   std::vector<Terms> terms(plan.nodes);
   for (std::size_t i = 0; i < plan.nodes; ++i) {
     terms[i] = {self, node_id(i), token(self, node_id(i)), token(node_id(i), self), window};
+    terms[i].link_window_runs = static_cast<std::uint32_t>(runs);
   }
   return terms;
 }

@@ -5,7 +5,7 @@ target_compile_options(multiedge_testing PRIVATE -O2)
 
 edgedsm_test(transport_test SOURCES endpoint_test.cpp parts_test.cpp protocol_test.cpp
              counters_test.cpp moderation_test.cpp safety_test.cpp callbacks_test.cpp
-             LIBRARIES multiedge_testing)
+             LIBRARIES multiedge_testing OpenSSL::Crypto)
 
 # Apart, because it moves its whole process into a network namespace.
 edgedsm_test(link_test SOURCES link_test.cpp LIBRARIES multiedge_testing)
@@ -15,15 +15,30 @@ target_link_libraries(simulate PRIVATE multiedge_testing)
 target_compile_options(simulate PRIVATE -O2)
 add_test(NAME simulate COMMAND simulate)
 
+# The simulator again, with a switch for each mutant. The copies come first in the include path.
+find_program(EDGEDSM_PYTHON python3 HINTS /usr/bin REQUIRED)
+set(mutants ${EDGEDSM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/mutants.py)
+set(mutated ${CMAKE_CURRENT_BINARY_DIR}/mutated)
+set(sources ${MULTIEDGE_SIMULATED_SOURCES}
+    ${CMAKE_CURRENT_SOURCE_DIR}/simulate.cpp ${CMAKE_CURRENT_SOURCE_DIR}/workload.cpp)
+add_custom_command(OUTPUT ${mutated}/all.cpp DEPENDS mutants.py ${sources} VERBATIM
+  COMMAND ${mutants} generate ${mutated} ${sources}
+  COMMAND ${CMAKE_COMMAND} -E touch ${mutated}/all.cpp)
+add_executable(simulate-mutants ${mutated}/all.cpp)
+target_include_directories(simulate-mutants PRIVATE ${mutated} .. ../include)
+target_compile_options(simulate-mutants PRIVATE -O1 -w)
+target_link_libraries(simulate-mutants PRIVATE fmt::fmt PkgConfig::ISAL)
+add_test(NAME transport_mutants COMMAND ${mutants} check $<TARGET_FILE:simulate-mutants>)
+
 add_executable(c_api_test c_api_test.c)
 target_link_libraries(c_api_test PRIVATE multiedge)
 add_test(NAME c_api_test COMMAND c_api_test)
 add_test(NAME c_api_job COMMAND edgedsm run -n 3 $<TARGET_FILE:c_api_test>)
 set_tests_properties(c_api_job PROPERTIES LABELS apps TIMEOUT 600)
 
-set_target_properties(simulate c_api_test PROPERTIES
+set_target_properties(simulate simulate-mutants c_api_test PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-set_tests_properties(simulate c_api_test PROPERTIES LABELS transport TIMEOUT 600)
+set_tests_properties(simulate transport_mutants c_api_test PROPERTIES LABELS transport TIMEOUT 600)
 
 option(EDGEDSM_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 if(EDGEDSM_FUZZ)

@@ -391,7 +391,7 @@ TEST(Endpoint, BadSetUpNamesItsCause) {
       {[](std::size_t, Config& config) { config.nics = "no-such-nic"; }, "no interface named"},
       {[](std::size_t, Config& config) { config.weights = "1"; }, "1 items for 2 links"},
       {[](std::size_t, Config& config) { config.scheduler = "best"; }, "expected one of"},
-      {[](std::size_t, Config& config) { config.receive_threads = 3; }, "number of links"},
+      {[](std::size_t, Config& config) { config.send_threads = 3; }, "number of links"},
       {[](std::size_t, Config& config) { config.link_type = "packet"; }, "names lo twice"},
       {[](std::size_t rank, Config& config) { config.nics = rank == 0 ? "lo" : "lo,lo"; },
        "2 UDP links"}};

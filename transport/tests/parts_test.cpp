@@ -20,14 +20,21 @@ std::vector<std::byte> frame_of(wire::Kind kind, wire::Record record, ConstBytes
   return frame;
 }
 
-TEST(Wire, TheChecksumIsCrc32cAndCoversEveryBit) {
-  auto frame = frame_of(wire::Kind::request, {wire::Verb::write, 0, 40}, pattern(40, 1));
-  std::uint32_t crc = ~0U;
-  for (const std::byte byte : std::span(frame).subspan(8)) {
-    crc ^= static_cast<std::uint32_t>(byte);
-    for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ ((crc & 1) != 0 ? 0x82F63B78 : 0);
+TEST(Wire, TheChecksumIsCrc32cAtEveryLength) {
+  for (std::uint16_t bytes = 0; bytes < 600; ++bytes) {
+    const auto frame =
+        frame_of(wire::Kind::request, {wire::Verb::write, 0, bytes}, pattern(bytes, 1));
+    std::uint32_t crc = ~0U;
+    for (const std::byte byte : std::span(frame).subspan(8)) {
+      crc ^= static_cast<std::uint32_t>(byte);
+      for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ ((crc & 1) != 0 ? 0x82F63B78 : 0);
+    }
+    ASSERT_EQ(wire::decode(frame).value().header.checksum, ~crc) << bytes;
   }
-  EXPECT_EQ(wire::decode(frame).value().header.checksum, ~crc);
+}
+
+TEST(Wire, TheChecksumCoversEveryBit) {
+  auto frame = frame_of(wire::Kind::request, {wire::Verb::write, 0, 40}, pattern(40, 1));
   for (std::size_t bit = 0; bit < frame.size() * 8; ++bit) {
     frame[bit / 8] ^= std::byte{1} << bit % 8;
     EXPECT_FALSE(wire::decode(frame)) << "bit " << bit;

@@ -1,11 +1,13 @@
 // Sealed links, UDP offload, and the rails that follow from a survey.
 #include <gtest/gtest.h>
+#include <openssl/evp.h>
 #include <poll.h>
 
 #include <set>
 
 #include "cluster.hpp"
 #include "driver/wiring/wiring.hpp"
+#include "link/cipher.hpp"
 #include "link/sealed.hpp"
 
 namespace multiedge::test {
@@ -95,15 +97,15 @@ TEST(Sealed, OnlyItsOwnNodeRailAndJobOpenAFrame) {
 TEST(Sealed, EachFramePassesOnceInAnyOrderWithinTheWindow) {
   const SealedEnd sender(0);
   const SealedEnd receiver(1);
-  for (int frame = 0; frame < 3000; ++frame) sender.seal(1, text);
+  for (int frame = 0; frame < 9000; ++frame) sender.seal(1, text);
   const auto passes = [&](std::size_t frame) {
     return receiver.open(sender.tap->sent[frame]) == text;
   };
-  for (const std::size_t frame : {5, 0, 1023, 3, 1030, 1029, 7, 2999, 1976, 2053}) {
+  for (const std::size_t frame : {5, 0, 4095, 3, 4102, 4101, 7, 8999, 4904, 8197}) {
     EXPECT_TRUE(passes(frame)) << frame;
     EXPECT_FALSE(passes(frame)) << frame;
   }
-  for (const std::size_t old : {0, 5, 1023, 1030, 1975}) EXPECT_FALSE(passes(old)) << old;
+  for (const std::size_t old : {0, 5, 4095, 4102, 4903}) EXPECT_FALSE(passes(old)) << old;
 }
 
 TEST(Sealed, NoKeystreamIsUsedTwice) {
@@ -122,36 +124,55 @@ TEST(Sealed, NoKeystreamIsUsedTwice) {
   EXPECT_FALSE(ciphertexts.contains(text));
 }
 
-TEST(UdpOffload, RunsArriveAsTheFramesThatWereSent) {
-  for (const bool receiver_offloads : {true, false}) {
-    const auto open = [](bool offload) {
-      return open_udp_link({.nic = "lo", .rx_ring_bytes = 1 << 20, .udp_offload = offload});
+TEST(Sealed, OpenSslReadsWhatTheCipherWrote) {
+  const Key key{1, 2, 3};
+  const Datagram head = pattern(seal_head_bytes, 2);
+  for (const std::size_t bytes : {60, 1500, 9000}) {
+    const Datagram clear = pattern(bytes, 3);
+    Datagram sealed(bytes + seal_tag_bytes);
+    const ConstBytes whole = clear;
+    const std::array parts{whole.first(36), whole.subspan(36, 16), ConstBytes(), whole.subspan(52)};
+    ASSERT_TRUE(Cipher(key).encrypt(head, parts, sealed.data()));
+
+    const std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)> owner(
+        EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);
+    EVP_CIPHER_CTX* context = owner.get();
+    int written = 0;
+    EVP_DecryptInit_ex(context, EVP_aes_256_gcm(), nullptr, key.data(), raw(&head[4]));
+    EVP_DecryptUpdate(context, nullptr, &written, raw(head.data()), seal_head_bytes);
+    EVP_DecryptUpdate(context, raw(sealed.data()), &written, raw(sealed.data()),
+                      static_cast<int>(bytes));
+    EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, seal_tag_bytes, &sealed[bytes]);
+    EXPECT_EQ(EVP_DecryptFinal_ex(context, nullptr, &written), 1) << bytes;
+    EXPECT_TRUE(same(ConstBytes(sealed).first(bytes), clear)) << bytes;
+  }
+}
+
+TEST(UdpOffload, ARunArrivesAsTheFramesThatWereSent) {
+  for (const Runs receiver : {Runs::whole, Runs::off}) {
+    const auto open = [](Runs runs) {
+      return open_udp_link({.nic = "lo", .rx_ring_bytes = 1 << 20, .runs = runs});
     };
-    const std::array links{open(true), open(receiver_offloads)};
+    const std::array links{open(Runs::whole), open(receiver)};
     links[0]->connect(std::array{links[0]->facts().address, links[1]->facts().address});
-    // Node 0's frame, a shorter and a longer one each end a run, and so does 64 KiB.
-    const std::vector<std::pair<std::size_t, std::size_t>> plan{
-        {1, 500},  {1, 500},  {0, 500},  {1, 500},  {1, 40},   {1, 40},   {1, 9000},
-        {1, 9000}, {1, 9000}, {1, 9000}, {1, 9000}, {1, 9000}, {1, 9000}, {1, 9000}};
     std::vector<Datagram> texts;
     std::vector<Link::Frame> frames;
-    std::array<std::vector<Datagram>, 2> expected;
-    for (const auto& [to, bytes] : plan) {
+    for (const std::size_t bytes : {9000, 9000, 9000, 9000, 9000, 9000, 9000, 40}) {
       const ConstBytes whole = texts.emplace_back(pattern(bytes, texts.size()));
-      frames.push_back({node_id(to), {whole.first(36), {}, whole.subspan(36)}});
-      expected[to].push_back(texts.back());
+      frames.push_back({node_id(1), {whole.first(36), {}, whole.subspan(36)}});
     }
-    ASSERT_EQ(links[0]->send(frames).frames, frames.size());
-    for (std::size_t node = 0; node < 2; ++node) {
-      std::vector<Datagram> arrived;
-      pollfd polled{links[node]->facts().descriptor, POLLIN, 0};
-      while (arrived.size() < expected[node].size() && poll(&polled, 1, 60000) > 0) {
-        const auto batch = links[node]->receive().frames;
-        for (const ConstBytes frame : batch) arrived.emplace_back(frame.begin(), frame.end());
-        links[node]->release(batch.size());
-      }
-      EXPECT_TRUE(arrived == expected[node]) << "node " << node;
+    ASSERT_EQ(links[0]->send_run(frames).frames, frames.size());
+    std::vector<Datagram> arrived;
+    std::size_t runs = 0;
+    pollfd polled{links[1]->descriptors()[0], POLLIN, 0};
+    while (arrived.size() < texts.size() && poll(&polled, 1, 60000) > 0) {
+      const Link::Received batch = links[1]->receive();
+      for (const ConstBytes frame : batch.frames) arrived.emplace_back(frame.begin(), frame.end());
+      runs += batch.runs;
+      links[1]->release(batch.frames.size());
     }
+    EXPECT_TRUE(arrived == texts);
+    EXPECT_EQ(runs, receiver == Runs::whole ? 1U : 0U);
   }
 }
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <csignal>
 #include <stdexcept>
 
 #include "workload.hpp"
@@ -25,6 +26,7 @@ void add_faults(Scenario& scenario, Random& random) {
   network.corruption = random.among({0.0, 0.0, 0.05});
   network.longest_delay = random.among<Time>({20us, 1ms, 30ms});
   network.ring_frames = random.among<std::size_t>({8, 64, 4096}) * scenario.simulation.nodes;
+  if (random.chance(0.05)) network.runs_dropped_from = start + random.up_to(200us);
   for (SimulatedRail& rail : network.rails) {
     if (random.chance(0.1)) rail.switch_buffer_bytes = 3000;
   }
@@ -62,20 +64,31 @@ Scenario make_scenario(std::uint64_t seed, Random& random) {
     rail = {random.among({0.1, 1.0, 10.0}), 1us + random.up_to(random.among<Time>({10us, 1ms}))};
     if (random.chance(0.1)) rail.send_buffer_bytes = 2000;
   }
+  network.runs = random.among({Runs::off, Runs::cut, Runs::whole, Runs::whole});
+  // The model moves a whole run in one piece, and a slow wire would then seem dead meanwhile.
+  const auto is_slow = [](const SimulatedRail& rail) { return rail.gigabits_per_second < 1; };
+  if (network.runs == Runs::whole && std::ranges::any_of(network.rails, is_slow)) {
+    network.runs = Runs::cut;
+  }
+  network.ring_runs = random.among<std::size_t>({1, 2, 48}) * (plan.nodes - 1);
   network.delay = random.among({0.0, 0.05, 0.5});
   network.longest_delay = random.among<Time>({20us, 2ms});
   scenario.loses_nothing = random.chance(0.25);
   if (!scenario.loses_nothing) add_faults(scenario, random);
 
   const bool long_run = seed % 500 == 2;
-  scenario.workload = {
-      .nodes = plan.nodes,
-      .pairs = plan.nodes > 4 ? plan.nodes : 1 + random.below(3),
-      .operations = long_run ? 600 : 2 + random.below(plan.nodes > 4 ? 6 : 24),
-      .longest_bytes = seed % 500 == 3 ? 200000 : random.among<std::size_t>({500, 2000, 6000}),
-      .longest_pause = random.among<Time>({0us, 10us, 3ms}),
-      .strict = plan.tuning.strict,
-      .lock_tenures = random.chance(0.3) ? 2 * plan.nodes : 0};
+  // Several senders' windows would queue at a slow port for as long as it takes to find a link
+  // dead.
+  const bool fills_runs = seed % 50 == 3 && std::ranges::none_of(network.rails, is_slow);
+  scenario.workload = {.nodes = plan.nodes,
+                       .pairs = plan.nodes > 4 ? plan.nodes : 1 + random.below(3),
+                       .operations = long_run ? 600 : 2 + random.below(plan.nodes > 4 ? 6 : 24),
+                       .longest_bytes = seed % 500 == 3 || fills_runs
+                                            ? 200000
+                                            : random.among<std::size_t>({500, 2000, 6000}),
+                       .longest_pause = random.among<Time>({0us, 10us, 3ms}),
+                       .strict = plan.tuning.strict,
+                       .lock_tenures = random.chance(0.3) ? 2 * plan.nodes : 0};
   if (plan.tuning.cut_at_pages) scenario.workload.longest_bytes = 20000;
   return scenario;
 }
@@ -110,6 +123,16 @@ NetworkCounters run_seed(Pool& pool, std::uint64_t seed) {
   return totals;
 }
 
+/// A broken invariant ends the process, which must still name the seed.
+std::atomic<std::uint64_t> current_seed = 0;
+extern "C" void name_the_seed(int /*signal*/) {
+  std::array<char, 100> line{};
+  const auto made = fmt::format_to_n(line.data(), line.size(),
+                                     "seed {0}: an invariant broke (repeat with: simulate 1 {0})\n",
+                                     current_seed.load());
+  _exit(write(STDOUT_FILENO, line.data(), made.size) < 0 ? 2 : 1);
+}
+
 bool parse(std::string_view text, std::uint64_t& number) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   return error == std::errc() && end == text.data() + text.size();
@@ -128,11 +151,13 @@ int main(int argc, char** argv) {
     return 2;
   }
   Pool pool(SIZE_MAX, [] { fmt::print(stderr, "out of memory\n"); });
+  std::signal(SIGABRT, test::name_the_seed);
   NetworkCounters totals;
   int failures = 0;
   std::uint64_t done = 0;
-  for (; done < count && failures < 10; ++done) {
+  for (; done < count && failures < 3; ++done) {
     const std::size_t used_before = pool.used_bytes();
+    test::current_seed = first + done;
     try {
       totals += test::run_seed(pool, first + done);
       if (pool.used_bytes() != used_before) throw std::runtime_error("pool memory was leaked");

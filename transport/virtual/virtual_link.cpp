@@ -16,8 +16,8 @@ class VirtualLink final : public Link {
               .address = seat.node,
               .frame_bytes = board_.plan().frame_bytes,
               .overhead_bytes = ethernet_header_bytes,
-              .capacity_frames = board_.plan().ring_frames,
-              .descriptor = static_cast<int>(number)};
+              .capacity_frames = board_.plan().ring_frames};
+    descriptors_ = {static_cast<int>(number)};
   }
 
   void connect(std::span<const LinkAddress> /*nodes*/) override {}
@@ -31,7 +31,7 @@ class VirtualLink final : public Link {
       if (!wire_.has_room(clock.time())) return {sent, Obstacle::buffer_full};
       const Frame& frame = frames[sent];
       const bool wakes = scheduler.has_sleeper(index(frame.to), number_);
-      clock.charge(machine.to_send(bytes_of(frame), sent == 0));
+      clock.charge(machine.to_send(frame.bytes(), sent == 0));
       wire_.send(frame, clock.here());
       clock.lower_horizon(clock.time() + board_.plan().delay + board_.plan().lookahead());
       if (wakes) clock.charge(from_seconds(machine.send_wake));

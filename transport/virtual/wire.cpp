@@ -92,7 +92,7 @@ bool Wire::is_lost(Time at) {
 }
 
 void Wire::send(const Link::Frame& frame, Origin origin) {
-  const std::size_t bytes = bytes_of(frame);
+  const std::size_t bytes = frame.bytes();
   ++port_.counters.tx_frames;
   port_.counters.tx_bytes += ethernet_header_bytes + bytes;
   // A thread whose clock is a little behind another's must not let its frames overtake.

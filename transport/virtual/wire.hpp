@@ -9,10 +9,6 @@
 
 namespace multiedge::virtual_time {
 
-inline std::size_t bytes_of(const Link::Frame& frame) {
-  return frame.parts[0].size() + frame.parts[1].size() + frame.parts[2].size();
-}
-
 /// One node's end of one link, and the switch port that leads to it. All calls but the constructor
 /// need the board's lock.
 class Wire {

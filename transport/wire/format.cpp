@@ -20,6 +20,17 @@ static_assert(sizeof(ReportHead) == 16);
 
 #if defined(__x86_64__)
 [[gnu::target("avx")]] void zero_upper() { __builtin_ia32_vzeroupper(); }
+
+/// `bytes` is a whole number of 4-byte words.
+[[gnu::target("sse4.2")]] std::uint32_t extend_by_words(std::uint32_t crc, ConstBytes bytes) {
+  std::uint64_t wide = crc;
+  std::size_t at = 0;
+  for (; at + sizeof wide <= bytes.size(); at += sizeof wide) {
+    wide = __builtin_ia32_crc32di(wide, load<std::uint64_t>(&bytes[at]));
+  }
+  crc = static_cast<std::uint32_t>(wide);
+  return at == bytes.size() ? crc : __builtin_ia32_crc32si(crc, load<std::uint32_t>(&bytes[at]));
+}
 #endif
 
 // ISA-L's AVX-512 code leaves the upper halves of the vector registers in use. On Intel processors
@@ -30,7 +41,7 @@ void clear_upper_halves() {
 #endif
 }
 
-std::uint32_t extend_crc(std::uint32_t crc, ConstBytes bytes) {
+std::uint32_t extend_by_library(std::uint32_t crc, ConstBytes bytes) {
   if (bytes.empty()) return crc;
   // It reads three distant parts at once, which the processor's own prefetching is slow to follow.
   for (std::size_t at = 0; at < bytes.size(); at += 64) __builtin_prefetch(&bytes[at]);
@@ -39,6 +50,18 @@ std::uint32_t extend_crc(std::uint32_t crc, ConstBytes bytes) {
   crc = crc32_iscsi(data, static_cast<int>(bytes.size()), crc);
   clear_upper_halves();
   return crc;
+}
+
+std::uint32_t extend_crc(std::uint32_t crc, ConstBytes bytes) {
+#if defined(__x86_64__)
+  // ISA-L folds 256 bytes at a time, and takes 10 to 25 ns over any fewer. The processor's own
+  // instruction does a header in 3.
+  if (bytes.size() % sizeof crc == 0 && __builtin_cpu_supports("sse4.2")) {
+    const std::size_t folded = bytes.size() / 256 * 256;
+    return extend_by_words(extend_by_library(crc, bytes.first(folded)), bytes.subspan(folded));
+  }
+#endif
+  return extend_by_library(crc, bytes);
 }
 
 bool has_right_size(const Record& record) {
@@ -117,14 +140,17 @@ std::optional<Header> peek(ConstBytes bytes) {
   return header;
 }
 
-std::optional<Frame> decode(ConstBytes bytes) {
+std::optional<Frame> decode(ConstBytes bytes, Checksum checksum) {
   const auto header = peek(bytes);
   if (!header || header->length < sizeof(Header) ||
       header->length > std::min(bytes.size(), max_frame_bytes)) {
     return std::nullopt;
   }
   bytes = bytes.first(header->length);
-  if (header->checksum != ~extend_crc(~0U, bytes.subspan(checked_from))) return std::nullopt;
+  if (checksum == Checksum::crc32c &&
+      header->checksum != ~extend_crc(~0U, bytes.subspan(checked_from))) {
+    return std::nullopt;
+  }
   const Frame frame{*header, bytes.subspan(sizeof(Header))};
   if (header->kind > Kind::report) return std::nullopt;
   if (header->kind != Kind::report && !is_well_formed(header->kind, frame.body)) {
@@ -133,8 +159,9 @@ std::optional<Frame> decode(ConstBytes bytes) {
   return frame;
 }
 
-void seal(Header& header, ConstBytes body, ConstBytes tail) {
+void seal(Header& header, ConstBytes body, ConstBytes tail, Checksum checksum) {
   header.length = static_cast<std::uint16_t>(sizeof header + body.size() + tail.size());
+  if (checksum == Checksum::none) return;
   const std::uint32_t crc = extend_crc(~0U, bytes_of(header).subspan(checked_from));
   header.checksum = ~extend_crc(extend_crc(crc, body), tail);
 }

@@ -27,6 +27,10 @@ inline constexpr std::size_t min_frame_limit = 576;
 inline constexpr std::size_t max_frame_bytes = 9000;
 /// How far a sender may run ahead of the oldest frame that has not been performed.
 inline constexpr std::size_t max_window_frames = 1024;
+/// A run is a series of frames for one node that the kernel takes as one packet. Linux cuts a
+/// packet into at most 64 frames, and devices take up to 64 KiB, which includes some headers.
+inline constexpr std::size_t max_run_frames = 64;
+inline constexpr std::size_t max_run_bytes = 65280;
 inline constexpr std::size_t max_read_bytes = std::size_t{1} << 20;
 
 template <class T>
@@ -178,10 +182,12 @@ struct Frame {
 
 /// The header of anything that claims to be a frame of this version. Nothing else is checked.
 std::optional<Header> peek(ConstBytes bytes);
+/// A frame needs no checksum on a link that authenticates it.
+enum class Checksum : std::uint8_t { crc32c, none };
 /// The frame, if its length and checksum are right and its records are well formed.
-std::optional<Frame> decode(ConstBytes bytes);
+std::optional<Frame> decode(ConstBytes bytes, Checksum checksum = Checksum::crc32c);
 /// Fills in the length and checksum of the frame that is `header`, `body` and then `tail`.
-void seal(Header& header, ConstBytes body, ConstBytes tail);
+void seal(Header& header, ConstBytes body, ConstBytes tail, Checksum checksum = Checksum::crc32c);
 /// Zeros, to pad a frame with.
 ConstBytes padding(std::size_t bytes);
 

@@ -10,7 +10,7 @@
 
 #include "driver/handshake.hpp"
 #include "driver/hardware.hpp"
-#include "driver/wiring/survey.hpp"
+#include "driver/wiring/fit.hpp"
 
 namespace edgedsm::command {
 namespace {
@@ -59,7 +59,7 @@ class Prober {
  public:
   Prober(Job& job, Link& link) : link_(link), peer_(node_id(1 - index(job.self()))) {
     // As the transport's receive thread sleeps.
-    sources_.add(link.facts().descriptor, 0);
+    for (const int descriptor : link.descriptors()) sources_.add(descriptor, 0);
     bed_.add(sources_.descriptor(), 0);
   }
 

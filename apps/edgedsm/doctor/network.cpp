@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "driver/hardware.hpp"
+#include "driver/wiring/fit.hpp"
 #include "driver/wiring/survey.hpp"
 #include "link/interface.hpp"
 #include "link/raw_socket.hpp"
@@ -28,11 +30,7 @@ void check_named_nic(Findings& findings, const std::string& name, const Config& 
   try {
     const Interface nic(name);
     // As a job opens it. Nothing is sent.
-    multiedge::open_link(config.link_type,
-                         {.nic = name,
-                          .rx_ring_bytes = static_cast<std::size_t>(config.rx_ring_bytes),
-                          .udp_offload = config.udp_offload,
-                          .raw_helper = config.raw_helper});
+    multiedge::open_link(config.link_type, multiedge::options_for(config, name));
     if (nic.has_carrier()) return findings.ok(name, describe(nic));
     findings.fail(name, "no carrier", "check its cable and its switch port");
   } catch (const std::runtime_error& error) {
@@ -95,6 +93,23 @@ void report_smallest_mtu(Findings& findings, const Wiring& wiring) {
   }
 }
 
+void report_runs(Findings& findings, multiedge::Job& job, const Wiring& wiring,
+                 const Wiring::Rails& rails, const Config& config) {
+  const multiedge::RunFindings found = multiedge::probe_runs(job, config);
+  if (found.cause != multiedge::RunFindings::Cause::none) {
+    const auto [cause, cure] = multiedge::explain(found, wiring, rails);
+    return findings.warn("runs", cause + ", so frames go one by one", cure);
+  }
+  for (std::size_t node = 0; node < found.runs.size(); ++node) {
+    const std::string& host = wiring.nodes[node].host;
+    findings.ok("runs", found.runs[node] == multiedge::Runs::whole
+                            ? fmt::format("they reach host {} whole", host)
+                            : fmt::format("they reach host {} cut into frames; `ethtool -K NIC gro "
+                                          "on` may join them again",
+                                          host));
+  }
+}
+
 }  // namespace
 
 void check_nics(Findings& findings, const Config& config) {
@@ -118,7 +133,9 @@ void check_links(Findings& findings, multiedge::Job& job, const Config& config) 
   }
   report_smallest_mtu(findings, wiring);
   if (!rails.detour.empty()) findings.warn("ARP", rails.detour, Wiring::arp_cure);
-  if (!rails.problem.empty()) findings.fail("links", rails.problem);
+  if (!rails.problem.empty()) return findings.fail("links", rails.problem);
+  const Config fitted = multiedge::on_rails(wiring, rails, job.self(), config);
+  if (multiedge::needs_run_probe(fitted)) report_runs(findings, job, wiring, rails, fitted);
 }
 
 }  // namespace edgedsm::command

@@ -10,6 +10,7 @@
 #include <random>
 #include <thread>
 
+#include "driver/hardware.hpp"
 #include "lab/dropper.hpp"
 #include "lab/namespaces.hpp"
 #include "lab/netlink.hpp"
@@ -171,9 +172,7 @@ class Lab final : public Cluster {
     Netlink& netlink = nodes_[node].netlink;
     const Interface own = nic(node, link);
     shape(netlink, own, link, plan_.host_buffer);
-    // A veth passes a run of segments whole, so they would all be lost together, and would not fit
-    // a slot of the relay.
-    if (plan_.loss > 0 || is_delayed()) netlink.send_single_frames(own);
+    if (plan_.cuts_runs()) netlink.send_single_frames(own);
     netlink.add_address(own, address(node, link));
     netlink.bring_up(own);
     if (!carries_ip) return;
@@ -237,8 +236,8 @@ class Lab final : public Cluster {
     }
     // Every sender's widest window on every link, and as much again for acknowledgements.
     const auto mtu = static_cast<std::size_t>(plan_.mtu);
-    const std::size_t frames =
-        2 * multiedge::widest_link_window(mtu) * (nodes_.size() - 1) * destinations.size();
+    const std::size_t frames = 2 * multiedge::widest_link_window(mtu, multiedge::Runs::cut) *
+                               (nodes_.size() - 1) * destinations.size();
     relay_.emplace(
         Relay::Plan{plan_.one_way_delay(), mtu, frames, first_inlet, std::move(destinations)});
   }
@@ -270,6 +269,18 @@ void name_links(const LabPlan& plan, multiedge::Config& transport) {
     if (link > 0) transport.nics += ',';
     transport.nics += plan.lab == "loopback" ? "lo" : nic(0, link).name;
   }
+}
+
+/// The lab knows what a probe would find.
+void settle_runs(const LabPlan& plan, multiedge::Config& transport) {
+  const char* arriving = plan.is_too_narrow_for_runs() ? "off" : plan.cuts_runs() ? "cut" : "whole";
+  if (multiedge::runs_of(transport) == multiedge::Runs::off || transport.runs == arriving) return;
+  if (transport.runs != "auto") {
+    throw std::invalid_argument(fmt::format("--runs {}: on this lab's links it can be {} or off",
+                                            transport.runs,
+                                            plan.is_too_narrow_for_runs() ? "auto" : arriving));
+  }
+  if (arriving != std::string_view("whole")) transport.runs = arriving;
 }
 
 std::unique_ptr<Cluster> use_loopback(LabPlan& plan, const std::set<std::string>& given,
@@ -308,6 +319,7 @@ std::unique_ptr<Cluster> build_lab(LabPlan& plan, std::size_t nodes,
     return use_loopback(plan, given, transport, forbidden.what());
   }
   plan.lab = "namespaces";
+  settle_runs(plan, transport);
   name_links(plan, transport);
   return std::make_unique<Lab>(plan, nodes, transport.link_type == "udp");
 }

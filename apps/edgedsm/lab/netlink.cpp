@@ -2,14 +2,18 @@
 
 #include <fmt/core.h>
 #include <libmnl/libmnl.h>
+#include <linux/ethtool.h>
 #include <linux/if.h>
 #include <linux/if_link.h>
 #include <linux/pkt_sched.h>
 #include <linux/rtnetlink.h>
+#include <linux/sockios.h>
 #include <linux/veth.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "system.hpp"
 
@@ -210,9 +214,33 @@ void Netlink::add_neighbour(const Interface& interface, const IpAddress& address
 }
 
 void Netlink::send_single_frames(const Interface& interface) {
-  Request request(RTM_NEWLINK, 0, ifinfomsg{.ifi_index = interface.index});
-  request.put(IFLA_GSO_MAX_SEGS, std::uint32_t{1});
-  change(request, "turn off segmentation offload on", interface);
+  // As `ethtool -K tso off tx-udp-segmentation off`. TCP and we both still build runs then.
+  const auto ask_driver = [&](std::vector<std::uint32_t>& words) {
+    ifreq request{};
+    interface.name.copy(request.ifr_name, IFNAMSIZ - 1);
+    request.ifr_data = reinterpret_cast<char*>(words.data());
+    checked(::ioctl(mnl_socket_get_fd(socket_.get()), SIOCETHTOOL, &request),
+            "cannot turn off segmentation offload in the lab");
+  };
+  // The vectors hold ethtool_sset_info, ethtool_gstrings and ethtool_sfeatures, with their arrays.
+  std::vector<std::uint32_t> count{ETHTOOL_GSSET_INFO, 0, 1U << ETH_SS_FEATURES, 0, 0};
+  ask_driver(count);
+  const std::uint32_t features = count.back();
+  std::vector<std::uint32_t> names{ETHTOOL_GSTRINGS, ETH_SS_FEATURES, features};
+  const std::size_t first_name = names.size();
+  names.resize(first_name + features * ETH_GSTRING_LEN / sizeof names[0]);
+  ask_driver(names);
+  std::vector<std::uint32_t> change{ETHTOOL_SFEATURES, (features + 31) / 32};
+  change.resize(2 + 2 * change[1]);
+  for (std::size_t feature = 0; feature < features; ++feature) {
+    const std::string_view name =
+        reinterpret_cast<const char*>(&names[first_name]) + feature * ETH_GSTRING_LEN;
+    // Each 32 features have a word that says which to change, and one with their new states.
+    if (name == "tx-tcp-segmentation" || name == "tx-udp-segmentation") {
+      change[2 + feature / 32 * 2] |= 1U << feature % 32;
+    }
+  }
+  ask_driver(change);
 }
 
 void Netlink::bring_up(const Interface& interface) {

@@ -154,6 +154,9 @@ std::vector<Setting> LabPlan::settings() {
                     [](std::string_view text) { parse_rates(text); }),
       Setting::integer("mtu", mtu, 576, 65535, "bytes in a frame, after its Ethernet header"),
       Setting::toggle("direct", direct, "two nodes back to back, with no switch"),
+      Setting::toggle(
+          "offload", offload,
+          "interfaces pass a run of frames or TCP segments whole; off, the kernel cuts it"),
       Setting::text("delay", delay, "one-way delay between two nodes, as in 30us or 2ms",
                     [](std::string_view text) { parse_delay(text); }),
       Setting::real("loss", loss, 0, 1, "fraction of frames that the network drops"),
@@ -177,6 +180,8 @@ void LabPlan::resolve(std::size_t nodes, const std::set<std::string>& given,
     if (!given.contains("mtu")) mtu = named.mtu;
     if (!given.contains("direct")) direct = named.direct;
     if (!given.contains("ordering")) transport.ordering = named.ordering;
+    // The papers sent single frames.
+    if (!given.contains("runs")) transport.runs = "off";
   }
   require(!direct || nodes == 2,
           fmt::format("{} joins 2 nodes back to back, not {}; --direct=off puts a switch between "
@@ -218,11 +223,23 @@ std::chrono::nanoseconds LabPlan::one_way_delay() const { return parse_delay(del
 
 bool LabPlan::shaped() const { return std::ranges::max(rates()) != unshaped; }
 
+bool LabPlan::cuts_runs() const {
+  return !offload || loss > 0 || one_way_delay().count() != 0 ||
+         switch_buffer < ample_switch_buffer;
+}
+
+bool LabPlan::is_too_narrow_for_runs() const {
+  // A shaper's burst is a millisecond's worth, which at 600 Mbit/s is a run with its headers.
+  const auto is_slow = [](std::uint64_t rate) { return rate != unshaped && rate < 600 * megabit; };
+  return std::ranges::any_of(rates(), is_slow) || host_buffer < 128 * 1024;
+}
+
 std::string LabPlan::beyond_loopback(const std::set<std::string>& given) const {
   if (!net.empty()) return "--net " + net;
   if (shaped()) return "--links " + links;
   if (given.contains("mtu")) return "--mtu";
   if (direct) return "--direct";
+  if (!offload) return "--offload=off";
   if (one_way_delay().count() != 0) return "--delay";
   if (loss > 0) return "--loss";
   if (!cut.empty()) return "--cut";

@@ -6,6 +6,7 @@ CTest names the build tree in EDGEDSM_BUILD_DIR; without it, `build/` is used.
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -182,15 +183,18 @@ def assert_every_link_carried_frames(stats, link_type="packet"):
 
 
 def assert_counts_equal_the_kernels(stats):
-    """For packet and pcap links."""
+    """For packet and pcap links. A veth counts a run that it passes whole as one frame."""
+    header_bytes = 42
     for node in stats["nodes"]:
         for link in node["links"]:
             kernel = link["kernel"]
-            assert (link["tx_frames"], link["tx_bytes"]) == (
+            joined = link["rx_run_frames"] - link["rx_runs"]
+            uncut = link["tx_run_frames"] - link["tx_runs"] if link["runs"] == "whole" else 0
+            assert (link["tx_frames"] - uncut, link["tx_bytes"] - header_bytes * uncut) == (
                 kernel["tx_frames"],
                 kernel["tx_bytes"],
             )
-            assert link["rx_frames"] + link["kernel_drops"] == kernel["rx_frames"]
+            assert link["rx_frames"] - joined + link["kernel_drops"] == kernel["rx_frames"]
 
 
 def _lab_is_allowed():
@@ -205,3 +209,8 @@ needs_avx2 = pytest.mark.skipif(
 )
 # With this variable, the C library chooses its functions as it would on an older processor.
 HIDE_AVX2 = "GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2,-FMA,-AVX512F,-AVX512VL"
+
+needs_runs = pytest.mark.skipif(
+    [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]] < [6, 2],
+    reason="a packet socket takes runs from Linux 6.2 on",
+)

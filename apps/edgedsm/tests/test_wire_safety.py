@@ -61,9 +61,18 @@ try:
 except PermissionError:
     print("locked")
 receiver.bind(("lo", 3))  # ETH_P_ALL
-for ether_type in ("88b6", "88b5"):
-    sender.sendto(bytes(12) + bytes.fromhex(ether_type) + bytes(46), ("lo", 0))
-print(receiver.recv(100)[12:14].hex())
+def datagram(first="45", fragment="4000", protocol="11", address="e00000fe", port="4d44"):
+    return f"0800 {first}00 0040 0000 {fragment} 01{protocol} 0000 a9fe0001 {address} c000 {port}"
+others = [datagram(first="46"), datagram(fragment="2000"), datagram(fragment="0001"),
+          datagram(protocol="06"), datagram(address="e00000fb"), datagram(port="4d43"),
+          datagram(port="4d46"), "88b6"]
+ours = ["88b5", datagram(), datagram(port="4d45")]
+for number, head in enumerate(others + ours):
+    sender.sendto(bytes(12) + bytes.fromhex(head) + bytes([number] * 46), ("lo", 0))
+seen = set()
+while len(others + ours) - 1 not in seen:
+    seen.add(receiver.recv(200)[-1])
+print(*sorted(number - len(others) for number in seen))
 """
     done = site.command("python3", "-Sc", script, HELPER, host="alpha")
-    assert done.stdout.split() == ["locked", "88b5"], done.stderr
+    assert done.stdout.split() == ["locked", "0", "1", "2"], done.stderr

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from jobs import ACTOR, EDGEDSM, needs_lab, run
+from jobs import ACTOR, EDGEDSM, needs_lab, needs_runs, run
 from sites import open_site
 
 LU = ["lu", "--size", "test", "--verify"]
@@ -36,11 +36,16 @@ def test_two_nodes_share_a_host(site, link_type, secure):
     assert_every_link_worked(result, link_type)
 
 
-def test_a_switch_with_a_smaller_mtu_is_found_and_mentioned(site):
-    narrow, widen = (f"ip link set beta-b1 mtu {mtu}" for mtu in (1500, 9000))
+@pytest.mark.parametrize("secure", ["off", "on"])
+def test_a_switch_with_a_smaller_mtu_is_found_and_mentioned(site, secure):
+    narrow, widen = (
+        f"ip link set beta-b1 mtu {mtu} gso_max_segs {segments}"
+        for mtu, segments in ((1500, 1), (9000, 65535))
+    )
     with site.changed("login", narrow, widen):
-        result = site.run(*LU, hosts="alpha nics=a0\nbeta nics=b1")
+        result = site.run(f"--secure={secure}", *LU, hosts="alpha nics=a0\nbeta nics=b1")
     assert result.stats["verified"] is True
+    assert result.stats["totals"]["retransmitted_frames"] == 0
     assert "frames of 9000 bytes, but only 1500 get through" in result.stderr
 
 
@@ -110,13 +115,61 @@ def test_without_the_capability_the_cure_is_given(site):
 
 
 @needs_lab
+@needs_runs
+@pytest.mark.parametrize("link_type", ["packet", "udp"])
 @pytest.mark.parametrize(
-    ("option", "in_runs"),
-    [("--udp-offload=on", True), ("--udp-offload=off", False), ("--loss=0.001", False)],
+    ("option", "runs"),
+    [
+        ("--runs=auto", "whole"),
+        ("--runs=off", "off"),
+        ("--offload=off", "cut"),
+        ("--loss=0.01", "cut"),
+    ],
 )
-def test_udp_offload_passes_frames_in_runs_unless_each_may_be_lost(option, in_runs):
+def test_the_lab_passes_runs_whole_unless_each_frame_may_be_lost(link_type, option, runs):
     transfer = "netbench one-way --bytes 1M --count 4".split()
-    stats = run("--link-type", "udp", "--mtu", 1500, "--links", "max", option, *transfer).stats
+    stats = run("--link-type", link_type, "--mtu", 1500, "--links", "max", option, *transfer).stats
     (link,) = stats["nodes"][0]["links"]
-    assert stats["verified"] is True
-    assert (link["kernel"]["tx_frames"] < link["tx_frames"] / 2) == in_runs
+    assert stats["verified"] is True and link["runs"] == runs
+    assert (link["tx_run_frames"] > link["tx_frames"] / 2) == (runs != "off")
+    assert (link["kernel"]["tx_frames"] < link["tx_frames"] / 2) == (runs == "whole")
+    assert link["kernel"]["tx_frames"] == link["tx_frames"] or runs == "whole"
+    # A lost run would take 44 frames with it.
+    assert stats["totals"]["retransmitted_frames"] < link["tx_frames"] / 40
+
+
+@needs_lab
+@pytest.mark.parametrize("options", ["--link-type udp --udp-offload=off", "--net 1L-10G"])
+def test_single_frames_are_sent_on_request_and_on_the_papers_networks(options):
+    stats = run(*options.split(), *"netbench one-way --bytes 1M --count 1".split()).stats
+    assert {(link["runs"], link["tx_runs"]) for link in stats["nodes"][0]["links"]} == {("off", 0)}
+
+
+@needs_runs
+def test_the_probe_finds_how_runs_arrive(site):
+    hosts = "alpha nics=a0\nbeta nics=b1"
+    transfer = "netbench two-way --bytes 1M --count 2".split()
+
+    def outcome():
+        result = site.run(*transfer, hosts=hosts)
+        assert result.stats["verified"] is True
+        assert result.stats["totals"]["retransmitted_frames"] == 0
+        doctor = site.command(EDGEDSM, "doctor", "--hosts", site.host_file(hosts)).stdout
+        return [node["links"][0]["runs"] for node in result.stats["nodes"]], result.stderr, doctor
+
+    runs, _, doctor = outcome()
+    assert runs == ["whole", "whole"] and re.search("ok +runs +they reach host beta whole", doctor)
+
+    cut, mend = (f"ip link set beta-b1 gso_max_segs {count}" for count in (1, 65535))
+    with site.changed("login", cut, mend):
+        runs, _, doctor = outcome()
+    assert runs == ["whole", "cut"] and "they reach host beta cut into frames" in doctor
+
+    block = (
+        "nft 'add table netdev wall; add chain netdev wall in { type filter hook ingress device "
+        "alpha-a0 priority 0; }; add rule netdev wall in ip daddr 224.0.0.254 drop'"
+    )
+    with site.changed("login", block, "nft delete table netdev wall"):
+        runs, notice, doctor = outcome()
+    cause = "runs from a0 of host alpha do not reach b1 of host beta"
+    assert runs == ["off", "off"] and cause in notice and re.search(f"warn +runs +{cause}", doctor)

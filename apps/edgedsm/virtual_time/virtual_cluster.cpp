@@ -31,8 +31,9 @@ std::string clocks_library() {
 /// As a packet link sizes its ring.
 std::size_t ring_frames_of(std::size_t frame_bytes, std::size_t nodes, std::size_t ring_bytes) {
   constexpr std::size_t slot_overhead_bytes = 384;
-  const std::size_t useful = 2 * ((nodes - 1) * multiedge::widest_link_window(frame_bytes) +
-                                  multiedge::Link::batch_frames);
+  const std::size_t useful =
+      2 * ((nodes - 1) * multiedge::widest_link_window(frame_bytes, multiedge::Runs::off) +
+           multiedge::Link::batch_frames);
   return std::clamp<std::size_t>(ring_bytes / (frame_bytes + slot_overhead_bytes), 1, useful);
 }
 

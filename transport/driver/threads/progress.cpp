@@ -83,11 +83,12 @@ Progress::Progress(Node& node, Pump& pump, ProgressPlan plan)
       stations_(plan_.receive_threads),
       relief_(stations_[0].bed, stations_[0].sources, plan_.moderated),
       send_calls_(plan_.send_threads) {
-  for (std::size_t link = 0; link < pump.links(); ++link) {
-    Station& station = stations_[link % stations_.size()];
-    station.links |= only(link);
-    station.sources.add(pump.port(link).link().facts().descriptor,
-                        static_cast<std::uint32_t>(link));
+  for (std::size_t inlet = 0; inlet < pump.inlets(); ++inlet) {
+    Station& station = stations_[inlet % stations_.size()];
+    station.inlets |= only(inlet);
+    for (const int descriptor : pump.descriptors_of(inlet)) {
+      station.sources.add(descriptor, static_cast<std::uint32_t>(pump.link_of(inlet)));
+    }
   }
   stations_[0].sources.add(alarm_.descriptor(), not_a_link);
   for (const Station& station : stations_) {
@@ -220,7 +221,7 @@ Pump::Outcome Progress::drive(const Station& station, Time now, bool patient) {
   if (stopped_) return {};
   const CpuMeter::Pass pass(cpu_);
   if (burst_.end_if_due(now)) node_.release();
-  Pump::Outcome outcome = pump_.take_in(now, station.links, patient);
+  Pump::Outcome outcome = pump_.take_in(now, station.inlets, patient);
   if (outcome.changed) wake();
   outcome.sent = send();
   pass.end(outcome.changed || outcome.sent);
@@ -319,7 +320,8 @@ void Progress::note_wakeup(const Station& station, Pump::Outcome outcome) {
   ++(outcome.received ? receive_wakeups_ : outcome.sent ? send_wakeups_ : other_wakeups_);
   if (outcome.changed || outcome.sent || stopped_) return;
   // A link with an error stays readable until someone reads the error.
-  std::array<epoll_event, max_links + 1> events;
+  constexpr std::size_t most_descriptors_of_an_inlet = 3;
+  std::array<epoll_event, most_descriptors_of_an_inlet * max_links + 1> events;
   for (const epoll_event& event : station.sources.wait(events, 0)) {
     if ((event.events & EPOLLERR) == 0 || event.data.u32 == not_a_link) continue;
     pump_.port(event.data.u32).check_soon();

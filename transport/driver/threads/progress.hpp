@@ -62,9 +62,9 @@ class Progress {
   void count(NetworkCounters& counters) const;
 
  private:
-  /// A receive thread's links.
+  /// A receive thread's inlets.
   struct Station {
-    LinkMask links = 0;
+    LinkMask inlets = 0;
     WatchSet sources;  ///< the links and, in the first station, the alarm
     WatchSet bed;      ///< `sources`, which can be muted here, and the bell that ends the thread
   };

@@ -14,6 +14,7 @@
 
 #include "driver/job/control.hpp"
 #include "link/interface.hpp"
+#include "link/run_headers.hpp"
 #include "link/secrets.hpp"
 #include "link/shared_nic.hpp"
 #include "settings/lists.hpp"
@@ -103,10 +104,11 @@ class Surveyor {
                                 .rx_ring_bytes = static_cast<std::size_t>(config.rx_ring_bytes),
                                 .page_aligned_byte = sizeof(Probe),
                                 .raw_helper = config.raw_helper};
-      const Link::Facts& facts = links_.emplace_back(open_link(config.link_type, options))->facts();
+      const Link& link = *links_.emplace_back(open_link(config.link_type, options));
+      const Link::Facts& facts = link.facts();
       if (udp_) {
         const int on = 1;
-        checked(setsockopt(facts.descriptor, IPPROTO_IP, IP_PKTINFO, &on, sizeof on),
+        checked(setsockopt(link.descriptors()[0], IPPROTO_IP, IP_PKTINFO, &on, sizeof on),
                 "cannot ask where datagrams come in");
         interfaces_.push_back(Interface(nic).index().value_or(0));
       }
@@ -180,9 +182,8 @@ class Surveyor {
     if (known >= full_bytes_) return;
     send(from, to, full_bytes_);
     if (known == 0) return send(from, to, sizeof(Probe));
-    constexpr std::size_t udp_header_bytes = 28;
     for (const std::size_t mtu : common_mtus) {
-      const std::size_t bytes = mtu - (udp_ ? udp_header_bytes : 0);
+      const std::size_t bytes = mtu - (udp_ ? ip_and_udp_bytes : 0);
       if (known < bytes && bytes < full_bytes_) send(from, to, bytes);
     }
   }
@@ -204,7 +205,7 @@ class Surveyor {
   void listen(std::chrono::milliseconds time) {
     std::vector<pollfd> polled;
     polled.reserve(links_.size());
-    for (const auto& link : links_) polled.push_back({link->facts().descriptor, POLLIN, 0});
+    for (const auto& link : links_) polled.push_back({link->descriptors()[0], POLLIN, 0});
     const auto until = std::chrono::steady_clock::now() + time;
     while (std::chrono::steady_clock::now() < until) {
       poll(polled.data(), polled.size(), 1);
@@ -233,7 +234,7 @@ class Surveyor {
   bool take_datagrams(std::size_t own) {
     std::array<std::byte, wire::max_frame_bytes> buffer;
     for (std::size_t count = 0; count < Link::batch_frames; ++count) {
-      const auto datagram = receive_datagram(links_[own]->facts().descriptor, buffer);
+      const auto datagram = receive_datagram(links_[own]->descriptors()[0], buffer);
       if (!datagram) return false;
       take(datagram->bytes, own, datagram->interface != interfaces_[own]);
     }
@@ -294,34 +295,5 @@ class Surveyor {
 }  // namespace
 
 Wiring survey(Job& job, const Config& config) { return Surveyor(job, config).run(); }
-
-Config fit_to_wiring(Job& job, Config config) {
-  const Wiring wiring = survey(job, config);
-  const Wiring::Rails rails = wiring.rails();
-  if (!rails.problem.empty()) throw std::runtime_error(rails.problem);
-
-  const std::size_t self = index(job.self());
-  const std::vector<double> weights = parse_weights(config.weights);
-  const bool weighted = weights.size() == wiring.nics_each();
-  config.nics.clear();
-  if (weighted) config.weights.clear();
-  for (const std::size_t nic : rails.nics[self]) {
-    const char* comma = config.nics.empty() ? "" : ",";
-    config.nics += comma + wiring.nic({self, nic}).name;
-    if (weighted) config.weights += fmt::format("{}{}", comma, weights[nic]);
-  }
-  if (self == 0 && rails.frame_bytes < wiring.least_frame_bytes()) {
-    fmt::print(
-        stderr,
-        "edgedsm: the NICs send frames of {} bytes, but only {} get through; `edgedsm doctor "
-        "--hosts` shows where\n",
-        wiring.least_frame_bytes(), rails.frame_bytes);
-  }
-  if (self == 0 && !rails.detour.empty()) {
-    fmt::print(stderr, "edgedsm: {}; {}\n", rails.detour, Wiring::arp_cure);
-  }
-  config.frame_bytes = static_cast<std::int64_t>(rails.frame_bytes);
-  return config;
-}
 
 }  // namespace multiedge

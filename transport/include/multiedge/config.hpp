@@ -19,7 +19,10 @@ struct Config {
   std::int64_t frame_bytes = 9000;
   /// `edgedsm run` turns it off in the lab, which is private.
   bool secure = true;
+  std::string runs = "auto";
   bool udp_offload = true;
+  /// Zero: as many as the NIC and the receive threads can use.
+  std::int64_t flows = 0;
   /// Empty: the one that is installed with the library.
   std::string raw_helper;
   std::string ordering = "relaxed";

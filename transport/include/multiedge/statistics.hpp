@@ -49,16 +49,22 @@ struct NetworkCounters {
   NetworkCounters& operator+=(const NetworkCounters& other);
 };
 
-/// Bytes include the Ethernet header, and on a UDP link the IP and UDP headers.
+/// Frames and bytes are those that a wire carries: each frame of a run counts, with its headers.
 struct LinkCounters {
   std::string_view type;
   std::uint64_t tx_frames = 0;  ///< taken by the kernel
   std::uint64_t rx_frames = 0;  ///< handed over by the kernel, whatever they held
   std::uint64_t tx_bytes = 0;
   std::uint64_t rx_bytes = 0;
-  std::uint64_t kernel_drops = 0;  ///< frames that found the receive ring or buffer full
-  std::uint64_t tx_drops = 0;      ///< frames that the kernel would not take
-  std::uint64_t tx_batches = 0;    ///< batches offered to the kernel: a system call each, bar pcap
+  std::uint64_t kernel_drops = 0;   ///< frames that found the receive ring or buffer full
+  std::uint64_t tx_drops = 0;       ///< frames that the kernel would not take
+  std::uint64_t tx_batches = 0;     ///< batches offered to the kernel: a system call each, bar pcap
+  std::uint64_t tx_runs = 0;        ///< packets of several frames that the kernel took
+  std::uint64_t rx_runs = 0;        ///< and that it handed over
+  std::uint64_t tx_run_frames = 0;  ///< the frames in those packets
+  std::uint64_t rx_run_frames = 0;
+  std::string_view runs =
+      "off";  ///< `whole`, `cut` or `off`: the `runs` setting, as it took effect
 };
 
 /// A plain value of fixed size, so a callback can take one.
