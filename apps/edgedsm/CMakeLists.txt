@@ -6,18 +6,24 @@ add_library(edgedsm_flags STATIC flags.cpp)
 target_include_directories(edgedsm_flags PUBLIC .)
 target_link_libraries(edgedsm_flags PUBLIC multiedge PRIVATE CLI11::CLI11 fmt::fmt)
 
-# Two headers of this folder, for layers that must not see the rest of it.
+# Headers of this folder, for layers that must not see the rest of it.
 set(view ${CMAKE_CURRENT_BINARY_DIR}/layers/edgedsm_common)
-file(MAKE_DIRECTORY ${view})
-foreach(header cluster.hpp system.hpp)
+file(MAKE_DIRECTORY ${view}/cc/toolchain)
+foreach(header cluster.hpp system.hpp cc/toolchain/dynamic_table.hpp)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${header} ${view}/${header} SYMBOLIC)
 endforeach()
 add_library(edgedsm_common INTERFACE)
 target_include_directories(edgedsm_common INTERFACE ${view})
 
+pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
+add_library(edgedsm_elf STATIC cc/toolchain/dynamic_table.cpp)
+target_link_libraries(edgedsm_elf PUBLIC PkgConfig::libelf PRIVATE edgedsm_common fmt::fmt)
+
 # launch/ starts and supervises nodes, hosts/ does that on other machines, and run/ uses both.
-edgedsm_layer(edgedsm_launch launch SEES edgedsm_common LIBRARIES multiedge_internals fmt::fmt
-  SOURCES local_nodes.cpp node.cpp nodes.cpp processes.cpp program.cpp program_signals.cpp supervisor.cpp ticker.cpp)
+edgedsm_layer(edgedsm_launch launch SEES edgedsm_common
+  LIBRARIES edgedsm_elf multiedge_internals fmt::fmt
+  SOURCES local_nodes.cpp node.cpp nodes.cpp processes.cpp program.cpp program_signals.cpp
+  supervisor.cpp ticker.cpp)
 edgedsm_layer(edgedsm_hosts hosts SEES edgedsm_launch
   LIBRARIES edgedsm_settings ICU::uc nlohmann_json::nlohmann_json
   SOURCES agent.cpp host_file.cpp line.cpp plan.cpp remote_nodes.cpp session.cpp streams.cpp)

@@ -21,7 +21,8 @@ edgedsm_distribute_part(core SOURCES
   shared_stack.cpp signal_routes.cpp team.cpp thread_locals.cpp)
 
 edgedsm_distribute_part(malloc SEES core SOURCES
-  block_cache.cpp callers.cpp given_blocks.cpp malloc.cpp mappings.cpp shared_blocks.cpp
+  block_cache.cpp callers.cpp given_blocks.cpp malloc.cpp mappings.cpp other_allocators.cpp
+  shared_blocks.cpp
   thread_cache.cpp)
 
 edgedsm_distribute_part(atomics SEES core SOURCES
@@ -38,6 +39,7 @@ install(TARGETS edgedsm_start DESTINATION lib)
 add_dependencies(edgedsm_distribute edgedsm_start)
 
 edgedsm_distribute_part(pthreads SEES core SOURCES
+  atomic_waits.cpp
   barriers.cpp c11.cpp exit.cpp futex.cpp keys.cpp mutexes.cpp once.cpp processors.cpp rwlocks.cpp
   semaphores.cpp shared_pointers.cpp threads.cpp)
 edgedsm_distribute_part(io SEES pthreads SOURCES
@@ -55,6 +57,7 @@ find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 target_link_libraries(edgedsm_distribute PRIVATE ${ZYDIS_LIBRARY})
 
 edgedsm_distribute_part(openmp SEES core SOURCES
+  affinity_format.cpp device_memory.cpp devices.cpp
   allocators.cpp board.cpp cancellation.cpp completion.cpp counters.cpp dependences.cpp
   environment.cpp exclusion.cpp job_claim.cpp locks.cpp loop.cpp member.cpp messages.cpp
   progress.cpp queue.cpp reductions.cpp regions.cpp routines.cpp scheduler.cpp target.cpp task.cpp

@@ -157,6 +157,20 @@ Tool choose_compiler(const Language& language) {
           .advice = fmt::format("install a compiler, or name one in {}", language.variable)};
 }
 
+/// Other compilers have their own assembler and OpenMP runtime, and so would pass ours by.
+void require_gcc(Tool compiler, const Language& language) {
+  Expander scratch(macro_file(), {});
+  compiler.words.emplace_back("--version");
+  compiler.output = scratch.scratch_file();
+  const int status = compiler.run();
+  const std::string version = read_file(compiler.output);
+  if (status == 0 && version.find("Free Software Foundation") != std::string::npos) return;
+  throw std::invalid_argument(
+      fmt::format("--distribute needs GCC, but '{}' is {}; name a GCC in {}", compiler.words[0],
+                  version.find("clang") != std::string::npos ? "Clang" : "another compiler",
+                  language.variable));
+}
+
 /// Makefiles written for one machine ask for a static link, which no DSM program can have.
 Words without_static_link(std::span<const std::string> words) {
   constexpr std::array flags{"-static", "--static", "-static-pie", "--static-pie"};
@@ -198,6 +212,7 @@ int compile(const Language& language, std::span<const std::string> arguments) {
     return compiler.run();
   }
 
+  if (distribute && !one_machine) require_gcc(compiler, language);
   Expander expander(macro_file(), line.include_folders);
   const Words expanded = expand_sources(words, line, expander);
   add(leading_options(line, one_machine ? one_machine->library() : "lib/libedgedsm.so"));

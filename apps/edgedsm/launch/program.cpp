@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <climits>
 #include <cstdlib>
 #include <cstring>
@@ -11,6 +12,7 @@
 #include <set>
 #include <string_view>
 
+#include "cc/toolchain/dynamic_table.hpp"
 #include "system.hpp"
 
 namespace edgedsm::command {
@@ -54,16 +56,7 @@ std::string search_path(const std::string& name) {
   }
 }
 
-}  // namespace
-
-std::string own_path() {
-  std::string path(PATH_MAX, '\0');
-  path.resize(checked(::readlink("/proc/self/exe", path.data(), path.size()),
-                      "cannot find the command's own folder"));
-  return path;
-}
-
-std::string find_program(const std::string& name, bool native) {
+std::string locate(const std::string& name, bool native) {
   if (name.find('/') != std::string::npos) {
     const int error = obstacle(name);
     if (error == 0) return name;
@@ -85,6 +78,43 @@ std::string find_program(const std::string& name, bool native) {
   throw Error(status::not_found,
               fmt::format("there is no program '{}' in PATH or among the bundled ones: {}", name,
                           list_programs(folder)));
+}
+
+/// Each node would run all of such a program alone, and the job would seem to have worked.
+void refuse_plain_openmp(const std::string& path) {
+  if (::access(path.c_str(), R_OK) != 0) return;
+  const auto table = toolchain::DynamicTable::of(path);
+  const auto is_ours = [](const std::string& library) {
+    return library.find("libedgedsm") != library.npos ||
+           library.find("libmultiedge") != library.npos;
+  };
+  const auto is_openmp = [](const std::string& name) {
+    return name.starts_with("GOMP_") || name.starts_with("__kmpc_");
+  };
+  if (std::ranges::any_of(table.libraries, is_ours) ||
+      std::ranges::none_of(table.imported, is_openmp))
+    return;
+  throw Error(
+      status::not_executable,
+      fmt::format("'{0}' is an OpenMP program that was built without EdgeDSM, so each node "
+                  "would run all of it alone. Build it with `edgedsm cc --distribute`, or c++ "
+                  "or fortran; to run a copy on each node, write `env {0}`",
+                  path));
+}
+
+}  // namespace
+
+std::string own_path() {
+  std::string path(PATH_MAX, '\0');
+  path.resize(checked(::readlink("/proc/self/exe", path.data(), path.size()),
+                      "cannot find the command's own folder"));
+  return path;
+}
+
+std::string find_program(const std::string& name, bool native) {
+  std::string path = locate(name, native);
+  if (!native) refuse_plain_openmp(path);
+  return path;
 }
 
 }  // namespace edgedsm::command

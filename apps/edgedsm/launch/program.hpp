@@ -6,7 +6,7 @@
 namespace edgedsm::command {
 
 /// A name with a slash is a path. Any other is a bundled program, or else is looked up in PATH.
-/// Throws `Error` if there is nothing to execute.
+/// Throws `Error` if there is nothing to execute, or only an OpenMP program built without EdgeDSM.
 std::string find_program(const std::string& name, bool native);
 
 /// The file that this process was started from.

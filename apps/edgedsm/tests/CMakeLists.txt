@@ -28,3 +28,8 @@ edgedsm_pytest(run_machine_file test_machine_file.py)
 
 edgedsm_test(rewriter_test SOURCES rewriter_test.cpp LIBRARIES edgedsm_rewriter)
 edgedsm_pytest(command_toolchain test_toolchain.py)
+edgedsm_pytest(command_links test_links.py)
+add_executable(rewrite_aarch64 rewrite_aarch64.cpp)
+target_link_libraries(rewrite_aarch64 PRIVATE edgedsm_rewriter)
+set_target_properties(rewrite_aarch64 PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+edgedsm_pytest(rewriter_aarch64 test_aarch64_distances.py)

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "openmp/board.hpp"
 #include "openmp/fortran.hpp"
 #include "openmp/member.hpp"
 
@@ -124,8 +125,9 @@ extern "C" {
 
 AllocatorHandle omp_init_allocator(std::uintptr_t space, int count, const Trait* traits) {
   constexpr std::uintptr_t last_space = 4;
+  constexpr std::uintptr_t managed_space = 200;
   Allocator wanted;
-  if (space > last_space ||
+  if ((space > last_space && space != managed_space) ||
       !std::all_of(traits, traits + count, [&](const Trait& trait) { return wanted.set(trait); })) {
     return 0;
   }
@@ -186,6 +188,19 @@ void* GOMP_alloc(std::size_t alignment, std::size_t bytes, AllocatorHandle handl
   return block;
 }
 void GOMP_free(void* block, AllocatorHandle handle) { omp_free(block, handle); }
+
+// A Fortran scalar has no descriptor to say whether an allocator or `malloc` made it, so gfortran
+// registers it here. The question is asked as it is freed, and also ends the registration.
+void GOMP_add_alloc(const void* block) {
+  if (block == nullptr) return;
+  const LockedBoard shared;
+  if (shared->allocated_scalars == nullptr) shared->allocated_scalars = new std::set<const void*>;
+  shared->allocated_scalars->insert(block);
+}
+bool GOMP_is_alloc(const void* block) {
+  const LockedBoard shared;
+  return shared->allocated_scalars != nullptr && shared->allocated_scalars->erase(block) != 0;
+}
 
 EDGEDSM_FORTRAN_QUERY(omp_get_default_allocator)
 AllocatorHandle omp_init_allocator_(const std::uintptr_t* space, const int* count,

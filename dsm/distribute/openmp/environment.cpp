@@ -9,6 +9,7 @@
 #include <span>
 #include <string_view>
 
+#include "openmp/devices.hpp"
 #include "openmp/icvs.hpp"
 #include "openmp/node.hpp"
 
@@ -16,9 +17,6 @@ namespace edgedsm::openmp {
 namespace {
 
 using Words = std::span<const char* const>;
-
-/// `omp_invalid_device`
-constexpr int invalid_device = -4;
 
 constexpr std::array truths{"FALSE", "TRUE"};
 constexpr std::array schedule_names{"STATIC", "DYNAMIC", "GUIDED", "AUTO"};

@@ -1,6 +1,7 @@
 // The omp_* routines that ask about the team, or read and set control variables.
 #include <ctime>
 
+#include "openmp/devices.hpp"
 #include "openmp/fortran.hpp"
 #include "openmp/member.hpp"
 
@@ -97,7 +98,7 @@ void omp_display_env(int /*verbose*/) { display(environment()); }
 // Idle threads sleep, and hold nothing that a pause would have to give up.
 int omp_pause_resource_all(int /*kind*/) { return omp_get_level() == 0 ? 0 : -1; }
 int omp_pause_resource(int kind, int device) {
-  return device == 0 || device == -1 ? omp_pause_resource_all(kind) : -1;
+  return is_host(device) ? omp_pause_resource_all(kind) : -1;
 }
 
 EDGEDSM_FORTRAN_QUERY(omp_get_thread_num)

@@ -1,18 +1,14 @@
 // `target` and `teams`. The host is the only device, so nothing is mapped, and the teams of a
 // league run one after another, each with the whole job to itself.
-#include <cerrno>
-#include <cstdlib>
 #include <cstring>
 
 #include "openmp/board.hpp"
+#include "openmp/devices.hpp"
 #include "openmp/fortran.hpp"
 #include "openmp/scheduler.hpp"
 
 namespace edgedsm::openmp {
 namespace {
-
-/// The host's number is the count of other devices. OpenMP 5.2 also calls it -1.
-bool is_host(int device) { return device == 0 || device == -1; }
 
 /// `device` is as GCC passes it: -1 for the default, and -2 if an `if` clause asks for the host.
 void check_offload(int device) {
@@ -108,32 +104,6 @@ void begin_league(Nesting& nesting, Icvs& own, unsigned teams, unsigned thread_l
   if (limit != 0) own.thread_limit = limit;
 }
 
-struct Rectangle {
-  std::byte* base;
-  const std::size_t* offsets;
-  const std::size_t* extents;
-
-  /// Slice `at` of the outermost of `depth` dimensions.
-  Rectangle slice(std::size_t at, int depth, std::size_t element_bytes) const {
-    std::size_t bytes = element_bytes;
-    for (int inner = 1; inner < depth; ++inner) bytes *= extents[inner];
-    return {base + (offsets[0] + at) * bytes, offsets + 1, extents + 1};
-  }
-};
-
-void copy_rectangle(const Rectangle& to, const Rectangle& from, std::size_t element_bytes,
-                    int depth, const std::size_t* volume) {
-  if (depth == 1) {
-    std::memcpy(to.slice(0, 1, element_bytes).base, from.slice(0, 1, element_bytes).base,
-                volume[0] * element_bytes);
-    return;
-  }
-  for (std::size_t at = 0; at < volume[0]; ++at) {
-    copy_rectangle(to.slice(at, depth, element_bytes), from.slice(at, depth, element_bytes),
-                   element_bytes, depth - 1, volume + 1);
-  }
-}
-
 }  // namespace
 
 extern "C" {
@@ -169,6 +139,9 @@ void GOMP_target_enter_exit_data(int device, std::size_t, void**, std::size_t*, 
 void GOMP_offload_register_ver(unsigned, const void*, int, const void*) {}
 void GOMP_offload_unregister_ver(unsigned, const void*, int, const void*) {}
 
+/// A function has the same address in a target region as outside it.
+void* GOMP_target_map_indirect_ptr(void* function) { return function; }
+
 void GOMP_teams_reg(void (*body)(void*), void* data, unsigned teams, unsigned thread_limit,
                     unsigned /*flags*/) {
   Nesting nesting = member().nesting;
@@ -199,58 +172,12 @@ void omp_set_teams_thread_limit(int limit) {
   if (limit > 0) edsm_atomic_exchange(&board().teams_thread_limit, sizeof(int), limit);
 }
 
-int omp_get_num_devices() { return 0; }
-int omp_get_initial_device() { return 0; }
-int omp_get_device_num() { return 0; }
-int omp_is_initial_device() { return 1; }
-int omp_get_default_device() { return icvs().device; }
-void omp_set_default_device(int device) { icvs().device = device; }
-
-void* omp_target_alloc(std::size_t bytes, int device) {
-  return is_host(device) ? std::malloc(bytes) : nullptr;
-}
-void omp_target_free(void* block, int device) {
-  if (is_host(device)) std::free(block);
-}
-int omp_target_is_present(const void* /*address*/, int device) { return is_host(device) ? 1 : 0; }
-// The host's memory cannot stand for other memory of the host.
-int omp_target_associate_ptr(const void*, const void*, std::size_t, std::size_t, int) {
-  return EINVAL;
-}
-int omp_target_disassociate_ptr(const void*, int) { return EINVAL; }
-
-int omp_target_memcpy(std::byte* to, const std::byte* from, std::size_t bytes,
-                      std::size_t to_offset, std::size_t from_offset, int to_device,
-                      int from_device) {
-  if (!is_host(to_device) || !is_host(from_device)) return EINVAL;
-  std::memcpy(to + to_offset, from + from_offset, bytes);
-  return 0;
-}
-
-int omp_target_memcpy_rect(std::byte* to, std::byte* from, std::size_t element_bytes, int depth,
-                           const std::size_t* volume, const std::size_t* to_offsets,
-                           const std::size_t* from_offsets, const std::size_t* to_extents,
-                           const std::size_t* from_extents, int to_device, int from_device) {
-  // That is how a program asks for the most dimensions.
-  if (to == nullptr && from == nullptr) return INT_MAX;
-  if (!is_host(to_device) || !is_host(from_device) || depth < 1) return EINVAL;
-  copy_rectangle({to, to_offsets, to_extents}, {from, from_offsets, from_extents}, element_bytes,
-                 depth, volume);
-  return 0;
-}
-
 EDGEDSM_FORTRAN_QUERY(omp_get_num_teams)
 EDGEDSM_FORTRAN_QUERY(omp_get_team_num)
 EDGEDSM_FORTRAN_QUERY(omp_get_max_teams)
 EDGEDSM_FORTRAN_QUERY(omp_get_teams_thread_limit)
-EDGEDSM_FORTRAN_QUERY(omp_get_num_devices)
-EDGEDSM_FORTRAN_QUERY(omp_get_initial_device)
-EDGEDSM_FORTRAN_QUERY(omp_get_device_num)
-EDGEDSM_FORTRAN_QUERY(omp_is_initial_device)
-EDGEDSM_FORTRAN_QUERY(omp_get_default_device)
 EDGEDSM_FORTRAN_UNARY(omp_set_num_teams)
 EDGEDSM_FORTRAN_UNARY(omp_set_teams_thread_limit)
-EDGEDSM_FORTRAN_UNARY(omp_set_default_device)
 
 }  // extern "C"
 

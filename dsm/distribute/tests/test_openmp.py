@@ -15,6 +15,7 @@ CASES = {
     " scans cancels targets allocators from_a_pthread",
     "tasks.cpp": "stolen_at_the_end steals_and_waits_acquire waiter_helps_its_thief recursion"
     " objects_are_copied dependences groups nested_reductions taskloops detached cancelled_group",
+    "newer_entries.c": "device_copies registered_scalars no_foreign_runtime affinity_formats",
 }
 JOBS = ["-n 1 -t 3", "-n 2 -t 2", "-n 4", "-n 2 --protocol sc", "-n 2 --virtual-time"]
 

@@ -1,13 +1,12 @@
 # What `--distribute` puts before GCC's own tools, with -B.
 set(folder ${PROJECT_BINARY_DIR}/lib/edgedsm/toolchain)
-pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
 
 add_library(edgedsm_stand_in STATIC stand_in.cpp ../expander.cpp ../tool.cpp)
 target_include_directories(edgedsm_stand_in PUBLIC ../..)
 target_link_libraries(edgedsm_stand_in PUBLIC fmt::fmt)
 target_compile_options(edgedsm_stand_in PRIVATE -O1)
 
-add_library(edgedsm_rewriter STATIC aarch64.cpp assembly.cpp x86.cpp)
+add_library(edgedsm_rewriter STATIC aarch64.cpp aarch64_distances.cpp assembly.cpp x86.cpp)
 target_link_libraries(edgedsm_rewriter PUBLIC edgedsm_stand_in PRIVATE edgedsm_records)
 target_compile_options(edgedsm_rewriter PRIVATE -O1)
 # Each dialect has helpers of the same names.
@@ -23,8 +22,8 @@ endfunction()
 edgedsm_assembler(edgedsm_assembler everything ${folder})
 edgedsm_assembler(edgedsm_flag_assembler flags ${folder}/flags)
 
-add_executable(edgedsm_linker dynamic_table.cpp linker.cpp refused_imports.cpp refused_instructions.cpp)
-target_link_libraries(edgedsm_linker PRIVATE edgedsm_stand_in PkgConfig::libelf)
+add_executable(edgedsm_linker exports.cpp linker.cpp refused_imports.cpp refused_instructions.cpp)
+target_link_libraries(edgedsm_linker PRIVATE edgedsm_elf edgedsm_stand_in)
 target_compile_options(edgedsm_linker PRIVATE -O1)
 set_target_properties(edgedsm_linker PROPERTIES OUTPUT_NAME collect2 RUNTIME_OUTPUT_DIRECTORY ${folder})
 
@@ -57,6 +56,9 @@ list(APPEND options $<BUILD_INTERFACE:-B${folder}/>
   $<INSTALL_INTERFACE:-B$<INSTALL_PREFIX>/lib/edgedsm/toolchain/>)
 target_compile_options(edgedsm_distributed INTERFACE ${options}
   $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-ftls-model=local-exec>)
+# Clang would use its own assembler and linker in silence. It stops at this option, and quotes it.
+target_compile_options(edgedsm_distributed INTERFACE
+  "$<$<OR:$<COMPILE_LANG_AND_ID:C,Clang,IntelLLVM>,$<COMPILE_LANG_AND_ID:CXX,Clang,IntelLLVM>>:--EdgeDSM-distribute-needs-GCC-and-this-is-Clang>")
 target_link_options(edgedsm_distributed INTERFACE ${options})
 target_link_libraries(edgedsm_distributed INTERFACE edgedsm_runtime)
 add_dependencies(edgedsm_distributed edgedsm_assembler edgedsm_linker edgedsm_distribute)

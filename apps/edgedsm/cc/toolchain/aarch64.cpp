@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <stdexcept>
 
+#include "cc/toolchain/aarch64_distances.hpp"
 #include "cc/toolchain/assembly.hpp"
 #include "cc/toolchain/marker.hpp"
 #include "rewritten.hpp"
@@ -87,6 +88,10 @@ class Aarch64 final : public Dialect {
   std::string_view comment() const override { return "//"; }
   /// Every fence has an instruction here.
   std::string blockage() const override { return {}; }
+
+  std::string allow_for_growth(std::string rewritten) const override {
+    return widen_aarch64_distances(rewritten);
+  }
 
   std::optional<std::string> replace(const Statement& statement) const override {
     const auto& operands = statement.operands;

@@ -71,11 +71,12 @@ class Rewriter {
     result_ += '\n';
   }
 
-  /// The library finds the guards of C++'s local statics in a section of their own.
+  /// The library finds the guards of C++'s local statics in a section of their own. Its flag R
+  /// keeps --gc-sections from dropping it.
   std::string finish() {
     for (const std::string& guard : guards_) {
       result_ += fmt::format(
-          ".pushsection edgedsm_guards,\"a\"; .balign 8; .quad {}; .popsection\n", guard);
+          ".pushsection edgedsm_guards,\"aR\"; .balign 8; .quad {}; .popsection\n", guard);
     }
     return std::move(result_);
   }
@@ -234,7 +235,7 @@ std::string rewrite(std::string_view source, const Dialect& dialect, Scope scope
     rewriter.add_line(source.substr(0, end));
     source.remove_prefix(std::min(end + 1, source.size()));
   }
-  return rewriter.finish();
+  return dialect.allow_for_growth(rewriter.finish());
 }
 
 }  // namespace edgedsm::toolchain

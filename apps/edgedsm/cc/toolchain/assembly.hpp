@@ -44,6 +44,8 @@ class Dialect {
                                              VolatileUse /*use*/) const {
     return std::nullopt;
   }
+  /// Mends what the compiler has based on the code's length before the replacements.
+  virtual std::string allow_for_growth(std::string rewritten) const { return rewritten; }
 };
 
 /// `source` is the whole text that will be rewritten.

@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
 #include <optional>
 #include <set>
 
 #include "cc/expander.hpp"
+#include "cc/toolchain/dynamic_table.hpp"
+#include "cc/toolchain/exports.hpp"
 #include "cc/toolchain/refusals.hpp"
 #include "system.hpp"
 
@@ -20,13 +23,32 @@ void append(Words& words, const Words& more) {
   words.insert(words.end(), more.begin(), more.end());
 }
 
-/// CMake's FindOpenMP names libgomp by its path.
-bool is_replaced(std::string_view word) {
+/// Whether the word names one of these libraries: by `-l`, or by its path, as CMake does.
+bool names_one_of(std::string_view word, const Words& libraries) {
   const std::string_view file = word.substr(word.find_last_of("/:") + 1);
-  return std::ranges::any_of(Words{"gomp", "atomic"}, [&](const std::string& name) {
+  return std::ranges::any_of(libraries, [&](const std::string& name) {
     return word == "-l" + name || file == "lib" + name + ".a" ||
            file.starts_with("lib" + name + ".so");
   });
+}
+
+/// The user's words, with the libraries that ours replace left out.
+Words adapt_libraries(const Words& words) {
+  const Words allocators{"jemalloc", "jemalloc_pic",     "mimalloc",        "mimalloc-secure",
+                         "tcmalloc", "tcmalloc_minimal", "tbbmalloc_proxy", "hoard"};
+  Words adapted;
+  for (const std::string& word : words) {
+    if (names_one_of(word, allocators)) {
+      fmt::print(stderr, "edgedsm: warning: {} is left out: malloc and new use the shared heap\n",
+                 word);
+    } else if (names_one_of(word, {"gfortran", "stdc++"})) {
+      // We stand in for some of their functions and then call them, which --as-needed cannot see.
+      append(adapted, {"--push-state", "--no-as-needed", word, "--pop-state"});
+    } else if (!names_one_of(word, {"gomp", "atomic"})) {
+      adapted.push_back(word);
+    }
+  }
+  return adapted;
 }
 
 /// These stand in for functions of the C library, so they go before it.
@@ -72,6 +94,26 @@ std::string map_of(command::Tool linker, const std::string& program) {
   return command::read_file(map.path());
 }
 
+/// Takes the program out of `make`'s sight until it has passed the checks, so that none is left
+/// however this process ends.
+class Unchecked {
+ public:
+  explicit Unchecked(const std::string& program)
+      : program_(program), path_(fmt::format("{}.unchecked-{}", program, ::getpid())) {
+    std::filesystem::rename(program_, path_);
+  }
+  ~Unchecked() { ::unlink(path_.c_str()); }
+  Unchecked(const Unchecked&) = delete;
+  Unchecked& operator=(const Unchecked&) = delete;
+
+  const std::string& path() const { return path_; }
+  void accept() const { std::filesystem::rename(path_, program_); }
+
+ private:
+  std::string program_;
+  std::string path_;
+};
+
 int check(const command::Tool& linker, const std::string& program) {
   const ScratchFile relinked;
   std::optional<std::string> text;
@@ -82,6 +124,12 @@ int check(const command::Tool& linker, const std::string& program) {
   Words refusals;
   try {
     refusals = refused_imports(program, map);
+    if (DynamicTable::of(program).defined.contains("malloc")) {
+      refusals.emplace_back(
+          "the program defines its own malloc, where --distribute needs the shared heap: leave "
+          "that "
+          "allocator out of the link");
+    }
     if (const Words found = refused_instructions(program, map); !found.empty()) {
       // The map's addresses are those of the second link.
       const Words named = refused_instructions(relinked.path(), map);
@@ -92,7 +140,6 @@ int check(const command::Tool& linker, const std::string& program) {
   }
   if (refusals.empty()) return 0;
   for (const std::string& refusal : refusals) fmt::print(stderr, "edgedsm: {}\n", refusal);
-  std::filesystem::remove(program);
   return command::status::failure;
 }
 
@@ -100,23 +147,32 @@ int link(const Words& words) {
   command::Tool linker = real_tool("collect2");
   const bool whole_program = !has(words, "-r") && !has(words, "--version") && !has(words, "--help");
   if (whole_program) append(linker.words, our_libraries(has(words, "-shared")));
-  append(linker.words, words);
-  std::erase_if(linker.words, is_replaced);
+  append(linker.words, adapt_libraries(words));
 
   const ScratchFile errors;
   linker.errors = errors.path();
   const int status = linker.run();
+  const std::string program = output_file(words);
+  std::optional<Unchecked> unchecked;
+  if (status == 0 && whole_program && std::filesystem::is_regular_file(program)) {
+    unchecked.emplace(program);
+  }
   const std::string complaints = command::read_file(errors.path());
   fmt::print(stderr, "{}", complaints);
   if (status != 0) explain(complaints);
-  const std::string program = output_file(words);
-  if (status != 0 || !whole_program || !std::filesystem::is_regular_file(program)) return status;
-  return check(linker, program);
+  if (!unchecked) return status;
+
+  if (!has(words, "-shared")) restore_exports(linker, unchecked->path());
+  const int verdict = check(linker, unchecked->path());
+  if (verdict == 0) unchecked->accept();
+  return verdict;
 }
 
 }  // namespace
 }  // namespace edgedsm::toolchain
 
 int main(int argc, char** argv) {
+  // A message that nobody reads then throws, which removes the temporary files.
+  std::signal(SIGPIPE, SIG_IGN);
   return edgedsm::toolchain::run_main(argc, argv, edgedsm::toolchain::link);
 }

@@ -63,7 +63,9 @@ std::string object_at(std::uint64_t address, const std::string& map) {
     std::uint64_t start = 0;
     std::uint64_t bytes = 0;
     std::string file;
-    fields >> std::hex >> start >> bytes >> std::ws;
+    // A symbol's line has a name in place of the size, and that may begin with hexadecimal digits.
+    if ((fields >> std::hex >> start >> std::ws).peek() != '0') continue;
+    fields >> bytes >> std::ws;
     // Sections that are not loaded start at zero.
     if (line.starts_with(' ') && std::getline(fields, file) && start != 0 &&
         address - start < bytes) {

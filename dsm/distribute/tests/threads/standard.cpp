@@ -96,12 +96,17 @@ void waits() {
   std::barrier meeting(threads);
   std::binary_semaphore entry(1);
   std::atomic<int> turn = 0;
+  // The kernel cannot wait on eight bytes, so libstdc++ takes another way.
+  std::atomic<long> wide_turn = threads - 1;
   int total = 0;
   together([&](int number) {
     started.arrive_and_wait();
     for (int seen = 0; (seen = turn) != number;) turn.wait(seen);
     ++turn;
     turn.notify_all();
+    for (long seen = 0; (seen = wide_turn) != number;) wide_turn.wait(seen);
+    --wide_turn;
+    wide_turn.notify_all();
     while (!entry.try_acquire_for(1ms)) {
     }
     ++total;
