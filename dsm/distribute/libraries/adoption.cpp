@@ -9,6 +9,7 @@
 #include "libraries/loader_calls.hpp"
 #include "libraries/machine_code.hpp"
 #include "libraries/membership.hpp"
+#include "linux/process.hpp"
 #include "runtime/runtime.hpp"
 
 namespace edgedsm::distribute {
@@ -43,6 +44,20 @@ void patch(const LoadedObject& object) {
   if (!traps.empty()) all_traps = new Traps{std::move(traps), all_traps};
 }
 
+/// Such code keeps its choice in its variables, where a node whose processor lacks the feature
+/// would find it. Nothing can hide a feature from it.
+void refuse_own_choices(const LoadedObject& object) {
+  // libgfortran chooses only for MATMUL, so it is the callers of that which count.
+  if (object.file_name().starts_with("libgfortran.so")) return;
+  const bool multiplies = object.dynamic().imports("_gfortran_matmul_");
+  if (!multiplies && !asks_for_features(object)) return;
+  fail_with(
+      "{} {} chooses its instructions by the processor's features, but {}: choose hosts that are "
+      "alike, or use a build for one fixed processor",
+      object.file_name().empty() ? "the program" : object.file_name(),
+      multiplies ? "calls Fortran's MATMUL, which" : "has code that", process.unlike_processors);
+}
+
 void share_statics(const Library& library, Bytes view) {
   if (holds(view, library.object.memory_of(*library.object.segment(PT_DYNAMIC)).data())) {
     fail_with("{} has the loader's tables among its variables: link it with -Wl,-z,relro",
@@ -72,6 +87,7 @@ const Library& adopt(const LoadedObject& object, const std::optional<Constructor
 }
 
 void share(const Library& library, bool will_construct) {
+  if (process.unlike_processors != nullptr) refuse_own_choices(library.object);
   bind_loader_calls(library.object);
   if (library.number == 0) return;
   if (library.prebuilt && this_node.nodes > 1) patch(library.object);

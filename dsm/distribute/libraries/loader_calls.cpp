@@ -15,6 +15,7 @@
 #include "libraries/placed_loading.hpp"
 #include "libraries/search_path.hpp"
 #include "pthreads/job_wide.hpp"
+#include "runtime/identity.hpp"
 
 namespace edgedsm::distribute {
 namespace {
@@ -40,7 +41,7 @@ struct Opening {
 
   void** handle = nullptr;
   char* error = nullptr;
-  /// Of the names and addresses of the library and those that it needs.
+  /// Of the names, addresses and builds of the library and those that it needs.
   std::size_t layout = 0;
 };
 
@@ -60,7 +61,8 @@ std::size_t adopt_fresh(Loading& loading, bool will_construct) {
   dlinfo(loading.handle, RTLD_DI_LINKMAP, static_cast<void*>(&root));
   std::string layout;
   for (const LoadedObject& object : programs_part_of(object_of(*root))) {
-    layout += fmt::format("{} {}\n", object.file_name(), object.dlpi_addr);
+    layout += fmt::format("{} {} {}\n", object.file_name(), object.dlpi_addr,
+                          object.file_name().empty() ? "" : describe_build(object));
     const auto fresh = std::ranges::find(loading.fresh, object.dlpi_addr,
                                          [](const auto& each) { return each.object->l_addr; });
     if (fresh == loading.fresh.end()) continue;

@@ -19,6 +19,10 @@ struct Trap {
 /// (sync/rights.hpp), runs the instruction, and jumps back.
 std::vector<Trap> patch_atomic_instructions(const LoadedObject& object);
 
+/// Whether its code finds out which features the processor has, other than through the C library's
+/// own choices.
+bool asks_for_features(const LoadedObject& object);
+
 /// Whether a compiler may have written this instruction for an atomic load.
 bool may_be_atomic_load(const std::byte* instruction);
 

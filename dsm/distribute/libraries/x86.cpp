@@ -92,6 +92,7 @@ class Survey {
   bool is_target(const std::byte* address) const { return targets_[address - segment_.data()]; }
 
   std::vector<Site> sites;
+  bool has_cpuid = false;
 
  private:
   // What lies between the known functions may be assembly with no entry in the table, or constants.
@@ -99,15 +100,19 @@ class Survey {
   void sweep(Bytes code, bool is_function) {
     const std::size_t first_site = sites.size();
     bool unknown_targets = !is_function;
+    bool asks = false;
     Decoded instruction;
     for (; !code.empty() && decode(code, instruction); code = code.subspan(instruction.length)) {
       const std::byte* const target = target_of(instruction, code.data());
       if (holds(segment_, target)) targets_[target - segment_.data()] = true;
       unknown_targets |= instruction.mnemonic == ZYDIS_MNEMONIC_JMP && target == nullptr;
+      asks |= instruction.mnemonic == ZYDIS_MNEMONIC_CPUID;
       if (needs_patch(instruction) && (is_function || is_locked(instruction)))
         sites.push_back({code, false});
     }
-    if (!is_function && !code.empty()) sites.resize(first_site);
+    const bool is_code = is_function || code.empty();
+    if (!is_code) sites.resize(first_site);
+    has_cpuid |= is_code && asks;
     for (Site& site : std::span(sites).subspan(first_site)) site.unknown_targets = unknown_targets;
   }
 
@@ -225,6 +230,13 @@ std::vector<Trap> patch_atomic_instructions(const LoadedObject& object) {
     });
   }
   return traps;
+}
+
+bool asks_for_features(const LoadedObject& object) {
+  return std::ranges::any_of(object.segments(), [&](const Elf64_Phdr& header) {
+    return header.p_type == PT_LOAD && (header.p_flags & PF_X) != 0 &&
+           Survey(object.memory_of(header), Functions(object)).has_cpuid;
+  });
 }
 
 bool may_be_atomic_load(const std::byte* instruction) {

@@ -14,6 +14,7 @@ add_library(threads_programs OBJECT EXCLUDE_FROM_ALL threads/files.c threads/pos
 target_link_libraries(threads_programs PRIVATE edgedsm_headers)
 set_target_properties(threads_programs PROPERTIES UNITY_BUILD OFF)
 edgedsm_pytest(distribute_newer_compilers test_newer_compilers.py)
+edgedsm_pytest(distribute_unlike_hosts test_unlike_hosts.py)
 edgedsm_pytest(distribute_openmp test_openmp.py)
 add_library(openmp_programs OBJECT EXCLUDE_FROM_ALL
   openmp/newer_entries.c openmp/tasks.cpp openmp/teams.c)

@@ -32,6 +32,14 @@ std::string_view DynamicSection::own_name() const {
   return entry(DT_SONAME) != nullptr && relocated ? text(value(DT_SONAME)) : "";
 }
 
+bool DynamicSection::imports(std::string_view start) const {
+  const auto names_it = [&](const Elf64_Rela& relocation) {
+    return std::string_view(symbol(relocation)).starts_with(start);
+  };
+  return std::ranges::any_of(relocations(), names_it) ||
+         std::ranges::any_of(function_relocations(), names_it);
+}
+
 const char* DynamicSection::symbol(const Elf64_Rela& relocation) const {
   const auto* symbols = reinterpret_cast<const Elf64_Sym*>(value(DT_SYMTAB));
   return text(symbols[ELF64_R_SYM(relocation.r_info)].st_name);

@@ -43,6 +43,8 @@ class DynamicSection {
     return reinterpret_cast<std::byte*>(base_ + relocation.r_offset);
   }
   const char* symbol(const Elf64_Rela& relocation) const;
+  /// Whether it refers to a symbol whose name begins so.
+  bool imports(std::string_view start) const;
 
  private:
   std::span<const Elf64_Rela> table(Elf64_Sxword start, Elf64_Sxword size) const {
