@@ -42,12 +42,9 @@ edgedsm_layer(edgedsm_linux linux SEES edgedsm_stats SOURCES
   signals/inheritance.cpp signals/instruction.cpp signals/masks.cpp signals/signal_wrappers.cpp
   signals/signals.cpp start/restart.cpp start/thread_stacks.cpp
   start/processor.cpp
-  libc/bounce.cpp libc/forked_child.cpp
-  libc/file_wrappers.cpp libc/io_wrappers.cpp libc/process_wrappers.cpp libc/stdio_wrappers.cpp)
-# They define the very functions that fortified headers would define inline.
-set_source_files_properties(linux/libc/file_wrappers.cpp linux/libc/io_wrappers.cpp
-  linux/libc/process_wrappers.cpp linux/libc/stdio_wrappers.cpp linux/signals/signal_wrappers.cpp
-  PROPERTIES COMPILE_OPTIONS -U_FORTIFY_SOURCE)
+  libc/argument_sizes.cpp libc/bounce.cpp libc/forked_child.cpp libc/io_wrappers.cpp
+  libc/process_wrappers.cpp libc/stdio_wrappers.cpp libc/system_calls.cpp libc/table_wrappers.cpp)
+include(linux/libc/wrappers.cmake)
 edgedsm_layer(edgedsm_wiring runtime SEES edgedsm_linux SOURCES
   api.cpp common_features.cpp entry.cpp host_limits.cpp identity.cpp read_sampler.cpp spin_watch.cpp
   protocol_library.cpp reporter.cpp right_checks.cpp runtime.cpp supervisor.cpp workers.cpp)

@@ -42,19 +42,22 @@ edgedsm_distribute_part(pthreads SEES core SOURCES
   atomic_waits.cpp
   barriers.cpp c11.cpp exit.cpp futex.cpp keys.cpp mutexes.cpp once.cpp processors.cpp rwlocks.cpp
   semaphores.cpp shared_pointers.cpp threads.cpp)
-edgedsm_distribute_part(io SEES pthreads SOURCES
-  carry.cpp clocks.cpp controls.cpp descriptor_calls.cpp directories.cpp formatted.cpp
-  fortran_start.cpp path_calls.cpp process.cpp process_calls.cpp stdio_calls.cpp
-  signal_calls.cpp spawn.cpp streams.cpp)
+edgedsm_distribute_part(io SEES pthreads malloc SOURCES
+  callbacks.cpp carry.cpp clocks.cpp copies.cpp cxx_mutexes.cpp databases.cpp directories.cpp
+  environment.cpp formatted.cpp fortran_start.cpp locales.cpp memory_stream.cpp messages.cpp
+  process.cpp repeated.cpp results.cpp scanning.cpp signal_calls.cpp streams.cpp system_call.cpp
+  table_calls.cpp variables.cpp)
+# Its functions are weak, and so cannot be in one batch with those that replace them.
+set_source_files_properties(io/table_calls.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-edgedsm_distribute_part(libraries SEES pthreads SOURCES
-  adoption.cpp constructors.cpp editing.cpp functions.cpp loader_calls.cpp membership.cpp
-  placed_loading.cpp search_path.cpp standard_library.cpp x86.cpp)
-target_link_libraries(edgedsm_distribute_libraries PRIVATE edgedsm_records)
+edgedsm_distribute_part(libraries SEES pthreads io SOURCES
+  adoption.cpp constructors.cpp editing.cpp functions.cpp imports.cpp loader_calls.cpp
+  membership.cpp placed_loading.cpp search_path.cpp standard_library.cpp x86.cpp)
+target_link_libraries(edgedsm_distribute_libraries PRIVATE edgedsm_records edgedsm_verdicts)
 # Some of its functions must end in a jump, whatever the build's type.
 set_source_files_properties(libraries/loader_calls.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
-target_link_libraries(edgedsm_distribute PRIVATE ${ZYDIS_LIBRARY})
+target_link_libraries(edgedsm_distribute PRIVATE edgedsm_verdicts ${ZYDIS_LIBRARY})
 
 edgedsm_distribute_part(openmp SEES core SOURCES
   affinity_format.cpp device_memory.cpp devices.cpp

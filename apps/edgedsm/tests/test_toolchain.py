@@ -104,10 +104,8 @@ def test_assembly_that_is_not_understood_is_refused():
     assert "leave out -masm=intel" in refusal("dcc -masm=intel -c count.c")
 
 
-@pytest.mark.parametrize(
-    "names", ["fork pthread_cancel pthread_kill sem_open", "GOMP_unheard_of __kmpc_fork_call"]
-)
-def test_calls_that_are_not_carried_are_refused(names):
+def test_entries_of_openmp_that_we_lack_are_refused():
+    names = "GOMP_unheard_of __kmpc_fork_call"
     declarations = "".join(f"int {name}();" for name in names.split())
     calls = "".join(f"{name}();" for name in names.split())
     Path("main.c").write_text(f"{declarations} int main(void) {{ {calls} }}")

@@ -131,4 +131,17 @@ struct AtStart {
   [[gnu::visibility("hidden")]] static inline constinit const AtStart* first = nullptr;
 };
 
+/// A static one of these has `prepare` called on the private stack of each of the program's threads
+/// as it starts, `main` being the first, and of each thread that runs other nodes' calls.
+struct BeforeThread {
+  explicit BeforeThread(void (*given)()) : prepare(given), next(std::exchange(first, this)) {}
+  static void prepare_all() {
+    for (const BeforeThread* part = first; part != nullptr; part = part->next) part->prepare();
+  }
+
+  void (*prepare)();
+  const BeforeThread* next;
+  [[gnu::visibility("hidden")]] static inline constinit const BeforeThread* first = nullptr;
+};
+
 }  // namespace edgedsm::distribute

@@ -29,7 +29,8 @@ void Errands::wake(Runner& runner) {
   if (!runner.wanted.exchange(true)) runtime_.supervisor.need_threads();
 }
 
-int Errands::send(NodeId to, void (*body)(void*), void* argument, int error) {
+Errands::Outcome Errands::send(NodeId to, void (*body)(void*), void* argument, Callback* callback,
+                               int error) {
   const int worker = runtime_.waiter.this_thread().worker;
   std::unique_lock turn(turn_, std::defer_lock);
   if (worker < 0) turn.lock();
@@ -41,11 +42,11 @@ int Errands::send(NodeId to, void (*body)(void*), void* argument, int error) {
   messenger.release();
   Call call;
   const SignalSet blocked = to == NodeId{0} ? SignalRoutes::mask_for_call() : 0;
-  messenger.send_stamped(to, Request{messenger.caller(call), body, argument, error, worker,
-                                     std::fegetround(), blocked});
-  const auto left = static_cast<int>(messenger.wait(call));
+  messenger.send_stamped(to, Request{messenger.caller(call), body, argument, callback, error,
+                                     worker, std::fegetround(), blocked});
+  const std::uint64_t reply = messenger.wait(call);
   runtime_.protocol.acquire();
-  return left;
+  return {static_cast<int>(reply >> 1), (reply & 1) != 0};
 }
 
 void Errands::create_threads() {
@@ -64,6 +65,11 @@ void Errands::serve(Runner& runner) {
   block_program_signals();
   const SignalStack stack;
   const Running running(Running::runtime);
+  own_runner_ = &runner;
+  for (;;) run_requests(runner);
+}
+
+void Errands::run_requests(Runner& runner) {
   const auto worker = static_cast<int>(&runner - runners_.data());
   const bool takes_signals = this_node.number == 0 && worker < max_workers;
   for (;;) {
@@ -71,29 +77,68 @@ void Errands::serve(Runner& runner) {
     const bool has_request = runner.has_request.exchange(false);
     if (takes_signals) routes_.follow(worker);
     if (!has_request) continue;
-    const Request request = runner.request;
-    if (takes_signals) routes_.adopt_mask(worker, request.blocked_signals);
-    std::fesetround(request.rounding);
+    runner.current = runner.request;
+    if (takes_signals) routes_.adopt_mask(worker, runner.current.blocked_signals);
+    std::fesetround(runner.current.rounding);
     runtime_.protocol.acquire();
-    errno = request.error;
-    request.body(request.argument);
-    const int error = errno;
-    take_queued_signals();  // a handler runs before the call that it interrupts returns
-    runtime_.messenger.release();
-    runtime_.messenger.reply_stamped(request.caller, traffic::other, error);
-    runtime_.fabric.flush();
+    if (!std::exchange(runner.is_prepared, true)) BeforeThread::prepare_all();
+    errno = runner.current.error;
+    if (runner.current.body == nullptr) return;
+    runner.current.body(runner.current.argument);
+    answer(runner.current, false);
   }
+}
+
+void Errands::answer(const Request& request, bool wants_callback) {
+  const std::uint64_t reply =
+      std::uint64_t{static_cast<unsigned>(errno)} << 1 | (wants_callback ? 1 : 0);
+  take_queued_signals();  // a handler runs before the call that it interrupts returns
+  runtime_.messenger.release();
+  runtime_.messenger.reply_stamped(request.caller, traffic::other, reply);
+  runtime_.fabric.flush();
+}
+
+// The callback may make calls of its own, which run here, below the body that waits for it.
+std::optional<Register> Errands::call_back(void* function, const Registers& arguments) {
+  if (own_runner_ == nullptr) return std::nullopt;
+  Callback* const callback = own_runner_->current.callback;
+  invariant(is_shared(callback), "only a call from the program's own code calls it back");
+  *callback = {function, arguments};
+  answer(own_runner_->current, true);
+  run_requests(*own_runner_);
+  return callback->result;
 }
 
 namespace {
 
 void on_node(int node, void (*body)(void*), void* argument) {
   if (this_node.number == node) return on_private_stack([=] { body(argument); });
-  errno = in_runtime(
-      [=, error = errno](Runtime&) { return errands->send(node_id(node), body, argument, error); });
+  Errands::Callback callback;
+  for (;; body = nullptr) {
+    const Errands::Outcome outcome = in_runtime([=, room = &callback, error = errno](Runtime&) {
+      return errands->send(node_id(node), body, argument, room, error);
+    });
+    errno = outcome.error;
+    if (!outcome.wants_callback) return;
+    callback.result = call_with(callback.function, callback.arguments);
+  }
 }
 
 }  // namespace
+
+Register call_program(void* function, const Registers& arguments) {
+  if (in_program()) return call_with(function, arguments);
+  if (const std::optional<Register> result = errands->call_back(function, arguments))
+    return *result;
+  Errands::Callback callback{function, arguments};
+  call_back_on_shared_stack(
+      [](void* given) {
+        auto& own = *static_cast<Errands::Callback*>(given);
+        own.result = call_with(own.function, own.arguments);
+      },
+      &callback);
+  return callback.result;
+}
 
 void on_node_zero(void (*body)(void*), void* argument) { on_node(0, body, argument); }
 

@@ -39,6 +39,7 @@ class Distribution final : public Extension {
     if (edsm_worker() != 0 && this_node.nodes > 1) this_stack.open_guard();
     own_locals.reset(this_node.number);
     own_locals.use();
+    BeforeThread::prepare_all();
     // A handler that the relay runs sees the thread-locals of the thread that got the signal.
     edgedsm_thread_pointer = of_interrupted_thread(edgedsm_thread_pointer);
     std::pair call(body, argument);

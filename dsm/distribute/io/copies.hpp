@@ -1,74 +1,57 @@
-// Stand-ins for a call's buffer, in shared or in private memory.
+// Shared copies of what is private to a node: a call's buffers, and the C library's results.
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstdlib>
 #include <cstring>
 
-#include "base/failure.hpp"
 #include "edgedsm/edgedsm.h"
+#include "linux/libc/copies.hpp"
 
+#pragma GCC visibility push(hidden)
 namespace edgedsm::distribute {
 
-/// Starts with the original's bytes, and gives back at its end what has changed. So the original
-/// may be read-only if the call only reads.
-template <class Room>
-class BufferCopy {
+class SharedRoom {
  public:
-  BufferCopy(void* original, std::size_t bytes) : original_(original), bytes_(bytes) {
-    const int error = errno;
-    data_ = room_.take(bytes);
-    std::memcpy(data_, original, bytes);
-    errno = error;
-  }
-  ~BufferCopy() {
-    const int error = errno;
-    if (std::memcmp(original_, data_, bytes_) != 0) std::memcpy(original_, data_, bytes_);
-    room_.give_back(data_);
-    errno = error;
-  }
-  BufferCopy(const BufferCopy&) = delete;
-  BufferCopy& operator=(const BufferCopy&) = delete;
+  explicit SharedRoom(std::size_t bytes) : data_(edsm_malloc(std::max<std::size_t>(bytes, 1))) {}
+  ~SharedRoom() { edsm_free(data_); }
+  SharedRoom(const SharedRoom&) = delete;
+  SharedRoom& operator=(const SharedRoom&) = delete;
 
   void* data() const { return data_; }
 
  private:
-  void* original_;
-  std::size_t bytes_;
-  Room room_;
   void* data_;
 };
-
-struct SharedRoom {
-  static void* take(std::size_t bytes) { return edsm_malloc(std::max<std::size_t>(bytes, 1)); }
-  static void give_back(void* data) { edsm_free(data); }
-};
-
-/// For use on a private stack. A small copy needs no malloc, which a signal handler must not call.
-class PrivateRoom {
- public:
-  void* take(std::size_t bytes) {
-    void* const data = bytes <= small_.size() ? small_.data() : std::malloc(bytes);
-    if (data == nullptr) fail_with("no room for a private copy of {} shared bytes", bytes);
-    return data;
-  }
-  void give_back(void* data) {
-    if (data != small_.data()) std::free(data);
-  }
-
- private:
-  alignas(std::max_align_t) std::array<char, 256> small_;
-};
-
 using SharedCopy = BufferCopy<SharedRoom>;
-using PrivateCopy = BufferCopy<PrivateRoom>;
 
-/// The program may free it.
-inline char* shared_text(const char* text) {
-  const std::size_t bytes = std::strlen(text) + 1;
-  return static_cast<char*>(std::memcpy(edsm_malloc(bytes), text, bytes));
+/// Replaces a private block of `malloc`'s with a shared one that the program may free. Leaves null
+/// and a shared block as they are.
+void* shared_block(void* block);
+template <class T>
+void share_block(T*& block) {
+  block = static_cast<T*>(shared_block(static_cast<void*>(block)));
 }
 
+/// A copy that is never freed. Equal bytes share one, so a loop of calls does not fill the heap.
+void* lasting_bytes(const void* data, std::size_t bytes);
+/// The same for a string, unless it is null or in the program's own memory.
+char* lasting_copy(const char* text);
+
+/// Stands in for a static buffer of the C library's, which the next call overwrites. Each thread
+/// has its own, and it lasts for as long as the thread's worker.
+class ReusedBlock {
+ public:
+  /// Forgets its contents if it has to grow.
+  void* with_room(std::size_t bytes);
+  void* holding(const void* data, std::size_t bytes) {
+    return std::memcpy(with_room(bytes), data, bytes);
+  }
+  std::size_t bytes() const { return bytes_; }
+
+ private:
+  void* data_ = nullptr;
+  std::size_t bytes_ = 0;
+};
+
 }  // namespace edgedsm::distribute
+#pragma GCC visibility pop

@@ -1,4 +1,4 @@
-// The printf and scanf families, and the calls that imply a stream.
+// The printf family, and the calls that imply a stream.
 //
 // Text is formatted on the caller's node, where its arguments are sure to be readable, and only
 // the result is carried.
@@ -10,11 +10,11 @@
 #include <cstdio>
 #include <cstring>
 #include <cwchar>
-#include <string_view>
 
 #include "io/carry.hpp"
 #include "io/copies.hpp"
-#include "io/streams.hpp"
+#include "io/define.hpp"
+#include "io/variables.hpp"
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
@@ -60,39 +60,6 @@ int print(auto target, int checks, const char* format, va_list arguments) {
   return done ? length : -1;
 }
 
-/// As in %ms, for which node 0's C library would allocate a private block.
-bool allocates(std::string_view format) {
-  for (std::size_t at = format.find('%'); at != std::string_view::npos;
-       at = format.find('%', at + 1)) {
-    at = format.find_first_not_of("0123456789$'", at + 1);
-    if (at == std::string_view::npos) break;
-    if (format[at] == 'm') return true;
-  }
-  return false;
-}
-
-/// Outside the template, in which GCC 16 crashes on it.
-constexpr Signature scan_signature() {
-  using namespace parameters;
-  return {Where::node_zero, Result::value, {stream, direct(text), kept}};
-}
-
-template <SymbolName name>
-int scan(FILE* source, const char* format, va_list arguments) {
-  static constexpr Signature signature = scan_signature();
-  if (must_carry() && allocates(format))
-    fail("scanf's %m is not carried across nodes: use getline");
-  const auto call = [](FILE* from, const char* pattern, va_list* rest) {
-    return reinterpret_cast<decltype(&vfscanf)>(NextSymbol<name>::get())(from, pattern, *rest);
-  };
-  va_list copy;
-  va_copy(copy, arguments);
-  const Register result = carry(name.text, reinterpret_cast<void*>(+call), signature,
-                                registers_of(source, format, &copy));
-  va_end(copy);
-  return static_cast<int>(result);
-}
-
 /// On node 0. The C library would grow the buffer with private memory.
 ssize_t read_line(char** line, std::size_t* room, int delimiter, FILE* source) {
   if (!is_shared(static_cast<void*>(line)) || this_node.nodes == 1)
@@ -115,59 +82,31 @@ ssize_t read_line(char** line, std::size_t* room, int delimiter, FILE* source) {
 
 }  // namespace
 
-/// Defines `name` with these parameters. <stdio.h> defines some of them inline, and gives others
-/// another name.
-#define DEFINE(type, name, ...)                                \
-  extern "C" type stand_in_##name(__VA_ARGS__) __asm__(#name); \
-  type stand_in_##name(__VA_ARGS__)
-
-/// Defines the variadic `name`, and `v_name` which takes a `va_list`, as `call` on `rest`.
-#define DEFINE_BOTH(name, v_name, call, ...)                      \
-  DEFINE(int, v_name, __VA_ARGS__, va_list rest) { return call; } \
-  DEFINE_VARIADIC(name, call, __VA_ARGS__)
-#define DEFINE_VARIADIC(name, call, ...) \
-  DEFINE(int, name, __VA_ARGS__, ...) {  \
-    va_list rest;                        \
-    va_start(rest, format);              \
-    const int result = call;             \
-    va_end(rest);                        \
-    return result;                       \
-  }
-
-DEFINE_BOTH(printf, vprintf, print(stdout, 0, format, rest), const char* format)
+DEFINE_BOTH(printf, vprintf, print(program_stdout(), 0, format, rest), const char* format)
 DEFINE_BOTH(fprintf, vfprintf, print(to, 0, format, rest), FILE* to, const char* format)
 DEFINE_BOTH(dprintf, vdprintf, print(to, 0, format, rest), int to, const char* format)
-DEFINE_BOTH(__printf_chk, __vprintf_chk, print(stdout, checks, format, rest), int checks,
+DEFINE_BOTH(__printf_chk, __vprintf_chk, print(program_stdout(), checks, format, rest), int checks,
             const char* format)
 DEFINE_BOTH(__fprintf_chk, __vfprintf_chk, print(to, checks, format, rest), FILE* to, int checks,
             const char* format)
 DEFINE_BOTH(__dprintf_chk, __vdprintf_chk, print(to, checks, format, rest), int to, int checks,
             const char* format)
 
-#define DEFINE_SCANS(prefix)                                                                \
-  DEFINE_BOTH(prefix##scanf, prefix##vscanf, scan<#prefix "vfscanf">(stdin, format, rest),  \
-              const char* format)                                                           \
-  DEFINE_BOTH(prefix##fscanf, prefix##vfscanf, scan<#prefix "vfscanf">(from, format, rest), \
-              FILE* from, const char* format)
-DEFINE_SCANS()
-DEFINE_SCANS(__isoc99_)
-#if __GLIBC_PREREQ(2, 38)
-DEFINE_SCANS(__isoc23_)
-#endif
-
-DEFINE_BOTH(wprintf, vwprintf, vfwprintf(stdout, format, rest), const wchar_t* format)
-DEFINE_BOTH(__wprintf_chk, __vwprintf_chk, __vfwprintf_chk(stdout, checks, format, rest),
+DEFINE_BOTH(wprintf, vwprintf, vfwprintf(program_stdout(), format, rest), const wchar_t* format)
+DEFINE_BOTH(__wprintf_chk, __vwprintf_chk, __vfwprintf_chk(program_stdout(), checks, format, rest),
             int checks, const wchar_t* format)
 DEFINE_VARIADIC(fwprintf, vfwprintf(to, format, rest), FILE* to, const wchar_t* format)
 DEFINE_VARIADIC(__fwprintf_chk, __vfwprintf_chk(to, checks, format, rest), FILE* to, int checks,
                 const wchar_t* format)
-DEFINE_BOTH(__isoc99_wscanf, __isoc99_vwscanf, vfwscanf(stdin, format, rest), const wchar_t* format)
-DEFINE_VARIADIC(__isoc99_fwscanf, vfwscanf(from, format, rest), FILE* from, const wchar_t* format)
 
-DEFINE(int, getchar, void) { return fgetc(stdin); }
-DEFINE(int, getchar_unlocked, void) { return fgetc(stdin); }
-DEFINE(int, putchar, int byte) { return fputc(byte, stdout); }
-DEFINE(int, putchar_unlocked, int byte) { return fputc(byte, stdout); }
+DEFINE(wint_t, getwchar, void) { return fgetwc(program_stdin()); }
+DEFINE(wint_t, getwchar_unlocked, void) { return fgetwc(program_stdin()); }
+DEFINE(wint_t, putwchar, wchar_t letter) { return fputwc(letter, program_stdout()); }
+DEFINE(wint_t, putwchar_unlocked, wchar_t letter) { return fputwc(letter, program_stdout()); }
+DEFINE(int, getchar, void) { return fgetc(program_stdin()); }
+DEFINE(int, getchar_unlocked, void) { return fgetc(program_stdin()); }
+DEFINE(int, putchar, int byte) { return fputc(byte, program_stdout()); }
+DEFINE(int, putchar_unlocked, int byte) { return fputc(byte, program_stdout()); }
 DEFINE(int, puts, const char* line) {
   static constexpr Signature signature{
       Where::node_zero, Result::value, {parameters::text, parameters::stream}};
@@ -175,8 +114,8 @@ DEFINE(int, puts, const char* line) {
     if (to == stdout) return EDGEDSM_NEXT(puts)(text);
     return fputs(text, to) < 0 ? EOF : fputc('\n', to);
   };
-  return static_cast<int>(
-      carry("puts", reinterpret_cast<void*>(+call), signature, registers_of(line, stdout)));
+  return static_cast<int>(carry("puts", reinterpret_cast<void*>(+call), signature,
+                                registers_of(line, program_stdout())));
 }
 
 DEFINE(ssize_t, getdelim, char** line, std::size_t* room, int delimiter, FILE* source) {

@@ -46,29 +46,6 @@ void notify_on_programs_thread(sigval notification) {
 
 }  // namespace
 
-// SA_RESETHAND changes the action where the signal is taken, so only node 0 knows the old one.
-ON_NODE_ZERO(sigaction, value, object<struct sigaction>, object<struct sigaction>)
-ON_NODE_ZERO(signal, value)
-ON_NODE_ZERO(__sysv_signal, value)
-ON_NODE_ZERO(kill, value)
-ON_NODE_ZERO(killpg, value)
-ON_NODE_ZERO(sigqueue, value)
-ON_NODE_ZERO(pause, value)
-ON_NODE_ZERO(sigsuspend, object<sigset_t>)
-ON_NODE_ZERO(sigpending, object<sigset_t>)
-ON_NODE_ZERO(sigwait, object<sigset_t>, object<int>)
-ON_NODE_ZERO(sigwaitinfo, object<sigset_t>, object<siginfo_t>)
-ON_NODE_ZERO(sigtimedwait, object<sigset_t>, object<siginfo_t>, object<timespec>)
-ON_NODE_ZERO(signalfd, value, object<sigset_t>)
-ON_NODE_ZERO(alarm, value)
-ON_NODE_ZERO(ualarm, value)
-ON_NODE_ZERO(getitimer, value, object<itimerval>)
-ON_NODE_ZERO(setitimer, value, object<itimerval>, object<itimerval>)
-ON_NODE_ZERO(timer_delete, value)
-ON_NODE_ZERO(timer_getoverrun, value)
-ON_NODE_ZERO(timer_gettime, value, object<itimerspec>)
-ON_NODE_ZERO(timer_settime, value, value, object<itimerspec>, object<itimerspec>)
-
 }  // namespace edgedsm::distribute
 
 using namespace edgedsm;

@@ -7,6 +7,8 @@
 #include <istream>
 #include <ostream>
 
+#include "shared_cells.hpp"
+
 #define ROOM_FOR(name, type, symbol) \
   [[gnu::section(".data")]] alignas(type) char edgedsm_##name[sizeof(type)] __asm__(symbol)
 
@@ -20,3 +22,6 @@ ROOM_FOR(wcout, std::wostream, "_ZSt5wcout");
 ROOM_FOR(wcerr, std::wostream, "_ZSt5wcerr");
 ROOM_FOR(wclog, std::wostream, "_ZSt5wclog");
 // NOLINTEND(modernize-avoid-c-arrays)
+
+// The program's view of the C library's variables, such as `stdout`; see variables.hpp.
+[[gnu::section(".data")]] edgedsm::distribute::SharedCells edgedsm_shared_cells;

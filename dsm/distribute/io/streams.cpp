@@ -29,7 +29,7 @@ struct StandardLocks {
 
 constexpr int end_and_error = _IO_EOF_SEEN | _IO_ERR_SEEN;
 
-/// As they were at the start, since a program may assign to `stdout`.
+/// As they were at the start.
 const std::array<const FILE*, 3> standard_streams{stdin, stdout, stderr};
 
 StreamHandle& whole_of(FILE* handle) {

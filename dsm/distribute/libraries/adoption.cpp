@@ -6,6 +6,7 @@
 
 #include "core/core.hpp"
 #include "libraries/editing.hpp"
+#include "libraries/imports.hpp"
 #include "libraries/loader_calls.hpp"
 #include "libraries/machine_code.hpp"
 #include "libraries/membership.hpp"
@@ -88,6 +89,7 @@ const Library& adopt(const LoadedObject& object, const std::optional<Constructor
 
 void share(const Library& library, bool will_construct) {
   if (process.unlike_processors != nullptr) refuse_own_choices(library.object);
+  check_imports(library.object);
   bind_loader_calls(library.object);
   if (library.number == 0) return;
   if (library.prebuilt && this_node.nodes > 1) patch(library.object);

@@ -1,15 +1,11 @@
 // Futexes on shared words. libstdc++ builds futures, latches, semaphores and atomic waits on them.
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "pthreads/futex.hpp"
 
-#include <algorithm>
-#include <array>
+#include <linux/futex.h>
+
 #include <cerrno>
-#include <cstdarg>
 
 #include "edgedsm/edgedsm.h"
-#include "linux/next_symbol.hpp"
 #include "pthreads/monitor.hpp"
 
 using namespace edgedsm;
@@ -49,26 +45,11 @@ int futex(const void* word, int operation, std::uint32_t value, const timespec* 
   }
 }
 
-/// Calls that use neither a descriptor nor a path, and so mean the same on any node.
-constexpr std::array local_calls{SYS_futex,       SYS_gettid,    SYS_getcpu,
-                                 SYS_sched_yield, SYS_getrandom, SYS_clock_gettime};
-
 }  // namespace
 
-extern "C" long syscall(long number, ...) noexcept {
-  std::array<long, 6> given{};
-  va_list rest;
-  va_start(rest, number);
-  for (long& argument : given) argument = va_arg(rest, long);
-  va_end(rest);
-  if (const auto* const word = reinterpret_cast<const void*>(given[0]);
-      number == SYS_futex && is_shared(word)) {
-    const int error = futex(word, static_cast<int>(given[1]), static_cast<std::uint32_t>(given[2]),
-                            reinterpret_cast<const timespec*>(given[3]));
-    if (error != 0) errno = error;
-    return error != 0 ? -1 : 0;
-  }
-  if (in_program() && this_node.number != 0 && std::ranges::count(local_calls, number) == 0)
-    fail_with("syscall({}) is not carried to node 0: call the C library's function for it", number);
-  return EDGEDSM_NEXT(syscall)(number, given[0], given[1], given[2], given[3], given[4], given[5]);
+long edgedsm::distribute::shared_futex(const void* word, int operation, std::uint32_t value,
+                                       const timespec* time) {
+  const int error = futex(word, operation, value, time);
+  if (error != 0) errno = error;
+  return error != 0 ? -1 : 0;
 }

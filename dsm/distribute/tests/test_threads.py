@@ -114,8 +114,6 @@ def test_a_node_whose_clock_is_far_off_tells_the_time_of_node_0(build, tmp_path)
     ("name", "message"),
     [
         ("mapping_to_write", "MAP_SHARED and PROT_WRITE"),
-        ("walk", "glob is not carried"),
-        ("raw_call", "is not carried to node 0"),
         ("private_argument", "putenv runs on node 0, and cannot take"),
     ],
 )

@@ -8,13 +8,18 @@
 #include <cstddef>
 #include <cstring>
 
+#include "linux/libc/signature.hpp"
 #include "linux/next_symbol.hpp"
 
 #pragma GCC visibility push(hidden)
 namespace edgedsm::bounce {
 
-/// Safe in a signal handler, and before the runtime is up.
+/// Whether its page may be protected. Safe in a signal handler, and before the runtime is up.
 bool is_shared(const volatile void* address);
+
+/// Makes a call of the tables, with a private copy of each argument that needs one.
+Register call_as_described(const char* name, void* function, const Signature& signature,
+                           const Registers& given);
 
 /// Private memory that does not come from malloc, so that `write` stays safe in a signal handler.
 class Buffer {

@@ -3,6 +3,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <climits>
 #include <span>
 
@@ -74,6 +75,27 @@ msghdr with_parts(msghdr message, const iovec* parts, std::size_t count) {
 /// The room for an address that a call returns.
 auto address_room(sockaddr* address, const socklen_t* bytes) {
   return in_out(address, is_shared(address) && bytes != nullptr ? *bytes : 0);
+}
+
+bool any_is_shared(const mmsghdr* messages, unsigned count) {
+  const auto shared_part = [](const iovec& part) { return is_shared(part.iov_base); };
+  const auto shared = [&](const mmsghdr& each) {
+    const msghdr& message = each.msg_hdr;
+    return is_shared(message.msg_name) || is_shared(message.msg_control) ||
+           is_shared(message.msg_iov) ||
+           std::ranges::any_of(std::span(message.msg_iov, message.msg_iovlen), shared_part);
+  };
+  return is_shared(messages) || std::ranges::any_of(std::span(messages, count), shared);
+}
+
+/// `transfer(message, first)` moves one message. An error counts only if it is the first one's.
+int transfer_each(mmsghdr* messages, unsigned count, auto transfer) {
+  for (unsigned done = 0; done < count; ++done) {
+    const ssize_t bytes = transfer(messages[done].msg_hdr, done == 0);
+    if (bytes < 0) return done != 0 ? static_cast<int>(done) : -1;
+    messages[done].msg_len = static_cast<unsigned>(bytes);
+  }
+  return static_cast<int>(count);
 }
 
 }  // namespace
@@ -164,17 +186,26 @@ ssize_t recvmsg(int socket, msghdr* message, int flags) {
                         receive_parts);
 }
 
-int bind(int socket, const sockaddr* address, socklen_t bytes) noexcept {
-  return EDGEDSM_BOUNCE(bind, socket, in(address, bytes), bytes);
+int sendmmsg(int socket, mmsghdr* messages, unsigned count, int flags) {
+  if (!any_is_shared(messages, count))
+    return EDGEDSM_NEXT(sendmmsg)(socket, messages, count, flags);
+  return transfer_each(messages, count,
+                       [&](msghdr& message, bool) { return sendmsg(socket, &message, flags); });
 }
-int connect(int socket, const sockaddr* address, socklen_t bytes) {
-  return EDGEDSM_BOUNCE(connect, socket, in(address, bytes), bytes);
-}
-int accept(int socket, sockaddr* peer, socklen_t* bytes) {
-  return EDGEDSM_BOUNCE(accept, socket, address_room(peer, bytes), in_out(bytes));
-}
-int accept4(int socket, sockaddr* peer, socklen_t* bytes, int flags) {
-  return EDGEDSM_BOUNCE(accept4, socket, address_room(peer, bytes), in_out(bytes), flags);
+
+// The kernel too looks at the time only between messages.
+int recvmmsg(int socket, mmsghdr* messages, unsigned count, int flags, timespec* limit) {
+  if (!any_is_shared(messages, count))
+    return EDGEDSM_BOUNCE(recvmmsg, socket, messages, count, flags, in_out(limit));
+  using namespace std::chrono;
+  const auto start = steady_clock::now();
+  return transfer_each(messages, count, [&](msghdr& message, bool first) -> ssize_t {
+    if (!first && limit != nullptr &&
+        steady_clock::now() - start >= seconds(limit->tv_sec) + nanoseconds(limit->tv_nsec))
+      return -1;
+    const bool waits = first || (flags & MSG_WAITFORONE) == 0;
+    return recvmsg(socket, &message, (flags & ~MSG_WAITFORONE) | (waits ? 0 : MSG_DONTWAIT));
+  });
 }
 
 // What _FORTIFY_SOURCE calls: `room` is the size of the buffer.

@@ -1,19 +1,15 @@
 // Clocks, resources, children and threads, as the program sees them.
-#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <spawn.h>
 #include <sys/random.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/time.h>
-#include <sys/times.h>
-#include <sys/utsname.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <cstdlib>
 #include <ctime>
+#include <string>
+#include <vector>
 
 #include "linux/libc/bounce.hpp"
 #include "linux/process.hpp"
@@ -40,9 +36,28 @@ class Processors {
 
 const Processors processors_at_start;
 
+/// An array of strings that ends with null, or a private copy if any of it is shared.
+class PrivateWords {
+ public:
+  explicit PrivateWords(char* const* words) : words_(words) {
+    std::size_t count = 0;
+    while (words != nullptr && words[count] != nullptr) ++count;
+    if (!is_shared(words) && std::none_of(words, words + count, is_shared)) return;
+    texts_.assign(words, words + count);
+    for (std::string& each : texts_) pointers_.push_back(each.data());
+    pointers_.push_back(nullptr);
+    words_ = pointers_.data();
+  }
+  char* const* get() const { return words_; }
+
+ private:
+  char* const* words_;
+  std::vector<std::string> texts_;
+  std::vector<char*> pointers_;
+};
+
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
 
 // A thread inherits its creator's processors, and a worker may be bound to a single core. The
@@ -69,19 +84,6 @@ int clock_gettime(clockid_t clock, timespec* now) noexcept {
   if (result == 0) *now = read;
   return result;
 }
-int gettimeofday(timeval* now, void* zone) noexcept {
-  return EDGEDSM_BOUNCE(gettimeofday, in_out(now), in_out(zone, sizeof(struct timezone)));
-}
-int nanosleep(const timespec* time, timespec* left) {
-  return EDGEDSM_BOUNCE(nanosleep, in(time), in_out(left));
-}
-int clock_nanosleep(clockid_t clock, int flags, const timespec* time, timespec* left) {
-  return EDGEDSM_BOUNCE(clock_nanosleep, clock, flags, in(time), in_out(left));
-}
-clock_t times(tms* used) noexcept { return EDGEDSM_BOUNCE(times, in_out(used)); }
-int getrusage(int who, rusage* used) noexcept {
-  return EDGEDSM_BOUNCE(getrusage, who, in_out(used));
-}
 // AddressSanitizer calls this before it has mapped its shadow, without which checked code crashes.
 [[gnu::no_sanitize_address]] int getrlimit(int resource, rlimit* limit) noexcept {
   if (edgedsm::process.memory == nullptr) {
@@ -89,46 +91,19 @@ int getrusage(int who, rusage* used) noexcept {
   }
   return EDGEDSM_BOUNCE(getrlimit, resource, in_out(limit));
 }
-int getrlimit64(int resource, rlimit64* limit) noexcept {
-  return EDGEDSM_BOUNCE(getrlimit64, resource, in_out(limit));
-}
-int uname(utsname* names) noexcept { return EDGEDSM_BOUNCE(uname, in_out(names)); }
 ssize_t getrandom(void* data, size_t bytes, unsigned flags) {
   return EDGEDSM_BOUNCE(getrandom, out(data, bytes), bytes, flags);
 }
 
-int pipe(int ends[2]) noexcept { return EDGEDSM_BOUNCE(pipe, in_out(ends, 2 * sizeof(int))); }
-int pipe2(int ends[2], int flags) noexcept {
-  return EDGEDSM_BOUNCE(pipe2, in_out(ends, 2 * sizeof(int)), flags);
-}
-int socketpair(int domain, int type, int protocol, int ends[2]) noexcept {
-  return EDGEDSM_BOUNCE(socketpair, domain, type, protocol, in_out(ends, 2 * sizeof(int)));
-}
-
-// The C library's header declares the array write-only, though the call reads it.
-#pragma GCC diagnostic push
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
-int poll(pollfd* files, nfds_t count, int timeout_ms) {
-  return EDGEDSM_BOUNCE(poll, in_out(files, count * sizeof(pollfd)), count, timeout_ms);
-}
-#pragma GCC diagnostic pop
-
-[[noreturn]] void __chk_fail();
-int __poll_chk(pollfd* files, nfds_t count, int timeout_ms, size_t room) {
-  if (count > room / sizeof(pollfd)) __chk_fail();
-  return poll(files, count, timeout_ms);
-}
-
-int system(const char* command) { return EDGEDSM_BOUNCE(system, text(command)); }
-FILE* popen(const char* command, const char* mode) {
-  return EDGEDSM_BOUNCE(popen, text(command), mode);
-}
-pid_t wait(int* status) { return EDGEDSM_BOUNCE(wait, in_out(status)); }
-pid_t waitpid(pid_t child, int* status, int options) {
-  return EDGEDSM_BOUNCE(waitpid, child, in_out(status), options);
-}
+// The C library blocks every signal while it starts a child, so nothing may fault meanwhile.
+#define WRAP_SPAWN(name)                                                                   \
+  int name(pid_t* child, const char* path, const posix_spawn_file_actions_t* actions,      \
+           const posix_spawnattr_t* attributes, char* const* arguments,                    \
+           char* const* environment) {                                                     \
+    return EDGEDSM_BOUNCE(name, in_out(child), text(path), in(actions), in(attributes),    \
+                          PrivateWords(arguments).get(), PrivateWords(environment).get()); \
+  }
+WRAP_SPAWN(posix_spawn)
+WRAP_SPAWN(posix_spawnp)
 
 }  // extern "C"
-// NOLINTEND(bugprone-reserved-identifier)

@@ -1,6 +1,6 @@
 foreach(name library_calls library_calls_fortified)
   add_executable(${name} library_calls.cpp)
-  target_link_libraries(${name} PRIVATE edgedsm_runtime Threads::Threads)
+  target_link_libraries(${name} PRIVATE edgedsm_runtime Threads::Threads ${CMAKE_DL_LIBS})
   target_compile_options(${name} PRIVATE -O1 -U_FORTIFY_SOURCE)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endforeach()

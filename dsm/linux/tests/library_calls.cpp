@@ -1,9 +1,13 @@
 // Calls the C and C++ libraries with arguments in shared pages that are protected at that moment.
 // `library_calls GROUP` needs two nodes, and writes to the working folder.
 #include <dirent.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
+#include <spawn.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -43,6 +47,11 @@ void check(bool holds, const char* condition, int line) {
   std::exit(1);
 }
 
+bool kernel_refuses(const char* path) {
+  void* const unwrapped = dlsym(dlopen("libc.so.6", RTLD_LAZY), "access");
+  return reinterpret_cast<decltype(&access)>(unwrapped)(path, F_OK) == -1 && errno == EFAULT;
+}
+
 /// A shared copy that the other node has just written, so that the kernel refuses it here.
 char* cold(std::string_view bytes) {
   const std::size_t size = bytes.size() + 1;
@@ -52,7 +61,7 @@ char* cold(std::string_view bytes) {
   edgedsm::run(2, [=](int worker) {
     if (worker == 1) std::memcpy(copy, staged, size);
   });
-  CHECK(syscall(SYS_faccessat, AT_FDCWD, copy, F_OK) == -1 && errno == EFAULT);
+  CHECK(kernel_refuses(copy));
   return copy;
 }
 
@@ -115,7 +124,7 @@ void fortified() {
   alignas(4096) static std::array<char, 1 << 16> fixed;
   const auto chill = [] {
     edgedsm::run(2, [](int worker) { worker == 1 ? fixed.fill('?') : void(); });
-    CHECK(syscall(SYS_faccessat, AT_FDCWD, fixed.data(), F_OK) == -1 && errno == EFAULT);
+    CHECK(kernel_refuses(fixed.data()));
   };
   const std::string text = long_text().substr(0, fixed.size());
   std::ofstream("data") << text;
@@ -250,6 +259,18 @@ void process() {
   CHECK(uname(names) == 0 && names->sysname == std::string("Linux"));
   CHECK(getrandom(room(16), 16, 0) == 16);
   CHECK(pipe(reinterpret_cast<int*>(room(2 * sizeof(int)))) == 0);
+  CHECK(prlimit(0, RLIMIT_STACK, nullptr, room_for<rlimit>()) == 0);
+  CHECK(prctl(PR_GET_NAME, room(16)) == 0 && syscall(SYS_getrandom, room(16), 16, 0) == 16);
+  CHECK(select(1, cold_copy(fd_set{}), nullptr, nullptr, cold_copy(timeval{})) == 0);
+  std::array<int, 2> ends{};
+  const iovec part{cold("abc"), 3};
+  CHECK(pipe(ends.data()) == 0 && syscall(SYS_writev, ends[1], cold_copy(part), 1) == 3);
+  int* waiting = room_for<int>();
+  CHECK(ioctl(ends[0], FIONREAD, waiting) == 0 && *waiting == 3);
+  pid_t* spawned = room_for<pid_t>();
+  const std::array<char*, 2> words{cold("true"), nullptr};
+  CHECK(posix_spawnp(spawned, words[0], nullptr, nullptr, cold_copy(words)->data(), environ) == 0);
+  CHECK(waitpid(*spawned, waiting, 0) == *spawned && *waiting == 0);
 
   // NOLINTBEGIN(bugprone-command-processor)
   CHECK(std::system(cold("exit 3")) == 3 << 8);

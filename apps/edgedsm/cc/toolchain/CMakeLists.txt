@@ -22,8 +22,9 @@ endfunction()
 edgedsm_assembler(edgedsm_assembler everything ${folder})
 edgedsm_assembler(edgedsm_flag_assembler flags ${folder}/flags)
 
-add_executable(edgedsm_linker exports.cpp linker.cpp refused_imports.cpp refused_instructions.cpp)
-target_link_libraries(edgedsm_linker PRIVATE edgedsm_elf edgedsm_stand_in)
+add_executable(edgedsm_linker disassembly.cpp exports.cpp import_warnings.cpp linker.cpp
+  refused_imports.cpp refused_instructions.cpp)
+target_link_libraries(edgedsm_linker PRIVATE edgedsm_elf edgedsm_stand_in edgedsm_verdicts)
 target_compile_options(edgedsm_linker PRIVATE -O1)
 set_target_properties(edgedsm_linker PROPERTIES OUTPUT_NAME collect2 RUNTIME_OUTPUT_DIRECTORY ${folder})
 

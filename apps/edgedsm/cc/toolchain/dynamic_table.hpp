@@ -1,6 +1,7 @@
 // What a linked file offers to the dynamic linker, and asks of it.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 
@@ -14,6 +15,13 @@ struct DynamicTable {
   std::set<std::string> defined;
   /// Without the weak ones.
   std::set<std::string> imported;
+
+  struct Origin {
+    std::string library;
+    std::string version;
+  };
+  /// For each of `imported` that asks for a version.
+  std::map<std::string, Origin> origins;
 };
 
 }  // namespace edgedsm::toolchain

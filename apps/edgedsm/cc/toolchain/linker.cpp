@@ -123,6 +123,8 @@ int check(const command::Tool& linker, const std::string& program) {
   };
   Words refusals;
   try {
+    for (const std::string& warning : import_warnings(program, map, relinked.path()))
+      fmt::print(stderr, "edgedsm: {}\n", warning);
     refusals = refused_imports(program, map);
     if (DynamicTable::of(program).defined.contains("malloc")) {
       refusals.emplace_back(

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdint>
-#include <sstream>
 #include <utility>
 
+#include "cc/toolchain/disassembly.hpp"
 #include "cc/toolchain/marker.hpp"
 #include "cc/toolchain/refusals.hpp"
 
@@ -55,55 +54,25 @@ std::string tidied(std::string_view text) {
   return result;
 }
 
-/// The map has a line "[SECTION] ADDRESS SIZE FILE" for each piece of code.
-std::string object_at(std::uint64_t address, const std::string& map) {
-  std::istringstream lines(map);
-  for (std::string line; std::getline(lines, line);) {
-    std::istringstream fields(line.substr(std::min(line.find(" 0x"), line.size())));
-    std::uint64_t start = 0;
-    std::uint64_t bytes = 0;
-    std::string file;
-    // A symbol's line has a name in place of the size, and that may begin with hexadecimal digits.
-    if ((fields >> std::hex >> start >> std::ws).peek() != '0') continue;
-    fields >> bytes >> std::ws;
-    // Sections that are not loaded start at zero.
-    if (line.starts_with(' ') && std::getline(fields, file) && start != 0 &&
-        address - start < bytes) {
-      return file;
-    }
-  }
-  return "an unknown object";
-}
-
 }  // namespace
 
 Words refused_instructions(const std::string& program, const LinkMap& map) {
-  std::istringstream lines(
-      output_of({.words = {"objdump", "-d", "-C", "--no-show-raw-insn", "--", program},
-                 .advice = "install binutils"}));
   constexpr std::size_t most_refusals = 10;
   Words refusals;
-  std::string function;
   bool vouched = false;
-  bool named = false;
-  for (std::string line; std::getline(lines, line) && refusals.size() < most_refusals;) {
-    if (line.ends_with(">:") && !line.starts_with(' ')) {
-      function = line.substr(line.find('<') + 1);
-      function.resize(function.size() - 2);
-      named = false;
-    }
-    const std::size_t colon = line.find(":\t");
-    if (colon == line.npos) continue;
-    const std::string text = tidied(std::string_view(line).substr(colon + 2));
-    if (std::exchange(vouched, text == marker) || named) continue;
+  std::string named;
+  for_each_instruction(program, [&](const Instruction& instruction) {
+    const std::string text = tidied(instruction.text);
+    if (std::exchange(vouched, text == marker) || named == instruction.function) return;
+    if (refusals.size() == most_refusals) return;
     const bool atomic = is_atomic(text);
-    if (!atomic && !reads_thread_pointer(text)) continue;
-    named = true;
+    if (!atomic && !reads_thread_pointer(text)) return;
+    named = instruction.function;
     refusals.push_back(fmt::format("{}: '{}' has {} '{}', which would act on one node's copy alone",
-                                   object_at(std::stoull(line, nullptr, 16), map()), function,
+                                   object_at(instruction.address, map()), instruction.function,
                                    atomic ? "the atomic instruction" : "the thread-local access",
                                    text));
-  }
+  });
   if (!refusals.empty()) {
     refusals.emplace_back(
         "compile such code with --distribute too, and give it no tls_model of its own; write "

@@ -110,8 +110,8 @@ void library_blocks() {
   });
 }
 
-/// The C library's stream is private, and the runtime says so.
-void private_block() { edsm_prefetch(std::strerror(9999), 1); }
+/// The C library's `errno` is private, and the runtime says so.
+void private_block() { edsm_prefetch(&errno, 1); }
 
 void growing_block() {
   static char* text;

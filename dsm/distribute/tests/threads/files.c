@@ -3,14 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -264,30 +262,18 @@ static void mapping_to_write(void) {
   const int file = open("written", O_RDWR | O_CREAT, 0600);
   CHECK(mmap(NULL, 1, PROT_WRITE, MAP_SHARED, file, 0) != MAP_FAILED);
 }
-static void walk(void) { CHECK(glob("*", 0, NULL, &(glob_t){0}) == 0); }
-static void call_the_kernel(int number) { syscall(SYS_fsync, number); }
-static void raw_call(void) { elsewhere(call_the_kernel); }
-static void keep_private_text(int number) { putenv(strerror(9999 + number)); }
+/* `errno` is private to its thread's node. */
+static void keep_private_text(int number) { putenv((char*)&errno + number); }
 static void private_argument(void) { elsewhere(keep_private_text); }
 
 /* NOLINTEND(bugprone-unsafe-functions, bugprone-unchecked-string-*, bugprone-command-*) */
 
 int main(int argc, char** argv) {
-  static const struct Case cases[] = {CASE(shared_stream),
-                                      CASE(standard_input),
-                                      CASE(standard_output),
-                                      CASE(large_blocks),
-                                      CASE(sockets),
-                                      CASE(folders),
-                                      CASE(process_state),
-                                      CASE(mappings),
-                                      CASE(clocks),
-                                      CASE(mapping_to_write),
-                                      CASE(walk),
-                                      CASE(children),
-                                      CASE(raw_call),
-                                      CASE(private_argument),
-                                      {NULL, NULL}};
+  static const struct Case cases[] = {
+      CASE(shared_stream), CASE(standard_input),   CASE(standard_output), CASE(large_blocks),
+      CASE(sockets),       CASE(folders),          CASE(process_state),   CASE(mappings),
+      CASE(clocks),        CASE(mapping_to_write), CASE(children),        CASE(private_argument),
+      {NULL, NULL}};
   CHECK(chdir(getenv("FOLDER")) == 0);
   return run_cases(argc, argv, cases);
 }

@@ -1,15 +1,4 @@
 // Calls that name a file. The files and the working folder are those of node 0.
-#include <sys/stat.h>
-#include <sys/statfs.h>
-#include <sys/statvfs.h>
-#include <sys/time.h>
-#include <utime.h>
-#include <climits>
-
-#include "io/carry.hpp"
-
-namespace edgedsm::distribute {
-
 ON_NODE_ZERO(open, text)
 ON_NODE_ZERO(open64, text)
 ON_NODE_ZERO(__open_2, text)
@@ -59,13 +48,13 @@ ON_NODE_ZERO(renameat, value, text, value, text)
 ON_NODE_ZERO(renameat2, value, text, value, text)
 ON_NODE_ZERO(linkat, value, text, value, text)
 ON_NODE_ZERO(symlinkat, text, value, text)
-ON_NODE_ZERO(umask, value)
-ON_NODE_ZERO(sync, value)
-ON_NODE_ZERO(fdopendir, value)
-ON_NODE_ZERO(dirfd, value)
-ON_NODE_ZERO(rewinddir, value)
-ON_NODE_ZERO(seekdir, value)
-ON_NODE_ZERO(telldir, value)
+ON_NODE_ZERO(umask)
+ON_NODE_ZERO(sync)
+ON_NODE_ZERO(fdopendir)
+ON_NODE_ZERO(dirfd)
+ON_NODE_ZERO(rewinddir)
+ON_NODE_ZERO(seekdir)
+ON_NODE_ZERO(telldir)
 
 ON_NODE_ZERO(stat, text, object<struct stat>)
 ON_NODE_ZERO(stat64, text, object<struct stat>)
@@ -89,9 +78,37 @@ ON_NODE_ZERO(__readlinkat_chk, value, text, sized(3))
 ON_NODE_ZERO(readlinkat, value, text, sized(3))
 ON_NODE_ZERO_GIVING(new_text, getcwd, sized(1))
 ON_NODE_ZERO_GIVING(new_text, __getcwd_chk, sized(1))
-ON_NODE_ZERO_GIVING(new_text, get_current_dir_name, value)
 ON_NODE_ZERO_GIVING(new_text, realpath, text, fixed(PATH_MAX))
 ON_NODE_ZERO_GIVING(new_text, __realpath_chk, text, fixed(PATH_MAX))
 ON_NODE_ZERO_GIVING(new_text, canonicalize_file_name, text)
 
-}  // namespace edgedsm::distribute
+ON_NODE_ZERO(eaccess, text)
+ON_NODE_ZERO(lchmod, text)
+ON_NODE_ZERO(ftok, text)
+ON_NODE_ZERO(mktemp, text)
+ON_NODE_ZERO(mkostemps, text)
+ON_NODE_ZERO(mkostemps64, text)
+ON_NODE_ZERO(futimesat, value, text, fixed(2 * sizeof(timeval)))
+ON_NODE_ZERO(openat2, value, text, sized(3))
+ON_NODE_ZERO(getxattr, text, text, sized(3))
+ON_NODE_ZERO(lgetxattr, text, text, sized(3))
+ON_NODE_ZERO(setxattr, text, text, sized(3))
+ON_NODE_ZERO(lsetxattr, text, text, sized(3))
+ON_NODE_ZERO(listxattr, text, sized(2))
+ON_NODE_ZERO(llistxattr, text, sized(2))
+ON_NODE_ZERO(removexattr, text, text)
+ON_NODE_ZERO(lremovexattr, text, text)
+ON_NODE_ZERO_GIVING(new_stream, fopen, text, text)
+ON_NODE_ZERO_GIVING(new_stream, fopen64, text, text)
+ON_NODE_ZERO(freopen, text, text, stream)
+ON_NODE_ZERO(freopen64, text, text, stream)
+
+// What code that was built before glibc 2.33 calls.
+ON_NODE_ZERO(__xstat, value, text, object<struct stat>)
+ON_NODE_ZERO(__xstat64, value, text, object<struct stat>)
+ON_NODE_ZERO(__lxstat, value, text, object<struct stat>)
+ON_NODE_ZERO(__lxstat64, value, text, object<struct stat>)
+ON_NODE_ZERO(__fxstatat, value, value, text, object<struct stat>)
+ON_NODE_ZERO(__fxstatat64, value, value, text, object<struct stat>)
+ON_NODE_ZERO(__xmknod, value, text, value, object<dev_t>)
+ON_NODE_ZERO(__xmknodat, value, value, text, value, object<dev_t>)

@@ -1,25 +1,12 @@
-// The calls of stdio that need only be carried. The rest are in formatted.cpp.
-#include <cstdio>
-
-#include "io/carry.hpp"
-
-namespace edgedsm::distribute {
-
-ON_NODE_ZERO_GIVING(new_stream, fopen, text, text)
-ON_NODE_ZERO_GIVING(new_stream, fopen64, text, text)
-ON_NODE_ZERO_GIVING(new_stream, popen, text, text)
-ON_NODE_ZERO_GIVING(new_stream, freopen, text, text, stream)
-ON_NODE_ZERO_GIVING(new_stream, freopen64, text, text, stream)
+// The calls of stdio that need only be carried.
 ON_NODE_ZERO_GIVING(new_stream, fdopen, value, text)
-ON_NODE_ZERO_GIVING(new_stream, tmpfile, value)
-ON_NODE_ZERO_GIVING(new_stream, tmpfile64, value)
+ON_NODE_ZERO_GIVING(new_stream, tmpfile)
+ON_NODE_ZERO_GIVING(new_stream, tmpfile64)
 ON_NODE_ZERO_GIVING(new_stream, fmemopen, kept, value, text)
 ON_NODE_ZERO(fclose, closed_stream)
 ON_NODE_ZERO(pclose, closed_stream)
-ON_NODE_ZERO(fcloseall, value)
-ON_NODE_ZERO(_flushlbf, value)
-ON_NODE_ZERO(getwchar, value)
-ON_NODE_ZERO(putwchar, value)
+ON_NODE_ZERO(fcloseall)
+ON_NODE_ZERO(_flushlbf)
 ON_NODE_ZERO(fflush, stream)
 ON_NODE_ZERO(fflush_unlocked, stream)
 ON_NODE_ZERO(fileno, stream)
@@ -38,6 +25,8 @@ ON_NODE_ZERO(getc_unlocked, stream)
 ON_NODE_ZERO(_IO_getc, stream)
 ON_NODE_ZERO(__uflow, stream)
 ON_NODE_ZERO(getw, stream)
+ON_NODE_ZERO(_IO_feof, stream)
+ON_NODE_ZERO(_IO_ferror, stream)
 ON_NODE_ZERO(fgetwc, stream)
 ON_NODE_ZERO(fgetwc_unlocked, stream)
 ON_NODE_ZERO(getwc, stream)
@@ -68,7 +57,6 @@ ON_NODE_ZERO(fputs, text, stream)
 ON_NODE_ZERO(fputs_unlocked, text, stream)
 ON_NODE_ZERO(fputws, kept, stream)
 ON_NODE_ZERO(fputws_unlocked, kept, stream)
-ON_NODE_ZERO(perror, text)
 ON_NODE_ZERO(fread, direct(items(1, 2)), value, value, stream)
 ON_NODE_ZERO(fread_unlocked, direct(items(1, 2)), value, value, stream)
 ON_NODE_ZERO(fwrite, direct(items(1, 2)), value, value, stream)
@@ -77,8 +65,6 @@ ON_NODE_ZERO(__fread_chk, direct(items(2, 3)), value, value, value, stream)
 ON_NODE_ZERO(__fread_unlocked_chk, direct(items(2, 3)), value, value, value, stream)
 
 ON_NODE_ZERO(vfwprintf, stream, kept, kept)
-ON_NODE_ZERO(vfwscanf, stream, kept, kept)
-ON_NODE_ZERO(__isoc99_vfwscanf, stream, kept, kept)
 ON_NODE_ZERO(__vfwprintf_chk, stream, value, kept, kept)
 
 ON_NODE_ZERO(fseek, stream)
@@ -106,4 +92,7 @@ ON_NODE_ZERO(__fpurge, stream)
 ON_NODE_ZERO(__fpending, stream)
 ON_NODE_ZERO(__fsetlocking, stream)
 
-}  // namespace edgedsm::distribute
+ON_NODE_ZERO_GIVING(new_stream, setmntent, text, text)
+ON_NODE_ZERO(endmntent, closed_stream)
+ON_NODE_ZERO(getmntent_r, stream, kept, kept)
+ON_NODE_ZERO(malloc_info, value, stream)
