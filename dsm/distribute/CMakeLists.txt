@@ -21,9 +21,12 @@ edgedsm_distribute_part(core SOURCES
   shared_stack.cpp signal_routes.cpp team.cpp thread_locals.cpp)
 
 edgedsm_distribute_part(malloc SEES core SOURCES
-  block_cache.cpp callers.cpp given_blocks.cpp malloc.cpp mappings.cpp other_allocators.cpp
+  block_cache.cpp callers.cpp given_blocks.cpp malloc.cpp other_allocators.cpp
   shared_blocks.cpp
   thread_cache.cpp)
+
+edgedsm_distribute_part(mappings SEES malloc SOURCES
+  calls.cpp file_call.cpp mapped_file.cpp operations.cpp protections.cpp table.cpp)
 
 edgedsm_distribute_part(atomics SEES core SOURCES
   access.cpp executable.cpp instructions.cpp libatomic.cpp outline.cpp)
@@ -42,7 +45,7 @@ edgedsm_distribute_part(pthreads SEES core SOURCES
   atomic_waits.cpp
   barriers.cpp c11.cpp exit.cpp futex.cpp keys.cpp mutexes.cpp once.cpp processors.cpp rwlocks.cpp
   semaphores.cpp shared_pointers.cpp threads.cpp)
-edgedsm_distribute_part(io SEES pthreads malloc SOURCES
+edgedsm_distribute_part(io SEES pthreads mappings SOURCES
   callbacks.cpp carry.cpp clocks.cpp copies.cpp cxx_mutexes.cpp databases.cpp directories.cpp
   environment.cpp formatted.cpp fortran_start.cpp locales.cpp memory_stream.cpp messages.cpp
   process.cpp repeated.cpp results.cpp scanning.cpp signal_calls.cpp streams.cpp system_call.cpp

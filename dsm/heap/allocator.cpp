@@ -112,6 +112,25 @@ void Allocator::free_range(Bytes range) {
   }
 }
 
+bool Allocator::is_in_large_blocks(Bytes range) {
+  const std::size_t begin = offset_of(range.data());
+  for (Page page = page_of(begin); offset_of(page) < begin + range.size();) {
+    const Holding holding = pages_.look_up(page).holding;
+    if (holding.run.count == 0 || holding.small_bytes != 0) return false;
+    page = holding.run.end();
+  }
+  return true;
+}
+
+Bytes Allocator::renew_range(Bytes range) {
+  const std::size_t begin = offset_of(range.data());
+  const Page first = page_of(round_up(begin, page_bytes_));
+  const Page end = page_of(begin + range.size());
+  if (end <= first || !is_in_large_blocks(range) || !pages_.renew(run_between(first, end)))
+    return {};
+  return heap_.subspan(offset_of(first), offset_of(end) - offset_of(first));
+}
+
 std::string Allocator::describe(std::uintptr_t address) {
   const std::size_t offset = offset_of(reinterpret_cast<void*>(address));
   if (offset >= heap_.size()) return {};

@@ -49,6 +49,10 @@ class Allocator {
   Size size_of(const void* block);
   /// Frees the whole pages in the range, in as many large blocks as it overlaps.
   void free_range(Bytes range);
+  bool is_in_large_blocks(Bytes range);
+  /// Makes the whole pages in the range as good as new, and gives them. They stay in use. It does
+  /// nothing unless they are all in large blocks, and the protocol can forget pages.
+  Bytes renew_range(Bytes range);
 
  private:
   std::size_t offset_of(const void* address) const {

@@ -71,6 +71,13 @@ bool PageHeap::free(PageRun part) {
   return answer.entry.holding.run.count != 0;
 }
 
+bool PageHeap::renew(PageRun run) {
+  if (!renewal_.makes_fresh()) return false;
+  const Booked renewing(messenger_.probe(), Activity::protocol);
+  renewal_.renew({{run}, 1});
+  return true;
+}
+
 bool PageHeap::renew_some() {
   const Booked renewing(messenger_.probe(), Activity::protocol);
   for (bool any = false;; any = true) {

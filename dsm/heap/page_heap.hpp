@@ -18,6 +18,8 @@ class PageHeap {
                                         std::size_t alignment = 1);
   /// `part` lies in one block. False if it is not in use.
   bool free(PageRun part);
+  /// Gives pages that are in use zeros, and no home. False if the protocol cannot forget them.
+  bool renew(PageRun run);
   /// Its run is empty unless the page is in use.
   Ledger::Entry look_up(Page page);
   /// The same, with no message if this node has allocated the block, or has asked before. It may

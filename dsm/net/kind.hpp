@@ -60,6 +60,8 @@ enum class Kind : std::uint8_t {
   verdict,
   signal_action,
   signal,
+  protect,
+  mapping_table,
   exit,
   stop,
   inquiry,

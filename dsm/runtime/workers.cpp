@@ -89,9 +89,15 @@ void Workers::run(int team, void (*body)(void*), void* argument) {
   teams_.end_team(team);
 }
 
-int Workers::start(void (*body)(void*), void* argument, std::size_t stack_bytes) {
+int Workers::start(void (*body)(void*), void* argument, std::size_t stack_bytes,
+                   std::optional<SignalSet> mask) {
   std::fflush(stdout);
-  return teams_.start({body, argument, 0, stack_bytes, own_inheritance()});
+  Task task{body, argument, 0, stack_bytes, own_inheritance()};
+  if (mask) {
+    process.signals->note_blocked(*mask);
+    task.inheritance.blocked_signals = process.signals->blockable(*mask);
+  }
+  return teams_.start(task);
 }
 
 void Workers::begin_here(int worker, const Task& task) {

@@ -4,9 +4,11 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "linux/bell.hpp"
+#include "linux/signals/masks.hpp"
 #include "linux/worker.hpp"
 #include "sync/teams.hpp"
 
@@ -21,7 +23,8 @@ class Workers {
   /// Makes the calling thread worker 0.
   void adopt_main_thread();
   void run(int team, void (*body)(void*), void* argument);
-  int start(void (*body)(void*), void* argument, std::size_t stack_bytes = 0);
+  int start(void (*body)(void*), void* argument, std::size_t stack_bytes = 0,
+            std::optional<SignalSet> mask = {});
   void begin_here(int worker, const Task& task);
 
   void create_threads();

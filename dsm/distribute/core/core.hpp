@@ -80,8 +80,10 @@ struct StackRange {
 };
 StackRange own_stack();
 
-/// Starts a worker in the next slot, with fresh thread-locals, and returns its number.
-int start_thread(void (*body)(void*), void* argument, std::size_t stack_bytes = 0);
+/// Starts a worker in the next slot, with fresh thread-locals, and returns its number. It inherits
+/// the caller's signal mask unless it is given one.
+int start_thread(void (*body)(void*), void* argument, std::size_t stack_bytes = 0,
+                 std::optional<SignalSet> mask = {});
 void join_thread(int worker);
 void detach_thread(int worker);
 

@@ -98,9 +98,10 @@ class Distribution final : public Extension {
 
 }  // namespace
 
-int start_thread(void (*body)(void*), void* argument, std::size_t stack_bytes) {
+int start_thread(void (*body)(void*), void* argument, std::size_t stack_bytes,
+                 std::optional<SignalSet> mask) {
   return in_runtime(
-      [=](Runtime& runtime) { return runtime.workers.start(body, argument, stack_bytes); });
+      [=](Runtime& runtime) { return runtime.workers.start(body, argument, stack_bytes, mask); });
 }
 void join_thread(int worker) { edsm_join(worker); }
 void detach_thread(int worker) {

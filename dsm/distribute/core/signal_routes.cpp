@@ -26,6 +26,15 @@ constexpr std::chrono::microseconds retry_interval{100};
 /// What the calling thread's runner is known to have.
 constinit thread_local std::optional<SignalSet> mask_at_runner;
 
+/// For a call on node 0 that does not block. Its signals are handled by the calling thread itself.
+void briefly_on_node_zero(const auto& call) {
+  if (this_node.number == 0) return on_node_zero(call);
+  const Running running(Running::runtime);  // so that no handler jumps out before the flag is down
+  this_recipient.returns_soon = true;
+  on_node_zero(call);
+  this_recipient.returns_soon = false;
+}
+
 /// For a signal whose thread has ended before it could be told: another thread may take it.
 void give_back_to_process(siginfo_t info) {
   if (info.si_code == SI_TKILL || info.si_signo == SIGPIPE) return;
@@ -84,7 +93,7 @@ void SignalRoutes::mask_changed() {
   if (this_worker == nullptr || this_node.nodes == 1) return;
   if (this_node.number != 0) {
     if (mask_at_runner == own_mask()) return;
-    on_node_zero([](void*) {}, nullptr);
+    briefly_on_node_zero([] {});
   } else if (!all_need_runners_ && own_mask() != 0 && !all_need_runners_.exchange(true)) {
     in_runtime([this](Runtime&) {
       for (int worker = 1; worker < max_workers; ++worker) {
@@ -170,7 +179,7 @@ int signal_thread(int worker, int signal, std::optional<sigval> value) {
       !contains(asynchronous_signals, signal)) {
     on_private_stack([signal] { EDGEDSM_NEXT(raise)(signal); });
   } else {
-    on_node_zero([&] { error = signal_routes->send(worker, signal, value); });
+    briefly_on_node_zero([&] { error = signal_routes->send(worker, signal, value); });
   }
   errno = saved_errno;
   return error;

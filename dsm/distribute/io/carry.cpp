@@ -12,6 +12,7 @@
 #include "io/copies.hpp"
 #include "io/streams.hpp"
 #include "io/variables.hpp"
+#include "mappings/file_call.hpp"
 
 namespace edgedsm::distribute {
 namespace {
@@ -104,6 +105,7 @@ Register carry_on_stream(const char* name, void* function, const Signature& sign
   const auto call = [&](Registers passed) {
     FILE* const stream = stream_of(handle);
     passed[at] = reinterpret_cast<Register>(stream);
+    const FileCall on_mapped_files(name, passed, stream);
     const Register result = call_on_private_copies(function, signature, passed);
     if (const int now = closes || stream == nullptr ? 0 : end_and_error_of(stream)) flags = now;
     return stream != nullptr && result == passed[at] ? given[at] : result;  // as `freopen` does
@@ -151,6 +153,7 @@ Register carry_slowly(const char* name, void* function, const Signature& signatu
   if (here)
     return on_private_stack([&] { return call_on_private_copies(function, signature, given); });
   return send_to_node_zero(name, signature, given, [&](const Registers& passed) {
+    const FileCall on_mapped_files(name, passed, nullptr);
     return call_on_private_copies(function, signature, passed);
   });
 }

@@ -12,6 +12,8 @@ using namespace edgedsm::distribute;
 
 namespace {
 
+constexpr Duration slice = std::chrono::milliseconds(20);
+
 int& count_of(sem_t* semaphore) { return *reinterpret_cast<int*>(semaphore); }
 
 int refuse_with(int error) {
@@ -22,14 +24,22 @@ int refuse_with(int error) {
 /// Fails with `refusal` if the deadline comes.
 int take_semaphore(sem_t* semaphore, const Deadline& deadline, int refusal) {
   if (!deadline.is_valid()) return refuse_with(EINVAL);
-  {
-    const Monitor monitor(semaphore);
-    if (monitor.wait_until([&] { return count_of(semaphore) != 0; }, deadline)) {
-      --count_of(semaphore);
-      return 0;
+  const unsigned interruptions = this_recipient.interruptions;
+  for (;;) {
+    // A signal cannot end the wait for a condition, so a program with handlers waits in slices.
+    // Between them the thread is its own again, and a handler can jump out of the wait.
+    const bool is_last = !is_relay_wanted() || deadline.left().value_or(Duration::max()) <= slice;
+    {
+      const Monitor monitor(semaphore);
+      if (monitor.wait_until([&] { return count_of(semaphore) != 0; },
+                             is_last ? deadline : Deadline::after({0, slice.count()}))) {
+        --count_of(semaphore);
+        return 0;
+      }
     }
+    if (is_last) return refuse_with(refusal);
+    if (this_recipient.interruptions != interruptions) return refuse_with(EINTR);
   }
-  return refuse_with(refusal);
 }
 
 }  // namespace

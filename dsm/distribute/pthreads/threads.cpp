@@ -61,13 +61,17 @@ int create_thread(pthread_t* thread, const pthread_attr_t& attributes, void* (*b
   int state = 0;
   pthread_attr_getstacksize(&attributes, &stack_bytes);
   pthread_attr_getdetachstate(&attributes, &state);
+  sigset_t asked;
+  const std::optional<SignalSet> mask = pthread_attr_getsigmask_np(&attributes, &asked) == 0
+                                            ? std::optional(set_of(asked))
+                                            : std::nullopt;
   const bool detached = state == PTHREAD_CREATE_DETACHED;
   auto& record = make_shared_state<ThreadRecord>("a pthread", body, argument, detached, detached);
   *thread = key_of(&record);
   Threads& threads = job_wide<Threads>();
   const Monitor monitor(&threads);
   ++threads.running;
-  record.worker = start_thread(run_thread, &record, stack_bytes);
+  record.worker = start_thread(run_thread, &record, stack_bytes, mask);
   if (detached) detach_thread(record.worker);
   return 0;
 }

@@ -71,7 +71,6 @@ def test_a_small_heap_is_used_again(program, name):
     ("name", "cause"),
     [
         ("private-block", r"are not shared memory"),
-        ("guard-page", r"mprotect .* cannot work on shared memory"),
         ("small-twice", r"double free of 0x"),
         ("large-twice", r"double free of 0x"),
     ],

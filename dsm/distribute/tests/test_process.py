@@ -14,7 +14,8 @@ from jobs import EDGEDSM, Job, run
 SOURCES = Path(__file__).with_name("process")
 SIGNALS = """only_taker_sleeps threads_inherit runtime_computes_quietly raises broken_pipe waits
     kills_of_threads timers jumps alternate_stack timer_threads teams_inherit
-    single_while_main_is_busy"""
+    single_while_main_is_busy storm"""
+MAPPINGS = "protections reservations dropped_pages later_writes writes_reach_the_file left_mapped"
 
 
 @pytest.fixture(scope="module")
@@ -70,3 +71,21 @@ def test_a_handler_saves_its_work_and_dies_of_its_signal(build):
         result = job.finish(check=False)
     assert (result.status, result.stdout) == (128 + signal.SIGTERM, "ready\nsaved\n")
     assert "interrupted by SIGTERM" in result.stderr
+
+
+@pytest.mark.parametrize("job", ["-n 1", "-n 4", "-n 2 --vm mprotect", "-n 2 --protocol sc"])
+def test_mappings(build, job, tmp_path):
+    check_cases(build("mappings"), MAPPINGS, *job.split(), env={"FOLDER": str(tmp_path)})
+    assert (tmp_path / "file").read_bytes()[4096:4101] == b"\1\2\3\4\0"
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "cause"),
+    [
+        ("refused", 128 + signal.SIGSEGV, "node 1: SIGSEGV"),
+        ("fixed_after_unmapping", 1, "or has unmapped, cannot work"),
+    ],
+)
+def test_misuse_of_a_mapping_is_named(build, name, status, cause, tmp_path):
+    result = run("-n", 2, build("mappings"), name, env={"FOLDER": str(tmp_path)}, check=False)
+    assert result.status == status and cause in result.stderr

@@ -113,7 +113,6 @@ def test_a_node_whose_clock_is_far_off_tells_the_time_of_node_0(build, tmp_path)
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("mapping_to_write", "MAP_SHARED and PROT_WRITE"),
         ("private_argument", "putenv runs on node 0, and cannot take"),
     ],
 )

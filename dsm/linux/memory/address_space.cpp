@@ -119,7 +119,20 @@ void AddressSpace::set_ceiling(PageRun run, Limiter limiter, Access ceiling) {
     lowered_[page][static_cast<int>(limiter)] =
         static_cast<int>(Access::write) - static_cast<int>(ceiling);
   }
-  if (is_protected()) apply(run);
+  if (is_protected()) return apply(run);
+  if (limiter != Limiter::program) return;
+  limited_while_open_ = true;
+  limit_open_view(run, ceiling);
+}
+
+void AddressSpace::limit_open_view(PageRun run, Access ceiling) {
+  const int reading = PROT_READ | (executable_ ? PROT_EXEC : 0);
+  const int protection =
+      ceiling == Access::none ? PROT_NONE : reading | (ceiling == Access::write ? PROT_WRITE : 0);
+  for_extents(run, [&](Extent extent) {
+    if (mprotect(extent.view.data(), extent.view.size(), protection) != 0)
+      fail_errno("cannot protect the program's memory (see vm.max_map_count)");
+  });
 }
 
 void AddressSpace::apply(PageRun run) {
@@ -315,6 +328,8 @@ PageRun AddressSpace::next_touched(Page from) {
 
 void AddressSpace::protect() {
   protected_.store(true, std::memory_order_release);
+  if (limited_while_open_)
+    limit_open_view({Page{}, static_cast<std::uint32_t>(pages())}, Access::write);
   for_extents({Page{}, static_cast<std::uint32_t>(pages())},
               [&](Extent extent) { protection_->adopt(extent); });
 }

@@ -100,6 +100,8 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   }
   /// Changes the pages' protection to what is `allowed`.
   void apply(PageRun run);
+  /// The program's own ceilings hold before `protect` too, by plain `mprotect`.
+  void limit_open_view(PageRun run, Access ceiling);
   void record(PageRun run, Access opening);
   void close_everything();
   /// `install` in one system call, for pages that have no memory yet. Returns how many
@@ -125,6 +127,7 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   PageTable<std::atomic<Backing>> backing_;
   /// How many pages differ in their opening from the one before.
   std::size_t runs_ = 0;
+  bool limited_while_open_ = false;
   std::atomic<bool> protected_{false};
 };
 

@@ -42,8 +42,8 @@ std::byte* below(std::uintptr_t address) {
   return number_of(__builtin_frame_address(0));
 }
 
-bool is_on_alternate_stack(std::uintptr_t address) {
-  return address - number_of(alternate.ss_sp) < alternate.ss_size;
+bool holds(const stack_t& stack, std::uintptr_t address) {
+  return address - number_of(stack.ss_sp) < stack.ss_size;
 }
 
 void end(const Handling& ended) {
@@ -66,9 +66,10 @@ std::byte* shared_top(const Delivery& delivery, const void* context) {
     if (SignalStack::holds(reinterpret_cast<void*>(interrupted))) return nullptr;
     if (shared_stacks.holds(interrupted)) end = interrupted;
   }
-  if (delivery.wants_alternate_stack && shared_stacks.holds(number_of(alternate.ss_sp)) &&
-      !is_on_alternate_stack(end)) {
-    return below(number_of(alternate.ss_sp) + alternate.ss_size + margin_bytes);
+  const stack_t& other = of_interrupted_thread(alternate);
+  if (delivery.wants_alternate_stack && shared_stacks.holds(number_of(other.ss_sp)) &&
+      !holds(other, end) && !holds(other, number_of(of_interrupted_thread(stack_ends).of_shared))) {
+    return below(number_of(other.ss_sp) + other.ss_size + margin_bytes);
   }
   const bool overflows = delivery.info.si_signo == SIGSEGV || delivery.info.si_signo == SIGBUS;
   if (overflows && process.extension->overflowed_stack(delivery.info.si_addr) != 0) return nullptr;
@@ -79,6 +80,8 @@ std::byte* shared_top(const Delivery& delivery, const void* context) {
 /// that it is on, and the first touch of the shared one may fault.
 void leave_signal_stack(Handling& frame, const void* context, const auto& body) {
   const std::uintptr_t interrupted = stack_pointer_of(context);
+  // Another signal may find the thread on its private stack, before or after this one's handler.
+  if (shared_stacks.holds(interrupted)) stack_ends.of_shared = below(interrupted);
   const std::byte* const unused = below(end_of_callers_frame());
   call_at(shared_stacks.holds(interrupted) ? stack_ends.of_private : below(interrupted),
           call_on_stack, [&] {
@@ -118,6 +121,7 @@ void call_handler(Delivery delivery, void* context) {
     frame.top = number_of(__builtin_frame_address(0));
     if (delivery.needs_acquire) process.extension->acquire_for_handler();
     delivery.handler(delivery.info.si_signo, &delivery.info, shown);
+    if (delivery.interrupts) ++of_interrupted_thread(this_recipient).interruptions;
   };
   std::byte* const top = shared_top(delivery, context);
   const auto run_masked = [&] {
@@ -160,7 +164,7 @@ bool is_in_handler() { return handling != nullptr; }
 
 int exchange_alternate_stack(const stack_t* stack, stack_t* old) {
   stack_t earlier = alternate;
-  const bool in_use = is_on_alternate_stack(number_of(__builtin_frame_address(0)));
+  const bool in_use = holds(alternate, number_of(__builtin_frame_address(0)));
   if (in_use) earlier.ss_flags = SS_ONSTACK;
   if (stack != nullptr) {
     constexpr std::size_t kernels_least_bytes = 2048;

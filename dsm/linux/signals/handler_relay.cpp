@@ -148,8 +148,9 @@ void run_in_place_of(Recipient& recipient, const Delivery& delivery) {
 
 void relay_overdue_signals() {
   const auto take = [] {
-    const std::optional<Queued> entry =
-        pop([](const Queued& each) { return each.is_overdue && each.recipient->in_runtime; });
+    const std::optional<Queued> entry = pop([](const Queued& each) {
+      return each.is_overdue && each.recipient->in_runtime && !each.recipient->returns_soon;
+    });
     if (entry) entry->recipient->is_relayed = true;
     return entry;
   };

@@ -27,6 +27,8 @@ struct Delivery {
   /// What the handler blocks besides.
   SignalSet blocks;
   bool wants_alternate_stack;
+  /// It lacks SA_RESTART.
+  bool interrupts;
   /// Its sender has released what the handler should see.
   bool needs_acquire;
   siginfo_t info;
@@ -41,6 +43,10 @@ struct Recipient {
   multiedge::QuietArithmetic arithmetic;
   /// What the handlers that the thread is in the middle of have blocked.
   std::atomic<SignalSet> held{0};
+  /// It waits only for node 0 to send it signals, so the relay leaves them to it.
+  std::atomic<bool> returns_soon{false};
+  /// How many handlers that end a wait have run for it.
+  std::atomic<unsigned> interruptions{0};
   /// Set in a thread that stands in for one on another node, and so runs no handler itself.
   void (*forward)(void* given, const Delivery&) = nullptr;
   void* forward_argument = nullptr;

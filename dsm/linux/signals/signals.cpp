@@ -52,6 +52,13 @@ bool is_from_outside(const siginfo_t& info) {
          info.si_pid != EDGEDSM_NEXT(getpid)();
 }
 
+/// The program has asked for such a fault with `mprotect`.
+bool is_on_protected_page(const siginfo_t& info) {
+  if (info.si_signo != SIGSEGV || info.si_code <= 0 || process.memory == nullptr) return false;
+  const std::optional<Page> page = process.memory->page_of(info.si_addr);
+  return page && process.memory->ceiling(*page, ProgramView::Limiter::program) != Access::write;
+}
+
 using Attempt = Signals::Attempt;
 
 Attempt attempt_of([[maybe_unused]] const void* context) {
@@ -168,6 +175,7 @@ Delivery Signals::delivery_of(const siginfo_t& info, const struct sigaction& act
           .blocks =
               set_of(action.sa_mask) | ((action.sa_flags & SA_NODEFER) == 0 ? set_of({signal}) : 0),
           .wants_alternate_stack = (action.sa_flags & SA_ONSTACK) != 0,
+          .interrupts = (action.sa_flags & SA_RESTART) == 0,
           .info = info};
 }
 
@@ -202,7 +210,8 @@ void Signals::crash(int signal, siginfo_t* info, void* context) {
   if (handled && info->si_code <= 0 && this_recipient.forward != nullptr)
     return deliver_here(delivery_of(*info, action), context);
   // A program that handles its own faults may have many, and hears of the first only.
-  if (!reported_.exchange(true) || !handled) report_crash(*info, context);
+  if (!handled || (!is_on_protected_page(*info) && !reported_.exchange(true)))
+    report_crash(*info, context);
   if (!handled) {
     if (process.runtime != nullptr) process.last_words();
     return die_of(signal);

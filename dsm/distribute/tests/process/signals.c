@@ -1,4 +1,5 @@
-/* What a thread inherits, and signals, from threads on any node. All of it holds without the DSM. */
+/* What a thread inherits, and signals, from threads on any node. All of it holds without the DSM.
+ */
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <errno.h>
 #include <fenv.h>
@@ -85,7 +86,18 @@ static void print_upward(int number) {
   fclose(file);
 }
 
+static void* report_mask(void* unused) { return is_blocked(SIGUSR2) ? &errno : unused; }
+
 static void threads_inherit(void) {
+  pthread_attr_t attributes;
+  const sigset_t asked = only(SIGUSR2);
+  pthread_t thread;
+  void* blocked = NULL;
+  pthread_attr_init(&attributes);
+  pthread_attr_setsigmask_np(&attributes, &asked);
+  CHECK(pthread_create(&thread, &attributes, report_mask, NULL) == 0);
+  CHECK(pthread_join(thread, &blocked) == 0 && blocked != NULL);
+
   fesetround(FE_UPWARD);
   feraiseexcept(FE_OVERFLOW);
   change(SIG_BLOCK, SIGUSR1);
@@ -252,6 +264,7 @@ static void* be_interrupted(void* unused) {
   }
   CHECK(pause() == -1 && errno == EINTR);
   CHECK(read(ends[0], &byte, 1) == -1 && errno == EINTR);
+  CHECK(sem_wait(&go_on) == -1 && errno == EINTR);
   ring_in_ms(0, 0);
   handle(SIGALRM, SIG_IGN, 0);
   return unused;
@@ -404,6 +417,37 @@ static void single_while_main_is_busy(void) {
   CHECK(runs == 1);
 }
 
+static atomic_int queued;
+
+static void count_queued(int signal) {
+  (void)signal;
+  ++queued;
+}
+
+/* Signals that arrive anywhere, in other signals' handlers too, damage no thread's frames. */
+static void storm(void) {
+  enum { rounds = 40, burst = 5, cells = 1 << 13 };
+  static pthread_t team[threads];
+  static int grid[cells];
+  handle(SIGRTMIN, count_queued, SA_RESTART);
+  handle(SIGALRM, count, SA_RESTART);
+  ring_in_ms(2, 2);
+#pragma omp parallel num_threads(threads)
+  for (int round = 0; round < rounds; ++round) {
+    const int own = omp_get_thread_num();
+    team[own] = pthread_self();
+    change((round + own) % 3 == 0 ? SIG_UNBLOCK : SIG_BLOCK, SIGALRM);
+#pragma omp barrier
+    for (int left = burst; left > 0; --left) pthread_kill(team[(own + 1) % threads], SIGRTMIN);
+#pragma omp for schedule(dynamic, 1000)
+    for (int at = 0; at < cells; ++at) ++grid[at];
+  }
+  ring_in_ms(0, 0);
+  while (queued < rounds * burst * threads) usleep(1000);
+  for (int at = 0; at < cells; ++at) CHECK(grid[at] == rounds);
+  CHECK(queued == rounds * burst * threads);
+}
+
 /* For a test that signals the job from outside. SIGUSR2 ends it. */
 static void counts_outside_signals(void) {
   handle(SIGTERM, count, SA_RESTART);
@@ -450,6 +494,7 @@ int main(int argc, char** argv) {
                                       CASE(alternate_stack),
                                       CASE(teams_inherit),
                                       CASE(single_while_main_is_busy),
+                                      CASE(storm),
                                       CASE(counts_outside_signals),
                                       CASE(saves_and_dies),
                                       {0}};

@@ -274,7 +274,6 @@ int main(int argc, char** argv) {
                    {"sparse-calloc", sparse_calloc},
                    {"full-heap", full_heap},
                    {"mappings", mappings},
-                   {"guard-page", [] { mprotect(map_pages(page), page, PROT_NONE); }},
                    {"small-twice", free_twice<100>},
                    {"large-twice", free_twice<100'000>},
                    {"named-blocks", named_blocks}});

@@ -270,10 +270,9 @@ static void private_argument(void) { elsewhere(keep_private_text); }
 
 int main(int argc, char** argv) {
   static const struct Case cases[] = {
-      CASE(shared_stream), CASE(standard_input),   CASE(standard_output), CASE(large_blocks),
-      CASE(sockets),       CASE(folders),          CASE(process_state),   CASE(mappings),
-      CASE(clocks),        CASE(mapping_to_write), CASE(children),        CASE(private_argument),
-      {NULL, NULL}};
+      CASE(shared_stream), CASE(standard_input), CASE(standard_output),  CASE(large_blocks),
+      CASE(sockets),       CASE(folders),        CASE(process_state),    CASE(mappings),
+      CASE(clocks),        CASE(children),       CASE(private_argument), {NULL, NULL}};
   CHECK(chdir(getenv("FOLDER")) == 0);
   return run_cases(argc, argv, cases);
 }
