@@ -49,7 +49,7 @@ edgedsm_distribute_part(io SEES pthreads mappings SOURCES
   callbacks.cpp carry.cpp clocks.cpp copies.cpp cxx_mutexes.cpp databases.cpp directories.cpp
   environment.cpp formatted.cpp fortran_start.cpp locales.cpp memory_stream.cpp messages.cpp
   process.cpp repeated.cpp results.cpp scanning.cpp signal_calls.cpp streams.cpp system_call.cpp
-  table_calls.cpp variables.cpp)
+  own_thread.cpp sudden_exit.cpp table_calls.cpp variables.cpp)
 # Its functions are weak, and so cannot be in one batch with those that replace them.
 set_source_files_properties(io/table_calls.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

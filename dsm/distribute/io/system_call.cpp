@@ -44,6 +44,8 @@ std::optional<long> call_function_for(long number, const Registers& given) {
       return integer(madvise);
     case SYS_msync:
       return integer(msync);
+    case SYS_exit_group:
+      return integer(_exit);
     case SYS_clock_gettime:
       return integer(clock_gettime);
     case SYS_gettimeofday:

@@ -10,6 +10,7 @@
 
 #include "base/failure.hpp"
 #include "core/core.hpp"
+#include "io/copies.hpp"
 #include "io/variables.hpp"
 #include "libraries/editing.hpp"
 #include "linux/next_symbol.hpp"
@@ -55,14 +56,15 @@ void* function_that_refuses(std::string_view name, const Verdict& verdict) {
   return reinterpret_cast<void*>(functions[number]);
 }
 
-/// By this library, or by the runtime.
-bool is_defined_by_us(const char* name) {
+/// In this library, or else in the runtime. Null if neither has one.
+void* our_definition(const char* name) {
   for (const link_map* object = _r_debug.r_map; object != nullptr; object = object->l_next) {
     const bool is_ours =
         object->l_ld == _DYNAMIC || std::string_view(object->l_name).ends_with("/libedgedsm.so");
-    if (is_ours && multiedge::definition_in(*object, name) != nullptr) return true;
+    if (const Elf64_Sym* symbol = is_ours ? multiedge::definition_in(*object, name) : nullptr)
+      return reinterpret_cast<void*>(object->l_addr + symbol->st_value);
   }
-  return false;
+  return nullptr;
 }
 
 /// The version tables are lists, in which an offset of zero ends one.
@@ -101,13 +103,24 @@ void* replacement_for(const Import& import, bool is_variable) {
   if (void* const cell = from_glibc ? cell_for_import(import.name) : nullptr)
     return this_node.nodes > 1 ? cell : nullptr;
   const Verdict verdict = verdict_on(import);
-  if (!is_refused(verdict) || is_defined_by_us(import.name.data())) return nullptr;
+  if (!is_refused(verdict) || our_definition(import.name.data()) != nullptr) return nullptr;
   // Nothing would tell us when a variable is used.
   if (is_variable) refuse(import.name, verdict);
   return function_that_refuses(import.name, verdict);
 }
 
 }  // namespace
+
+void* replacement_for_lookup(const char* name) {
+  if (void* const ours = our_definition(name)) return ours;
+  // Any version that we know will do: a name from a later one is not in the lists.
+  const Import import{lasting_copy(name), "libc.so.6", "GLIBC_2.2"};
+  void* replacement = nullptr;
+  const auto find = [&] { replacement = replacement_for(import, false); };
+  is_refused(on_private_stack([&] { return verdict_on(import); })) ? on_every_node(find)
+                                                                   : on_private_stack(find);
+  return replacement;
+}
 
 void check_imports(const LoadedObject& object) {
   const DynamicSection dynamic = object.dynamic();

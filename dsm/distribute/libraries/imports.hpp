@@ -10,4 +10,8 @@ namespace edgedsm::distribute {
 /// objects in the same order, on a private stack, before any of the object's code runs.
 void check_imports(const LoadedObject& object);
 
+/// What the program must get in place of the C library's `name`, which `dlsym` has found for it.
+/// Null if that will do. The caller holds the lock that keeps libraries from being loaded.
+void* replacement_for_lookup(const char* name);
+
 }  // namespace edgedsm::distribute

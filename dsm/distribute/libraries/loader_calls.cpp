@@ -11,6 +11,7 @@
 #include "base/failure.hpp"
 #include "libraries/adoption.hpp"
 #include "libraries/editing.hpp"
+#include "libraries/imports.hpp"
 #include "libraries/membership.hpp"
 #include "libraries/placed_loading.hpp"
 #include "libraries/search_path.hpp"
@@ -132,8 +133,25 @@ void* real_handle(void* handle) {
   return holds(std::as_bytes(std::span(handles)), handle) ? *static_cast<void**>(handle) : handle;
 }
 
+/// The C library's symbols are replaced as they are when a library imports them.
+[[gnu::noinline]] void* replacement_in(void* handle, const char* name) {
+  Dl_info place{};
+  if (!in_program() || dladdr(dlsym(real_handle(handle), name), &place) == 0 ||
+      !std::string_view(place.dli_fname).ends_with("/libc.so.6"))
+    return nullptr;
+  pthread_mutex_t& mutex = job_wide<LoaderLock>().mutex;
+  pthread_mutex_lock(&mutex);
+  void* const replacement = replacement_for_lookup(name);
+  pthread_mutex_unlock(&mutex);
+  return replacement;
+}
+
 // These two must end in a jump, since the loader finds out from its return address who is asking.
-void* find_symbol(void* handle, const char* name) { return dlsym(real_handle(handle), name); }
+void* find_symbol(void* handle, const char* name) {
+  if (void* const other = handle != RTLD_NEXT ? replacement_in(handle, name) : nullptr)
+    return other;
+  return dlsym(real_handle(handle), name);
+}
 void* find_version(void* handle, const char* name, const char* version) {
   return dlvsym(real_handle(handle), name, version);
 }

@@ -10,7 +10,7 @@ from jobs import EDGEDSM, run
 
 SOURCES = Path(__file__).with_name("c_library")
 STATE = """early_locale time_zone options environment standard_streams global_locale thread_locale
-    patterns containers look_ups folders own_streams generators system_calls"""
+    patterns containers look_ups folders own_streams generators system_calls own_thread found_symbols"""
 LIBRARIES = ["libc.so.6", "libm.so.6", "libstdc++.so.6", "libgfortran.so.5"]
 
 
@@ -60,6 +60,11 @@ def test_the_link_warns_of_each_refused_call_with_its_object_and_function(state)
     ]
 
 
+@pytest.mark.parametrize("job", ["-n 1", "-n 2"])
+def test_a_successful_end_without_exit_handlers_is_no_failure(state, job, tmp_path):
+    assert run_cases(state[0], "quick_end", job, tmp_path).stdout == "last words\n"
+
+
 def test_a_call_that_needs_one_node_works_on_one(state, tmp_path):
     result = run_cases(state[0], "replaced_child", "-n 1", tmp_path)
     assert result.stdout == passed("replaced_child")
@@ -70,6 +75,7 @@ def test_a_call_that_needs_one_node_works_on_one(state, tmp_path):
     [
         ("replaced_child", "-n 2", "vfork cannot work across nodes"),
         ("cancelled_thread", "-n 1", "pthread_cancel cannot work with --distribute"),
+        ("found_refusal", "-n 2", "fork cannot work with --distribute"),
         ("unknown_system_call", "-n 2", "the system call io_setup cannot work across nodes"),
     ],
 )

@@ -5,6 +5,7 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <dirent.h>
+#include <dlfcn.h>
 #include <err.h>
 #include <errno.h>
 #include <error.h>
@@ -429,6 +430,35 @@ STEP(call_the_kernel) {
 }
 static void system_calls(void) { in_threads(call_the_kernel); }
 
+STEP(ask_about_itself) {
+  pthread_attr_t attributes;
+  void* low = NULL;
+  size_t bytes = 0;
+  CHECK(pthread_getattr_np(pthread_self(), &attributes) == 0);
+  CHECK(pthread_attr_getstack(&attributes, &low, &bytes) == 0);
+  CHECK((size_t)((char*)&bytes - (char*)low) < bytes);
+}
+static void own_thread(void) { in_threads(ask_about_itself); }
+
+static int (*found_fork)(void);
+STEP(make_found_symbols) { found_fork = dlsym(RTLD_DEFAULT, "fork"); }
+STEP(check_found_symbols) {
+  void* const library = dlopen("libc.so.6", RTLD_LAZY);
+  CHECK(dlsym(library, "optind") == &optind && dlsym(library, "fopen") == (void*)fopen);
+}
+MADE_ELSEWHERE(found_symbols)
+static void found_refusal(void) {
+  elsewhere(make_found_symbols);
+  found_fork();
+}
+
+static void say_last_words(void) { CHECK(puts("last words") >= 0 && fflush(stdout) == 0); }
+STEP(exit_quickly) { quick_exit(0); }
+static void quick_end(void) {
+  CHECK(at_quick_exit(say_last_words) == 0);
+  elsewhere(exit_quickly);
+}
+
 static void replaced_child(void) {
   const pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
   if (child == 0) _exit(execlp("true", "true", NULL));
@@ -447,7 +477,8 @@ int main(int argc, char** argv) {
       CASE(early_locale),        CASE(time_zone),     CASE(options),        CASE(environment),
       CASE(standard_streams),    CASE(global_locale), CASE(thread_locale),  CASE(patterns),
       CASE(containers),          CASE(look_ups),      CASE(folders),        CASE(own_streams),
-      CASE(generators),          CASE(system_calls),  CASE(replaced_child), CASE(cancelled_thread),
+      CASE(generators),          CASE(system_calls),  CASE(own_thread),     CASE(found_symbols),
+      CASE(found_refusal),       CASE(quick_end),     CASE(replaced_child), CASE(cancelled_thread),
       CASE(unknown_system_call), {NULL, NULL}};
   CHECK(chdir(getenv("FOLDER")) == 0);
   return run_cases(argc, argv, cases);

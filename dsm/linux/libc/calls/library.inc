@@ -1,7 +1,5 @@
 // Functions that keep a state in the C library, or that return its memory.
 ON_NODE_ZERO(on_exit)
-ON_NODE_ZERO(__cxa_at_quick_exit)
-ON_NODE_ZERO(quick_exit)
 ON_NODE_ZERO(_ZNSt8ios_base6xallocEv)
 
 ON_NODE_ZERO(rand)

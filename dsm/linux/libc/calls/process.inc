@@ -23,8 +23,6 @@ ON_NODE_ZERO(setrlimit64, value, object<rlimit>)
 ON_NODE_ZERO(prlimit, value, value, object<rlimit>, object<rlimit>)
 ON_NODE_ZERO(prlimit64, value, value, object<rlimit>, object<rlimit>)
 ON_NODE_ZERO(ulimit)
-ON_NODE_ZERO(_exit)
-ON_NODE_ZERO(_Exit)
 
 // SA_RESETHAND changes the action where the signal is taken, so only node 0 knows the old one.
 ON_NODE_ZERO(sigaction, value, object<struct sigaction>, object<struct sigaction>)

@@ -3,8 +3,7 @@
 REFUSED("a child process would have none of the program's memory; use posix_spawn, system or popen",
         "fork __fork _Fork forkpty daemon clone __clone")
 REFUSED("it takes only threads that the C library has made itself",
-        R"(pthread_cancel pthread_getattr_np pthread_getcpuclockid pthread_getschedparam
-        pthread_setschedparam pthread_setschedprio pthread_gettid_np)")
+        "pthread_cancel pthread_setschedparam pthread_setschedprio pthread_gettid_np")
 REFUSED("mutexes are the DSM's locks, which are neither robust nor have a ceiling",
         R"(pthread_mutex_consistent pthread_mutex_consistent_np pthread_mutex_getprioceiling
         pthread_mutex_setprioceiling)")
