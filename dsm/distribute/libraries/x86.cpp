@@ -67,6 +67,15 @@ const std::byte* target_of(const Decoded& instruction, const std::byte* start) {
   return immediate.is_relative != 0 ? start + instruction.length + immediate.value.s : nullptr;
 }
 
+/// Another prefix, the escape to more opcodes, or an operation that can be locked.
+bool may_follow_lock(std::uint8_t byte) {
+  constexpr std::array<std::uint8_t, 14> others{0x0f, 0x66, 0x67, 0x80, 0x81, 0x83, 0x86,
+                                                0x87, 0xf2, 0xf3, 0xf6, 0xf7, 0xfe, 0xff};
+  const bool is_rex = (byte & 0xf0) == 0x40;
+  const bool is_arithmetic = byte < 0x38 && (byte & 6) == 0;
+  return is_rex || is_arithmetic || std::ranges::count(others, byte) != 0;
+}
+
 struct Site {
   /// From the atomic instruction to the end of its function.
   Bytes code;
@@ -74,7 +83,36 @@ struct Site {
   bool unknown_targets;
 };
 
-/// Finds the atomic instructions in one executable segment, and every address that is jumped to.
+/// Whether the byte may be part of an atomic instruction. An instruction begins in any 15 bytes of
+/// code, so one of the ways to decode from those is the true one, and they soon fall into step.
+bool may_be_in_atomic(ConstBytes code, std::size_t place) {
+  constexpr std::size_t run_up_bytes = 32;
+  const std::size_t first = place - std::min(place, run_up_bytes);
+  std::uint64_t starts = first == 0 ? 1 : (1 << ZYDIS_MAX_INSTRUCTION_LENGTH) - 1;
+  Decoded instruction;
+  for (std::size_t at = first; at <= place; ++at, starts >>= 1) {
+    if ((starts & 1) == 0 || !decode(code.subspan(at), instruction)) continue;
+    if (at + instruction.length > place && needs_patch(instruction)) return true;
+    starts |= std::uint64_t{1} << instruction.length;
+  }
+  return false;
+}
+
+/// It is several times as quick as decoding all of the code, which takes a second for OpenBLAS.
+bool may_have_atomic(ConstBytes code) {
+  const auto* const bytes = reinterpret_cast<const std::uint8_t*>(code.data());
+  for (std::size_t at = 0; at + 1 < code.size(); ++at) {
+    if (bytes[at] != 0xf0 && (bytes[at] | 1) != 0x87) continue;
+    // It is the prefix `lock`, or else the opcode of `xchg`.
+    const bool plausible =
+        bytes[at] == 0xf0 ? may_follow_lock(bytes[at + 1]) : bytes[at + 1] < 0xc0;
+    if (plausible && may_be_in_atomic(code, at)) return true;
+  }
+  return false;
+}
+
+/// Finds the atomic instructions in one executable segment, and every address near one that is
+/// jumped to.
 class Survey {
  public:
   Survey(Bytes segment, const Functions& functions) : segment_(segment), targets_(segment.size()) {
@@ -87,6 +125,7 @@ class Survey {
       done = code.data() + code.size();
     }
     sweep({done, std::to_address(segment.end())}, false);
+    if (!sites.empty()) note_far_jumps();
   }
 
   bool is_target(const std::byte* address) const { return targets_[address - segment_.data()]; }
@@ -95,16 +134,32 @@ class Survey {
   bool has_cpuid = false;
 
  private:
+  void note_target(const std::byte* target) {
+    if (holds(segment_, target)) targets_[target - segment_.data()] = true;
+  }
+
+  // The cold part of a function lies elsewhere, and may jump back into it. Bytes that only look
+  // like such a jump do no harm.
+  void note_far_jumps() {
+    const auto* const bytes = reinterpret_cast<const std::uint8_t*>(segment_.data());
+    for (std::size_t at = 1; at + jump_bytes < segment_.size(); ++at) {
+      if (bytes[at] != 0xe9 && (bytes[at - 1] != 0x0f || (bytes[at] & 0xf0) != 0x80)) continue;
+      ConstBytes distance = segment_.subspan(at + 1);
+      note_target(&segment_[at + jump_bytes] + take<std::int32_t>(distance));
+    }
+  }
+
   // What lies between the known functions may be assembly with no entry in the table, or constants.
   // It counts as code only if all of it decodes, and a lone `xchg` is too likely in constants.
   void sweep(Bytes code, bool is_function) {
+    if (!may_have_atomic(code)) return;
     const std::size_t first_site = sites.size();
     bool unknown_targets = !is_function;
     bool asks = false;
     Decoded instruction;
     for (; !code.empty() && decode(code, instruction); code = code.subspan(instruction.length)) {
       const std::byte* const target = target_of(instruction, code.data());
-      if (holds(segment_, target)) targets_[target - segment_.data()] = true;
+      note_target(target);
       unknown_targets |= instruction.mnemonic == ZYDIS_MNEMONIC_JMP && target == nullptr;
       asks |= instruction.mnemonic == ZYDIS_MNEMONIC_CPUID;
       if (needs_patch(instruction) && (is_function || is_locked(instruction)))
