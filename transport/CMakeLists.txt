@@ -1,3 +1,6 @@
+# A distributed program shares the variables of its own libcrypto among the nodes, which it cannot do if
+# the transport uses that one too. So the transport has a copy, wherever there is a static library.
+find_library(OPENSSL_CRYPTO_LIBRARY NAMES libcrypto.a crypto)
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
@@ -72,7 +75,8 @@ target_link_libraries(multiedge PRIVATE
   multiedge_driver)
 # Lazy binding would run the dynamic linker inside a fault handler. The second option makes calls
 # between the library's own files direct.
-target_link_options(multiedge PRIVATE -Wl,-z,now -Wl,-Bsymbolic-functions)
+target_link_options(multiedge PRIVATE -Wl,-z,now -Wl,-Bsymbolic-functions
+  -Wl,--exclude-libs,libcrypto.a)
 
 # The library with its inner headers: for launchers, which hold the other end of the control channel,
 # for `edgedsm doctor`, which examines links with the code that jobs use, and for tests.

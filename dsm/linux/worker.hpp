@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string_view>
 
+#include "base/records/rewritten.hpp"
 #include "multiedge/types.hpp"
 #include "stats/time_account.hpp"
 
@@ -32,6 +33,9 @@ struct Worker {
   std::uintptr_t faulting_instruction = 0;
   const void* last_missed = nullptr;
   unsigned acquires_for_miss = 0;
+
+  /// Its thread's, from its first `volatile` access on.
+  std::atomic<rewritten::CheckedRanges*> checked_ranges{nullptr};
 
   mutable std::mutex wait_mutex;
   Wait wait;

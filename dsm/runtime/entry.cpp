@@ -62,10 +62,10 @@ Runtime& set_up(char** argv) {
                                     [](int) { process.runtime->supervisor.ask_for_waits(); });
   // Whole lines, and at once, so that the nodes' output interleaves as threads' would.
   if (job.nodes() > 1) std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  begin_right_checks(runtime);
   runtime.endpoint.connect();
   block_program_signals();  // the runtime's threads are born with this mask
   runtime.reporter.start();
-  begin_right_checks(runtime);
   runtime.signals.begin();
   return runtime;
 }

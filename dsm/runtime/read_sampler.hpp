@@ -22,7 +22,7 @@ class ReadSampler {
     std::span<const Read> seen() const { return std::span(reads).first(count); }
 
     const Worker* worker;
-    std::array<Read, 8> reads{};
+    std::array<Read, 64> reads{};
     std::size_t count = 0;
     /// It uses more addresses than a waiting loop would.
     bool computes = false;

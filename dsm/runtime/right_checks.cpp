@@ -1,7 +1,11 @@
+// The half of a check that may wait for the network.
 #include "runtime/right_checks.hpp"
 
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <cerrno>
-#include <cstddef>
 
 #include "linux/preserving_call.hpp"
 #include "linux/process.hpp"
@@ -11,151 +15,58 @@
 #include "runtime/runtime.hpp"
 
 namespace edgedsm {
+namespace {
 
-/// All that the assembly below reads.
-struct RightChecks {
-  /// Remembers two of the system pages whose numbers end in the same 12 bits.
-  struct Slot {
-    std::atomic<std::uintptr_t> private_page;
-    std::atomic<const Rights::Held*> held;
-  };
-  static constexpr std::size_t slot_count = 4096;
+using rewritten::Check;
 
-  std::atomic<bool> on;
-  std::size_t page_bytes;
-  /// An offset in a page, times this, is 128 times the number of its word.
-  std::size_t word_scale;
-  const Slot* first_slot;
-  std::array<Slot, slot_count> slots;
-};
+/// It spares each check a fence of its own.
+void fence_all_threads() { syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0); }
 
-/// What a check that has failed leaves on the stack.
-struct FailedCheck {
-  enum Needs : std::uintptr_t { load, store, atomic } needs;
-  std::uintptr_t address;
-};
+void empty_checked_ranges(const Workers& workers) {
+  fence_all_threads();
+  workers.for_each([](const Worker& worker) {
+    rewritten::CheckedRanges* const ranges = worker.checked_ranges;
+    if (ranges == nullptr) return;
+    for (rewritten::CheckedRange& range : *ranges) std::atomic_ref(range.bytes) = 0;
+  });
+  // Now a store is either visible to the release that follows, or fails the check after it.
+  fence_all_threads();
+}
 
-extern "C" {
+}  // namespace
 
-[[gnu::visibility("hidden"), gnu::used]] constinit RightChecks edgedsm_right_checks{};
-
-[[gnu::visibility("hidden"), gnu::used]] void edgedsm_obtain_right(const FailedCheck& failed) {
+extern "C" [[gnu::visibility("hidden"), gnu::used]] void edgedsm_obtain_right(const Check& check) {
   if (process.runtime == nullptr) return;  // in a forked child
-  const std::uintptr_t system_page = failed.address >> 12;
-  RightChecks::Slot& slot = edgedsm_right_checks.slots[system_page % RightChecks::slot_count];
-  const std::optional<ProgramView::Place> place = process.memory->locate(failed.address);
-  if (!place) return slot.private_page.store(system_page);
+  if (this_worker != nullptr) this_worker->checked_ranges = &edgedsm_checked_ranges;
+  RightChecks::Slot& slot = right_checks.slot_of(check.address);
+  const std::optional<ProgramView::Place> place = process.memory->locate(check.address);
+  if (!place) return slot.private_page.store(check.address >> 12);
   const int error = errno;
-  on_private_stack([failed, place = *place, &slot] {
+  on_private_stack([check, place = *place, &slot] {
     multiedge::virtual_time::order();
     const Running running(Running::runtime);
     Rights& rights = process.runtime->rights;
-    rights.held(place.page).address = failed.address - place.offset;
+    rights.held(place.page).address = check.address - place.offset;
     slot.held = &rights.held(place.page);
-    if (failed.needs == FailedCheck::atomic) return rights.guard(place.page);
-    rights.require(place, failed.needs == FailedCheck::load ? Rights::reading : Rights::writing);
+    if (check.needs == Check::Needs::guard) return rights.guard(place.page);
+    rights.require(place, check.needs == Check::Needs::load ? Rights::reading : Rights::writing);
   });
   errno = error;
 }
 
-}  // extern "C"
-
-void begin_right_checks(const Runtime& runtime) {
-  edgedsm_right_checks.page_bytes = runtime.memory.page_bytes();
-  edgedsm_right_checks.word_scale = 128 >> runtime.rights.word_shift();
-  edgedsm_right_checks.first_slot = edgedsm_right_checks.slots.data();
-  edgedsm_right_checks.on = runtime.messenger.nodes() > 1;
+void begin_right_checks(Runtime& runtime) {
+  if (runtime.messenger.nodes() == 1) return right_checks.state.store(RightChecks::State::one_node);
+  if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0)
+    throw_errno("the DSM needs the system call membarrier");
+  runtime.rights.after_loss = [&runtime] { empty_checked_ranges(runtime.workers); };
+  right_checks.page_bytes = runtime.memory.page_bytes();
+  right_checks.word_shift = runtime.rights.word_shift();
+  right_checks.state = RightChecks::State::on;
 }
 
-void end_right_checks() { edgedsm_right_checks.on = false; }
-
-// The assembly has these offsets.
-static_assert(offsetof(RightChecks, page_bytes) == 8 && offsetof(RightChecks, word_scale) == 16 &&
-              offsetof(RightChecks, first_slot) == 24 && sizeof(RightChecks::Slot) == 16);
-static_assert(offsetof(Rights::Held, readable) == 8 && offsetof(Rights::Held, unwritable) == 72 &&
-              offsetof(Rights::Held, settled) == 136);
+void end_right_checks() { right_checks.state = RightChecks::State::off; }
 
 }  // namespace edgedsm
 
 asm(EDGEDSM_PRESERVING_ENTRY("edgedsm_after_failed_check", "edgedsm_obtain_right", 1));
 asm(".hidden edgedsm_after_failed_check");
-
-#ifdef __x86_64__
-asm(R"(
-  .pushsection .text
-  .macro edgedsm_check name, needs
-  .globl \name
-  .type \name, @function
-  .balign 32
-\name:
-  .cfi_startproc
-  endbr64
-  mov %rcx, -16(%rsp)
-  movzbl edgedsm_right_checks(%rip), %ecx
-  jrcxz 2f
-  mov %rax, -24(%rsp)
-  mov %rdx, -32(%rsp)
-  seto %al
-  lahf
-  mov -8(%rsp), %rcx
-  shr $12, %rcx
-  mov %ecx, %edx
-  and $4095, %edx
-  shl $4, %edx
-  add edgedsm_right_checks + 24(%rip), %rdx
-  cmp %rcx, (%rdx)
-  jne 3f
-1:
-  add $127, %al
-  sahf
-  mov -24(%rsp), %rax
-  mov -32(%rsp), %rdx
-2:
-  mov -16(%rsp), %rcx
-  ret
-3:
-  mov 8(%rdx), %rdx
-  test %rdx, %rdx
-  jz 4f
-  mov -8(%rsp), %rcx
-  sub (%rdx), %rcx
-  cmp edgedsm_right_checks + 8(%rip), %rcx
-  jae 4f
-  .if \needs == 2
-  cmpb $0, 136(%rdx)
-  jne 1b
-  .else
-  imul edgedsm_right_checks + 16(%rip), %rcx
-  ror $13, %rcx
-  # Now the low half has the number of the mask's word, and the top six bits that of the bit in it.
-  mov %rax, -40(%rsp)
-  mov %ecx, %eax
-  mov 8 + 64 * \needs(%rdx, %rax, 8), %rdx
-  mov -40(%rsp), %rax
-  shr $58, %rcx
-  bt %rcx, %rdx
-  .if \needs == 0
-  jc 1b
-  .else
-  jnc 1b
-  .endif
-  .endif
-4:
-  lea -64(%rsp), %rsp
-  .cfi_adjust_cfa_offset 64
-  push 56(%rsp)
-  push $\needs
-  .cfi_adjust_cfa_offset 16
-  call edgedsm_after_failed_check
-  lea 80(%rsp), %rsp
-  .cfi_adjust_cfa_offset -80
-  jmp 1b
-  .cfi_endproc
-  .size \name, . - \name
-  .endm
-  edgedsm_check edgedsm_check_load, 0
-  edgedsm_check edgedsm_check_store, 1
-  edgedsm_check edgedsm_check_atomic, 2
-  .popsection
-)");
-#endif

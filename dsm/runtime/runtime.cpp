@@ -1,8 +1,6 @@
 #include "runtime/runtime.hpp"
 
-#include <linux/membarrier.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "linux/process.hpp"
@@ -40,13 +38,6 @@ void give_huge_pages(Bytes twins) {
   constexpr std::size_t small_page_bytes = 1 << 20;
   const Bytes far = twins.subspan(std::min(twins.size(), small_page_bytes));
   madvise(far.data(), far.size(), MADV_HUGEPAGE);
-}
-
-/// It spares the check behind each `volatile` store a fence of its own.
-std::function<void()> fence_for_all_threads() {
-  if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0)
-    throw_errno("the DSM needs the system call membarrier");
-  return [] { syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0); };
 }
 
 }  // namespace
@@ -92,7 +83,6 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
       spin_watch(*this, image.load_address) {
   protocol_options.refuse_unknown();
   messenger.use(protocol);
-  if (job.nodes() > 1) rights.fence_all_threads = fence_for_all_threads();
   give_huge_pages(diffs.twin_space());
   fabric.add_region(
       NodeMemory::region, memory.runtime_view(),

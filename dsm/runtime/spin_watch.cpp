@@ -26,7 +26,7 @@ constexpr std::chrono::milliseconds between_samples{100};
 /// Sampling takes no more than one part in this many of the workers' time.
 constexpr int rest_after_sampling = 500;
 constexpr int confirmations_to_act = 2;
-constexpr std::size_t most_doubts = 64;
+constexpr std::size_t most_doubts = 256;
 
 std::uint64_t value_at(const std::byte* page, std::size_t offset, std::size_t bytes) {
   std::uint64_t value = 0;

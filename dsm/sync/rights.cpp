@@ -182,7 +182,8 @@ void Rights::answer(NodeId asker, const Recall& recall) {
     if (guards_[recall.page].atomics != 0) busy_for = messenger_.tuning().right_tenure;
   }
   const Words was_writable = ~words_of(own.unwritable);
-  Words readable = words_of(own.readable);
+  const Words was_readable = words_of(own.readable);
+  Words readable = was_readable;
   Words writable = was_writable;
   if (busy_for == Duration::zero()) {
     if ((recall.use & writing) != 0) readable &= own.asked_to_read &= ~recall.words;
@@ -190,10 +191,8 @@ void Rights::answer(NodeId asker, const Recall& recall) {
     set_rights(recall.page, readable, writable);
   }
   lock.unlock();
-  if (writable != was_writable || recall.guards) {
-    fence_all_threads();
-    messenger_.release();
-  }
+  if (readable != was_readable || writable != was_writable) after_loss();
+  if (writable != was_writable || recall.guards) messenger_.release();
   messenger_.send_stamped(asker, Answer{recall.attempt, busy_for, readable, writable},
                           traffic::lock);
 }
@@ -235,6 +234,7 @@ void Rights::end_turn(const Done& done) {
 }
 
 void Rights::set_rights(Page page, const Words& readable, const Words& writable) {
+  held(page).whole = (readable.all() ? reading : 0) | (writable.all() ? writing : 0);
   store_words(readable, held(page).readable);
   store_words(~writable, held(page).unwritable);
   if (page != page_of_tokens && guards_[page].on) set_ceiling(page);

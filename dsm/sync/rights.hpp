@@ -30,10 +30,18 @@ class Rights {
   struct Held {
     using Mask = std::array<std::atomic<std::uint64_t>, words_in_page / 64>;
 
-    // The check before each access reads these four without the mutex.
+    bool allows(std::size_t word, Use use) const {
+      const bool is_set =
+          ((use == reading ? readable : unwritable)[word / 64] >> word % 64 & 1) != 0;
+      return is_set == (use == reading);
+    }
+
+    // The checks around an access read these five without the mutex.
     std::atomic<std::uintptr_t> address;
     Mask readable;
     Mask unwritable;
+    /// The uses for which it is known to have the right to every word.
+    std::atomic<std::uint8_t> whole;
     /// The page is guarded on every node, so the processor's own atomics will do.
     std::atomic<bool> settled;
 
@@ -74,9 +82,9 @@ class Rights {
   bool begin_atomic(Page page);
   void end_atomic(Page page) { --guards_[page].atomics; }
 
-  /// Called after this node has lost a right to write, and before it releases. It must make the
-  /// other threads' stores visible to the caller.
-  std::function<void()> fence_all_threads = [] {};
+  /// Called after this node has lost a right, and before it releases. It must make the threads
+  /// forget that they had it, and make their stores visible to the caller.
+  std::function<void()> after_loss = [] {};
 
  private:
   static constexpr Page page_of_tokens{UINT32_MAX};
@@ -105,11 +113,7 @@ class Rights {
 
   bool has(Page page, std::size_t word, Use use) const {
     const Held* const held = held_.find(index(page));
-    const auto is_set = [&](const Held::Mask& mask) {
-      return (mask[word / 64] >> word % 64 & 1) != 0;
-    };
-    return use == reading ? held != nullptr && is_set(held->readable)
-                          : held == nullptr || !is_set(held->unwritable);
+    return held != nullptr ? held->allows(word, use) : use == writing;
   }
   /// With `fault_for`, the page is also fetched before the next asker gets its turn.
   void obtain(Page page, const Words& words, Use use, bool guards = false,

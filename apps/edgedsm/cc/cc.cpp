@@ -158,17 +158,14 @@ Tool choose_compiler(const Language& language) {
 }
 
 /// Other compilers have their own assembler and OpenMP runtime, and so would pass ours by.
-void require_gcc(Tool compiler, const Language& language) {
+std::string_view maker_of(Tool compiler) {
   Expander scratch(macro_file(), {});
   compiler.words.emplace_back("--version");
   compiler.output = scratch.scratch_file();
   const int status = compiler.run();
   const std::string version = read_file(compiler.output);
-  if (status == 0 && version.find("Free Software Foundation") != std::string::npos) return;
-  throw std::invalid_argument(
-      fmt::format("--distribute needs GCC, but '{}' is {}; name a GCC in {}", compiler.words[0],
-                  version.find("clang") != std::string::npos ? "Clang" : "another compiler",
-                  language.variable));
+  if (status == 0 && version.find("Free Software Foundation") != std::string::npos) return "GCC";
+  return version.find("clang") != std::string::npos ? "Clang" : "another compiler";
 }
 
 /// Makefiles written for one machine ask for a static link, which no DSM program can have.
@@ -212,7 +209,12 @@ int compile(const Language& language, std::span<const std::string> arguments) {
     return compiler.run();
   }
 
-  if (distribute && !one_machine) require_gcc(compiler, language);
+  const std::string_view maker = one_machine ? "" : maker_of(compiler);
+  if (distribute && !one_machine && maker != "GCC") {
+    throw std::invalid_argument(
+        fmt::format("--distribute needs GCC, but '{}' is {}; name a GCC in {}", compiler.words[0],
+                    maker, language.variable));
+  }
   Expander expander(macro_file(), line.include_folders);
   const Words expanded = expand_sources(words, line, expander);
   add(leading_options(line, one_machine ? one_machine->library() : "lib/libedgedsm.so"));
@@ -221,7 +223,7 @@ int compile(const Language& language, std::span<const std::string> arguments) {
   add(trailing_options(line));
   if (one_machine) add(one_machine->options(line, distribute, own_file("lib")));
   if (distribute && !one_machine) add(distribute_options(line, own_file("lib/edgedsm/toolchain")));
-  if (!distribute && !one_machine) add(flag_options(own_file("lib/edgedsm/toolchain")));
+  if (!distribute && maker == "GCC") add(flag_options(own_file("lib/edgedsm/toolchain")));
   if (!expander.expanded_any()) return compiler.run();
 
   if (line.goal == Goal::dependencies) compiler.output = expander.scratch_file();

@@ -38,6 +38,19 @@ TEST(Rewriter, TakesAMoveAsAtomicOnlyIfTheCompilerSaysSo) {
   EXPECT_TRUE(result.ends_with("\n" + move));
 }
 
+TEST(Rewriter, LetsTheCheckOfAVolatileAccessChangeOnlyFlagsThatAreFree) {
+  const std::string load =
+      "#(insn 1 (set (reg:SI 0 ax)\n#  (mem/v:SI (reg:DI 3) [1 S4 A32]))\n\tmovl (%rbx), %eax\n";
+  const std::string test = "#(insn 2 (set (reg:CCZ 17 flags) (compare))\n\ttestl %eax, %eax\n";
+  const std::string jump = "#(jump_insn 3 (set (pc) (ne (reg:CCZ 17 flags)))\n\tjne .L1\n";
+  EXPECT_TRUE(has(x86(load + test + jump), "edgedsm_checked_ranges@"));
+  for (const std::string& source :
+       {test + load + jump, load + "#(jump_insn 4)\n\tjmp .L1\n" + test}) {
+    EXPECT_TRUE(has(x86(source), "edgedsm_check@"));
+    EXPECT_FALSE(has(x86(source), "edgedsm_checked_ranges@"));
+  }
+}
+
 TEST(Rewriter, SavesWideRegistersWhereTheyAreUsed) {
   EXPECT_TRUE(has(x86("\tvmovaps %ymm0, %ymm1\nmfence\n"), "edgedsm_instruction_wide@"));
 }

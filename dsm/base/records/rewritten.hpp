@@ -1,5 +1,5 @@
-// What the assembler of `--distribute` writes in place of an atomic instruction, and the library
-// reads.
+// What our assembler writes in place of an atomic instruction and around a `volatile` access, and
+// the runtime reads.
 #pragma once
 
 #include <array>
@@ -41,5 +41,25 @@ struct Instruction {
   Verb verb;
   std::uint8_t bytes;
 };
+
+/// What rewritten code asks of `edgedsm_check`. On x86-64 it lies at -24(%rsp) before the call.
+struct Check {
+  enum class Needs : std::uint8_t { load, store, guard };
+
+  std::uint64_t address;
+  Needs needs;
+  /// Which of the thread's ranges the caller has looked at.
+  std::uint8_t range;
+};
+
+/// Addresses that a thread may load from, or store to, without a check. Only `bytes` is ever
+/// cleared.
+struct CheckedRange {
+  std::uint64_t begin;
+  std::uint64_t bytes;
+};
+/// Even ones are for loads, and odd ones for stores. No caller looks at the last.
+using CheckedRanges = std::array<CheckedRange, 17>;
+inline constexpr std::uint8_t unused_range = 16;
 
 }  // namespace edgedsm::rewritten

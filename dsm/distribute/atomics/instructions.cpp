@@ -3,8 +3,8 @@
 #include <cstddef>
 
 #include "atomics/access.hpp"
+#include "base/records/rewritten.hpp"
 #include "linux/preserving_call.hpp"
-#include "rewritten.hpp"
 
 extern "C" {
 /// Set in a job of one node, where the program's own atomic instructions will do.

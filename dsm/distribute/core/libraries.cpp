@@ -14,12 +14,15 @@ constexpr std::array fixed_thread_local_relocations{R_AARCH64_TLS_TPREL, R_AARCH
 #endif
 
 bool has_fixed_thread_locals(const LoadedObject& object) {
-  const auto is_fixed = [](const Elf64_Rela& relocation) {
-    return std::ranges::count(fixed_thread_local_relocations, ELF64_R_TYPE(relocation.r_info)) != 0;
+  const DynamicSection dynamic = object.dynamic();
+  const auto is_fixed = [&](const Elf64_Rela& relocation) {
+    return std::ranges::count(fixed_thread_local_relocations, ELF64_R_TYPE(relocation.r_info)) !=
+               0 &&
+           !dynamic.is_import(relocation);
   };
   return object.segment(PT_TLS) != nullptr &&
-         (std::ranges::any_of(object.dynamic().relocations(), is_fixed) ||
-          std::ranges::any_of(object.dynamic().function_relocations(), is_fixed));
+         (std::ranges::any_of(dynamic.relocations(), is_fixed) ||
+          std::ranges::any_of(dynamic.function_relocations(), is_fixed));
 }
 
 }  // namespace

@@ -79,6 +79,7 @@ char* ThreadLocals::part_of(const Library& library) {
 }
 
 void ThreadLocals::reset(int node) {
+  if (key_values != nullptr) edsm_free(std::exchange(key_values, nullptr));
   if (executable_.block == nullptr) {
     node_ = node;
     executable_ = make_part(executable());
@@ -117,6 +118,7 @@ void ThreadLocals::free() {
   for (const Part& part : std::span(parts_, parts_ != nullptr ? Libraries::most : 0))
     edsm_free(part.block);
   edsm_free(parts_);
+  edsm_free(key_values);
   *this = {};
 }
 

@@ -29,6 +29,9 @@ class ThreadLocals {
   /// A library's part is made when it is first used.
   char* part_of(const Library& library);
 
+  /// The thread's values for `pthread_getspecific`, in a block of the heap. Null until it has any.
+  void* key_values = nullptr;
+
  private:
   struct Part {
     void* block;

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstring>
 
-#include "rewritten.hpp"
+#include "base/records/rewritten.hpp"
 
 namespace edgedsm::distribute {
 namespace {

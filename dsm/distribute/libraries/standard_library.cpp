@@ -7,6 +7,7 @@
 
 #include "core/core.hpp"
 #include "linux/next_symbol.hpp"
+#include "runtime/runtime.hpp"
 
 namespace edgedsm::distribute {
 namespace {
@@ -101,4 +102,20 @@ std::size_t std::locale::id::_M_id() const noexcept {
   if (!in_program() || !is_shared(this)) return number();
   on_node_zero(number);
   return _M_index - 1;
+}
+
+/// A locale gets a facet's cache at its first use, and other threads look for it with no lock.
+extern "C" void install_cache(void* facets, const void* cache, std::size_t number) __asm__(
+    "_ZNSt6locale5_Impl16_M_install_cacheEPKNS_5facetEm");
+void install_cache(void* facets, const void* cache, std::size_t number) {
+  const auto* const locale = static_cast<const Facets*>(facets);
+  if (this_node.nodes > 1 && is_shared(locale->caches)) {
+    // It may fill a second place too, for the facet's twin in the older ABI.
+    for (Facet* const* place : {locale->caches, &locale->caches[locale->count - 1]})
+      in_runtime(
+          [place](Runtime& runtime) { runtime.rights.guard(*runtime.memory.page_of(place)); });
+  }
+  reinterpret_cast<decltype(&install_cache)>(
+      NextSymbol<"_ZNSt6locale5_Impl16_M_install_cacheEPKNS_5facetEm">::get())(facets, cache,
+                                                                               number);
 }

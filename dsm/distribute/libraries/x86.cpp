@@ -15,7 +15,7 @@ namespace {
 using Decoded = ZydisDecodedInstruction;
 
 constexpr std::size_t jump_bytes = 5;
-/// A detour is 52 bytes of ours, and at most 15 of the atomic instruction and 19 of the next ones.
+/// A detour is 62 bytes of ours, and at most 15 of the atomic instruction and 19 of the next ones.
 constexpr std::size_t most_detour_bytes = 128;
 
 /// False if the bytes are no instruction.
@@ -200,16 +200,18 @@ class Code {
 void add_check(Code& code, const Decoded& atomic, const std::byte* start, const void* check) {
   const auto& raw = atomic.raw;
   code.add({0x48, 0x8d, 0x64, 0x24, 0x80});  // lea -128(%rsp),%rsp
-  code.add({0x48, 0x89, 0x44, 0x24, 0xe8});  // mov %rax,-24(%rsp)
+  code.add({0x48, 0x89, 0x44, 0x24, 0xe0});  // mov %rax,-32(%rsp)
   // lea OPERAND,%rax
   code.add({static_cast<std::uint8_t>(0x48 | raw.rex.X << 1 | raw.rex.B), 0x8d,
             static_cast<std::uint8_t>(raw.modrm.mod << 6 | raw.modrm.rm)});
   code.add({start + raw.modrm.offset + 1, std::size_t{raw.modrm.rm == 4} + raw.disp.size / 8});
   if (uses_stack_pointer(atomic))
     code.add({0x48, 0x8d, 0x80, 0x80, 0, 0, 0});  // lea 128(%rax),%rax
-  code.add({0x48, 0x89, 0x44, 0x24, 0xf0});       // mov %rax,-16(%rsp)
-  code.add({0x48, 0x8b, 0x44, 0x24, 0xe8});       // mov -24(%rsp),%rax
-  code.add({0xff, 0x15});                         // call *CHECK(%rip)
+  code.add({0x48, 0x89, 0x44, 0x24, 0xe8});       // mov %rax,-24(%rsp)
+  code.add({0x48, 0x8b, 0x44, 0x24, 0xe0});       // mov -32(%rsp),%rax
+  code.add({0x66, 0xc7, 0x44, 0x24, 0xf0, static_cast<std::uint8_t>(rewritten::Check::Needs::guard),
+            rewritten::unused_range});  // movw $...,-16(%rsp)
+  code.add({0xff, 0x15});               // call *CHECK(%rip)
   code.add_distance_to(check);
   code.add({0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0});  // lea 128(%rsp),%rsp
 }
@@ -277,7 +279,7 @@ std::vector<Trap> patch_atomic_instructions(const LoadedObject& object) {
     if (survey.sites.empty()) continue;
     const Bytes room = map_near(segment, (survey.sites.size() + 1) * most_detour_bytes, INT32_MAX);
     Code detours(room);
-    detours.add(bytes_of(&edgedsm_check_atomic));
+    detours.add(bytes_of(&edgedsm_check));
     while_writable(room, PROT_READ | PROT_EXEC, [&] {
       while_writable(segment, PROT_READ | PROT_EXEC, [&] {
         for (const Site& site : survey.sites) patch(site, survey, detours, room.data(), traps);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/everywhere.hpp"
+#include "core/thread_locals.hpp"
 #include "linux/next_symbol.hpp"
 #include "pthreads/job_wide.hpp"
 #include "pthreads/monitor.hpp"
@@ -40,7 +41,30 @@ struct KeyValue {
   pthread_key_t key;
   void* value;
 };
-constinit thread_local std::array<KeyValue, most_keys> key_values{};
+
+/// The calling thread's values. Most programs use a few keys, so it has room for those first.
+struct KeyValues {
+  static constexpr std::size_t least = 31;
+
+  std::span<KeyValue> all() { return {reinterpret_cast<KeyValue*>(this + 1), count}; }
+
+  std::size_t count;
+};
+
+std::span<KeyValue> key_values() {
+  const ThreadLocals* const locals = ThreadLocals::current();
+  if (locals == nullptr || locals->key_values == nullptr) return {};
+  return static_cast<KeyValues*>(locals->key_values)->all();
+}
+
+void make_room_for(std::size_t entry, ThreadLocals& locals) {
+  const std::size_t count = entry < KeyValues::least ? KeyValues::least : most_keys;
+  auto* const larger =
+      new (edsm_malloc(sizeof(KeyValues) + count * sizeof(KeyValue))) KeyValues{count};
+  std::ranges::fill(larger->all(), KeyValue{});
+  std::ranges::copy(key_values(), larger->all().begin());
+  edsm_free(std::exchange(locals.key_values, larger));
+}
 
 struct ThreadLocal {
   Destroy destroy;
@@ -67,7 +91,9 @@ void destroy_thread_locals() {
 /// Returns whether any destructor ran, since it may have set a value again.
 bool destroy_key_values() {
   bool ran = false;
-  for (KeyValue& slot : key_values) {
+  // A destructor may move them, by setting a value.
+  for (std::size_t entry = 0; entry < key_values().size(); ++entry) {
+    KeyValue& slot = key_values()[entry];
     void* const value = std::exchange(slot.value, nullptr);
     if (const Destroy destroy = value != nullptr ? destructor_of(slot.key) : nullptr) {
       destroy(value);
@@ -85,7 +111,6 @@ void run_destructors() {
   destroy_thread_locals();
   for (int round = 0; round < PTHREAD_DESTRUCTOR_ITERATIONS && destroy_key_values(); ++round) {
   }
-  key_values = {};
 }
 
 }  // namespace edgedsm::distribute
@@ -126,13 +151,17 @@ int pthread_key_delete(pthread_key_t key) noexcept {
 
 void* pthread_getspecific(pthread_key_t key) noexcept {
   if (!is_ours(key)) return EDGEDSM_NEXT(pthread_getspecific)(key);
-  const KeyValue& slot = key_values[key % most_keys];
-  return slot.key == key ? slot.value : nullptr;
+  const std::span<const KeyValue> values = key_values();
+  const std::size_t entry = key % most_keys;
+  return entry < values.size() && values[entry].key == key ? values[entry].value : nullptr;
 }
 
 int pthread_setspecific(pthread_key_t key, const void* value) noexcept {
   if (!is_ours(key)) return EDGEDSM_NEXT(pthread_setspecific)(key, value);
-  key_values[key % most_keys] = {key, const_cast<void*>(value)};
+  ThreadLocals* const locals = ThreadLocals::current();
+  if (locals == nullptr) return EINVAL;
+  if (key % most_keys >= key_values().size()) make_room_for(key % most_keys, *locals);
+  key_values()[key % most_keys] = {key, const_cast<void*>(value)};
   return 0;
 }
 

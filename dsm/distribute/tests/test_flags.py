@@ -1,6 +1,7 @@
 """Programs that synchronise by volatile flags, spin locks and OpenMP's implied flushes."""
 
 import functools
+import platform
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from machines import machine_text
 from jobs import EDGEDSM, run
 
 SOURCE = Path(__file__).with_name("atomics") / "flags.c"
+X86 = platform.machine() == "x86_64"
 FLAGS = "relay late_look test_and_test_and_set"
 DISTRIBUTED = "-O2 --distribute -fopenmp"
 
@@ -39,7 +41,7 @@ def test_a_loop_on_a_flag_ends_and_sees_what_came_before(build, job):
     check(build(DISTRIBUTED), FLAGS + " implied_flushes plain_unlock", job)
 
 
-@pytest.mark.parametrize("options", ["-O2", "-O0 -fstack-protector-all"])
+@pytest.mark.parametrize("options", ["-O2", "-O0 -fstack-protector-all", *["-O2 -masm=intel"] * X86])
 def test_also_without_distribute(build, options):
     check(build(options), FLAGS, "-n 2")
 

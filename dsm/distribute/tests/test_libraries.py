@@ -11,8 +11,9 @@ from jobs import EDGEDSM, run
 
 SOURCES = Path(__file__).with_name("libraries")
 JOBS = pytest.mark.parametrize("job", ["-n 1 -t 4", "-n 2 -t 2", "-n 4"])
-PARTS = "variables counters own_flag own_thread thread_local_pointer own_team thread_locals"
-REAL = "gmp mpfr gsl fftw lapack sqlite hdf5 zlib"
+PARTS = """variables counters own_flag own_thread thread_local_pointer key_values own_team
+    thread_locals"""
+REAL = "gmp mpfr gsl fftw lapack sqlite hdf5 zlib openssl"
 PREBUILT = ("cc", "-O2")
 
 
@@ -107,7 +108,7 @@ def test_what_the_standard_library_keeps(build, job):
 
 @pytest.mark.parametrize("job", ["-n 1 -t 4", "-n 4"])
 def test_libraries_as_debian_ships_them(build, job, tmp_path):
-    packages = "mpfr gsl fftw3 lapacke openblas sqlite3 hdf5 zlib".split()
+    packages = "mpfr gsl fftw3 lapacke openblas sqlite3 hdf5 zlib libcrypto".split()
     asked = subprocess.check_output(["pkg-config", "--cflags", "--libs", *packages], text=True)
     check(build("cc", "real.c", *asked.split()), REAL, job, env={"FOLDER": str(tmp_path)})
 

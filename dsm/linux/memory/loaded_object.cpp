@@ -40,11 +40,6 @@ bool DynamicSection::imports(std::string_view start) const {
          std::ranges::any_of(function_relocations(), names_it);
 }
 
-const char* DynamicSection::symbol(const Elf64_Rela& relocation) const {
-  const auto* symbols = reinterpret_cast<const Elf64_Sym*>(value(DT_SYMTAB));
-  return text(symbols[ELF64_R_SYM(relocation.r_info)].st_name);
-}
-
 std::vector<LoadedObject> LoadedObject::all() {
   std::vector<LoadedObject> objects;
   dl_iterate_phdr(

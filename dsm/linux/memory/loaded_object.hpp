@@ -42,13 +42,22 @@ class DynamicSection {
   std::byte* target(const Elf64_Rela& relocation) const {
     return reinterpret_cast<std::byte*>(base_ + relocation.r_offset);
   }
-  const char* symbol(const Elf64_Rela& relocation) const;
   /// Whether it refers to a symbol whose name begins so.
   bool imports(std::string_view start) const;
+  const char* symbol(const Elf64_Rela& relocation) const {
+    return text(entry_of(relocation).st_name);
+  }
+  /// Whether it refers to something in another object.
+  bool is_import(const Elf64_Rela& relocation) const {
+    return ELF64_R_SYM(relocation.r_info) != 0 && entry_of(relocation).st_shndx == SHN_UNDEF;
+  }
 
  private:
   std::span<const Elf64_Rela> table(Elf64_Sxword start, Elf64_Sxword size) const {
     return {reinterpret_cast<const Elf64_Rela*>(value(start)), value(size) / sizeof(Elf64_Rela)};
+  }
+  const Elf64_Sym& entry_of(const Elf64_Rela& relocation) const {
+    return reinterpret_cast<const Elf64_Sym*>(value(DT_SYMTAB))[ELF64_R_SYM(relocation.r_info)];
   }
   const char* text(std::size_t offset) const {
     return reinterpret_cast<const char*>(value(DT_STRTAB)) + offset;

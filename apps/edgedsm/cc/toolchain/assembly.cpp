@@ -56,8 +56,8 @@ std::vector<std::string_view> split_operands(std::string_view text) {
 
 class Rewriter {
  public:
-  Rewriter(const Dialect& dialect, Scope scope)
-      : dialect_(dialect), scope_(scope), comment_(dialect.comment()) {}
+  Rewriter(std::string_view source, const Dialect& dialect, Scope scope)
+      : source_(source), dialect_(dialect), scope_(scope), comment_(dialect.comment()) {}
 
   void add_line(std::string_view line) {
     if (is_annotation(line)) {
@@ -89,7 +89,7 @@ class Rewriter {
     in_annotation_ = begins || (comment && in_annotation_ && line != "#APP" && line != "#NO_APP");
     if (!begins) return in_annotation_;
     atomic_ = false;
-    volatile_ = {};
+    volatile_ = {.number = checked_count_, .source = {line.data(), std::to_address(source_.end())}};
     return in_annotation_;
   }
 
@@ -181,7 +181,9 @@ class Rewriter {
     if (scope_ == Scope::everything) replacement = distributed(statement, text);
     if (!replacement && !statement.locked && (volatile_.loads || volatile_.stores))
       replacement = dialect_.checked(statement, volatile_);
-    if (replacement) volatile_ = {};
+    if (!replacement) return replacement;
+    if (volatile_.loads || volatile_.stores) ++checked_count_;
+    volatile_ = {};
     return replacement;
   }
 
@@ -206,6 +208,7 @@ class Rewriter {
     }
   }
 
+  std::string_view source_;
   const Dialect& dialect_;
   Scope scope_;
   std::string_view comment_;
@@ -217,6 +220,7 @@ class Rewriter {
   bool in_annotation_ = false;
   /// It is about the next instruction that has an operand in memory.
   VolatileUse volatile_;
+  std::size_t checked_count_ = 0;
   // These two are about the next instruction.
   bool atomic_ = false;
   bool locked_ = false;
@@ -229,7 +233,7 @@ std::string Statement::text() const {
 }
 
 std::string rewrite(std::string_view source, const Dialect& dialect, Scope scope) {
-  Rewriter rewriter(dialect, scope);
+  Rewriter rewriter(source, dialect, scope);
   while (!source.empty()) {
     const std::size_t end = std::min(source.find('\n'), source.size());
     rewriter.add_line(source.substr(0, end));

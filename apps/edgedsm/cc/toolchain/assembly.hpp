@@ -26,6 +26,10 @@ struct Statement {
 struct VolatileUse {
   bool loads = false;
   bool stores = false;
+  /// How many such instructions the file has before this one.
+  std::size_t number = 0;
+  /// The rest of the file, from the compiler's annotation of the instruction on.
+  std::string_view source;
 };
 
 /// What differs between processors. A replacement is one line, with `;` between its statements.
@@ -41,7 +45,7 @@ class Dialect {
   virtual std::string blockage() const = 0;
   /// The instruction between the checks of its rights. Empty if it has no operand in memory.
   virtual std::optional<std::string> checked(const Statement& /*statement*/,
-                                             VolatileUse /*use*/) const {
+                                             const VolatileUse& /*use*/) const {
     return std::nullopt;
   }
   /// Mends what the compiler has based on the code's length before the replacements.

@@ -11,6 +11,7 @@
 
 #include "cc/toolchain/assembly.hpp"
 #include "cc/toolchain/marker.hpp"
+#include "cc/toolchain/x86_checks.hpp"
 #include "rewritten.hpp"
 
 namespace edgedsm::toolchain {
@@ -203,31 +204,9 @@ class X86 final : public Dialect {
         fmt::format("--distribute cannot carry the atomic instruction '{}'", statement.text()));
   }
 
-  /// The checks' conventions are in dsm/runtime/right_checks.hpp.
-  std::optional<std::string> checked(const Statement& statement, VolatileUse use) const override {
-    const auto memory = std::ranges::find_if(statement.operands, [&](std::string_view operand) {
-      return mentions(operand, statement.intel.empty() ? "(" : "[") && !mentions(operand, "%st(");
-    });
-    const std::string_view name = statement.mnemonic;
-    if (memory == statement.operands.end() || mentions(*memory, ":") || name.starts_with("lea"))
-      return std::nullopt;
-    const auto in_ours = [&](const std::string& text) {
-      return statement.intel.empty() ? text
-                                     : fmt::format(".att_syntax; {}; {}", text, statement.intel);
-    };
-    // An operand may begin with the star of an indirect call, and end with a mask in braces.
-    std::string_view place = memory->substr(memory->starts_with('*') ? 1 : 0);
-    place = place.substr(0, place.find('{'));
-    std::string checks;
-    if (use.loads) checks += "; call *edgedsm_check_load@GOTPCREL(%rip)";
-    if (use.stores) checks += "; call *edgedsm_check_store@GOTPCREL(%rip)";
-    const bool moves_stack = name.starts_with("push") || name.starts_with("pop") ||
-                             name.starts_with("call") || name.starts_with("jmp");
-    return fmt::format("{}; {}; {}; {}; {}", in_ours("mov %rax,-24(%rsp)"),
-                       statement.intel.empty() ? fmt::format("lea {},%rax", place)
-                                               : fmt::format("lea rax,{}", place),
-                       in_ours("mov %rax,-16(%rsp); mov -24(%rsp),%rax" + checks), statement.text(),
-                       in_ours(moves_stack ? "" : checks));
+  std::optional<std::string> checked(const Statement& statement,
+                                     const VolatileUse& use) const override {
+    return with_x86_checks(statement, use);
   }
 
  private:

@@ -9,6 +9,7 @@
 #include <lapacke.h>
 #include <math.h>
 #include <mpfr.h>
+#include <openssl/evp.h>
 #include <sqlite3.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -162,10 +163,27 @@ static void zlib(void) {
   CHECK(text[0] + text[2] + text[4] + text[6] == '0' + '1' + '2' + '3');
 }
 
+static EVP_MD_CTX* digest;
+static void add_letter(int number) {
+  pthread_mutex_lock(&turn);
+  CHECK(EVP_DigestUpdate(digest, "a", number != 0) == 1);
+  pthread_mutex_unlock(&turn);
+}
+static void openssl(void) {
+  unsigned char whole[EVP_MAX_MD_SIZE];
+  unsigned char joined[EVP_MAX_MD_SIZE];
+  digest = EVP_MD_CTX_new();
+  CHECK(EVP_DigestInit(digest, EVP_sha256()) == 1);
+  in_threads(add_letter);
+  CHECK(EVP_DigestFinal(digest, joined, NULL) == 1);
+  CHECK(EVP_Digest("aaa", 3, whole, NULL, EVP_sha256(), NULL) == 1 &&
+        memcmp(whole, joined, 32) == 0);
+}
+
 int main(int argc, char** argv) {
-  static const struct Case cases[] = {CASE(gmp),  CASE(mpfr),   CASE(gsl),
-                                      CASE(fftw), CASE(lapack), CASE(sqlite),
-                                      CASE(hdf5), CASE(zlib),   {NULL, NULL}};
+  static const struct Case cases[] = {CASE(gmp),     CASE(mpfr),   CASE(gsl),  CASE(fftw),
+                                      CASE(lapack),  CASE(sqlite), CASE(hdf5), CASE(zlib),
+                                      CASE(openssl), {NULL, NULL}};
   CHECK(chdir(getenv("FOLDER")) == 0);
   return run_cases(argc, argv, cases);
 }

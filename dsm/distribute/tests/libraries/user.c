@@ -120,6 +120,30 @@ static void thread_locals(void) {
   }
 }
 
+/* Libraries keep much of their threads' state under keys. */
+static pthread_key_t keys[40];
+static void find_no_value(int number) {
+  (void)number;
+  CHECK(pthread_getspecific(keys[0]) == NULL && pthread_getspecific(keys[39]) == NULL);
+}
+static void* run_teams(void* unused) {
+  for (long region = 0; region < 3; ++region) {
+#pragma omp parallel num_threads(3)
+    for (int at = 0; at < 40; ++at) {
+      const long own = 100 * omp_get_thread_num() + at + 1;
+      CHECK(pthread_getspecific(keys[at]) == (void*)(region * own));
+      CHECK(pthread_setspecific(keys[at], (void*)((region + 1) * own)) == 0);
+    }
+  }
+  return unused;
+}
+static void key_values(void) {
+  for (int at = 0; at < 40; ++at) CHECK(pthread_key_create(&keys[at], NULL) == 0);
+  pthread_t leader;
+  CHECK(pthread_create(&leader, NULL, run_teams, NULL) == 0 && pthread_join(leader, NULL) == 0);
+  in_threads(find_no_value);
+}
+
 static int* mains_counter;
 static void follow_pointer(int number) {
   (void)number;
@@ -148,11 +172,11 @@ static void own_thread(void) {
 static void own_team(void) { CHECK(library->sum_in_parallel(1000) == 500500); }
 
 int main(int argc, char** argv) {
-  static const struct Case cases[] = {CASE(handles),       CASE(variables),
-                                      CASE(counters),      CASE(own_flag),
-                                      CASE(callers_flag),  CASE(thread_local_pointer),
-                                      CASE(thread_locals), CASE(own_thread),
-                                      CASE(own_team),      {NULL, NULL}};
+  static const struct Case cases[] = {
+      CASE(handles),       CASE(variables),    CASE(counters),
+      CASE(own_flag),      CASE(callers_flag), CASE(thread_local_pointer),
+      CASE(thread_locals), CASE(own_thread),   CASE(own_team),
+      CASE(key_values),    {NULL, NULL}};
   if (library == NULL) in_threads(load);
   return run_cases(argc, argv, cases);
 }
