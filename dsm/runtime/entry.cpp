@@ -67,6 +67,7 @@ Runtime& set_up(char** argv) {
   block_program_signals();  // the runtime's threads are born with this mask
   runtime.reporter.start();
   runtime.signals.begin();
+  runtime_computes = job.nodes() > 1;
   return runtime;
 }
 

@@ -124,7 +124,10 @@ void Supervisor::stop_job() {
   for (std::size_t node = 1; node < runtime_.messenger.nodes(); ++node) {
     runtime_.messenger.send(node_id(node), Stop{timed_ns});
   }
+  multiedge::QuietArithmetic arithmetic;  // for the report, on one node too
+  arithmetic.begin();
   finish(timed_ns);
+  arithmetic.end();
 }
 
 void Supervisor::finish(std::int64_t timed_ns) {

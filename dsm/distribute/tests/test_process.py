@@ -14,7 +14,7 @@ from jobs import EDGEDSM, Job, run
 SOURCES = Path(__file__).with_name("process")
 SIGNALS = """only_taker_sleeps threads_inherit runtime_computes_quietly raises broken_pipe waits
     kills_of_threads timers jumps alternate_stack timer_threads teams_inherit
-    single_while_main_is_busy storm"""
+    single_while_main_is_busy storm ends_with_traps"""
 MAPPINGS = "protections reservations dropped_pages later_writes writes_reach_the_file left_mapped"
 
 

@@ -65,6 +65,11 @@ struct Recipient {
 /// the signal handler that calls this, or null if the caller is none.
 void take_queued_signals(void* context = nullptr);
 
+/// Whether the runtime may use floating point on the program's threads. While the program runs,
+/// only the transport's links do. A job of one node has none, and is spared the 10 ns that it costs
+/// to guard a call.
+inline constinit bool runtime_computes = false;
+
 /// Says whose code the calling thread runs while it lives.
 class Running {
  public:
@@ -83,12 +88,12 @@ class Running {
   static void change_to(Whose whose) {
     if (whose == now()) return;
     Recipient& self = this_recipient;
-    if (whose == program) self.arithmetic.end();
+    if (whose == program && runtime_computes) self.arithmetic.end();
     std::atomic_signal_fence(std::memory_order_seq_cst);
     self.in_runtime.store(whose, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (whose == runtime) return self.arithmetic.begin();
-    if (self.has_signals.load(std::memory_order_relaxed)) [[unlikely]]
+    if (whose == runtime && runtime_computes) self.arithmetic.begin();
+    if (whose == program && self.has_signals.load(std::memory_order_relaxed)) [[unlikely]]
       take_queued_signals();
   }
 

@@ -6,7 +6,7 @@ namespace edgedsm {
 
 Inheritance own_inheritance() {
   Inheritance own{.blocked_signals = own_mask()};
-  const bool quiet = Running::now() == Running::runtime;
+  const bool quiet = Running::now() == Running::runtime && runtime_computes;
   if (quiet) this_recipient.arithmetic.end();
   std::fegetenv(&own.floating_point);
   if (quiet) this_recipient.arithmetic.begin();

@@ -11,8 +11,8 @@
 #include "linux/stacks.hpp"
 #include "linux/worker.hpp"
 
-extern "C" [[noreturn]] void __longjmp_chk(jmp_buf,
-                                           int) noexcept;  // NOLINT(bugprone-reserved-identifier)
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" [[noreturn]] void __longjmp_chk(jmp_buf, int) noexcept;
 
 namespace {
 
@@ -38,7 +38,7 @@ int change_one(int how, int number) {
   return sigaddset(&set, number) == 0 ? sigprocmask(how, &set, nullptr) : -1;
 }
 
-[[noreturn]] void jump(decltype(&longjmp) function, jmp_buf target, int value) {
+[[noreturn]] void jump(void (*function)(jmp_buf, int), jmp_buf target, int value) {
   if (edgedsm::leave_handlers(target)) {
     if (edgedsm::relayed_recipient() != nullptr && !edgedsm::is_in_handler())
       edgedsm::hand_over_jump(target, value);

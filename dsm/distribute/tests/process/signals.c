@@ -81,7 +81,7 @@ static void print_upward(int number) {
   char text[8] = "";
   fesetround(FE_UPWARD);
   CHECK(fprintf(file, "%.1f", 0.51) == 3);
-  rewind(file);
+  CHECK(fseek(file, 0, SEEK_SET) == 0);
   CHECK(fgets(text, sizeof text, file) && strcmp(text, "0.6") == 0);
   fclose(file);
 }
@@ -448,6 +448,9 @@ static void storm(void) {
   CHECK(queued == rounds * burst * threads);
 }
 
+/* The last case: the runtime writes its report on this thread. */
+static void ends_with_traps(void) { feenableexcept(FE_ALL_EXCEPT); }
+
 /* For a test that signals the job from outside. SIGUSR2 ends it. */
 static void counts_outside_signals(void) {
   handle(SIGTERM, count, SA_RESTART);
@@ -495,6 +498,7 @@ int main(int argc, char** argv) {
                                       CASE(teams_inherit),
                                       CASE(single_while_main_is_busy),
                                       CASE(storm),
+                                      CASE(ends_with_traps),
                                       CASE(counts_outside_signals),
                                       CASE(saves_and_dies),
                                       {0}};
