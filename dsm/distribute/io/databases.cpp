@@ -99,9 +99,11 @@ extern "C" {
 int gethostbyname2_r(const char* name, int family, hostent* entry, char* buffer, std::size_t bytes,
                      hostent** found, int* error) {
   int own_error = *error;
-  const int result = on_node_zero_in_place("gethostbyname2_r", {name, entry, buffer, found}, [&] {
-    return EDGEDSM_NEXT(gethostbyname2_r)(name, family, entry, buffer, bytes, found, &own_error);
-  });
+  const int result = on_node_zero_in_place(
+      "gethostbyname2_r", {name, entry, buffer, static_cast<void*>(found)}, [&] {
+        return EDGEDSM_NEXT(gethostbyname2_r)(name, family, entry, buffer, bytes, found,
+                                              &own_error);
+      });
   *error = own_error;
   return result;
 }
@@ -109,10 +111,11 @@ int gethostbyname2_r(const char* name, int family, hostent* entry, char* buffer,
 int gethostbyaddr_r(const void* address, socklen_t length, int family, hostent* entry, char* buffer,
                     std::size_t bytes, hostent** found, int* error) {
   int own_error = *error;
-  const int result = on_node_zero_in_place("gethostbyaddr_r", {address, entry, buffer, found}, [&] {
-    return EDGEDSM_NEXT(gethostbyaddr_r)(address, length, family, entry, buffer, bytes, found,
-                                         &own_error);
-  });
+  const int result = on_node_zero_in_place(
+      "gethostbyaddr_r", {address, entry, buffer, static_cast<void*>(found)}, [&] {
+        return EDGEDSM_NEXT(gethostbyaddr_r)(address, length, family, entry, buffer, bytes, found,
+                                             &own_error);
+      });
   *error = own_error;
   return result;
 }

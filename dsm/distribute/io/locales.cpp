@@ -204,7 +204,7 @@ char* setlocale(int category, const char* name) noexcept {
             {Where::node_zero_with_state, nullptr, {value, text}}, registers_of(category, name));
   if (after == 0) return nullptr;
   if (std::strcmp(before, pointer_in<char>(after)) != 0)
-    repeat_on_every_node(choose_locale, {after});
+    repeat_on_every_node(choose_locale, {after}, Effect::replaces);
   return global_name(category);
 }
 

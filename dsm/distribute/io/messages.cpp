@@ -28,10 +28,11 @@ Text formatted(const char* format, va_list arguments) {
 }
 
 /// The arguments are values, or texts that mean the same on every node.
+constexpr Signature report_signature{Where::node_zero_with_state};
+
 template <SymbolName name>
 int report(auto... arguments) {
-  static constexpr Signature signature{Where::node_zero_with_state};
-  carry(name.text, NextSymbol<name>::get(), signature, registers_of(arguments...));
+  carry(name.text, NextSymbol<name>::get(), report_signature, registers_of(arguments...));
   return 0;
 }
 

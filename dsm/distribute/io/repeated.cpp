@@ -35,28 +35,41 @@ const BeforeThread catch_up_once([] {
   done = true;
 });
 
+/// On node 0. False if it has changed the last entry instead, so that a loop does not fill the
+/// heap.
+bool run_and_list(Repetition& fresh, Effect effect) {
+  static constinit Repetition* last = nullptr;
+  const std::scoped_lock lock(list_mutex);
+  fresh.call(fresh.arguments);
+  if (effect == Effect::replaces && last != nullptr && last->call == fresh.call) {
+    last->arguments = fresh.arguments;
+    return false;
+  }
+  last = *end_of_list = &fresh;
+  end_of_list = &fresh.next;
+  return true;
+}
+
 bool has_memory_to_itself() {
   return this_node.number == 0 && !this_node.runtime->memory.is_protected();
 }
 
 }  // namespace
 
-void repeat_on_every_node(void (*call)(const Registers&), const Registers& arguments) {
-  if (!has_memory_to_itself()) {
-    return on_every_node([&] {
-      catch_up();
-      call(arguments);
-    });
+void repeat_on_every_node(void (*call)(const Registers&), const Registers& arguments,
+                          Effect effect) {
+  bool is_listed = false;
+  if (has_memory_to_itself()) {
+    auto* const fresh = new (edsm_malloc(sizeof(Repetition))) Repetition{call, arguments};
+    is_listed = on_private_stack([=] { return run_and_list(*fresh, effect); });
+    if (!is_listed) edsm_free(fresh);
+    // Another thread may have started one elsewhere meanwhile, which found the list as it was.
+    if (has_memory_to_itself()) return;
   }
-  auto* const repetition = new (edsm_malloc(sizeof(Repetition))) Repetition{call, arguments};
-  on_private_stack([=] {
-    const std::scoped_lock lock(list_mutex);
-    call(arguments);
-    *end_of_list = repetition;
-    end_of_list = &repetition->next;
+  on_every_node([&] {
+    catch_up();
+    if (!is_listed) call(arguments);
   });
-  // Another thread may have started one elsewhere meanwhile, which found the list shorter.
-  if (!has_memory_to_itself()) on_every_node([] { catch_up(); });
 }
 
 }  // namespace edgedsm::distribute

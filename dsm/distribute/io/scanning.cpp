@@ -60,14 +60,14 @@ class Conversions {
     return number - 1;
   }
   void skip_size() {
-    if (*at_ == 'w' && *++at_ == 'f') ++at_;  // as in %w32d and %wf32d
+    if (*at_ == 'w') at_ += at_[1] == 'f' ? 2 : 1;  // as in %w32d and %wf32d
     while (is_one_of(*at_, "hlLqjzt0123456789")) ++at_;
   }
   void skip_set() {
     if (*at_ == '^') ++at_;
     if (*at_ == ']') ++at_;
-    while (*at_ != 0 && *at_++ != ']') {
-    }
+    while (*at_ != 0 && *at_ != ']') ++at_;
+    if (*at_ == ']') ++at_;
   }
 
   const Letter* at_;

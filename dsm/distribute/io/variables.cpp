@@ -134,9 +134,9 @@ constinit bool program_reads_sign = false;
 
 /// `lgamma` and its kin run on the caller's node, where they leave a sign.
 template <class Number>
-Number leaving_sign(Number result) {
-  if (program_reads_sign && must_carry() && cell<int, "signgam">() != signgam)
-    cell<int, "signgam">() = signgam;
+[[gnu::noinline]] Number leaving_sign(Number (*function)(Number), Number number) {
+  const Number result = function(number);
+  if (must_carry() && cell<int, "signgam">() != signgam) cell<int, "signgam">() = signgam;
   return result;
 }
 
@@ -182,9 +182,12 @@ ProgramsVariables::~ProgramsVariables() {
   errno = error;
 }
 
-#define LEAVES_SIGN(type, name)                                \
-  extern "C" type stand_in_##name(type number) __asm__(#name); \
-  type stand_in_##name(type number) { return leaving_sign(EDGEDSM_NEXT(name)(number)); }
+#define LEAVES_SIGN(type, name)                                                \
+  extern "C" type stand_in_##name(type number) __asm__(#name);                 \
+  type stand_in_##name(type number) {                                          \
+    return program_reads_sign ? leaving_sign<type>(EDGEDSM_NEXT(name), number) \
+                              : EDGEDSM_NEXT(name)(number);                    \
+  }
 LEAVES_SIGN(float, lgammaf)
 LEAVES_SIGN(double, lgamma)
 LEAVES_SIGN(long double, lgammal)

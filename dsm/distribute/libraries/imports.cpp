@@ -103,7 +103,8 @@ void* replacement_for(const Import& import, bool is_variable) {
   if (void* const cell = from_glibc ? cell_for_import(import.name) : nullptr)
     return this_node.nodes > 1 ? cell : nullptr;
   const Verdict verdict = verdict_on(import);
-  if (!is_refused(verdict) || our_definition(import.name.data()) != nullptr) return nullptr;
+  if (!is_refused(verdict) || our_definition(std::string(import.name).c_str()) != nullptr)
+    return nullptr;
   // Nothing would tell us when a variable is used.
   if (is_variable) refuse(import.name, verdict);
   return function_that_refuses(import.name, verdict);

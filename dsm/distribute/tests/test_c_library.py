@@ -10,7 +10,8 @@ from jobs import EDGEDSM, run
 
 SOURCES = Path(__file__).with_name("c_library")
 STATE = """early_locale time_zone options environment standard_streams global_locale thread_locale
-    patterns containers look_ups folders own_streams generators system_calls own_thread found_symbols"""
+    patterns containers look_ups folders own_streams generators
+    system_calls own_thread found_symbols"""
 LIBRARIES = ["libc.so.6", "libm.so.6", "libstdc++.so.6", "libgfortran.so.5"]
 
 

@@ -42,7 +42,9 @@ class PrivateWords {
   explicit PrivateWords(char* const* words) : words_(words) {
     std::size_t count = 0;
     while (words != nullptr && words[count] != nullptr) ++count;
-    if (!is_shared(words) && std::none_of(words, words + count, is_shared)) return;
+    if (!is_shared(static_cast<const void*>(words)) &&
+        std::none_of(words, words + count, is_shared))
+      return;
     texts_.assign(words, words + count);
     for (std::string& each : texts_) pointers_.push_back(each.data());
     pointers_.push_back(nullptr);

@@ -22,8 +22,8 @@ struct SystemCall {
   long number;
   const char* name;
 };
+// NOLINTNEXTLINE(modernize-avoid-c-arrays)
 constexpr SystemCall system_calls[]{
-    // NOLINT(modernize-avoid-c-arrays)
 #include "system_call_names.inc"
 };
 
@@ -35,8 +35,8 @@ struct NamedSignature {
 namespace described {
 using namespace parameters;
 #define EDGEDSM_ROW(where, result, name, ...) {#name, {Where::where, nullptr, {{__VA_ARGS__}}}},
+// NOLINTNEXTLINE(modernize-avoid-c-arrays)
 constexpr NamedSignature rows[]{
-    // NOLINT(modernize-avoid-c-arrays)
 #include "linux/libc/calls/kernel.inc"
 // The kernel's own rows come first.
 #include "linux/libc/calls/descriptors.inc"

@@ -28,15 +28,21 @@ void stream_indices() {
 }
 
 std::vector<int> numbers{1, 2, 3};
+std::array<std::vector<int>::iterator, threads> places;
+pthread_barrier_t together;
+/// An erasure finds the iterators that it invalidates in the container's list of them.
 void checked_iterators() {
-  in_threads([](int) {
-    for (int round = 0; round < 30; ++round) {
-      int sum = 0;
-      for (const int number : numbers) sum += number;
-      CHECK(sum == 6);
-    }
-  });
-  numbers = {};
+  pthread_barrier_init(&together, nullptr, threads);
+  for (int round = 0; round < 10; ++round) {
+    places = {};
+    numbers.push_back(round);
+    in_threads([](int number) {
+      pthread_barrier_wait(&together);
+      places.at(number) = numbers.begin();
+    });
+    numbers.erase(numbers.begin());
+    for (const auto& place : places) CHECK(place._M_singular());
+  }
 }
 
 }  // namespace

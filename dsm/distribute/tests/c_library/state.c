@@ -208,9 +208,9 @@ STEP(speaks_utf8) { CHECK(MB_CUR_MAX > 1 && iswalpha(0xe9)); }
 STEP(speaks_ascii) { CHECK(MB_CUR_MAX == 1); }
 /* Run it first, while no other node has had a thread. */
 static void early_locale(void) {
-  CHECK(setlocale(LC_CTYPE, "C.utf8") != NULL);
+  CHECK(setlocale(LC_NUMERIC, "C.utf8") != NULL && setlocale(LC_CTYPE, "C.utf8") != NULL);
   in_threads(speaks_utf8);
-  CHECK(setlocale(LC_CTYPE, "C") != NULL);
+  CHECK(setlocale(LC_ALL, "C") != NULL);
   in_threads(speaks_ascii);
 }
 

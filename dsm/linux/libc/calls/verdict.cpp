@@ -21,8 +21,8 @@ struct Group {
 #define HARMLESS(names) Group{{Works::everywhere, ""}, names},
 #define ON_ONE_NODE(reason, names) Group{{Works::on_one_node, reason}, names},
 #define REFUSED(reason, names) Group{{Works::nowhere, reason}, names},
+// NOLINTNEXTLINE(modernize-avoid-c-arrays)
 constexpr Group groups[]{
-    // NOLINT(modernize-avoid-c-arrays)
 #include "harmless.inc"
 #include "refused.inc"
 };
