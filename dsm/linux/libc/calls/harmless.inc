@@ -29,9 +29,9 @@ HARMLESS(R"(
 // The calling thread's own state, and ways to end the job.
 HARMLESS(R"(
   abort __assert __assert_fail __assert_perror_fail __chk_fail __errno_location __h_errno_location
-  _longjmp longjmp __longjmp_chk __pthread_cleanup_routine pthread_equal pthread_getattr_default_np
+  __pthread_cleanup_routine pthread_equal pthread_getattr_default_np
   pthread_getconcurrency pthread_setcancelstate pthread_setcanceltype pthread_setconcurrency
-  pthread_testcancel pthread_yield __register_atfork _setjmp setjmp siglongjmp __sigsetjmp
+  pthread_testcancel pthread_yield __register_atfork _setjmp setjmp __sigsetjmp
   __stack_chk_fail thrd_equal thrd_yield __uselocale uselocale)")
 
 // They only fill in or read an object that the caller owns.
