@@ -296,8 +296,6 @@ STEP(make_look_ups) {
   user = getpwuid(0);
   users_group = getgrgid(0);
   host = gethostbyname("127.0.0.1");
-  texts[0] = strerror(12345);
-  texts[1] = inet_ntoa((struct in_addr){htonl(0x7f000002)});
   int point = 0;
   int negative = 0;
   texts[2] = ecvt(1.25, 3, &point, &negative);
@@ -318,6 +316,9 @@ STEP(check_look_ups) {
   CHECK(strchr(symbols[0], '[') != NULL && signgam == -1);
 }
 static void look_ups(void) {
+  /* These two last only as long as the thread that asks for them. */
+  texts[0] = strerror(12345);
+  texts[1] = inet_ntoa((struct in_addr){htonl(0x7f000002)});
   elsewhere(make_look_ups);
   in_threads(check_look_ups);
   freeaddrinfo(addresses);
