@@ -29,7 +29,7 @@ edgedsm_distribute_part(mappings SEES malloc SOURCES
   calls.cpp file_call.cpp mapped_file.cpp operations.cpp protections.cpp table.cpp)
 
 edgedsm_distribute_part(atomics SEES core SOURCES
-  access.cpp executable.cpp instructions.cpp libatomic.cpp outline.cpp)
+  access.cpp instructions.cpp libatomic.cpp once_proxy.cpp outline.cpp)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   target_compile_options(edgedsm_distribute_atomics PRIVATE -mno-outline-atomics)
 endif()
@@ -54,7 +54,7 @@ set_source_files_properties(io/table_calls.cpp PROPERTIES SKIP_UNITY_BUILD_INCLU
 
 edgedsm_distribute_part(libraries SEES pthreads io SOURCES
   adoption.cpp constructors.cpp editing.cpp functions.cpp imports.cpp loader_calls.cpp
-  membership.cpp placed_loading.cpp search_path.cpp standard_library.cpp x86.cpp)
+  membership.cpp openblas.cpp placed_loading.cpp search_path.cpp standard_library.cpp x86.cpp)
 target_link_libraries(edgedsm_distribute_libraries PRIVATE edgedsm_verdicts)
 # Some of its functions must end in a jump, whatever the build's type.
 set_source_files_properties(libraries/loader_calls.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")

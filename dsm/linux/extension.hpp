@@ -18,8 +18,9 @@ class Extension {
   virtual void run_program(void (*body)(void*), void* argument, std::size_t stack_bytes) = 0;
   /// Runs the constructors of the program's libraries, from within that.
   virtual void construct_libraries(int argc, char** argv) = 0;
-  /// Whether the instruction may be an atomic load in prebuilt code. Safe in a signal handler.
-  virtual bool may_be_unseen_acquire(std::uintptr_t instruction) const = 0;
+  /// Whether the instruction may be an atomic load or store in prebuilt code. Safe in a signal
+  /// handler.
+  virtual bool may_be_unseen_atomic(std::uintptr_t instruction) const = 0;
   /// Where to go on, if an illegal instruction is one that we have put in a library, or else zero.
   /// Safe in a signal handler.
   virtual std::uintptr_t detour_at(std::uintptr_t instruction) const = 0;

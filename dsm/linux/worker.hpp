@@ -29,10 +29,8 @@ struct Worker {
   TimeAccount time;
   /// Of its thread, once it has one.
   std::atomic<clockid_t> cpu_clock{CLOCK_MONOTONIC};
-  /// At its latest fault. Only its own thread uses these three.
+  /// At its latest fault. Only its own thread uses this.
   std::uintptr_t faulting_instruction = 0;
-  const void* last_missed = nullptr;
-  unsigned acquires_for_miss = 0;
 
   /// Its thread's, from its first `volatile` access on.
   std::atomic<rewritten::CheckedRanges*> checked_ranges{nullptr};

@@ -140,18 +140,13 @@ bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
     return true;
   }
   protocol.fault(*page, wanted);
-  if (wanted == Access::read) acquire_if_prebuilt(address);
+  // Prebuilt code may be using a word of another node's page as a flag. The instruction has yet to
+  // run.
+  if (process.extension != nullptr && this_worker != nullptr &&
+      directory.known(*page) != messenger.self() &&
+      process.extension->may_be_unseen_atomic(this_worker->faulting_instruction))
+    rights.guard(*page);
   return true;
-}
-
-// The page may have brought a flag that its writer has not yet released, along with what it guards.
-// The acquire may take the page away again, so it is made only twice in a row for one address.
-void Runtime::acquire_if_prebuilt(const void* address) {
-  if (process.extension == nullptr || this_worker == nullptr) return;
-  Worker& worker = *this_worker;
-  if (std::exchange(worker.last_missed, address) != address) worker.acquires_for_miss = 0;
-  if (!process.extension->may_be_unseen_acquire(worker.faulting_instruction)) return;
-  if (++worker.acquires_for_miss % 3 != 0) atomics.publish_everywhere();
 }
 
 }  // namespace edgedsm

@@ -29,8 +29,6 @@ struct Runtime {
   void share_memory();
   /// False if the fault is not the DSM's.
   bool resolve_fault(const void* address, Signals::Attempt attempt);
-  /// After a miss by what may be an atomic load in code that our assembler has not seen.
-  void acquire_if_prebuilt(const void* address);
 
   multiedge::Job& job;
   Settings settings;

@@ -29,8 +29,6 @@ class Atomics {
   /// The flush that OpenMP implies at a lock. It sends nothing unless a real flush has come between
   /// it and this node's last one.
   void implied_flush();
-  /// Has every other node release, and then acquires all that has been written anywhere.
-  void publish_everywhere();
 
   /// A semaphore's count is in the object, so that zeroing it resets it. Its address names both the
   /// lock on the count and the condition that waiters sleep on.
@@ -43,6 +41,8 @@ class Atomics {
   std::uint64_t run_under_lock(std::uintptr_t address, const AtomicOperation& operation);
   /// Called at each turn of what may be a loop that waits for a plain store on another node.
   void nudge();
+  /// Has every other node release, and then acquires all that has been written anywhere.
+  void publish_everywhere();
 
   Messenger& messenger_;
   ProgramView& memory_;

@@ -55,16 +55,6 @@ TEST(Rewriter, SavesWideRegistersWhereTheyAreUsed) {
   EXPECT_TRUE(has(x86("\tvmovaps %ymm0, %ymm1\nmfence\n"), "edgedsm_instruction_wide@"));
 }
 
-TEST(Rewriter, ListsGuardsThatHaveAnAddress) {
-  const std::string result =
-      x86("movq _ZGVZ1fvE1a@GOTPCREL(%rip), %rdi\n"
-          "cmpb $0, _ZGVZ1fvE1b@tpoff(%rax)\ncall _ZGVbN2v_sin@PLT\n");
-  EXPECT_TRUE(has(result, ".quad _ZGVZ1fvE1a;"));
-  EXPECT_FALSE(has(result, ".quad _ZGVZ1fvE1b"));
-  EXPECT_FALSE(has(result, ".quad _ZGVb"));
-}
-
-// The number in w16 is 256 times the bytes, and the verb.
 TEST(Aarch64, CallsForEachFormWithItsOperands) {
   const std::string add = aarch64("ldaddal w1, w2, [x0]");
   EXPECT_TRUE(has(add, "str w1, [sp, 16]; add x16, x0, 0; str x16, [sp, 48]; mov w16, 1026;"));

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "atomics/access.hpp"
-#include "atomics/executable.hpp"
+#include "core/static_guards.hpp"
 
 namespace edgedsm::distribute {
 namespace {
@@ -15,7 +15,7 @@ int half_of(int order, int half) { return (order & 7) == __ATOMIC_RELAXED ? orde
 template <class Word>
 Word load(Word* object, int order) {
   if constexpr (sizeof(Word) == 1) {
-    if (this_node.nodes > 1 && is_guard(object))
+    if (this_node.nodes > 1 && static_guards.contains(object))
       return perform_near<Verb::load, Word>(object, 0, 0);
   }
   return perform<Verb::load>(object, half_of(order, __ATOMIC_ACQUIRE));

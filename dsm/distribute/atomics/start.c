@@ -11,8 +11,3 @@ _Thread_local void (*edgedsm_once_call)(void) __asm__("_ZSt11__once_call");
 void edgedsm_before_constructors(void);
 __attribute__((used, section(".preinit_array"))) static void (*const first_of_all)(void) =
     edgedsm_before_constructors;
-
-// The assembler lists the guards of local statics in a section, whose bounds the linker defines.
-__attribute__((weak)) extern const void* const first_guard[] __asm__("__start_edgedsm_guards");
-__attribute__((weak)) extern const void* const guards_end[] __asm__("__stop_edgedsm_guards");
-const void* const* const edgedsm_guard_list[2] = {first_guard, guards_end};

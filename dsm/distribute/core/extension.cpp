@@ -58,8 +58,8 @@ class Distribution final : public Extension {
   void construct_libraries(int argc, char** argv) override {
     distribute::construct_libraries(argc, share(argv));
   }
-  bool may_be_unseen_acquire(std::uintptr_t instruction) const override {
-    return distribute::may_be_unseen_acquire(instruction);
+  bool may_be_unseen_atomic(std::uintptr_t instruction) const override {
+    return distribute::may_be_unseen_atomic(instruction);
   }
   std::uintptr_t detour_at(std::uintptr_t instruction) const override {
     return distribute::detour_at(instruction);

@@ -57,9 +57,9 @@ std::size_t room_for_libraries(std::size_t block_bytes);
 void share_libraries();
 /// On node 0, on `main`'s shared stack, before the program's own constructors.
 void construct_libraries(int argc, char** argv);
-/// Whether the instruction may be an atomic load that our assembler has not seen. Safe in a signal
-/// handler, as is the next.
-bool may_be_unseen_acquire(std::uintptr_t instruction);
+/// Whether the instruction may be an atomic load or store that our assembler has not seen. Safe in
+/// a signal handler, as is the next.
+bool may_be_unseen_atomic(std::uintptr_t instruction);
 /// Where to go on, if the illegal instruction is one that stands for a patched one, or else zero.
 std::uintptr_t detour_at(std::uintptr_t instruction);
 

@@ -10,6 +10,7 @@
 #include "libraries/loader_calls.hpp"
 #include "libraries/machine_code.hpp"
 #include "libraries/membership.hpp"
+#include "libraries/openblas.hpp"
 #include "linux/process.hpp"
 #include "runtime/runtime.hpp"
 
@@ -91,6 +92,7 @@ void share(const Library& library, bool will_construct) {
   if (process.unlike_processors != nullptr) refuse_own_choices(library.object);
   check_imports(library.object);
   bind_loader_calls(library.object);
+  if (this_node.nodes > 1) keep_openblas_to_one_thread(library.object);
   if (library.number == 0) return;
   if (library.prebuilt && this_node.nodes > 1) patch(library.object);
   for (const auto& [view, initialised_bytes] : library.object.statics()) {
@@ -137,7 +139,7 @@ std::size_t room_for_libraries(std::size_t block_bytes) {
   return bytes;
 }
 
-bool may_be_unseen_acquire(std::uintptr_t instruction) {
+bool may_be_unseen_atomic(std::uintptr_t instruction) {
   const auto* const code = reinterpret_cast<const std::byte*>(instruction);
   const Library* const library = libraries.at(code);
   // Fortran's intrinsics read the program's arrays, and have no flags there.

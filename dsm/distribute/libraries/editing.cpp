@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/bytes.hpp"
+#include "core/core.hpp"
 
 namespace edgedsm::distribute {
 
@@ -29,6 +30,27 @@ void while_relocating(const LoadedObject& object, const std::function<void()>& c
   if (header == nullptr || header->p_memsz <= past_last_page) return change();
   while_writable(object.memory_of(*header).first(header->p_memsz - past_last_page), PROT_READ,
                  change);
+}
+
+void bind(const LoadedObject& object, const Elf64_Rela& relocation, const void* address) {
+  std::byte* const target = object.dynamic().target(relocation);
+  // The executable's statics are shared already, and are node 0's.
+  if (is_shared(target) && this_node.number != 0) return;
+  const std::uintptr_t value = reinterpret_cast<std::uintptr_t>(address) + relocation.r_addend;
+  while_relocating(object, [&] { std::memcpy(target, &value, sizeof value); });
+}
+
+void rebind(const LoadedObject& object,
+            std::initializer_list<std::pair<std::string_view, void*>> replacements) {
+  const DynamicSection dynamic = object.dynamic();
+  for (const auto table : {dynamic.relocations(), dynamic.function_relocations()}) {
+    for (const Elf64_Rela& relocation : table) {
+      const std::string_view symbol = dynamic.symbol(relocation);
+      for (const auto& [name, address] : replacements) {
+        if (name == symbol) bind(object, relocation, address);
+      }
+    }
+  }
 }
 
 Bytes map_near(Bytes code, std::size_t bytes, std::size_t reach_bytes) {

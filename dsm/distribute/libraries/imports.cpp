@@ -133,12 +133,7 @@ void check_imports(const LoadedObject& object) {
       const int type = ELF64_ST_TYPE(symbol.st_info);
       void* const other =
           replacement_for(import_of(dynamic, relocation), type == STT_OBJECT || type == STT_TLS);
-      // The executable's statics are shared already, and are node 0's.
-      if (other == nullptr || (is_shared(dynamic.target(relocation)) && this_node.number != 0))
-        continue;
-      const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(other) + relocation.r_addend;
-      while_relocating(object,
-                       [&] { std::memcpy(dynamic.target(relocation), &address, sizeof address); });
+      if (other != nullptr) bind(object, relocation, other);
     }
   }
 }

@@ -172,26 +172,13 @@ char* last_error() {
 }  // namespace
 
 void bind_loader_calls(const LoadedObject& object) {
-  const std::array<std::pair<std::string_view, void*>, 7> calls{{
-      {"dlopen", reinterpret_cast<void*>(open_everywhere)},
-      {"dlmopen", reinterpret_cast<void*>(open_in_namespace)},
-      {"dlsym", reinterpret_cast<void*>(find_symbol)},
-      {"dlvsym", reinterpret_cast<void*>(find_version)},
-      {"dlinfo", reinterpret_cast<void*>(describe_library)},
-      {"dlclose", reinterpret_cast<void*>(close_library)},
-      {"dlerror", reinterpret_cast<void*>(last_error)},
-  }};
-  const DynamicSection dynamic = object.dynamic();
-  for (const auto table : {dynamic.relocations(), dynamic.function_relocations()}) {
-    for (const Elf64_Rela& relocation : table) {
-      const auto* const call = std::ranges::find(calls, dynamic.symbol(relocation),
-                                                 [](auto& each) { return each.first; });
-      if (call == calls.end()) continue;
-      while_relocating(object, [&] {
-        std::memcpy(dynamic.target(relocation), &call->second, sizeof call->second);
-      });
-    }
-  }
+  rebind(object, {{"dlopen", reinterpret_cast<void*>(open_everywhere)},
+                  {"dlmopen", reinterpret_cast<void*>(open_in_namespace)},
+                  {"dlsym", reinterpret_cast<void*>(find_symbol)},
+                  {"dlvsym", reinterpret_cast<void*>(find_version)},
+                  {"dlinfo", reinterpret_cast<void*>(describe_library)},
+                  {"dlclose", reinterpret_cast<void*>(close_library)},
+                  {"dlerror", reinterpret_cast<void*>(last_error)}});
 }
 
 }  // namespace edgedsm::distribute

@@ -8,6 +8,7 @@
 #include <array>
 #include <atomic>
 
+#include "core/static_guards.hpp"
 #include "linux/next_symbol.hpp"
 #include "pthreads/monitor.hpp"
 
@@ -72,14 +73,15 @@ namespace __cxxabiv1 {
 
 int __cxa_guard_acquire(__guard* guard) {
   if (!is_shared(guard)) return EDGEDSM_NEXT_ABI(__cxa_guard_acquire)(guard);
+  static_guards.add(guard);
   return begin_attempt(serial_of(guard)) ? 1 : 0;
 }
 
 void __cxa_guard_release(__guard* guard) noexcept {
   if (!is_shared(guard)) return EDGEDSM_NEXT_ABI(__cxa_guard_release)(guard);
   mark_done(serial_of(guard));
-  // No other node has a copy of anything yet, so the first byte alone is proof enough.
-  if (!in_runtime([](Runtime& runtime) { return runtime.memory.is_protected(); }))
+  // With no other node, the first byte alone is proof enough.
+  if (this_node.nodes == 1)
     std::atomic_ref(*reinterpret_cast<char*>(guard)).store(1, std::memory_order_release);
   end_attempt(serial_of(guard));
 }

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <set>
 #include <stdexcept>
 #include <utility>
 
@@ -71,15 +70,7 @@ class Rewriter {
     result_ += '\n';
   }
 
-  /// The library finds the guards of C++'s local statics in a section of their own. Its flag R
-  /// keeps --gc-sections from dropping it.
-  std::string finish() {
-    for (const std::string& guard : guards_) {
-      result_ += fmt::format(
-          ".pushsection edgedsm_guards,\"aR\"; .balign 8; .quad {}; .popsection\n", guard);
-    }
-    return std::move(result_);
-  }
+  std::string finish() { return std::move(result_); }
 
  private:
   /// With -dP, GCC prints each instruction's RTL before it, in comments.
@@ -165,7 +156,7 @@ class Rewriter {
         replacement =
             fmt::format("{}; .cfi_escape {}", text, fmt::join(rewritten::function_mark, ","));
     } else {
-      replacement = replace({mnemonic, split_operands(rest), locked, atomic_, intel_}, text);
+      replacement = replace({mnemonic, split_operands(rest), locked, atomic_, intel_});
     }
     if (!replacement && locked) result_ += "lock; ";
     result_ += replacement ? *replacement : text;
@@ -176,9 +167,9 @@ class Rewriter {
     if (name == ".att_syntax") intel_.clear();
   }
 
-  std::optional<std::string> replace(const Statement& statement, std::string_view text) {
+  std::optional<std::string> replace(const Statement& statement) {
     std::optional<std::string> replacement;
-    if (scope_ == Scope::everything) replacement = distributed(statement, text);
+    if (scope_ == Scope::everything) replacement = distributed(statement);
     if (!replacement && !statement.locked && (volatile_.loads || volatile_.stores))
       replacement = dialect_.checked(statement, volatile_);
     if (!replacement) return replacement;
@@ -187,25 +178,11 @@ class Rewriter {
     return replacement;
   }
 
-  std::optional<std::string> distributed(const Statement& statement, std::string_view text) {
-    note_guard(text);
+  std::optional<std::string> distributed(const Statement& statement) {
     atomic_ = false;
     if (intel_.empty()) return dialect_.replace(statement);
     if (!statement.atomic) return std::nullopt;
     throw std::invalid_argument("--distribute cannot read Intel's syntax: leave out -masm=intel");
-  }
-
-  /// A thread-local guard has no address of its own.
-  void note_guard(std::string_view text) {
-    const std::size_t at = text.find("_ZGV");
-    if (at == nowhere || text.substr(0, at).find(":tprel") != nowhere) return;
-    text.remove_prefix(at);
-    const std::string_view name = take_name(text);
-    // OpenMP's vector functions have the same prefix, but go on in lower case.
-    const bool guard = name.size() > 4 && std::isupper(static_cast<unsigned char>(name[4])) != 0;
-    if (guard && text.substr(0, text.find_first_of("(,")).find("tpoff") == nowhere) {
-      guards_.emplace(name);
-    }
   }
 
   std::string_view source_;
@@ -213,7 +190,6 @@ class Rewriter {
   Scope scope_;
   std::string_view comment_;
   std::string result_;
-  std::set<std::string> guards_;
   /// The directive that chose Intel's syntax, while that is in force.
   std::string intel_;
   bool in_comment_ = false;

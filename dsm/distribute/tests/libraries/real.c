@@ -104,7 +104,11 @@ static void solve(int number) {
   free(matrix);
   free(square);
 }
-static void lapack(void) { in_threads(solve); }
+static void lapack(void) {
+  openblas_set_num_threads(3);
+  CHECK(openblas_get_num_threads() == (edsm_nodes() == 1 ? 3 : 1));
+  in_threads(solve);
+}
 
 static sqlite3* database;
 static void insert_rows(int number) {

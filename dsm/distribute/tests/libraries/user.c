@@ -71,7 +71,7 @@ static void hand_over(int number) {
 static void own_flag(void) { in_threads(hand_over); }
 
 /* The flag's home raises it, and another node is the home of what it guards. Nothing else is in the
- * flag's page, since a miss by the program's own code is no acquire. */
+ * flag's page, since a fault of the program's own code has no page guarded. */
 static struct __attribute__((aligned(4096))) {
   int flag;
   int gap[2 * ints_in_page];
