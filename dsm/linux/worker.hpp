@@ -34,6 +34,10 @@ struct Worker {
 
   /// Its thread's, from its first `volatile` access on.
   std::atomic<rewritten::CheckedRanges*> checked_ranges{nullptr};
+  void empty_checked_ranges() const {
+    if (checked_ranges == nullptr) return;
+    for (rewritten::CheckedRange& range : *checked_ranges) std::atomic_ref(range.bytes) = 0;
+  }
 
   mutable std::mutex wait_mutex;
   Wait wait;

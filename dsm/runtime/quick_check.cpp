@@ -18,7 +18,7 @@ CheckedRange find_good_range(const Check& check) {
   if (slot.private_page == check.address >> 12) return {check.address >> 12 << 12, 1 << 12};
   const Rights::Held* const held = slot.held;
   if (held == nullptr) return {};
-  const CheckedRange page{held->address, right_checks.page_bytes};
+  const CheckedRange page{held->address, held->bytes};
   if (check.address - page.begin >= page.bytes) return {};
   if (check.needs == Check::Needs::guard) return held->settled ? page : CheckedRange{};
   const auto use = check.needs == Check::Needs::load ? Rights::reading : Rights::writing;

@@ -24,11 +24,7 @@ void fence_all_threads() { syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDI
 
 void empty_checked_ranges(const Workers& workers) {
   fence_all_threads();
-  workers.for_each([](const Worker& worker) {
-    rewritten::CheckedRanges* const ranges = worker.checked_ranges;
-    if (ranges == nullptr) return;
-    for (rewritten::CheckedRange& range : *ranges) std::atomic_ref(range.bytes) = 0;
-  });
+  workers.for_each([](const Worker& worker) { worker.empty_checked_ranges(); });
   // Now a store is either visible to the release that follows, or fails the check after it.
   fence_all_threads();
 }
@@ -46,8 +42,12 @@ extern "C" [[gnu::visibility("hidden"), gnu::used]] void edgedsm_obtain_right(co
     multiedge::virtual_time::order();
     const Running running(Running::runtime);
     Rights& rights = process.runtime->rights;
-    rights.held(place.page).address = check.address - place.offset;
-    slot.held = &rights.held(place.page);
+    Rights::Held& held = rights.held(place.page);
+    held.address = check.address - place.offset;
+    const Extent& extent = *process.memory->extents().find(reinterpret_cast<void*>(check.address));
+    held.bytes = std::min(process.memory->page_bytes(),
+                          Extents::start_of(extent) + extent.view.size() - held.address);
+    slot.held = &held;
     if (check.needs == Check::Needs::guard) return rights.guard(place.page);
     rights.require(place, check.needs == Check::Needs::load ? Rights::reading : Rights::writing);
   });
@@ -59,7 +59,6 @@ void begin_right_checks(Runtime& runtime) {
   if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0)
     throw_errno("the DSM needs the system call membarrier");
   runtime.rights.after_loss = [&runtime] { empty_checked_ranges(runtime.workers); };
-  right_checks.page_bytes = runtime.memory.page_bytes();
   right_checks.word_shift = runtime.rights.word_shift();
   right_checks.state = RightChecks::State::on;
 }

@@ -40,7 +40,6 @@ struct RightChecks {
   Slot& slot_of(std::uintptr_t address) { return slots[(address >> 12) % slots.size()]; }
 
   std::atomic<State> state;
-  std::size_t page_bytes;
   unsigned word_shift;
   std::array<Slot, 4096> slots;
 };

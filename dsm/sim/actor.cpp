@@ -150,8 +150,9 @@ void Actor::unlock_at(std::uintptr_t address) {
 void Actor::lock(std::size_t number) {
   const std::uintptr_t address = first_lock + 8 * number;
   if (const std::optional<std::size_t> word = stage_.program.locks[number].spin_word) {
+    const bool looks_first = stage_.program.has_plain_flags && random_.chance(0.5);
     spin_until([&] {
-      if (stage_.program.has_plain_flags && volatile_load(*word) != 0) return false;
+      if (looks_first && volatile_load(*word) != 0) return false;
       return atomic(*word, {Verb::compare_swap, 8, 1, 0}, Ordering::acquire) == 0;
     });
     checker_.acquire(thread_, stage_.clocks[address]);
@@ -189,6 +190,7 @@ void Actor::unlock(std::size_t number) {
     return;
   }
   checker_.release(thread_, stage_.clocks[address]);
+  if (stage_.program.has_plain_flags && random_.chance(0.5)) return volatile_store(*word, 0);
   if (atomic(*word, {Verb::exchange, 8, 0}, Ordering::release) != 1)
     fail_with("spin lock {} was free while it was held", number);
 }

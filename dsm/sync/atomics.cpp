@@ -53,16 +53,13 @@ std::uint64_t Atomics::perform(std::uintptr_t address, const AtomicOperation& op
   }
   const std::optional<ProgramView::Place> place = memory_.locate(address);
   if (!place) return run_under_lock(address, operation);
-  // Another node may be reading the word as a flag.
+  // Other nodes may be using the word as a flag too.
   const bool stores = operation.verb != AtomicOperation::Verb::load;
-  if (stores) rights_.require(*place, Rights::writing);
+  rights_.require_for_atomic(*place, stores ? Rights::both : Rights::reading);
   const std::uint64_t old = run(address, *place, operation, order);
-  if (operation.result(old) == old) {
-    nudge();
-    return old;
-  }
-  messenger_.waiter().this_thread().spin.turns = 0;
-  rights_.require(*place, Rights::writing);
+  const bool changed = operation.result(old) != old;
+  rights_.require_for_atomic(*place, changed ? Rights::both : Rights::reading);
+  changed ? void(messenger_.waiter().this_thread().spin.turns = 0) : nudge();
   return old;
 }
 

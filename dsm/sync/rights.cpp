@@ -128,7 +128,7 @@ void Rights::obtain(Page page, const Words& words, Use use, bool guards, Access 
   Held& own = held(page);
   std::unique_lock lock(mutex_);
   Words readable = words_of(own.readable);
-  Words writable = ~words_of(own.unwritable);
+  Words writable = words_of(own.writable);
   if ((use & reading) != 0) {
     invariant((words & attempt.others_write).none(), "no node may write what another may read");
     readable |= ~attempt.others_write;
@@ -149,16 +149,16 @@ void Rights::obtain(Page page, const Words& words, Use use, bool guards, Access 
   own.tenure_end = messenger_.waiter().now() + messenger_.tuning().right_tenure;
   lock.unlock();
   holders.readers[index(messenger_.self())] = readable.any();
-  holders.not_writers[index(messenger_.self())] = writable.none();
+  holders.writers[index(messenger_.self())] = writable.any();
   messenger_.send_stamped(manager, Done{holders, page}, traffic::lock);
 }
 
 void Rights::recall_from_holders(Attempt& attempt, Recall recall) {
-  Nodes everyone = ~Nodes() >> (max_nodes - messenger_.nodes());
-  if ((recall.use & reading) != 0) attempt.unanswered |= everyone & ~attempt.holders.not_writers;
+  if ((recall.use & reading) != 0) attempt.unanswered |= attempt.holders.writers;
   if ((recall.use & writing) != 0) attempt.unanswered |= attempt.holders.readers;
   attempt.unanswered.reset(index(messenger_.self()));
-  if (recall.guards) attempt.unanswered = everyone;
+  if (!std::exchange(attempt.holders.announced, true) || recall.guards)
+    attempt.unanswered = ~Nodes() >> (max_nodes - messenger_.nodes());
   while (attempt.unanswered.any()) {
     messenger_.pause(std::exchange(attempt.patience, {}));
     const Nodes asked = attempt.unanswered;
@@ -181,7 +181,9 @@ void Rights::answer(NodeId asker, const Recall& recall) {
     any_guard_ = guards_[recall.page].on = true;
     if (guards_[recall.page].atomics != 0) busy_for = messenger_.tuning().right_tenure;
   }
-  const Words was_writable = ~words_of(own.unwritable);
+  // Until now its atomics have needed no right, and may have left a release owing.
+  const bool is_first = !own.has_flags.exchange(true);
+  const Words was_writable = words_of(own.writable);
   const Words was_readable = words_of(own.readable);
   Words readable = was_readable;
   Words writable = was_writable;
@@ -192,7 +194,7 @@ void Rights::answer(NodeId asker, const Recall& recall) {
   }
   lock.unlock();
   if (readable != was_readable || writable != was_writable) after_loss();
-  if (writable != was_writable || recall.guards) messenger_.release();
+  if (writable != was_writable || is_first || recall.guards) messenger_.release();
   messenger_.send_stamped(asker, Answer{recall.attempt, busy_for, readable, writable},
                           traffic::lock);
 }
@@ -207,7 +209,7 @@ void Rights::note_answer(NodeId from, const Answer& answer) {
       attempt.others_read |= answer.readable;
       attempt.others_write |= answer.writable;
       attempt.holders.readers[index(from)] = answer.readable.any();
-      attempt.holders.not_writers[index(from)] = answer.writable.none();
+      attempt.holders.writers[index(from)] = answer.writable.any();
     }
   }
   messenger_.complete(attempt.call);
@@ -236,14 +238,14 @@ void Rights::end_turn(const Done& done) {
 void Rights::set_rights(Page page, const Words& readable, const Words& writable) {
   held(page).whole = (readable.all() ? reading : 0) | (writable.all() ? writing : 0);
   store_words(readable, held(page).readable);
-  store_words(~writable, held(page).unwritable);
+  store_words(writable, held(page).writable);
   if (page != page_of_tokens && guards_[page].on) set_ceiling(page);
 }
 
 void Rights::set_ceiling(Page page) {
   const Held* const own = held_.find(index(page));
   const Access ceiling = own == nullptr || !words_of(own->readable).all() ? Access::none
-                         : words_of(own->unwritable).any()                ? Access::read
+                         : !words_of(own->writable).all()                 ? Access::read
                                                                           : Access::write;
   view_.set_ceiling({page, 1}, ProgramView::Limiter::rights, ceiling);
 }

@@ -25,25 +25,27 @@ class Rights {
   using Words = std::bitset<words_in_page>;
   enum Use : std::uint8_t { reading = 1, writing = 2, both = 3 };
 
-  /// One node's rights to one page. At first it may write every word and read none, so that stores
-  /// and atomics cost nothing until somebody reads the page for a flag.
+  /// One node's rights to one page. It starts with none.
   struct Held {
     using Mask = std::array<std::atomic<std::uint64_t>, words_in_page / 64>;
 
     bool allows(std::size_t word, Use use) const {
-      const bool is_set =
-          ((use == reading ? readable : unwritable)[word / 64] >> word % 64 & 1) != 0;
-      return is_set == (use == reading);
+      const auto has = [word](const Mask& mask) { return (mask[word / 64] >> word % 64 & 1) != 0; };
+      return ((use & reading) == 0 || has(readable)) && ((use & writing) == 0 || has(writable));
     }
 
-    // The checks around an access read these five without the mutex.
+    // The checks around an access read these without the mutex.
+    /// The page's place in the program's view, where it may be cut short.
     std::atomic<std::uintptr_t> address;
+    std::atomic<std::size_t> bytes;
     Mask readable;
-    Mask unwritable;
+    Mask writable;
     /// The uses for which it is known to have the right to every word.
     std::atomic<std::uint8_t> whole;
     /// The page is guarded on every node, so the processor's own atomics will do.
     std::atomic<bool> settled;
+    /// Some node has asked for a right to the page. Every node is told of the first that does.
+    std::atomic<bool> has_flags;
 
     /// The words that it has asked for. It keeps those until another node asks for the same ones.
     Words asked_to_read;
@@ -59,6 +61,11 @@ class Rights {
   void require(ProgramView::Place place, Use use) {
     if (!has(place.page, place.offset >> word_shift_, use))
       obtain(place.page, Words().set(place.offset >> word_shift_), use);
+  }
+  /// The same for an atomic, which needs no right in a page where no node has asked for one.
+  void require_for_atomic(ProgramView::Place place, Use use) {
+    const Held* const held = held_.find(index(place.page));
+    if (held != nullptr && held->has_flags) require(place, use);
   }
   /// The same for one of a few words that lie in no page.
   void require_token(std::size_t number, Use use) {
@@ -93,7 +100,9 @@ class Rights {
   /// Which nodes have any right to a page. Its manager lends this to one asker at a time.
   struct Holders {
     Nodes readers;
-    Nodes not_writers;
+    Nodes writers;
+    /// Every node knows that the page has flags.
+    bool announced;
     bool guarded;
   };
   struct Managed {
@@ -113,7 +122,7 @@ class Rights {
 
   bool has(Page page, std::size_t word, Use use) const {
     const Held* const held = held_.find(index(page));
-    return held != nullptr ? held->allows(word, use) : use == writing;
+    return held != nullptr && held->allows(word, use);
   }
   /// With `fault_for`, the page is also fetched before the next asker gets its turn.
   void obtain(Page page, const Words& words, Use use, bool guards = false,

@@ -262,8 +262,10 @@ void patch(const Site& site, const Survey& survey, Code& detours, const void* ch
     end += instruction.length;
   }
   detours.add_jump_to(end);
-  if (end >= site.code.data() + jump_bytes) return Code(site.code).add_jump_to(detour);
-  Code(site.code).add({0x0f, 0x0b});  // ud2
+  // Some assembly jumps over the prefix `lock` when it is alone.
+  if (end >= site.code.data() + jump_bytes && !survey.is_target(&site.code[1]))
+    return Code(site.code).add_jump_to(detour);
+  Code(site.code).add({0x06});  // no instruction in 64-bit code
   traps.push_back({reinterpret_cast<std::uintptr_t>(site.code.data()),
                    reinterpret_cast<std::uintptr_t>(detour)});
 }

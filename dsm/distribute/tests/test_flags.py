@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from machines import machine_text
 
-from jobs import EDGEDSM, run
+from jobs import BUILD, EDGEDSM, run
 
 SOURCE = Path(__file__).with_name("atomics") / "flags.c"
 X86 = platform.machine() == "x86_64"
-FLAGS = "relay late_look test_and_test_and_set"
+FLAGS = "relay late_look test_and_test_and_set wide_flags locals"
 DISTRIBUTED = "-O2 --distribute -fopenmp"
 
 
@@ -44,6 +44,13 @@ def test_a_loop_on_a_flag_ends_and_sees_what_came_before(build, job):
 @pytest.mark.parametrize("options", ["-O2", "-O0 -fstack-protector-all", *["-O2 -masm=intel"] * X86])
 def test_also_without_distribute(build, options):
     check(build(options), FLAGS, "-n 2")
+
+
+def test_an_object_whose_code_is_made_at_the_link(tmp_path):
+    options = ["-O2", "-flto", "-fPIC", "-I", BUILD / "include"]
+    subprocess.run(["cc", *options, "-c", SOURCE], cwd=tmp_path, check=True)
+    subprocess.run([EDGEDSM, "cc", *options, "flags.o"], cwd=tmp_path, check=True)
+    check(tmp_path / "a.out", FLAGS, "-n 2")
 
 
 def test_in_virtual_time(build, tmp_path):

@@ -11,6 +11,7 @@
 #include "linux/signals/instruction.hpp"
 #include "linux/signals/signals.hpp"
 #include "linux/stacks.hpp"
+#include "linux/worker.hpp"
 
 namespace edgedsm {
 namespace {
@@ -121,6 +122,8 @@ void call_handler(Delivery delivery, void* context) {
     frame.top = number_of(__builtin_frame_address(0));
     if (delivery.needs_acquire) process.extension->acquire_for_handler();
     delivery.handler(delivery.info.si_signo, &delivery.info, shown);
+    // It may have come in the middle of a check, and has filled the ranges with its own addresses.
+    if (this_worker != nullptr) this_worker->empty_checked_ranges();
     if (delivery.interrupts) ++of_interrupted_thread(this_recipient).interruptions;
   };
   std::byte* const top = shared_top(delivery, context);

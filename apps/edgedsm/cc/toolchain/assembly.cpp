@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <stdexcept>
 #include <utility>
 
@@ -53,6 +54,13 @@ std::vector<std::string_view> split_operands(std::string_view text) {
   return operands;
 }
 
+/// Zero if `text` does not begin with one.
+std::size_t number_at(std::string_view text) {
+  std::size_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
 class Rewriter {
  public:
   Rewriter(std::string_view source, const Dialect& dialect, Scope scope)
@@ -80,7 +88,9 @@ class Rewriter {
     in_annotation_ = begins || (comment && in_annotation_ && line != "#APP" && line != "#NO_APP");
     if (!begins) return in_annotation_;
     atomic_ = false;
-    volatile_ = {.number = checked_count_, .source = {line.data(), std::to_address(source_.end())}};
+    volatile_ = {.number = checked_count_,
+                 .has_red_zone = is_link_time_,
+                 .source = {line.data(), std::to_address(source_.end())}};
     return in_annotation_;
   }
 
@@ -91,6 +101,11 @@ class Rewriter {
     for (std::size_t at = 0; (at = line.find("(mem/v", at)) != nowhere; ++at) {
       const bool stores = line.substr(0, at + std::size("(mem/v") - 1).ends_with(store);
       (stores ? volatile_.stores : volatile_.loads) = true;
+    }
+    // An access's attributes end as in " S16 A128]", with its bytes and its alignment in bits.
+    if (const std::size_t at = line.rfind(" S"); at != nowhere && line.find(" A", at) != nowhere) {
+      volatile_.bytes = number_at(line.substr(at + 2));
+      volatile_.alignment = number_at(line.substr(line.find(" A", at) + 2)) / 8;
     }
     // The pattern's name comes last. The compiler also calls its own checks of the stack volatile.
     if (line.find("stack_protect") != nowhere || line.find("probe_stack") != nowhere)
@@ -163,6 +178,7 @@ class Rewriter {
   }
 
   void read_directive(std::string_view name, std::string_view text) {
+    if (name == ".file" && text.ends_with("\"<artificial>\"")) is_link_time_ = true;
     if (name == ".intel_syntax") intel_ = text;
     if (name == ".att_syntax") intel_.clear();
   }
@@ -192,6 +208,8 @@ class Rewriter {
   std::string result_;
   /// The directive that chose Intel's syntax, while that is in force.
   std::string intel_;
+  /// The file is from -flto, so its functions keep the options that they were first compiled with.
+  bool is_link_time_ = false;
   bool in_comment_ = false;
   bool in_annotation_ = false;
   /// It is about the next instruction that has an operand in memory.

@@ -28,6 +28,11 @@ struct VolatileUse {
   bool stores = false;
   /// How many such instructions the file has before this one.
   std::size_t number = 0;
+  /// The size and the alignment of the access.
+  std::size_t bytes = 1;
+  std::size_t alignment = 1;
+  /// Its function may have been compiled to keep values below the stack pointer.
+  bool has_red_zone = false;
   /// The rest of the file, from the compiler's annotation of the instruction on.
   std::string_view source;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <vector>
 
 #include "cc/toolchain/marker.hpp"
 #include "rewritten.hpp"
@@ -60,11 +61,29 @@ struct Checks {
   std::string after;
 };
 
+/// Where the access's other words begin, counted from its start.
+std::vector<std::ptrdiff_t> further_words(const VolatileUse& use) {
+  constexpr std::size_t widest_bytes = 64;
+  const std::size_t bytes = std::min(use.bytes, widest_bytes);
+  std::vector<std::ptrdiff_t> offsets;
+  for (std::size_t at = 8; at < bytes; at += 8) offsets.push_back(static_cast<std::ptrdiff_t>(at));
+  if (use.alignment < std::min<std::size_t>(bytes, 8))
+    offsets.push_back(static_cast<std::ptrdiff_t>(bytes) - 1);
+  return offsets;
+}
+
 Checks plain_checks(const VolatileUse& use) {
   std::string calls;
   if (use.loads) calls += call_check(Needs::load, rewritten::unused_range) + "; ";
-  if (use.stores) calls += call_check(Needs::store, rewritten::unused_range);
-  return {fmt::format("{}; {}", restore_registers, calls), calls};
+  if (use.stores) calls += call_check(Needs::store, rewritten::unused_range) + "; ";
+  const auto move_address = [](std::ptrdiff_t bytes) {
+    return fmt::format("{}; mov -24(%rsp),%rax; lea {}(%rax),%rax; mov %rax,-24(%rsp); {}; ",
+                       save_registers, bytes, restore_registers);
+  };
+  std::string all = calls;
+  for (const std::ptrdiff_t offset : further_words(use))
+    all += move_address(offset) + calls + move_address(-offset);
+  return {fmt::format("{}; {}", restore_registers, all), all};
 }
 
 /// These call only if the address is outside one of the thread's checked ranges, or if that range
@@ -82,6 +101,14 @@ Checks skipping_checks(const VolatileUse& use) {
                       find_ranges, x86_marker, bytes, call)};
 }
 
+/// The same operand, for when the stack pointer is so many bytes lower.
+std::string seen_from_below(std::string_view operand, int bytes, bool intel) {
+  std::string text(operand);
+  const std::size_t base = text.find(intel ? "[rsp" : "(%rsp");
+  if (bytes == 0 || base == nowhere) return text;
+  return text.insert(intel ? base + 4 : base, fmt::format("+{}", bytes));
+}
+
 }  // namespace
 
 std::optional<std::string> with_x86_checks(const Statement& statement, const VolatileUse& use) {
@@ -92,21 +119,34 @@ std::optional<std::string> with_x86_checks(const Statement& statement, const Vol
   const std::string_view name = statement.mnemonic;
   if (memory == statement.operands.end() || memory->find(':') != nowhere || name.starts_with("lea"))
     return std::nullopt;
-  // An operand may begin with the star of an indirect call, and end with a mask in braces.
-  std::string_view place = memory->substr(memory->starts_with('*') ? 1 : 0);
-  place = place.substr(0, place.find('{'));
-
-  const bool skips = use.loads != use.stores && flags_are_free(use.source);
+  const bool skips =
+      use.loads != use.stores && further_words(use).empty() && flags_are_free(use.source);
   const Checks checks = skips ? skipping_checks(use) : plain_checks(use);
-  const bool moves_stack = name.starts_with("push") || name.starts_with("pop") ||
-                           name.starts_with("call") || name.starts_with("jmp");
-  const auto in_our_syntax = [&](std::string_view text) {
-    return intel ? fmt::format(".att_syntax; {}; {}", text, statement.intel) : std::string(text);
+  const bool needs_stack_pointer =
+      name.starts_with("push") || name.starts_with("pop") || name.starts_with("call") ||
+      name.starts_with("jmp") ||
+      std::ranges::count(statement.operands, intel ? "rsp" : "%rsp") != 0;
+
+  const int moved_bytes = use.has_red_zone ? 128 : 0;
+  const std::string operand = seen_from_below(*memory, moved_bytes, intel);
+  Statement access = statement;
+  if (!needs_stack_pointer) access.operands[memory - statement.operands.begin()] = operand;
+  const auto move_stack = [](int bytes) {
+    return bytes != 0 ? fmt::format("lea {}(%rsp),%rsp; ", bytes) : "";
   };
-  return fmt::format("{}; {}; {}; {}; {}", in_our_syntax(save_registers),
-                     intel ? fmt::format("lea rax,{}", place) : fmt::format("lea {},%rax", place),
-                     in_our_syntax("mov %rax,-24(%rsp); " + checks.before), statement.text(),
-                     in_our_syntax(moves_stack ? "" : checks.after));
+  const auto in_our_syntax = [&](const std::string& text) {
+    return intel ? fmt::format(".att_syntax; {}; {}", text, statement.intel) : text;
+  };
+  // An operand may begin with the star of an indirect call, and end with a mask in braces.
+  std::string_view place = std::string_view(operand).substr(operand.starts_with('*') ? 1 : 0);
+  place = place.substr(0, place.find('{'));
+  const std::string back = move_stack(moved_bytes);
+  return fmt::format(
+      "{}; {}; {}; {}; {}", in_our_syntax(move_stack(-moved_bytes) + std::string(save_registers)),
+      intel ? fmt::format("lea rax,{}", place) : fmt::format("lea {},%rax", place),
+      in_our_syntax(fmt::format("mov %rax,-24(%rsp); {}; {}", checks.before,
+                                needs_stack_pointer ? back : "")),
+      access.text(), in_our_syntax(needs_stack_pointer ? "" : checks.after + "; " + back));
 }
 
 }  // namespace edgedsm::toolchain

@@ -6,7 +6,7 @@
 
 namespace edgedsm::toolchain {
 
-/// As `Dialect::checked`. The code must have been compiled with -mno-red-zone.
+/// As `Dialect::checked`.
 std::optional<std::string> with_x86_checks(const Statement& statement, const VolatileUse& use);
 
 }  // namespace edgedsm::toolchain

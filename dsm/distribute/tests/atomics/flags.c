@@ -55,22 +55,55 @@ static void late_look(void) {
 
 /* The word is taken by an atomic, watched by volatile loads, and given back by a volatile store. */
 static volatile uint64_t lock;
-static long count;
+static long counts[3][longs_in_page];
+static int looks_first;
 static void count_under_lock(void* unused) {
   (void)unused;
   for (int round = 0; round < rounds; ++round) {
     while (edsm_atomic_exchange(&lock, sizeof lock, 1) != 0) {
-      while (lock != 0) continue;
+      while (looks_first && lock != 0) continue;
     }
-    ++count;
+    ++counts[1][0];
     __asm__ volatile("" ::: "memory");
     lock = 0;
   }
 }
 static void test_and_test_and_set(void) {
-  on_all(count_under_lock);
-  CHECK(count == (long)rounds * workers);
+  for (looks_first = 0; looks_first < 2; ++looks_first) on_all(count_under_lock);
+  CHECK(counts[1][0] == 2L * rounds * workers);
 }
+
+/* One instruction copies several words, of which only a later one changes. */
+struct Pair {
+  long first;
+  long second;
+};
+static volatile struct Pair asked __attribute__((aligned(16)));
+static volatile struct Pair answered __attribute__((aligned(16)));
+static void pass_pairs(void* unused) {
+  (void)unused;
+  for (long round = 1; round <= 3; ++round) {
+    struct Pair copy = {0, round};
+    if (edsm_worker() == 0) {
+      asked = copy;
+      while (answered.second != round) continue;
+    } else if (edsm_worker() == workers - 1) {
+      for (copy.second = 0; copy.second != round;) copy = asked;
+      answered.second = round;
+    }
+  }
+}
+static void wide_flags(void) { on_all(pass_pairs); }
+
+/* With -flto it keeps its array below the stack pointer, unless it is compiled by `edgedsm cc`. */
+__attribute__((noinline)) static long sum_of_locals(int count) {
+  volatile long terms[8];
+  long sum = 0;
+  for (int at = 0; at < count; ++at) terms[at] = at + 1;
+  for (int at = 0; at < count; ++at) sum += terms[at];
+  return sum;
+}
+static void locals(void) { CHECK(sum_of_locals(8 - edsm_node()) == 36); }
 
 /* Neighbouring words that one worker each uses, and an array of which each sweeps a part. */
 static volatile long own[threads];
@@ -132,7 +165,8 @@ static void plain_unlock(void) {
 #endif
 
 int main(int argc, char** argv) {
-  static const struct Case cases[] = {CASE(relay),           CASE(late_look),
+  static const struct Case cases[] = {CASE(relay),           CASE(wide_flags),
+                                      CASE(locals),          CASE(late_look),
                                       CASE(private_use),     CASE(test_and_test_and_set),
 #ifdef _OPENMP
                                       CASE(implied_flushes), CASE(plain_unlock),
