@@ -73,7 +73,7 @@ def test_a_handler_saves_its_work_and_dies_of_its_signal(build):
     assert "interrupted by SIGTERM" in result.stderr
 
 
-@pytest.mark.parametrize("job", ["-n 1", "-n 4", "-n 2 --vm mprotect", "-n 2 --protocol sc"])
+@pytest.mark.parametrize("job", ["-n 1", "-n 2 -t 2", "-n 4 --vm mprotect", "-n 2 --protocol sc"])
 def test_mappings(build, job, tmp_path):
     check_cases(build("mappings"), MAPPINGS, *job.split(), env={"FOLDER": str(tmp_path)})
     assert (tmp_path / "file").read_bytes()[4096:4101] == b"\1\2\3\4\0"

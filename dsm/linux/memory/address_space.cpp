@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
+#include <csignal>
 #include <stdexcept>
 #include <system_error>
 
@@ -328,10 +329,12 @@ PageRun AddressSpace::next_touched(Page from) {
 
 void AddressSpace::protect() {
   protected_.store(true, std::memory_order_release);
-  if (limited_while_open_)
-    limit_open_view({Page{}, static_cast<std::uint32_t>(pages())}, Access::write);
   for_extents({Page{}, static_cast<std::uint32_t>(pages())},
               [&](Extent extent) { protection_->adopt(extent); });
+  // Only now, or another thread could write to a read-only page in between. A back end that itself
+  // works by `mprotect` has just replaced these protections.
+  if (limited_while_open_ && protection_->signal() != SIGSEGV)
+    limit_open_view({Page{}, static_cast<std::uint32_t>(pages())}, Access::write);
 }
 
 void AddressSpace::shut(PageRun run) {

@@ -70,7 +70,8 @@ __attribute__((noinline)) static int faults(char* address, int writes) {
 }
 
 static void try_protected_pages(int number) {
-  CHECK(mapping[0] == 7 && faults(mapping + number, 1));
+  /* Long enough for the first thread on another node to start meanwhile. */
+  for (int round = 0; round < 500; ++round) CHECK(mapping[0] == 7 && faults(mapping + number, 1));
   CHECK(faults(mapping + page, 0) && !faults(mapping + 2 * page + number, 1));
 }
 

@@ -298,7 +298,17 @@ static void only_taker_sleeps(void) {
   change(SIG_UNBLOCK, SIGALRM);
 }
 
-static void post(union sigval semaphore) { sem_post(semaphore.sival_ptr); }
+static char* notice;
+
+static void post(union sigval semaphore) {
+  notice = strdup("rung");
+  sem_post(semaphore.sival_ptr);
+}
+
+static void read_notice(int number) {
+  (void)number;
+  CHECK(strcmp(notice, "rung") == 0);
+}
 
 static void use_timer(int number) {
   (void)number;
@@ -311,7 +321,11 @@ static void use_timer(int number) {
   CHECK(timer_delete(timer) == 0);
 }
 
-static void timer_threads(void) { elsewhere(use_timer); }
+static void timer_threads(void) {
+  elsewhere(use_timer);
+  read_notice(0);
+  elsewhere(read_notice);
+}
 
 static _Thread_local sigjmp_buf recovery;
 
