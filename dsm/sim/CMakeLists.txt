@@ -13,20 +13,24 @@ add_custom_target(dsm-mutated-sources BYPRODUCTS ${batches} VERBATIM
   COMMAND ${EDGEDSM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/prove.py
           --generate ${copy} ${MULTIEDGE_SIMULATED_SOURCES})
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
-add_executable(dsm-simulate-sanitized ${batches})
-add_dependencies(dsm-simulate-sanitized dsm-mutated-sources)
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
   set(sanitizers)
 endif()
-target_compile_options(dsm-simulate-sanitized PRIVATE -O1 -w ${sanitizers})
+add_executable(dsm-simulate-sanitized ${batches})
+target_compile_options(dsm-simulate-sanitized PRIVATE -O1 ${sanitizers})
 target_link_options(dsm-simulate-sanitized PRIVATE ${sanitizers})
-target_include_directories(dsm-simulate-sanitized PRIVATE
-  ${copy} ${copy}/base/settings ${PROJECT_SOURCE_DIR}/transport)
-target_link_libraries(dsm-simulate-sanitized PRIVATE
-  edgedsm_headers multiedge_headers Boost::context fmt::fmt PkgConfig::ISAL)
-set_target_properties(dsm-simulate-sanitized PROPERTIES
-  UNITY_BUILD OFF RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+# Without the sanitizers it searches for a new mutant's seed several times as fast.
+add_executable(dsm-simulate-mutated EXCLUDE_FROM_ALL ${batches})
+foreach(target dsm-simulate-sanitized dsm-simulate-mutated)
+  add_dependencies(${target} dsm-mutated-sources)
+  target_compile_options(${target} PRIVATE -w)
+  target_include_directories(${target} PRIVATE ${copy} ${copy}/base/settings ${PROJECT_SOURCE_DIR}/transport)
+  target_link_libraries(${target} PRIVATE
+    edgedsm_headers multiedge_headers Boost::context fmt::fmt PkgConfig::ISAL)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD OFF RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endforeach()
 
 add_test(NAME dsm_simulate_sanitized COMMAND dsm-simulate-sanitized 500)
 add_test(NAME dsm_mutants COMMAND ${EDGEDSM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/prove.py

@@ -1,4 +1,5 @@
-// dsm-simulate COUNT [FIRST_SEED]: runs that many seeds of random programs on random clusters.
+// dsm-simulate [--schedules] COUNT [FIRST_SEED]: runs that many seeds of random programs on random
+// clusters, or that many schedules of the first seed's program.
 #include <fmt/format.h>
 
 #include <charconv>
@@ -21,19 +22,23 @@ bool parse(std::string_view text, std::uint64_t& number) {
 
 int main(int argc, char** argv) {
   using namespace edgedsm::simulated;
+  const bool schedules = argc > 1 && argv[1] == std::string_view("--schedules");
+  if (schedules) --argc, ++argv;
   std::uint64_t count = 0;
   std::uint64_t first = 1;
   if (argc < 2 || argc > 3 || !parse(argv[1], count) || count == 0 ||
       (argc == 3 && !parse(argv[2], first))) {
-    fmt::print(stderr,
-               "usage: dsm-simulate COUNT [FIRST_SEED], as whole numbers; COUNT is at least 1\n");
+    fmt::print(
+        stderr,
+        "usage: dsm-simulate [--schedules] COUNT [FIRST_SEED], as whole numbers; COUNT is at "
+        "least 1\n");
     return 2;
   }
   set_up_process();
   multiedge::Pool pool(std::size_t{1} << 30, [] { edgedsm::fail("out of memory"); });
   Coverage coverage;
   for (std::uint64_t done = 0; done < count; ++done) {
-    current_seed = {first + done};
+    current_seed = {first + done * (schedules ? Run::next_schedule : 1)};
     Run run(current_seed.seed, pool, coverage.steps());
     current_seed.describe = [&] { return run.describe(); };
     run.finish();
@@ -42,7 +47,7 @@ int main(int argc, char** argv) {
   }
   bool complete = false;
   fmt::print("{}", coverage.report(complete));
-  if (!complete && count >= seeds_for_full_coverage) {
+  if (!complete && !schedules && count >= seeds_for_full_coverage) {
     fmt::print("FAILED: {} seeds did not reach all of the above\n", count);
     return 1;
   }

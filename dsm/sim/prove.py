@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Proves the simulator: it must catch each mutant, from a recorded seed.
+"""Proves the simulator: it must catch each mutant.
+
+Each has a recorded seed, whose program and cluster are known to expose it. A change to the code
+changes what a schedule does, so other schedules of that seed are tried too, up to a bound.
 
 All mutants are compiled into one binary, and the variable EDGEDSM_MUTANT picks one. Each
 `invariant` is then off, so only a wrong value, a hang, a crash or an illegal change of a page's
@@ -19,6 +22,7 @@ from breaks import DSM, MUTANTS, Mutant  # noqa: E402
 
 SEEDS = DSM / "sim" / "mutant_seeds.json"
 FOLDERS = ["base", "net", "coherence", "sync", "heap", "sim"]
+MOST_SCHEDULES = 5000
 SWITCH = """#pragma once
 #include <cstdlib>
 #include <string_view>
@@ -65,10 +69,10 @@ def generate(folder: Path, transport: list[str]) -> None:
         write_if_changed(folder / f"{name}.cpp", "".join(lines))
 
 
-def failure(binary: Path, name: str, count: int, first: int) -> tuple[int, str] | None:
+def failure(binary: Path, name: str, count: int, first: int, *options: str) -> tuple[int, str] | None:
     """The first failing seed, and its cause."""
     done = subprocess.run(
-        [str(binary), str(count), str(first)],
+        [str(binary), *options, str(count), str(first)],
         env=os.environ | {"EDGEDSM_MUTANT": name},
         capture_output=True,
         text=True,
@@ -83,21 +87,22 @@ def check(binary: Path, names: list[str], search: int) -> int:
     seeds: dict[str, int] = json.loads(SEEDS.read_text())
     survivors = []
     for name in names:
-        found = failure(binary, name, 1, seeds[name]) if name in seeds else None
+        recorded = seeds.get(name)
+        found = failure(binary, name, MOST_SCHEDULES, recorded, "--schedules") if recorded else None
         found = found or (failure(binary, name, search, 1) if search else None)
         if not found:
             survivors.append(name)
             continue
         if failure(binary, "", 1, found[0]):
             sys.exit(f"prove.py: seed {found[0]} fails without any mutant")
-        print(f"{name:<24} seed {found[0]:<7} {found[1]}", flush=True)
+        print(f"{name:<24} seed {found[0]:<14} {found[1]}", flush=True)
         if search:
             seeds[name] = found[0]
             kept = {mutant.name: seeds[mutant.name] for mutant in MUTANTS if mutant.name in seeds}
             SEEDS.write_text(json.dumps(kept, indent=2) + "\n")
     if survivors:
         print(f"SURVIVED: {' '.join(survivors)}")
-        print("A change to the code changes what a seed does: record new ones with --search COUNT")
+        print("Their seeds no longer expose them: record new ones with --search COUNT")
     print(f"{len(names) - len(survivors)} passed, {len(survivors)} failed")
     return 1 if survivors else 0
 

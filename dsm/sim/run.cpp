@@ -5,11 +5,11 @@
 namespace edgedsm::simulated {
 
 Run::Run(std::uint64_t seed, multiedge::Pool& pool, StepCounts& steps)
-    : random_(seed),
+    : random_(seed % next_schedule),
       scenario_(random_.next()),
       program_(scenario_, random_.next()),
       network_(pool, scenario_.network),
-      fibers_(network_.network(), random_.next(), scenario_.delay_odds),
+      fibers_(network_.network(), random_.next() + seed / next_schedule, scenario_.delay_odds),
       checker_(fibers_, scenario_.layout.page_bytes, scenario_.layout.pages,
                scenario_.team + scenario_.other_threads, steps),
       other_started_(scenario_.other_threads) {

@@ -7,6 +7,10 @@ namespace edgedsm::simulated {
 
 class Run {
  public:
+  /// Seeds that differ by a multiple of this have the same cluster and program, and differ only in
+  /// when each thread runs.
+  static constexpr std::uint64_t next_schedule = std::uint64_t{1} << 32;
+
   Run(std::uint64_t seed, multiedge::Pool& pool, StepCounts& steps);
 
   /// Calls `fail` at a wrong value, a broken invariant, or if the program does not end.

@@ -65,7 +65,7 @@ class Rights {
   /// The same for an atomic, which needs no right in a page where no node has asked for one.
   void require_for_atomic(ProgramView::Place place, Use use) {
     const Held* const held = held_.find(index(place.page));
-    if (held != nullptr && held->has_flags) require(place, use);
+    if (held != nullptr && held->has_flags.load()) require(place, use);
   }
   /// The same for one of a few words that lie in no page.
   void require_token(std::size_t number, Use use) {
