@@ -119,3 +119,10 @@ def test_a_sanitizer_with_its_own_heap_is_refused():
         complaint = shell(f"dcc -fsanitize={names} -c count.c", status=2).stderr
         assert f"-fsanitize={names} brings its own malloc" in complaint
     shell("dcc -fsanitize=undefined -c count.c")
+
+
+def test_an_archive_may_define_a_name_of_the_c_library():
+    Path("error.c").write_text("int error(int count) { return 2 * count; }")
+    Path("main.c").write_text("int error(int); int main(void) { return error(21) != 42; }")
+    shell("dcc -c error.c; ar rc libown.a error.o; dcc main.c -lm -L. -lown")
+    assert run("-n", 2, "./a.out").status == 0

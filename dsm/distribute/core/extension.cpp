@@ -56,7 +56,7 @@ class Distribution final : public Extension {
   }
 
   void construct_libraries(int argc, char** argv) override {
-    distribute::construct_libraries(argc, share(argv));
+    distribute::construct_libraries(argc, share(argv), share(environ));
   }
   bool may_be_unseen_atomic(std::uintptr_t instruction) const override {
     return distribute::may_be_unseen_atomic(instruction);

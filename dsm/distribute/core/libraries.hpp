@@ -56,7 +56,7 @@ std::size_t room_for_libraries(std::size_t block_bytes);
 /// On every node, once the address space exists: makes the libraries' variables shared.
 void share_libraries();
 /// On node 0, on `main`'s shared stack, before the program's own constructors.
-void construct_libraries(int argc, char** argv);
+void construct_libraries(int argc, char** argv, char** environment);
 /// Whether the instruction may be an atomic load or store that our assembler has not seen. Safe in
 /// a signal handler, as is the next.
 bool may_be_unseen_atomic(std::uintptr_t instruction);

@@ -35,6 +35,7 @@ constinit std::atomic<const Traps*> all_traps{nullptr};
 struct Arguments {
   int count;
   char** words;
+  char** environment;
 };
 constinit Arguments arguments{};
 
@@ -112,7 +113,7 @@ void construct_from(std::size_t first) {
   }
   for (const Library& library : fresh) {
     if (const auto& constructors = adopted[library.number]->constructors)
-      constructors->run(arguments.count, arguments.words, environ);
+      constructors->run(arguments.count, arguments.words, arguments.environment);
   }
 }
 
@@ -125,8 +126,8 @@ void share_libraries() {
   }
 }
 
-void construct_libraries(int argc, char** argv) {
-  arguments = {argc, argv};
+void construct_libraries(int argc, char** argv, char** environment) {
+  arguments = {argc, argv, environment};
   construct_from(0);
 }
 

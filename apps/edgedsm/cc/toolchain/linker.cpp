@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "cc/expander.hpp"
 #include "cc/toolchain/dynamic_table.hpp"
@@ -32,29 +33,39 @@ bool names_one_of(std::string_view word, const Words& libraries) {
   });
 }
 
-/// The user's words, with the libraries that ours replace left out.
-Words adapt_libraries(const Words& words) {
+/// The user's words, with `ours` among them and the libraries that those replace left out.
+///
+/// Ours come after the user's archives, whose own `error` or `getopt` would otherwise be passed
+/// over, and before the system's libraries, for whose functions they stand in.
+Words with_libraries(const Words& words, const Words& ours) {
   const Words allocators{"jemalloc", "jemalloc_pic",     "mimalloc",        "mimalloc-secure",
                          "tcmalloc", "tcmalloc_minimal", "tbbmalloc_proxy", "hoard"};
+  const Words parts_of_libc{"c", "m", "pthread", "dl", "rt", "util", "edgedsm"};
   Words adapted;
+  Words later = ours;
+  bool is_static = false;
   for (const std::string& word : words) {
+    if (word == "-Bstatic" || word == "-Bdynamic") is_static = word == "-Bstatic";
+    // The compiler's own additions to the line begin with this one.
+    if (names_one_of(word, {"gcc", "gcc_s"})) append(adapted, std::exchange(later, {}));
+    Words& place = is_static || later.empty() ? adapted : later;
     if (names_one_of(word, allocators)) {
       fmt::print(stderr, "edgedsm: warning: {} is left out: malloc and new use the shared heap\n",
                  word);
     } else if (names_one_of(word, {"gfortran", "stdc++"})) {
       // We stand in for some of their functions and then call them, which --as-needed cannot see.
-      append(adapted, {"--push-state", "--no-as-needed", word, "--pop-state"});
+      append(place, {"--push-state", "--no-as-needed", word, "--pop-state"});
     } else if (!names_one_of(word, {"gomp", "atomic"})) {
-      adapted.push_back(word);
+      (names_one_of(word, parts_of_libc) ? place : adapted).push_back(word);
     }
   }
+  append(adapted, later);
   return adapted;
 }
 
-/// These stand in for functions of the C library, so they go before it.
 Words our_libraries(bool for_library) {
   const std::string runtime = own_library("libedgedsm.so");
-  Words words{"--push-state", "--no-as-needed", "--whole-archive"};
+  Words words{"--push-state", "--no-as-needed", "-Bdynamic", "--whole-archive"};
   if (!for_library) words.push_back(own_library("libedgedsm-start.a"));
   append(words, {own_library("libedgedsm-distribute.so"), runtime, "--pop-state", "-rpath",
                  std::filesystem::path(runtime).parent_path()});
@@ -129,8 +140,7 @@ int check(const command::Tool& linker, const std::string& program) {
     if (DynamicTable::of(program).defined.contains("malloc")) {
       refusals.emplace_back(
           "the program defines its own malloc, where --distribute needs the shared heap: leave "
-          "that "
-          "allocator out of the link");
+          "that allocator out of the link");
     }
     if (const Words found = refused_instructions(program, map); !found.empty()) {
       // The map's addresses are those of the second link.
@@ -148,8 +158,8 @@ int check(const command::Tool& linker, const std::string& program) {
 int link(const Words& words) {
   command::Tool linker = real_tool("collect2");
   const bool whole_program = !has(words, "-r") && !has(words, "--version") && !has(words, "--help");
-  if (whole_program) append(linker.words, our_libraries(has(words, "-shared")));
-  append(linker.words, adapt_libraries(words));
+  append(linker.words,
+         with_libraries(words, whole_program ? our_libraries(has(words, "-shared")) : Words()));
 
   const ScratchFile errors;
   linker.errors = errors.path();
