@@ -58,7 +58,7 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/share/edgedsm DESTINATION share
         PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/edgedsm-conform DESTINATION bin OPTIONAL)
 install(FILES docs/edgedsm.1 DESTINATION share/man/man1)
-install(FILES README.md DESTINATION share/doc/edgedsm)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/edgedsm)
 install(DIRECTORY docs DESTINATION share/doc/edgedsm PATTERN *.1 EXCLUDE)
 
 install(EXPORT EdgeDSM NAMESPACE EdgeDSM:: FILE EdgeDSMConfig.cmake DESTINATION lib/cmake/EdgeDSM)
