@@ -35,6 +35,8 @@ class Extension {
   virtual std::size_t overflowed_stack(const void* address) const = 0;
   /// The calling thread of the program has changed its signal mask.
   virtual void mask_changed() = 0;
+  /// For the relay: ends the call on node 0 that its handler's thread waits for, if there is one.
+  virtual void interrupt_call() = 0;
   /// Before the handler of a signal that has come from another node.
   virtual void acquire_for_handler() = 0;
   /// A JSON object with fields for the node's statistics.

@@ -86,6 +86,7 @@ class Distribution final : public Extension {
     return this_stack.guards(address) ? this_stack.bytes() : 0;
   }
   void mask_changed() override { signal_routes->mask_changed(); }
+  void interrupt_call() override { SignalRoutes::interrupt_call(apparent_worker()); }
   void acquire_for_handler() override {
     in_runtime([](Runtime& runtime) { runtime.protocol.acquire(); });
   }

@@ -146,6 +146,15 @@ void SignalRoutes::forward(Route& route, const Delivery& delivery) {
   give_back_to_process(delivery.info);
 }
 
+void SignalRoutes::interrupt_call(int worker) {
+  if (worker < 0 || this_node.number == 0) return;
+  const auto interrupt = [](void* number) {
+    const pid_t runner = signal_routes->routes_[reinterpret_cast<std::uintptr_t>(number)].thread;
+    if (runner != 0) nudge(runner);
+  };
+  on_node_zero(interrupt, reinterpret_cast<void*>(static_cast<std::uintptr_t>(worker)));
+}
+
 int SignalRoutes::send(int worker, int signal, std::optional<sigval> value) {
   const Route& route = routes_[worker];
   const std::uint64_t changes = route.changes;

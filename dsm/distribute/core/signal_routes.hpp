@@ -36,6 +36,9 @@ class SignalRoutes {
   void follow(int worker);
   void adopt_mask(int worker, SignalSet mask);
 
+  /// On a worker's node: makes the system call that its runner waits in fail with EINTR.
+  static void interrupt_call(int worker);
+
   /// On node 0: signals one thread. Returns an error's number, or zero.
   int send(int worker, int signal, std::optional<sigval> value);
 

@@ -30,6 +30,7 @@ namespace {
 constexpr int grace_ms = 1;
 /// How long it has for making a jump that the relay has handed over.
 constexpr int jump_patience_ms = 10'000;
+constexpr int jump_interval_ms = 5;
 /// A code that neither the kernel nor the C library gives a signal.
 constexpr int nudge_code = -77;
 constexpr int first_real_time_signal = 32;
@@ -116,15 +117,6 @@ std::optional<Queued> pop(const auto& is_wanted) {
   return entry;
 }
 
-/// Under the lock, so that it cannot come after the handler and cut a later sleep short.
-void nudge(const Recipient& recipient) {
-  siginfo_t info{};
-  info.si_signo = nudge_signal;
-  info.si_code = nudge_code;
-  EDGEDSM_NEXT(syscall)
-  (SYS_rt_tgsigqueueinfo, EDGEDSM_NEXT(getpid)(), recipient.thread, nudge_signal, &info);
-}
-
 void wait_ms(int time) {
   pollfd nothing{.fd = queue.bell};
   poll(&nothing, 1, time);
@@ -171,7 +163,7 @@ void relay_overdue_signals() {
     const bool idle = with_queue([] {
       for (Queued& entry : queue.all()) {
         if (std::exchange(entry.is_overdue, true) && may_run(entry) && !entry.recipient->in_runtime)
-          nudge(*entry.recipient);
+          nudge(entry.recipient->thread);
       }
       return queue.count == 0;
     });
@@ -230,6 +222,14 @@ void answer_nudge(void* context) {
     take_queued_signals(context);
 }
 
+void nudge(pid_t thread) {
+  siginfo_t info{};
+  info.si_signo = nudge_signal;
+  info.si_code = nudge_code;
+  const pid_t own_process = EDGEDSM_NEXT(getpid)();
+  EDGEDSM_NEXT(syscall)(SYS_rt_tgsigqueueinfo, own_process, thread, nudge_signal, &info);
+}
+
 bool is_nudge(const siginfo_t& info) {
   return info.si_signo == nudge_signal && info.si_code == nudge_code;
 }
@@ -238,7 +238,8 @@ bool deliver_to(Recipient* const& recipient, const Delivery& delivery) {
   return with_queue([&] {
     if (recipient == nullptr) return false;
     push(*recipient, delivery);
-    nudge(*recipient);
+    // Under the lock, so that it cannot come after the handler and cut a later sleep short.
+    nudge(recipient->thread);
     return true;
   });
 }
@@ -286,17 +287,17 @@ void hand_over_jump(__jmp_buf_tag* target, int value) {
     with_queue([&] {
       recipient.jump = target;
       recipient.jump_value = value;
-      recipient.is_relayed = false;
     });
-    for (int waited_ms = 0; with_queue([&] { return recipient.jump != nullptr; }); ++waited_ms) {
-      if (waited_ms == jump_patience_ms) {
-        fail(
-            "a signal handler has called longjmp, but its thread cannot leave its wait for a lock, "
-            "a thread or a call on node 0: set a flag in the handler, and install it without "
-            "SA_RESTART");
-      }
-      wait_ms(1);
+    for (int waited_ms = 0; waited_ms < jump_patience_ms; waited_ms += jump_interval_ms) {
+      // The thread cannot jump meanwhile, so this interrupts no call that it makes afterwards.
+      if (process.extension != nullptr) process.extension->interrupt_call();
+      with_queue([&] { recipient.is_relayed = false; });
+      wait_ms(jump_interval_ms);
+      if (!with_queue([&] { return recipient.is_relayed = recipient.jump != nullptr; })) return;
     }
+    fail(
+        "a signal handler has called longjmp, but its thread cannot leave its wait for a lock, a "
+        "condition, a barrier or another thread: set a flag in the handler instead");
   });
   EDGEDSM_NEXT(_longjmp)(*relay.after_handler, 1);
   __builtin_unreachable();

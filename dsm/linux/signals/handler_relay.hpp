@@ -103,6 +103,8 @@ class Running {
 /// For a signal handler of the runtime's: queues a signal for the calling thread, and runs it now
 /// if that is safe.
 void deliver_here(const Delivery& delivery, void* context);
+/// Sends `nudge_signal` to a thread of this process, which ends a system call that it waits in.
+void nudge(pid_t thread);
 /// For the signal handler that `nudge_signal` runs.
 void answer_nudge(void* context);
 bool is_nudge(const siginfo_t& info);

@@ -90,7 +90,8 @@ void Signals::install(int dsm_signal) {
     // No handler of the program's may run, and fault, while the runtime holds its mutexes.
     action.sa_mask = sigset_of(asynchronous_signals);
     const bool off_stack = signal == SIGSEGV || process.extension != nullptr;
-    action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART | (off_stack ? SA_ONSTACK : 0);
+    action.sa_flags = SA_SIGINFO | SA_NODEFER | (signal != nudge_signal ? SA_RESTART : 0) |
+                      (off_stack ? SA_ONSTACK : 0);
     if (real_sigaction(signal, &action, nullptr) != 0) throw_errno("sigaction");
     unblock_signal(signal);
   }

@@ -346,9 +346,13 @@ static void jump_often(int number) {
 static void jump_from_pause(int number) {
   (void)number;
   change(SIG_UNBLOCK, SIGALRM);
-  for (volatile int round = 0; round < 3; ++round) {
+  int ends[2];
+  CHECK(pipe(ends) == 0);
+  for (volatile int round = 0; round < 4; ++round) {
     if (sigsetjmp(recovery, 1) != 0) continue;
     ring_in_ms(5, 0);
+    char byte = 0;
+    if (round == 3) CHECK(read(ends[0], &byte, 1) == 1); /* it would be restarted for ever */
     for (;;) round == 0 ? pause() : round == 1 ? usleep(1000) : atomic_fetch_add(&hits, 1);
   }
 }
@@ -356,7 +360,7 @@ static void jump_from_pause(int number) {
 static void jumps(void) {
   handle(SIGUSR1, jump_back, 0);
   handle(SIGSEGV, jump_back, 0);
-  handle(SIGALRM, jump_back, 0);
+  handle(SIGALRM, jump_back, SA_RESTART);
   elsewhere(jump_often);
   change(SIG_BLOCK, SIGALRM);
   elsewhere(jump_from_pause);
