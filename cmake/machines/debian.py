@@ -1,6 +1,8 @@
 """The machines that boot: Debian 12, Debian 13, and Debian 13 on AArch64."""
 
 import platform
+import shlex
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +18,12 @@ from commands import SOURCE, Skip, Word, call, expect
 from results import Results
 
 APT_INSTALL = ["apt-get", "install", "-qq", "--yes", "--no-install-recommends"]
+# The tests of --distribute whose code depends on the processor, less those that need more packages.
+GUEST_TESTS = {
+    "test_atomics.py": "",
+    "test_flags.py": "not virtual_time",
+    "test_libraries.py": "not (virtual_time or debian or fortran)",
+}
 
 
 def need_x86() -> None:
@@ -95,14 +103,29 @@ def debian_13(results: Results, level: int) -> None:
         lab_checks.run_all(results, both.as_user, ["fft", "lu", "radix"])
 
 
-def aarch64(results: Results, level: int) -> None:
-    need_x86()
+def copy_tests(root: Path) -> None:
+    for folder in ("apps/edgedsm/tests", "dsm/distribute/tests"):
+        shutil.copytree(SOURCE / folder, root / "source" / folder, dirs_exist_ok=True)
+    shutil.copy(SOURCE / "pyproject.toml", root / "source")
+    # A tree that was only unpacked lacks Debian's alternatives.
+    for name, compiler in {"cc": "gcc", "c++": "g++"}.items():
+        (root / "usr/bin" / name).unlink(missing_ok=True)
+        (root / "usr/bin" / name).symlink_to(compiler)
+
+
+def pytest_command(file: str, chosen: str) -> str:
+    test = f"/source/dsm/distribute/tests/{file}"
+    return f"EDGEDSM_BUILD_DIR=/usr python3 -B -m pytest -q {test} -k {shlex.quote(chosen)}"
+
+
+def cross_builder() -> tuple[Path, builds.Runner]:
+    """An AArch64 tree, and a way to run commands that cross-build for it."""
     needed = builds.packages_of("build", architecture="arm64")
     libraries = [name for name in needed if name.endswith("-dev")]
     for_tests = ("libboost", "libgtest")
     packages = [name for name in libraries if not name.startswith(for_tests)]
     # One tree is both the cross compiler's view of the target, and the guests' disk.
-    packages += ["base-files", "dash", "g++", *pair.PACKAGES]
+    packages += ["base-files", "dash", "coreutils", "g++", "python3-pytest", *pair.PACKAGES]
     root = trees.unpacked("guest-13-arm64", 13, "arm64", packages)
     folder = SOURCE / "build-aarch64"
     run = builder(folder, target=root)
@@ -111,7 +134,11 @@ def aarch64(results: Results, level: int) -> None:
         files = "/target/usr/lib/aarch64-linux-gnu/pkgconfig:/target/usr/share/pkgconfig"
         return run(f"PKG_CONFIG_LIBDIR={files}", "PKG_CONFIG_SYSROOT_DIR=/target", *words)
 
-    settings: dict[str, Word] = {
+    return root, cross
+
+
+def cross_settings(level: int) -> dict[str, Word]:
+    return {
         "CMAKE_SYSTEM_NAME": "Linux",
         "CMAKE_SYSTEM_PROCESSOR": "aarch64",
         "CMAKE_SYSROOT": "/target",
@@ -120,14 +147,23 @@ def aarch64(results: Results, level: int) -> None:
         "CMAKE_FIND_ROOT_PATH_MODE_PROGRAM": "NEVER",
         **builds.optimised(level),
     }
+
+
+def aarch64(results: Results, level: int) -> None:
+    need_x86()
+    root, run = cross_builder()
     with results.step("cross-builds without a warning"):
         run("apt-get", "update", "-qq")
         run(*APT_INSTALL, "g++-aarch64-linux-gnu", "cmake", "ninja-build", "pkg-config", "m4")
         compiler = run("aarch64-linux-gnu-g++", "--version").splitlines()[0]
         results.describe(f"{compiler}, -O{level}")
-        builds.build("build", settings, run=cross)
+        builds.build("build", cross_settings(level), run=run)
         run("cmake", "--install", "build", "--prefix", "/target/usr")
+    copy_tests(root)
     with cluster(results, root, 13, "arm64") as both:
         cluster_checks.plain(results, both, "virtio_net")
         lab_checks.run_all(results, both.as_user, lab_checks.splash_programs())
         lab_checks.distribute(results, both.as_user)
+        for file, chosen in GUEST_TESTS.items():
+            with results.check(f"--distribute: {file}"):
+                both.as_user(pytest_command(file, chosen))

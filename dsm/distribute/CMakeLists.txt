@@ -52,13 +52,19 @@ edgedsm_distribute_part(io SEES pthreads mappings SOURCES
 # Its functions are weak, and so cannot be in one batch with those that replace them.
 set_source_files_properties(io/table_calls.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  set(machine_code aarch64.cpp)
+else()
+  set(machine_code x86.cpp)
+  find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+endif()
 edgedsm_distribute_part(libraries SEES pthreads io SOURCES
   adoption.cpp constructors.cpp editing.cpp functions.cpp imports.cpp loader_calls.cpp
-  membership.cpp openblas.cpp placed_loading.cpp search_path.cpp standard_library.cpp x86.cpp)
+  membership.cpp openblas.cpp placed_loading.cpp search_path.cpp standard_library.cpp
+  ${machine_code})
 target_link_libraries(edgedsm_distribute_libraries PRIVATE edgedsm_verdicts)
 # Some of its functions must end in a jump, whatever the build's type.
 set_source_files_properties(libraries/loader_calls.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
-find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 target_link_libraries(edgedsm_distribute PRIVATE edgedsm_verdicts ${ZYDIS_LIBRARY})
 
 edgedsm_distribute_part(openmp SEES core SOURCES

@@ -66,46 +66,70 @@
   "\n"                                                                  \
   ".popsection\n"
 #else
-// The caller has saved x16 and x30.
-#define EDGEDSM_PRESERVING_ENTRY(name, target, wide)                                \
-  ".pushsection .text\n"                                                            \
-  ".balign 4\n"                                                                     \
-  ".globl " name                                                                    \
-  "\n"                                                                              \
-  ".type " name ", %function\n" name                                                \
-  ":\n"                                                                             \
-  ".cfi_startproc\n"                                                                \
-  ".cfi_undefined x30\n"                                                            \
-  "hint 34\n"                                                                       \
-  "sub sp, sp, 688\n"                                                               \
-  "mrs x16, nzcv\n"                                                                 \
-  "str x30, [sp, 152]\n"                                                            \
+#include <sys/auxv.h>
+
+extern "C" [[gnu::visibility("hidden"), gnu::used]] inline const bool edgedsm_has_sve =
+    (getauxval(AT_HWCAP) & HWCAP_SVE) != 0;
+
+// The caller has saved x16 and x30. A wide one saves the registers of SVE, if there are any.
+// clang-format off
+#define EDGEDSM_PRESERVING_ENTRY(name, target, wide) \
+  ".pushsection .text\n" \
+  ".balign 4\n" \
+  ".globl " name "\n" \
+  ".type " name ", %function\n" name ":\n" \
+  ".cfi_startproc\n" \
+  ".cfi_undefined x30\n" \
+  "hint 34\n" \
+  "sub sp, sp, 176\n" \
+  "mrs x16, nzcv\n" \
   ".irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18\n" \
-  "str x\\number, [sp, 8 * \\number]\n"                                             \
-  ".endr\n"                                                                         \
-  ".irp number, " EDGEDSM_VECTOR_REGISTERS                                          \
-  "\n"                                                                              \
-  "str q\\number, [sp, 160 + 16 * \\number]\n"                                      \
-  ".endr\n"                                                                         \
-  "add x0, sp, 688\n"                                                               \
-  "bl " target                                                                      \
-  "\n"                                                                              \
-  ".irp number, " EDGEDSM_VECTOR_REGISTERS                                          \
-  "\n"                                                                              \
-  "ldr q\\number, [sp, 160 + 16 * \\number]\n"                                      \
-  ".endr\n"                                                                         \
+  "str x\\number, [sp, 8 * \\number]\n" \
+  ".endr\n" \
+  "stp x29, x30, [sp, 160]\n" \
+  "add x0, sp, 176\n" \
+  ".if " #wide "\n" \
+  "adrp x1, edgedsm_has_sve\n" \
+  "ldrb w1, [x1, :lo12:edgedsm_has_sve]\n" \
+  "cbz w1, 1f\n" \
+  ".arch_extension sve\n" \
+  "addvl sp, sp, -32\n" \
+  EDGEDSM_EACH_VECTOR("str z\\number, [sp, \\number, mul vl]") \
+  "addvl sp, sp, -3\n" \
+  EDGEDSM_EACH_PREDICATE("str p\\number, [sp, \\number, mul vl]") \
+  "rdffr p0.b\n" \
+  "str p0, [sp, 16, mul vl]\n" \
+  "bl " target "\n" \
+  "ldr p0, [sp, 16, mul vl]\n" \
+  "wrffr p0.b\n" \
+  EDGEDSM_EACH_PREDICATE("ldr p\\number, [sp, \\number, mul vl]") \
+  "addvl sp, sp, 3\n" \
+  EDGEDSM_EACH_VECTOR("ldr z\\number, [sp, \\number, mul vl]") \
+  "addvl sp, sp, 16\n" \
+  "addvl sp, sp, 16\n" \
+  "b 2f\n" \
+  ".endif\n" \
+  "1:\n" \
+  "sub sp, sp, 512\n" \
+  EDGEDSM_EACH_VECTOR("str q\\number, [sp, 16 * \\number]") \
+  "bl " target "\n" \
+  EDGEDSM_EACH_VECTOR("ldr q\\number, [sp, 16 * \\number]") \
+  "add sp, sp, 512\n" \
+  "2:\n" \
   ".irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18\n" \
-  "ldr x\\number, [sp, 8 * \\number]\n"                                             \
-  ".endr\n"                                                                         \
-  "ldr x30, [sp, 152]\n"                                                            \
-  "msr nzcv, x16\n"                                                                 \
-  "add sp, sp, 688\n"                                                               \
-  "ret\n"                                                                           \
-  ".cfi_endproc\n"                                                                  \
-  ".size " name ", . - " name                                                       \
-  "\n"                                                                              \
+  "ldr x\\number, [sp, 8 * \\number]\n" \
+  ".endr\n" \
+  "ldp x29, x30, [sp, 160]\n" \
+  "msr nzcv, x16\n" \
+  "add sp, sp, 176\n" \
+  "ret\n" \
+  ".cfi_endproc\n" \
+  ".size " name ", . - " name "\n" \
   ".popsection\n"
-#define EDGEDSM_VECTOR_REGISTERS                                                                   \
-  "0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, " \
-  "26, 27, 28, 29, 30, 31"
+#define EDGEDSM_EACH_PREDICATE(instruction) \
+  ".irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n" instruction "\n.endr\n"
+#define EDGEDSM_EACH_VECTOR(instruction) \
+  EDGEDSM_EACH_PREDICATE(instruction) \
+  ".irp number, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31\n" instruction "\n.endr\n"
+// clang-format on
 #endif

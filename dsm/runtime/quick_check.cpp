@@ -98,4 +98,59 @@ edgedsm_check:
   .size edgedsm_check, . - edgedsm_check
   .popsection
 )");
+#else
+// The caller has saved x16 and x30. It does not look at its range, so this does so first, without
+// changing the flags: an offset lies in the range if dividing it by the size gives zero.
+static_assert(offsetof(edgedsm::rewritten::Check, range) == 9 &&
+              edgedsm::rewritten::unused_range == 1 << 4);
+asm(R"(
+  .pushsection .text
+  .globl edgedsm_check
+  .type edgedsm_check, %function
+  .balign 32
+edgedsm_check:
+  .cfi_startproc
+  .cfi_undefined x30
+  hint 34
+  sub sp, sp, 176
+  stp x0, x1, [sp, 16]
+  ldrb w0, [sp, 176 + 9]
+  tbnz w0, 4, 1f
+  adrp x16, :gottprel:edgedsm_checked_ranges
+  ldr x16, [x16, :gottprel_lo12:edgedsm_checked_ranges]
+  mrs x1, tpidr_el0
+  add x16, x16, x1
+  add x16, x16, x0, lsl 4
+  ldp x0, x1, [x16]
+  cbz x1, 1f
+  ldr x16, [sp, 176]
+  sub x0, x16, x0
+  udiv x0, x0, x1
+  cbz x0, 3f
+1:
+  mrs x16, nzcv
+  .irp number, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18
+  str x\number, [sp, 16 + 8 * \number]
+  .endr
+  str x30, [sp, 168]
+  add x0, sp, 176
+  bl edgedsm_quick_check
+  tbnz w0, 0, 2f
+  ldp x0, x1, [sp, 176]
+  stp x0, x1, [sp]
+  bl edgedsm_after_failed_check
+2:
+  .irp number, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18
+  ldr x\number, [sp, 16 + 8 * \number]
+  .endr
+  ldr x30, [sp, 168]
+  msr nzcv, x16
+3:
+  ldp x0, x1, [sp, 16]
+  add sp, sp, 176
+  ret
+  .cfi_endproc
+  .size edgedsm_check, . - edgedsm_check
+  .popsection
+)");
 #endif

@@ -2,7 +2,7 @@
 // library. A check returns at once if the node has the right that the access needs
 // (sync/rights.hpp).
 //
-// A check preserves every register and flag. Its caller leaves a `rewritten::Check` just below the
+// A check preserves every register and flag. Its caller leaves a `rewritten::Check` at the
 // stack pointer, where it still is afterwards. The check enters the addresses that it has found
 // good in one of the thread's `rewritten::CheckedRange`s, so that the caller can skip it the next
 // time.

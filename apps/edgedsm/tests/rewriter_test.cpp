@@ -60,7 +60,7 @@ TEST(Aarch64, CallsForEachFormWithItsOperands) {
   EXPECT_TRUE(has(add, "str w1, [sp, 16]; add x16, x0, 0; str x16, [sp, 48]; mov w16, 1026;"));
   EXPECT_TRUE(has(add, "ldr w2, [sp, 0];"));
   const std::string swap = aarch64("casalb w1, w2, [sp]");
-  EXPECT_TRUE(has(swap, "str w2, [sp, 16]; str w1, [sp, 32]; add x16, sp, 80;"));
+  EXPECT_TRUE(has(swap, "str w2, [sp, 16]; str w1, [sp, 32]; add x16, sp, 0; add x16, x16, 80;"));
   EXPECT_TRUE(has(swap, "mov w16, 264;"));
   EXPECT_TRUE(has(swap, "ldr w1, [sp, 0];"));
   EXPECT_TRUE(has(aarch64("ldar x3, [x4]"), "mov w16, 2048;"));
@@ -77,7 +77,10 @@ TEST(Aarch64, ReadsOurThreadPointer) {
 TEST(Aarch64, LeavesTheRestForTheLinker) {
   const std::string text = "ldr x0, [x1, #8]\nldxr w0, [x1]\ncasp x0, x1, x2, x3, [x4]\n";
   EXPECT_EQ(aarch64(text), text);
-  EXPECT_THROW(aarch64("\tptrue\tp0.b\n\tdmb\tish\n"), std::invalid_argument);
+}
+
+TEST(Aarch64, SavesScalableRegistersWhereTheyAreUsed) {
+  EXPECT_TRUE(has(aarch64("\t.arch armv8.2-a+sve\n\tdmb\tish\n"), "edgedsm_instruction_wide]"));
 }
 
 }  // namespace

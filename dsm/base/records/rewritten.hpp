@@ -42,7 +42,8 @@ struct Instruction {
   std::uint8_t bytes;
 };
 
-/// What rewritten code asks of `edgedsm_check`. On x86-64 it lies at -24(%rsp) before the call.
+/// What rewritten code asks of `edgedsm_check`. On x86-64 it lies at -24(%rsp) before the call, and
+/// on AArch64 at [sp].
 struct Check {
   enum class Needs : std::uint8_t { load, store, guard };
 

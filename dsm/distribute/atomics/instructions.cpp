@@ -92,6 +92,4 @@ extern "C" [[gnu::visibility("hidden"), gnu::used]] void edgedsm_run_instruction
 }  // namespace edgedsm::distribute
 
 asm(EDGEDSM_PRESERVING_ENTRY("edgedsm_instruction", "edgedsm_run_instruction", 0));
-#ifdef __x86_64__
 asm(EDGEDSM_PRESERVING_ENTRY("edgedsm_instruction_wide", "edgedsm_run_instruction", 1));
-#endif

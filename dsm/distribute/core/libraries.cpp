@@ -10,7 +10,7 @@ namespace {
 #ifdef __x86_64__
 constexpr std::array fixed_thread_local_relocations{R_X86_64_TPOFF64, R_X86_64_TLSDESC};
 #else
-constexpr std::array fixed_thread_local_relocations{R_AARCH64_TLS_TPREL, R_AARCH64_TLSDESC};
+constexpr std::array fixed_thread_local_relocations{R_AARCH64_TLS_TPREL};
 #endif
 
 bool has_fixed_thread_locals(const LoadedObject& object) {

@@ -7,6 +7,7 @@
 #include "core/libraries.hpp"
 #include "edgedsm/edgedsm.h"
 #include "linux/next_symbol.hpp"
+#include "linux/preserving_call.hpp"
 
 thread_local char* edgedsm_thread_pointer = nullptr;
 
@@ -23,7 +24,8 @@ namespace {
 
 constinit thread_local ThreadLocals* current_locals = nullptr;
 /// The parts of `current_locals` for the first few modules, as far as they have been looked up.
-constinit thread_local std::array<char*, 32> known_parts{};
+[[gnu::used]] constinit thread_local std::array<char*, 32> known_parts __asm__(
+    "edgedsm_known_parts"){};
 
 /// Where the C library keeps the calling thread's copy.
 char* real_part(const Library& library) {
@@ -158,3 +160,85 @@ void* edgedsm_shared_thread_local(char* address) {
 }
 
 }  // extern "C"
+
+#ifdef __aarch64__
+extern "C" {
+
+/// The loader's function, or ours, returns the variable's distance from the real thread pointer.
+struct TlsDescriptor {
+  std::ptrdiff_t (*function)(const TlsDescriptor*);
+  /// Ours has no pointer here, since a descriptor may lie among the shared statics.
+  std::uint32_t module;
+  std::uint32_t offset;
+};
+[[gnu::visibility("hidden")]] std::ptrdiff_t edgedsm_descriptor_function(const TlsDescriptor*);
+
+/// Replaces the descriptor's address by its variable's.
+[[gnu::visibility("hidden"), gnu::used]] void edgedsm_look_up_descriptor(void*& slot) {
+  const auto& descriptor = *static_cast<const TlsDescriptor*>(slot);
+  slot = look_up({descriptor.module, descriptor.offset});
+}
+
+}  // extern "C"
+
+asm(EDGEDSM_PRESERVING_ENTRY("edgedsm_after_unknown_part", "edgedsm_look_up_descriptor", 0));
+// It may change only x0, x30 and the flags.
+asm(R"(
+  .pushsection .text
+  .hidden edgedsm_after_unknown_part
+  .balign 4
+  .type edgedsm_descriptor_function, %function
+edgedsm_descriptor_function:
+  hint 34
+  sub sp, sp, 32
+  stp x16, x30, [sp, 16]
+  ldr w16, [x0, 8]
+  cmp w16, 32
+  b.hs 2f
+  adrp x30, :gottprel:edgedsm_known_parts
+  ldr x30, [x30, :gottprel_lo12:edgedsm_known_parts]
+  add x16, x30, x16, lsl 3
+  mrs x30, tpidr_el0
+  ldr x16, [x30, x16]
+  cbz x16, 2f
+  ldr w0, [x0, 12]
+  add x0, x16, x0
+1:
+  mrs x30, tpidr_el0
+  sub x0, x0, x30
+  ldp x16, x30, [sp, 16]
+  add sp, sp, 32
+  ret
+2:
+  str x0, [sp]
+  bl edgedsm_after_unknown_part
+  ldr x0, [sp]
+  b 1b
+  .size edgedsm_descriptor_function, . - edgedsm_descriptor_function
+  .popsection
+)");
+static_assert(std::tuple_size_v<decltype(known_parts)> == 32, "the assembly has this number");
+
+void edgedsm::distribute::redirect_descriptors(const Library& library) {
+  const edgedsm::DynamicSection dynamic = library.object.dynamic();
+  for (const auto table : {dynamic.relocations(), dynamic.function_relocations()}) {
+    for (const Elf64_Rela& relocation : table) {
+      if (ELF64_R_TYPE(relocation.r_info) != R_AARCH64_TLSDESC) continue;
+      auto& descriptor = *reinterpret_cast<TlsDescriptor*>(dynamic.target(relocation));
+      const char* const address =
+          static_cast<char*>(__builtin_thread_pointer()) + descriptor.function(&descriptor);
+      // One that belongs to a private library, such as libstdc++, stays as it is.
+      for (const Library& owner : libraries.all()) {
+        if (owner.object.dlpi_tls_modid == 0) continue;
+        const std::size_t offset = address - real_part(owner);
+        if (offset >= segment_of(owner).p_memsz) continue;
+        descriptor = {edgedsm_descriptor_function,
+                      static_cast<std::uint32_t>(owner.object.dlpi_tls_modid),
+                      static_cast<std::uint32_t>(offset)};
+      }
+    }
+  }
+}
+#else
+void edgedsm::distribute::redirect_descriptors(const Library& /*library*/) {}
+#endif

@@ -46,4 +46,8 @@ class ThreadLocals {
   Part* parts_ = nullptr;
 };
 
+/// On AArch64, a prebuilt library finds each thread-local through a descriptor, which names a
+/// function of the loader's. This puts ours there. The library's tables must be writable.
+void redirect_descriptors(const Library& library);
+
 }  // namespace edgedsm::distribute

@@ -54,6 +54,9 @@ pthread_mutex_t* mutex_for_program(FILE* handle) {
   return mutex;
 }
 
+/// The stream that this thread has last locked with `flockfile`, until it unlocks one.
+constinit thread_local const FILE* locked_stream = nullptr;
+
 void keeping_errno(auto step) {
   const int error = errno;
   step();
@@ -88,11 +91,13 @@ StreamTurn::~StreamTurn() {
 
 }  // namespace edgedsm::distribute
 
-using edgedsm::distribute::mutex_for_program;
+using namespace edgedsm;
+using namespace edgedsm::distribute;
 
 extern "C" {
 
 void flockfile(FILE* handle) noexcept {
+  locked_stream = handle;
   pthread_mutex_t* const mutex = mutex_for_program(handle);
   mutex != nullptr ? void(pthread_mutex_lock(mutex)) : EDGEDSM_NEXT(flockfile)(handle);
 }
@@ -101,8 +106,19 @@ int ftrylockfile(FILE* handle) noexcept {
   return mutex != nullptr ? pthread_mutex_trylock(mutex) : EDGEDSM_NEXT(ftrylockfile)(handle);
 }
 void funlockfile(FILE* handle) noexcept {
+  locked_stream = nullptr;
   pthread_mutex_t* const mutex = mutex_for_program(handle);
   mutex != nullptr ? void(pthread_mutex_unlock(mutex)) : EDGEDSM_NEXT(funlockfile)(handle);
+}
+
+/// A caller that has locked the stream asks in order to write into the buffer itself, as GCC 16's
+/// `std::print` does. The FILE that it holds has no buffer, for which the answer is 1.
+std::size_t __fbufsize(FILE* handle) noexcept {  // NOLINT(bugprone-reserved-identifier)
+  const bool is_elsewhere =
+      is_shared(handle) || (this_node.number != 0 && is_standard_or_null(handle));
+  if (handle == locked_stream && is_elsewhere) return 1;
+  static constexpr Signature signature{Where::node_zero, Result::value, {parameters::stream}};
+  return carry("__fbufsize", NextSymbol<"__fbufsize">::get(), signature, registers_of(handle));
 }
 
 }  // extern "C"

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "core/core.hpp"
+#include "core/thread_locals.hpp"
 #include "libraries/editing.hpp"
 #include "libraries/imports.hpp"
 #include "libraries/loader_calls.hpp"
@@ -95,6 +96,7 @@ void share(const Library& library, bool will_construct) {
   bind_loader_calls(library.object);
   if (this_node.nodes > 1) keep_openblas_to_one_thread(library.object);
   if (library.number == 0) return;
+  while_relocating(library.object, [&] { redirect_descriptors(library); });
   if (library.prebuilt && this_node.nodes > 1) patch(library.object);
   for (const auto& [view, initialised_bytes] : library.object.statics()) {
     if (will_construct)

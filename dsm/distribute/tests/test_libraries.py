@@ -1,6 +1,7 @@
 """Shared libraries as part of a distributed program."""
 
 import functools
+import platform
 import subprocess
 from pathlib import Path
 
@@ -99,6 +100,13 @@ def test_in_virtual_time(build, library, folder):
 
 def test_prebuilt_loads_and_stores_of_a_flag_in_the_programs_memory(build, library):
     check_parts(linked_with(build, library(*PREBUILT)), "callers_flag", "-n 2")
+
+
+@pytest.mark.skipif(platform.machine() != "aarch64", reason="they are AArch64's instructions")
+@pytest.mark.parametrize("options", ["-mno-outline-atomics", "-march=armv8.1-a -DBY_FENCES"])
+def test_exclusive_pairs_lse_instructions_and_fences(build, library, options):
+    program = linked_with(build, library(*PREBUILT, *options.split()))
+    assert "spins" not in check_parts(program, "counters own_flag callers_flag", "-n 2").stderr
 
 
 @JOBS

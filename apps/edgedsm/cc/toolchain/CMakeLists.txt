@@ -38,10 +38,11 @@ add_dependencies(edgedsm edgedsm_assembler edgedsm_flag_assembler edgedsm_linker
 #   -fno-inline-atomics           makes calls, with their memory orders, of most atomics
 #   -fasynchronous-unwind-tables  gives each function the entry in which the assembler marks it
 #   -mno-tls-direct-seg-refs      makes every use of a thread-local read the thread pointer first
+#   -mtls-dialect                 makes code for a shared library call __tls_get_addr
 set(flag_options -dP)
 set(options -fno-inline-atomics -fasynchronous-unwind-tables)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
-  list(APPEND options -moutline-atomics)
+  list(APPEND options -moutline-atomics -mtls-dialect=trad)
 else()
   list(APPEND flag_options -mno-red-zone)
   list(APPEND options -mno-tls-direct-seg-refs -mtls-dialect=gnu)

@@ -222,6 +222,10 @@ class Rewriter {
 
 }  // namespace
 
+std::size_t VolatileUse::range() const {
+  return (2 * number + (stores ? 1 : 0)) % rewritten::unused_range;
+}
+
 std::string Statement::text() const {
   return fmt::format("{}{} {}", locked ? "lock " : "", mnemonic, fmt::join(operands, ", "));
 }

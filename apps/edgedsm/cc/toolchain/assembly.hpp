@@ -35,6 +35,9 @@ struct VolatileUse {
   bool has_red_zone = false;
   /// The rest of the file, from the compiler's annotation of the instruction on.
   std::string_view source;
+
+  /// Which of the thread's checked ranges it uses. The accesses of a loop get different ones.
+  std::size_t range() const;
 };
 
 /// What differs between processors. A replacement is one line, with `;` between its statements.
@@ -49,10 +52,8 @@ class Dialect {
   /// For a place where the compiler has kept itself from reordering, and left no instruction.
   virtual std::string blockage() const = 0;
   /// The instruction between the checks of its rights. Empty if it has no operand in memory.
-  virtual std::optional<std::string> checked(const Statement& /*statement*/,
-                                             const VolatileUse& /*use*/) const {
-    return std::nullopt;
-  }
+  virtual std::optional<std::string> checked(const Statement& statement,
+                                             const VolatileUse& use) const = 0;
   /// Mends what the compiler has based on the code's length before the replacements.
   virtual std::string allow_for_growth(std::string rewritten) const { return rewritten; }
 };

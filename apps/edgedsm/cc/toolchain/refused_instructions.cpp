@@ -13,6 +13,9 @@ namespace {
 
 #ifdef __aarch64__
 constexpr std::string_view marker = aarch64_marker;
+/// How many instructions it vouches for. In place of a call of `__tls_get_addr`, the linker reads
+/// the thread pointer with the third.
+constexpr int marker_reach = 3;
 
 bool is_atomic(std::string_view text) {
   constexpr std::array stems{"ldx",    "ldax",   "ldar",   "ldap",  "stlr",  "stlur",  "cas",
@@ -27,6 +30,7 @@ bool reads_thread_pointer(std::string_view text) { return text.ends_with(", tpid
 bool contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 
 constexpr std::string_view marker = x86_marker;
+constexpr int marker_reach = 1;
 
 bool is_atomic(std::string_view text) {
   const bool exchanges = text.starts_with("xchg ") || contains(text, " xchg ");
@@ -59,11 +63,12 @@ std::string tidied(std::string_view text) {
 Words refused_instructions(const std::string& program, const LinkMap& map) {
   constexpr std::size_t most_refusals = 10;
   Words refusals;
-  bool vouched = false;
+  int since_marker = marker_reach;
   std::string named;
   for_each_instruction(program, [&](const Instruction& instruction) {
     const std::string text = tidied(instruction.text);
-    if (std::exchange(vouched, text == marker) || named == instruction.function) return;
+    since_marker = text == marker ? 0 : since_marker + 1;
+    if (since_marker <= marker_reach || named == instruction.function) return;
     if (refusals.size() == most_refusals) return;
     const bool atomic = is_atomic(text);
     if (!atomic && !reads_thread_pointer(text)) return;

@@ -87,9 +87,9 @@ Checks plain_checks(const VolatileUse& use) {
 }
 
 /// These call only if the address is outside one of the thread's checked ranges, or if that range
-/// has been emptied meanwhile. The accesses of a loop get different ranges.
+/// has been emptied meanwhile.
 Checks skipping_checks(const VolatileUse& use) {
-  const std::size_t range = (2 * use.number + (use.stores ? 1 : 0)) % rewritten::unused_range;
+  const std::size_t range = use.range();
   const std::size_t begin = range * sizeof(rewritten::CheckedRange);
   const std::size_t bytes = begin + offsetof(rewritten::CheckedRange, bytes);
   const std::string call = call_check(use.stores ? Needs::store : Needs::load, range);

@@ -49,9 +49,21 @@ static void spin_lock(int* lock) {
 }
 static void spin_unlock(int* lock) { __atomic_store_n(lock, 0, __ATOMIC_RELEASE); }
 
+#ifdef BY_FENCES
+static void raise_flag(int* flag) {
+  __atomic_thread_fence(__ATOMIC_RELEASE);
+  __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
+}
+static int flag_is_raised(const int* flag) {
+  const int raised = __atomic_load_n(flag, __ATOMIC_RELAXED);
+  __atomic_thread_fence(__ATOMIC_ACQUIRE);
+  return raised;
+}
+#else
 static void raise_flag(int* flag) { __atomic_store_n(flag, 1, __ATOMIC_RELEASE); }
-/* NOLINTEND(readability-non-const-parameter) */
 static int flag_is_raised(const int* flag) { return __atomic_load_n(flag, __ATOMIC_ACQUIRE); }
+#endif
+/* NOLINTEND(readability-non-const-parameter) */
 
 static int* published;
 static void publish(int value) {
