@@ -164,6 +164,7 @@ def aarch64(results: Results, level: int) -> None:
         cluster_checks.plain(results, both, "virtio_net")
         lab_checks.run_all(results, both.as_user, lab_checks.splash_programs())
         lab_checks.distribute(results, both.as_user)
+        both.alpha.run("ln -sf /proc/self/fd/0 /dev/stdin")
         for file, chosen in GUEST_TESTS.items():
             with results.check(f"--distribute: {file}"):
                 both.as_user(pytest_command(file, chosen))

@@ -63,6 +63,10 @@ TEST(Aarch64, CallsForEachFormWithItsOperands) {
   EXPECT_TRUE(has(swap, "str w2, [sp, 16]; str w1, [sp, 32]; add x16, sp, 0; add x16, x16, 80;"));
   EXPECT_TRUE(has(swap, "mov w16, 264;"));
   EXPECT_TRUE(has(swap, "ldr w1, [sp, 0];"));
+  const std::string pair = aarch64("caspal x0, x1, x2, x3, [x4]");
+  EXPECT_TRUE(has(pair, "stp x0, x1, [sp, 32]; stp x2, x3, [sp, 16];"));
+  EXPECT_TRUE(has(pair, "mov w16, 4104;"));
+  EXPECT_TRUE(has(pair, "ldp x0, x1, [sp, 0];"));
   EXPECT_TRUE(has(aarch64("ldar x3, [x4]"), "mov w16, 2048;"));
   EXPECT_TRUE(has(aarch64("stlrh wzr, [x4]"), "mov w16, 513;"));
   EXPECT_TRUE(has(aarch64("dmb ish // a fence"), "mov w16, 12;"));
@@ -75,7 +79,7 @@ TEST(Aarch64, ReadsOurThreadPointer) {
 }
 
 TEST(Aarch64, LeavesTheRestForTheLinker) {
-  const std::string text = "ldr x0, [x1, #8]\nldxr w0, [x1]\ncasp x0, x1, x2, x3, [x4]\n";
+  const std::string text = "ldr x0, [x1, #8]\nldxr w0, [x1]\n";
   EXPECT_EQ(aarch64(text), text);
 }
 

@@ -7,10 +7,10 @@
 #include <cstring>
 
 #include "base/bytes.hpp"
+#include "base/records/rewritten.hpp"
 #include "core/libraries.hpp"
 #include "libraries/editing.hpp"
 #include "libraries/machine_code.hpp"
-#include "rewritten.hpp"
 #include "runtime/right_checks.hpp"
 
 extern "C" void edgedsm_instruction();

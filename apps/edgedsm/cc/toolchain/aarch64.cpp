@@ -135,6 +135,7 @@ class Aarch64 final : public Dialect {
           "ldr {2}, [{2}]",
           aarch64_marker, statement.text(), operands[0], "edgedsm_thread_pointer");
     }
+    if (statement.mnemonic.starts_with("casp") && operands.size() == 5) return swap_pair(operands);
     for (const Form& form : forms) {
       if (const int bytes = bytes_of(statement, form)) return access(statement, form, bytes);
     }
@@ -185,6 +186,19 @@ class Aarch64 final : public Dialect {
                             move("str", form.expected, offsetof(Instruction, expected)),
                             address_of(operands.back(), frame), offsetof(Instruction, address)),
                 move("ldr", form.old, offsetof(Instruction, old)));
+  }
+
+  /// The first two registers hold what is expected, and get what was found.
+  std::string swap_pair(const std::vector<std::string_view>& operands) const {
+    const auto move = [&](std::string_view verb, std::size_t first, std::size_t at) {
+      return fmt::format("{} {}, {}, [sp, {}]; ", verb, operands[first], operands[first + 1], at);
+    };
+    return call(
+        Verb::compare_swap, operands[0].starts_with('x') ? 16 : 8,
+        fmt::format("{}{}{}; str x16, [sp, {}]; ", move("stp", 0, offsetof(Instruction, expected)),
+                    move("stp", 2, offsetof(Instruction, value)), address_of(operands[4], frame),
+                    offsetof(Instruction, address)),
+        move("ldp", 0, offsetof(Instruction, old)));
   }
 
   std::string call(Verb verb, int bytes, std::string_view before, std::string_view after) const {
