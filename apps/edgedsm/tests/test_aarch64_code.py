@@ -73,6 +73,7 @@ def test_a_conditional_branch_reaches_over_code_that_has_grown(tmp_path, conditi
         ("at[3001]", "&at[3001]", "[x0, 24008]"),
         ("((volatile char*)at)[index * 8]", "&at[index]", "sxtw]"),
         ("(at[(long)index * index] = 5)", "&at[index * index]", "lsl 3]"),
+        ("*(volatile __int128*)(at + 1)", "2 * (long)(at + 1) + 8", "ldp\tx"),
         ("({ volatile long own; *where = &own; own = 5; })", "*where", "[sp, "),
     ],
 )

@@ -157,7 +157,14 @@ class Aarch64 final : public Dialect {
         fmt::format("sub sp, sp, {}; {}; {}; str x16, [sp]; mov w16, {}; strh w16, [sp, {}]", bytes,
                     save, address_of(*memory, bytes),
                     use.range() << 8 | static_cast<std::size_t>(needs), offsetof(Check, needs));
-    const std::string checks = call_of("edgedsm_check") + "; ldp x16, x30, [sp, 16]";
+    const auto move_address = [](std::ptrdiff_t by) {
+      return fmt::format("; ldr x16, [sp]; add x16, x16, {}; str x16, [sp]", by);
+    };
+    const std::string check = call_of("edgedsm_check");
+    std::string checks = check;
+    for (const std::ptrdiff_t offset : use.further_words())
+      checks += fmt::format("{}; {}{}", move_address(offset), check, move_address(-offset));
+    checks += "; ldp x16, x30, [sp, 16]";
     const std::string leave = fmt::format("add sp, sp, {}", bytes);
     // The instruction may change its own base, so the address stays on the stack for the second
     // check. But one that uses the stack pointer needs that as it was.

@@ -226,6 +226,16 @@ std::size_t VolatileUse::range() const {
   return (2 * number + (stores ? 1 : 0)) % rewritten::unused_range;
 }
 
+std::vector<std::ptrdiff_t> VolatileUse::further_words() const {
+  constexpr std::size_t widest_bytes = 64;
+  const std::size_t size = std::min(bytes, widest_bytes);
+  std::vector<std::ptrdiff_t> offsets;
+  for (std::size_t at = 8; at < size; at += 8) offsets.push_back(static_cast<std::ptrdiff_t>(at));
+  if (alignment < std::min<std::size_t>(size, 8))
+    offsets.push_back(static_cast<std::ptrdiff_t>(size) - 1);
+  return offsets;
+}
+
 std::string Statement::text() const {
   return fmt::format("{}{} {}", locked ? "lock " : "", mnemonic, fmt::join(operands, ", "));
 }

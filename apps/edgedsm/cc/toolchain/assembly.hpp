@@ -38,6 +38,8 @@ struct VolatileUse {
 
   /// Which of the thread's checked ranges it uses. The accesses of a loop get different ones.
   std::size_t range() const;
+  /// Where the access's other words begin, counted from its start.
+  std::vector<std::ptrdiff_t> further_words() const;
 };
 
 /// What differs between processors. A replacement is one line, with `;` between its statements.

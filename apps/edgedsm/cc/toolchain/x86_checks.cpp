@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <vector>
 
 #include "cc/toolchain/marker.hpp"
 #include "rewritten.hpp"
@@ -61,17 +60,6 @@ struct Checks {
   std::string after;
 };
 
-/// Where the access's other words begin, counted from its start.
-std::vector<std::ptrdiff_t> further_words(const VolatileUse& use) {
-  constexpr std::size_t widest_bytes = 64;
-  const std::size_t bytes = std::min(use.bytes, widest_bytes);
-  std::vector<std::ptrdiff_t> offsets;
-  for (std::size_t at = 8; at < bytes; at += 8) offsets.push_back(static_cast<std::ptrdiff_t>(at));
-  if (use.alignment < std::min<std::size_t>(bytes, 8))
-    offsets.push_back(static_cast<std::ptrdiff_t>(bytes) - 1);
-  return offsets;
-}
-
 Checks plain_checks(const VolatileUse& use) {
   std::string calls;
   if (use.loads) calls += call_check(Needs::load, rewritten::unused_range) + "; ";
@@ -81,7 +69,7 @@ Checks plain_checks(const VolatileUse& use) {
                        save_registers, bytes, restore_registers);
   };
   std::string all = calls;
-  for (const std::ptrdiff_t offset : further_words(use))
+  for (const std::ptrdiff_t offset : use.further_words())
     all += move_address(offset) + calls + move_address(-offset);
   return {fmt::format("{}; {}", restore_registers, all), all};
 }
@@ -120,7 +108,7 @@ std::optional<std::string> with_x86_checks(const Statement& statement, const Vol
   if (memory == statement.operands.end() || memory->find(':') != nowhere || name.starts_with("lea"))
     return std::nullopt;
   const bool skips =
-      use.loads != use.stores && further_words(use).empty() && flags_are_free(use.source);
+      use.loads != use.stores && use.further_words().empty() && flags_are_free(use.source);
   const Checks checks = skips ? skipping_checks(use) : plain_checks(use);
   const bool needs_stack_pointer =
       name.starts_with("push") || name.starts_with("pop") || name.starts_with("call") ||
