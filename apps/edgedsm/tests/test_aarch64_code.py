@@ -77,7 +77,9 @@ def test_a_conditional_branch_reaches_over_code_that_has_grown(tmp_path, conditi
         ("({ volatile long own; *where = &own; own = 5; })", "*where", "[sp, "),
     ],
 )
-def test_a_volatile_access_has_its_address_checked_before_and_after(tmp_path, access, address, form):
+def test_a_volatile_access_has_its_address_checked_before_and_after(
+    tmp_path, access, address, form
+):
     before = f"""extern long checked; long words[4000]; volatile long* noted;
         __attribute__((noipa)) long use(volatile long* at, int index, volatile long** where) {{
           return {access};

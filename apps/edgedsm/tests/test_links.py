@@ -105,7 +105,7 @@ def test_clang_is_named():
 
 
 def test_an_openmp_program_that_was_built_without_us_is_not_run_on_each_node():
-    Path("plain.c").write_text("int main(void) {\n#pragma omp parallel\n__builtin_puts(\"a\"); }")
+    Path("plain.c").write_text('int main(void) {\n#pragma omp parallel\n__builtin_puts("a"); }')
     shell("cc -fopenmp plain.c")
     result = run("./a.out", check=False)
     assert (result.status, result.stdout) == (126, "")
