@@ -57,6 +57,9 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
 else()
   set(machine_code x86.cpp)
   find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+  # Never built: it tells the linter how to read the other processor's file.
+  add_library(edgedsm_other_machine_code OBJECT EXCLUDE_FROM_ALL libraries/aarch64.cpp)
+  target_link_libraries(edgedsm_other_machine_code PRIVATE edgedsm_distribute_libraries)
 endif()
 edgedsm_distribute_part(libraries SEES pthreads io SOURCES
   adoption.cpp constructors.cpp editing.cpp functions.cpp imports.cpp loader_calls.cpp

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstring>
 
 #include "base/bytes.hpp"
 #include "base/records/rewritten.hpp"
@@ -68,16 +67,7 @@ std::vector<Word*> find_in_code(const LoadedObject& object, Bytes segment, const
       if (wanted(word)) found.push_back(&word);
     }
   };
-  const Functions functions(object);
-  std::byte* done = segment.data();
-  for (std::size_t number = 0; number < functions.size(); ++number) {
-    const Bytes code = functions[number].code;
-    if (!holds(segment, code.data()) || code.data() < done) continue;
-    sweep({done, code.data()}, false);
-    sweep(code, true);
-    done = code.data() + code.size();
-  }
-  sweep({done, std::to_address(segment.end())}, false);
+  Functions(object).for_each_part(segment, sweep);
   return found;
 }
 
@@ -107,7 +97,7 @@ void write_detour(Word* next, const Word* site) {
   const Word instruction = *site;
   const bool flushes = is_fence(instruction);
   const auto function = flushes ? edgedsm_instruction : edgedsm_check;
-  std::memcpy(function_at, &function, sizeof function);
+  std::ranges::copy(bytes_of(function), reinterpret_cast<std::byte*>(function_at));
   const auto write = [&](Word word) { *next++ = word; };
 
   write(add(stack_pointer, stack_pointer, -frame_bytes));

@@ -24,6 +24,19 @@ class Functions {
   Function operator[](std::size_t number) const;
   std::optional<Function> at(const void* instruction) const;
 
+  /// Calls `visit(code, is_function)` for each function in the segment, and for what lies between.
+  void for_each_part(Bytes segment, const auto& visit) const {
+    std::byte* done = segment.data();
+    for (std::size_t number = 0; number < size(); ++number) {
+      const Bytes code = (*this)[number].code;
+      if (!holds(segment, code.data()) || code.data() < done) continue;
+      visit(Bytes{done, code.data()}, false);
+      visit(code, true);
+      done = code.data() + code.size();
+    }
+    visit(Bytes{done, std::to_address(segment.end())}, false);
+  }
+
  private:
   /// Both count from the table's header.
   struct Entry {

@@ -50,9 +50,10 @@ std::string path_for_dlopen(std::string name, const void* caller) {
   }
   if (name.find('/') != name.npos) return files::absolute(name);
   if (is_loaded(name)) return name;
-  // The cache comes before the folders in which the loader looks for everybody's.
+  // The cache comes before the last folders, in which the loader will look for our own call anyway.
   std::vector<std::string> folders = folders_of(object);
-  const std::vector<std::string> usual = folders_of(object_at(reinterpret_cast<void*>(&dladdr1)));
+  const std::vector<std::string> usual =
+      folders_of(object_at(reinterpret_cast<void*>(&path_for_dlopen)));
   while (!folders.empty() && std::ranges::count(usual, folders.back()) != 0) folders.pop_back();
   for (const files::path folder : folders) {
     if (access((folder / name).c_str(), R_OK) == 0) return files::absolute(folder / name);

@@ -116,22 +116,14 @@ bool may_have_atomic(ConstBytes code) {
 class Survey {
  public:
   Survey(Bytes segment, const Functions& functions) : segment_(segment), targets_(segment.size()) {
-    std::byte* done = segment.data();
-    for (std::size_t number = 0; number < functions.size(); ++number) {
-      const Bytes code = functions[number].code;
-      if (!holds(segment, code.data()) || code.data() < done) continue;
-      sweep({done, code.data()}, false);
-      sweep(code, true);
-      done = code.data() + code.size();
-    }
-    sweep({done, std::to_address(segment.end())}, false);
+    functions.for_each_part(segment,
+                            [this](Bytes code, bool is_function) { sweep(code, is_function); });
     if (!sites.empty()) note_far_jumps();
   }
 
   bool is_target(const std::byte* address) const { return targets_[address - segment_.data()]; }
 
   std::vector<Site> sites;
-  bool has_cpuid = false;
 
  private:
   void note_target(const std::byte* target) {
@@ -155,19 +147,15 @@ class Survey {
     if (!may_have_atomic(code)) return;
     const std::size_t first_site = sites.size();
     bool unknown_targets = !is_function;
-    bool asks = false;
     Decoded instruction;
     for (; !code.empty() && decode(code, instruction); code = code.subspan(instruction.length)) {
       const std::byte* const target = target_of(instruction, code.data());
       note_target(target);
       unknown_targets |= instruction.mnemonic == ZYDIS_MNEMONIC_JMP && target == nullptr;
-      asks |= instruction.mnemonic == ZYDIS_MNEMONIC_CPUID;
       if (needs_patch(instruction) && (is_function || is_locked(instruction)))
         sites.push_back({code, false});
     }
-    const bool is_code = is_function || code.empty();
-    if (!is_code) sites.resize(first_site);
-    has_cpuid |= is_code && asks;
+    if (!is_function && !code.empty()) sites.resize(first_site);
     for (Site& site : std::span(sites).subspan(first_site)) site.unknown_targets = unknown_targets;
   }
 
@@ -292,10 +280,20 @@ std::vector<Trap> patch_atomic_instructions(const LoadedObject& object) {
 }
 
 bool asks_for_features(const LoadedObject& object) {
-  return std::ranges::any_of(object.segments(), [&](const Elf64_Phdr& header) {
-    return header.p_type == PT_LOAD && (header.p_flags & PF_X) != 0 &&
-           Survey(object.memory_of(header), Functions(object)).has_cpuid;
-  });
+  bool asks = false;
+  const auto look_at = [&](ConstBytes code, bool is_function) {
+    if (memmem(code.data(), code.size(), "\x0f\xa2", 2) == nullptr) return;
+    bool found = false;
+    for (Decoded next; !code.empty() && decode(code, next); code = code.subspan(next.length))
+      found |= next.mnemonic == ZYDIS_MNEMONIC_CPUID;
+    // As in a survey, what lies between functions is code only if all of it decodes.
+    asks |= found && (is_function || code.empty());
+  };
+  for (const Elf64_Phdr& header : object.segments()) {
+    if (header.p_type == PT_LOAD && (header.p_flags & PF_X) != 0)
+      Functions(object).for_each_part(object.memory_of(header), look_at);
+  }
+  return asks;
 }
 
 bool may_be_atomic_load(const std::byte* instruction) {

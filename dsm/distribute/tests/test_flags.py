@@ -2,6 +2,7 @@
 
 import functools
 import platform
+import os
 import subprocess
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def test_also_without_distribute(build, options):
 
 def test_an_object_whose_code_is_made_at_the_link(tmp_path):
     options = ["-O2", "-flto", "-fPIC", "-I", BUILD / "include"]
-    subprocess.run(["cc", *options, "-c", SOURCE], cwd=tmp_path, check=True)
+    subprocess.run([os.environ.get("EDGEDSM_CC", "cc"), *options, "-c", SOURCE], cwd=tmp_path, check=True)
     subprocess.run([EDGEDSM, "cc", *options, "flags.o"], cwd=tmp_path, check=True)
     check(tmp_path / "a.out", FLAGS, "-n 2")
 

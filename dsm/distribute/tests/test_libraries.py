@@ -91,6 +91,11 @@ def test_dlopen_loads_it_everywhere(build, library, folder, job):
     check_parts(program, "handles " + PARTS, job, env={"LIBRARY": library(*PREBUILT).name})
 
 
+def test_dlopen_follows_the_older_kind_of_run_path(build, library, folder):
+    program = build("cc", "user.c", "-O1", "-fPIC", f"-Wl,--disable-new-dtags,-rpath,{folder}")
+    check_parts(program, "handles", "-n 2", env={"LIBRARY": library(*PREBUILT).name})
+
+
 def test_in_virtual_time(build, library, folder):
     (folder / "machine").write_text(machine_text())
     program = build("cc", "user.c", "-O1", "-fPIC", f"-Wl,-rpath,{folder}")

@@ -1,6 +1,11 @@
 #include "linux/start/processor.hpp"
 
 #if defined(__x86_64__)
+// The last of these headers may use C's name for the type, which Clang does not know in C++.
+#include <stdbool.h>  // NOLINT(modernize-deprecated-headers)
+#ifndef _Bool
+#define _Bool bool  // NOLINT(bugprone-reserved-identifier)
+#endif
 #include <sys/platform/x86.h>
 #else
 #include <sys/prctl.h>
