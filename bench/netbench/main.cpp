@@ -25,6 +25,7 @@ struct NetbenchOptions : Options {
   std::int64_t count = 0;
   std::int64_t shift = 0;
   bool hints = true;
+  bool in_place = false;
 
   Usage usage() {
     return {"netbench",
@@ -35,7 +36,8 @@ struct NetbenchOptions : Options {
                               "operations in each direction, in place of --seconds"),
              Setting::integer("misalign", shift, 0, 4095,
                               "bytes by which buffers miss their alignment"),
-             Setting::toggle("hint", hints, "say when more operations follow at once")}};
+             Setting::toggle("hint", hints, "say when more operations follow at once"),
+             Setting::toggle("in-place", in_place, "answer long reads with no copy aside")}};
   }
 };
 
@@ -65,7 +67,7 @@ class Netbench {
         options_(options),
         flows_(flows_of(options.mode, job.nodes())),
         station_(job, transport_config(), Room(options.sizes, options.shift),
-                 std::ranges::count(flows_, index(job.self()), &Flow::sink)) {}
+                 std::ranges::count(flows_, index(job.self()), &Flow::sink), options.in_place) {}
 
   void run() {
     Printer printer(options_);

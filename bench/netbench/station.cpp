@@ -22,7 +22,8 @@ RemoteAddress address_of(const Pages& pages) {
 
 }  // namespace
 
-Station::Station(Job& job, const Config& config, const Room& room, std::size_t rings)
+Station::Station(Job& job, const Config& config, const Room& room, std::size_t rings,
+                 bool serves_in_place)
     : job_(job),
       self_(index(job.self())),
       checks_(config.copy_mode != "nocp"),
@@ -33,6 +34,10 @@ Station::Station(Job& job, const Config& config, const Room& room, std::size_t r
       endpoint_(job, config) {
   fill_pattern(pattern_.bytes());
   share_buffers(config.any_address);
+  if (serves_in_place && config.any_address) {
+    throw std::invalid_argument("--in-place is for a region, and with --any-address there is none");
+  }
+  if (serves_in_place) endpoint_.serve_in_place(pattern_region);
   listen();
   endpoint_.connect();
   endpoint_.place_worker(0);

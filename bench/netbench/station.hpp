@@ -27,8 +27,8 @@ enum class Word : std::uint8_t {
 class Station {
  public:
   /// Collective. `rings` is how many peers send to this node: none, or all.
-  Station(multiedge::Job& job, const multiedge::Config& config, const Room& room,
-          std::size_t rings);
+  Station(multiedge::Job& job, const multiedge::Config& config, const Room& room, std::size_t rings,
+          bool serves_in_place);
 
   multiedge::Endpoint& endpoint() { return endpoint_; }
   std::size_t self() const { return self_; }

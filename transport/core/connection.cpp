@@ -26,9 +26,22 @@ void Connection::await(std::uint64_t operation) {
 void Connection::reply(std::uint32_t operation, std::uint64_t position, ConstBytes memory) {
   if (refusal_ != Status::ok) return;
   pack_result(replies(), operation, position, memory);
+  release_result(memory.size());
+}
+
+void Connection::lend(std::uint32_t operation, std::uint64_t position, RemoteAddress source,
+                      ConstBytes memory) {
+  if (refusal_ != Status::ok) return;
+  pack_lent_result(replies(), operation, position, memory);
+  replies().newest().ends_loan = true;
+  loans_.add({source, memory.size()}, replies().next());
+  release_result(memory.size());
+}
+
+void Connection::release_result(std::size_t bytes) {
   replies().release();
-  counters_.payload_bytes += memory.size();
-  counters_.tagged_bytes[results_tag] += memory.size();
+  counters_.payload_bytes += bytes;
+  counters_.tagged_bytes[results_tag] += bytes;
 }
 
 void Connection::reply(wire::Record record) {

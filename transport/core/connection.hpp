@@ -4,6 +4,7 @@
 
 #include "core/completions.hpp"
 #include "core/context.hpp"
+#include "core/loans.hpp"
 #include "core/packer.hpp"
 #include "core/path.hpp"
 #include "core/per_link.hpp"
@@ -44,6 +45,10 @@ class Connection {
   void confine(LinkMask links) { confined_ = links; }
 
   void reply(std::uint32_t operation, std::uint64_t position, ConstBytes memory);
+  /// Replies from `memory` itself, which is `source`. The read goes on until `take_returned_loan`
+  /// gives it back.
+  void lend(std::uint32_t operation, std::uint64_t position, RemoteAddress source,
+            ConstBytes memory);
   void reply(wire::Record record);
   void reply_failure(std::uint32_t operation, Status status, std::uint64_t forfeited_bytes);
   /// Whether more replies are queued than a peer that keeps to its credit could have asked for.
@@ -62,7 +67,16 @@ class Connection {
   void on_performed(wire::Kind lane, Sequence frame, Time now) {
     receiver_.on_performed(lane, frame, now);
   }
-  bool has_unblocked() { return receiver_.requests().has_unblocked(); }
+  /// In place of `on_performed`, for a request frame whose reads have taken loans.
+  void on_lent(Sequence frame) {
+    if (refusal_ == Status::ok) loans_.end_frame(frame);
+  }
+  /// A read whose reply has arrived. If it names a frame, the caller calls `on_performed` for it.
+  std::optional<Loan> take_returned_loan() { return loans_.take(replies().first_unperformed()); }
+  /// Whether `take_returned_loan` or `take_unblocked` has something.
+  bool has_unblocked() {
+    return receiver_.requests().has_unblocked() || loans_.has_one(replies().first_unperformed());
+  }
   HeldFrame* take_unblocked() { return receiver_.requests().take_unblocked(); }
 
   // Frames going out: transmit.cpp.
@@ -104,6 +118,7 @@ class Connection {
   Outbox& outbox(std::size_t link) const { return context_.rails[link].outbox; }
   bool is_local() const { return terms_.self == terms_.peer; }
   LinkMask all_links() const { return first_links(paths_.size()); }
+  void release_result(std::size_t bytes);
   bool is_outstanding() const;
   Time probe_deadline() const;
   bool end_if_departed(Time now);
@@ -115,7 +130,7 @@ class Connection {
   Time note_arrivals(Lane& lane, const wire::Report::Lane& report, Time now);
   void note_losses(Time now);
   void judge_paths(LinkMask stalled, Time heard_through, Time now);
-  void retire_oldest(Lane& lane);
+  void retire_oldest(Lane& lane, Pool::Batch& blocks);
 
   void resend_lost(wire::Kind kind, Time now);
   void send_new(wire::Kind kind, Time now);
@@ -133,6 +148,7 @@ class Connection {
   NetworkCounters counters_;
   Completions completions_;
   std::array<Lane, wire::lanes> lanes_;
+  Loans loans_{context_.pool};
   PerLink<Path> paths_;
   Receiver receiver_;
   ProbeTimer probe_timer_;

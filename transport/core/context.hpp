@@ -20,6 +20,9 @@ struct Tuning {
   /// Stretches the timers for hosts with more threads than cores, where answers are slow.
   int crowding = 1;
   Time peer_timeout = 8s;
+  /// The least that a read borrows from a region that is served in place. A loan ends a round trip
+  /// later than a copy, and in that time about this much could have been copied.
+  std::size_t least_lent_bytes = 64 * 1024;
   /// What a link adds to each frame that counts towards the length of a run.
   std::size_t envelope_bytes = 0;
 

@@ -24,13 +24,14 @@ std::optional<Sequence> Connection::on_frame(const wire::Frame& frame, Time now)
 
 void Connection::on_acknowledgement(const wire::Header& header, Time now) {
   std::array<bool, wire::lanes> advanced{};
+  Pool::Batch blocks(context_.pool);
   for (std::size_t i = 0; i < wire::lanes; ++i) {
     SendQueue& queue = lanes_[i].queue;
     const Sequence performed = queue.first_unperformed().nearest(header.performed[i]);
     if (performed > queue.next_to_send()) continue;
     while (queue.first_unperformed() < performed) {
       on_arrived(lanes_[i], *queue.oldest(), now);
-      retire_oldest(lanes_[i]);
+      retire_oldest(lanes_[i], blocks);
       advanced[i] = true;
     }
   }
@@ -48,9 +49,9 @@ void Connection::on_acknowledgement(const wire::Header& header, Time now) {
   if (receiver_.is_frozen() && replies().first_unperformed() >= failures_end_) receiver_.thaw();
 }
 
-void Connection::retire_oldest(Lane& lane) {
+void Connection::retire_oldest(Lane& lane, Pool::Batch& blocks) {
   completions_.on_performed(lane.queue.oldest()->last_operation);
-  lane.queue.drop_oldest();
+  lane.queue.drop_oldest(blocks);
 }
 
 void Connection::on_arrived(Lane& lane, QueuedFrame& frame, Time now) {

@@ -28,10 +28,11 @@ std::size_t Outbox::peek(std::span<Outgoing*> oldest) {
 }
 
 void Outbox::pop(Pool& pool, std::size_t count) {
+  Pool::Batch blocks(pool);
   const std::lock_guard lock(mutex_);
   for (std::size_t i = 0; i < count; ++i) {
     Outgoing* frame = std::exchange(oldest_, oldest_->next);
-    pool.release(frame, sizeof(Outgoing) + frame->owned_bytes);
+    blocks.release(frame, sizeof(Outgoing) + frame->owned_bytes);
   }
   departed_ += count;
 }

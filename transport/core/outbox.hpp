@@ -26,6 +26,10 @@ struct Outgoing {
   ConstBytes tail;
 
   static Outgoing& make(Pool& pool, std::size_t owned_bytes);
+  /// One that borrows its bytes. About `expected` are being made.
+  static Outgoing& make_borrowing(Pool::Batch& blocks, std::size_t expected) {
+    return *new (blocks.allocate(sizeof(Outgoing), expected)) Outgoing;
+  }
   std::byte* owned() { return reinterpret_cast<std::byte*>(this + 1); }
   std::size_t bytes() const { return sizeof header + body.size() + tail.size(); }
 };

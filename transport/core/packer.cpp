@@ -59,11 +59,16 @@ std::size_t Packer::write_part(RemoteAddress target, ConstBytes rest) {
   }
   const ConstBytes part = rest.first(cut(target.offset, rest.size(), room));
   if (fills_frame && !has(flags_, Flags::copy)) {
-    queue_.append_borrowed(record(Verb::write, target), part);
-  } else {
-    wire::put(append(Verb::write, target, part.size()), part);
-    if (fills_frame) queue_.seal();
+    // A part that starts on a word ends on one, so the full frames behind it are all like it.
+    const bool repeats = target.offset % word_bytes == 0 && part.size() % word_bytes == 0;
+    const std::size_t frames = repeats ? (rest.size() - room) / part.size() + 1 : 1;
+    queue_.append_borrowed(record(Verb::write, target), rest.first(frames * part.size()),
+                           part.size());
+    records_ += frames - 1;
+    return frames * part.size();
   }
+  wire::put(append(Verb::write, target, part.size()), part);
+  if (fills_frame) queue_.seal();
   return part.size();
 }
 
@@ -182,7 +187,7 @@ void Packer::lock_request(std::uint64_t key) { append(Verb::lock_request, {Regio
 void Packer::sample(std::uint64_t bytes) {
   do {
     const std::size_t part = std::min(bytes, queue_.max_payload());
-    queue_.append_borrowed(record(Verb::sample, {RegionId{0}, 0}), wire::padding(part));
+    queue_.append_borrowed(record(Verb::sample, {RegionId{0}, 0}), wire::padding(part), part);
     bytes -= part;
   } while (bytes != 0);
 }
@@ -203,6 +208,12 @@ void pack_result(SendQueue& replies, std::uint32_t operation, std::uint64_t posi
     }
     done += part.size();
   }
+}
+
+void pack_lent_result(SendQueue& replies, std::uint32_t operation, std::uint64_t position,
+                      ConstBytes memory) {
+  replies.append_borrowed({Verb::result, 0, 0, operation, position}, memory,
+                          replies.max_payload() / word_bytes * word_bytes);
 }
 
 }  // namespace multiedge

@@ -58,5 +58,8 @@ class Packer {
 /// Packs a snapshot of `memory` as the part at `position` of an operation's result.
 void pack_result(SendQueue& replies, std::uint32_t operation, std::uint64_t position,
                  ConstBytes memory);
+/// The same, in frames that borrow `memory`.
+void pack_lent_result(SendQueue& replies, std::uint32_t operation, std::uint64_t position,
+                      ConstBytes memory);
 
 }  // namespace multiedge

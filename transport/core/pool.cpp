@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #if __has_include(<sanitizer/asan_interface.h>)
@@ -30,20 +31,28 @@ Pool::~Pool() {
   }
 }
 
-void* Pool::allocate(std::size_t bytes) {
-  const std::size_t size = size_class(bytes);
-  const std::lock_guard lock(mutex_);
+void Pool::push(Chained*& list, void* block, std::size_t size) {
+  ASAN_UNPOISON_MEMORY_REGION(block, sizeof(Chained));
+  list = new (block) Chained{list};
+  ASAN_POISON_MEMORY_REGION(block, block_bytes[size]);
+}
+
+void* Pool::pop(Chained*& list) {
+  ASAN_UNPOISON_MEMORY_REGION(list, sizeof(Chained));
+  return std::exchange(list, list->next);
+}
+
+void* Pool::take(std::size_t size) {
   used_bytes_.store(used_bytes() + block_bytes[size], std::memory_order_relaxed);
-  void* block = free_[size];
-  if (block != nullptr) {
-    ASAN_UNPOISON_MEMORY_REGION(block, sizeof(Chained));
-    free_[size] = free_[size]->next;
-  } else {
-    if (uncut_bytes_ < block_bytes[size]) add_slab();
-    block = uncut_;
-    uncut_ += block_bytes[size];
-    uncut_bytes_ -= block_bytes[size];
-  }
+  if (free_[size] != nullptr) return pop(free_[size]);
+  if (uncut_bytes_ < block_bytes[size]) add_slab();
+  uncut_bytes_ -= block_bytes[size];
+  return std::exchange(uncut_, uncut_ + block_bytes[size]);
+}
+
+void* Pool::allocate(std::size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  void* block = take(size_class(bytes));
   ASAN_UNPOISON_MEMORY_REGION(block, bytes);
   return block;
 }
@@ -52,9 +61,39 @@ void Pool::release(void* block, std::size_t bytes) {
   const std::size_t size = size_class(bytes);
   const std::lock_guard lock(mutex_);
   used_bytes_.store(used_bytes() - block_bytes[size], std::memory_order_relaxed);
-  ASAN_UNPOISON_MEMORY_REGION(block, sizeof(Chained));
-  free_[size] = new (block) Chained{free_[size]};
-  ASAN_POISON_MEMORY_REGION(block, block_bytes[size]);
+  push(free_[size], block, size);
+}
+
+void* Pool::Batch::allocate(std::size_t bytes, std::size_t expected) {
+  constexpr std::size_t most_blocks = 64;
+  const std::size_t size = size_class(bytes);
+  if (held_[size] == nullptr) {
+    const std::size_t count = std::clamp<std::size_t>(expected, 1, most_blocks);
+    const std::lock_guard lock(pool_.mutex_);
+    for (std::size_t i = 0; i < count; ++i) push(held_[size], pool_.take(size), size);
+    held_blocks_ += count;
+  }
+  --held_blocks_;
+  void* block = pop(held_[size]);
+  ASAN_UNPOISON_MEMORY_REGION(block, bytes);
+  return block;
+}
+
+void Pool::Batch::release(void* block, std::size_t bytes) {
+  const std::size_t size = size_class(bytes);
+  push(held_[size], block, size);
+  ++held_blocks_;
+}
+
+void Pool::Batch::give_back() {
+  const std::lock_guard lock(pool_.mutex_);
+  std::size_t bytes = 0;
+  for (std::size_t size = 0; size < held_.size(); ++size) {
+    for (; held_[size] != nullptr; bytes += block_bytes[size]) {
+      push(pool_.free_[size], pop(held_[size]), size);
+    }
+  }
+  pool_.used_bytes_.store(pool_.used_bytes() - bytes, std::memory_order_relaxed);
 }
 
 void Pool::add_slab() {

@@ -35,6 +35,8 @@ class Pool {
   void* allocate(std::size_t bytes);
   void release(void* block, std::size_t bytes);
 
+  class Batch;
+
   template <class T, class... Arguments>
   T* make(Arguments&&... arguments) {
     static_assert(sizeof(T) <= block_bytes.back());
@@ -55,7 +57,11 @@ class Pool {
     while (block_bytes[found] < bytes) ++found;
     return found;
   }
+  /// These need the mutex. A free block is poisoned, for AddressSanitizer.
+  void* take(std::size_t size);
   void add_slab();
+  static void push(Chained*& list, void* block, std::size_t size);
+  static void* pop(Chained*& list);
 
   const std::size_t limit_bytes_;
   const std::function<void()> exhausted_;
@@ -65,6 +71,29 @@ class Pool {
   Chained* slabs_ = nullptr;
   std::byte* uncut_ = nullptr;
   std::size_t uncut_bytes_ = 0;
+};
+
+/// Lets a loop over many frames take the pool's mutex once. It is for one thread, and holds the
+/// blocks that are released through it until it ends.
+class Pool::Batch {
+ public:
+  explicit Batch(Pool& pool) : pool_(pool) {}
+  ~Batch() {
+    if (held_blocks_ != 0) give_back();
+  }
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+
+  /// `expected` is how many of that size the caller may want, this one included.
+  void* allocate(std::size_t bytes, std::size_t expected);
+  void release(void* block, std::size_t bytes);
+
+ private:
+  void give_back();
+
+  Pool& pool_;
+  std::array<Chained*, block_bytes.size()> held_{};
+  std::size_t held_blocks_ = 0;
 };
 
 }  // namespace multiedge

@@ -20,10 +20,12 @@ void ReceiveWindow::on_arrival(Sequence frame) {
   while (missing_ < end_ && arrived_[slot(missing_)]) ++missing_;
 }
 
-void ReceiveWindow::hold(Sequence frame, Sequence after, ConstBytes body) {
+void ReceiveWindow::hold(Sequence frame, Sequence after, const wire::Frame& whole) {
+  const ConstBytes body = whole.body;
   if (waiting_ == nullptr) waiting_ = pool_.make<Waiting>();
   HeldFrame*& list = (*waiting_)[slot(after)];
-  list = new (pool_.allocate(sizeof(HeldFrame) + body.size())) HeldFrame{list, frame, body.size()};
+  list = new (pool_.allocate(sizeof(HeldFrame) + body.size()))
+      HeldFrame{list, frame, body.size(), whole.has_inner_fence()};
   wire::put(reinterpret_cast<std::byte*>(list + 1), body);
   ++waiting_frames_;
 }

@@ -15,6 +15,7 @@ struct HeldFrame {
   HeldFrame* next;
   Sequence sequence;
   std::size_t bytes;
+  bool has_inner_fence;
 
   ConstBytes body() const { return {reinterpret_cast<const std::byte*>(this + 1), bytes}; }
   void release(Pool& pool) { pool.release(this, sizeof(HeldFrame) + bytes); }
@@ -32,7 +33,7 @@ class ReceiveWindow {
   bool has_arrived(Sequence frame) const { return frame < unperformed_ || arrived_[slot(frame)]; }
   void on_arrival(Sequence frame);
   /// Keeps a copy until the frames before `after` have been performed.
-  void hold(Sequence frame, Sequence after, ConstBytes body);
+  void hold(Sequence frame, Sequence after, const wire::Frame& whole);
   void on_performed(Sequence frame);
   bool has_unblocked() const { return unblocked_ != nullptr; }
   /// A held frame whose turn has come, for the caller to perform and release; or null.

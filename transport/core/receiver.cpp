@@ -49,7 +49,7 @@ std::optional<Sequence> Receiver::on_frame(const wire::Frame& frame, Time now) {
   const Sequence after = sequence - header.fence_distance;
   if (header.kind == wire::Kind::reply || after <= window.first_unperformed()) return sequence;
   ++counters_.held_frames;
-  window.hold(sequence, after, frame.body);
+  window.hold(sequence, after, frame);
   return std::nullopt;
 }
 

@@ -21,8 +21,10 @@ struct QueuedFrame {
   std::uint16_t used = 0;
 
   State state = State::unsent;
-  bool timed = false;     ///< its acknowledgement is not delayed, so it measures the round trip
-  bool ends_run = false;  ///< while it is in flight, its run has a slot of the peer's ring
+  bool timed = false;  ///< its acknowledgement is not delayed, so it measures the round trip
+  bool has_inner_fence = false;  ///< one of its records waits for an earlier one
+  bool ends_loan = false;        ///< the last of a reply that borrows a region's memory
+  bool ends_run = false;         ///< while it is in flight, its run has a slot of the peer's ring
   std::uint8_t link = 0;
   Sequence link_sequence;
   Time sent_at{};
@@ -60,14 +62,17 @@ class SendQueue {
   }
   /// Returns where to put the payload.
   std::byte* append(wire::Record record, std::size_t payload_bytes) {
-    if (!fits(payload_bytes)) open_ = &add_frame(body_bytes_);
+    if (!fits(payload_bytes)) {
+      open_ = &add_frame(pool_.allocate(sizeof(QueuedFrame) + body_bytes_), body_bytes_);
+    }
     std::byte* payload = place(*open_, record, payload_bytes);
     open_->used += static_cast<std::uint16_t>(payload_bytes);
     queued_bytes_ += payload_bytes;
     return payload;
   }
-  /// A frame of its own, which borrows `payload`.
-  void append_borrowed(wire::Record record, ConstBytes payload);
+  /// Frames of their own, which borrow `payload` in parts of `part_bytes`, each with a record like
+  /// `first` but for its offset.
+  void append_borrowed(wire::Record first, ConstBytes payload, std::size_t part_bytes);
   void seal() { open_ = nullptr; }
   QueuedFrame& newest() { return *newest_; }
 
@@ -89,7 +94,7 @@ class SendQueue {
   }
   void mark_sent();
   QueuedFrame* oldest() const { return oldest_; }
-  void drop_oldest();
+  void drop_oldest(Pool::Batch& blocks);
   void clear();
 
   Sequence next() const { return next_; }
@@ -101,9 +106,10 @@ class SendQueue {
   std::size_t queued_bytes() const { return queued_bytes_; }
 
  private:
-  QueuedFrame& add_frame(std::size_t capacity);
+  QueuedFrame& add_frame(void* block, std::size_t capacity);
   std::byte* place(QueuedFrame& frame, wire::Record record, std::size_t payload_bytes) {
     record.bytes = static_cast<std::uint16_t>(payload_bytes);
+    if (frame.used != 0 && after_ > frame.sequence) frame.has_inner_fence = true;
     frame.after = std::max(frame.after, std::min(after_, frame.sequence));
     std::byte* payload = wire::put(frame.records() + frame.used, wire::bytes_of(record));
     frame.used += sizeof record;

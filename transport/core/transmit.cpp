@@ -63,6 +63,7 @@ void Connection::resend_lost(Kind kind, Time now) {
 
 void Connection::send_new(Kind kind, Time now) {
   Lane& from = lane(kind);
+  Pool::Batch blocks(context_.pool);
   while (QueuedFrame* frame = from.queue.sendable()) {
     const auto link = has_credit(from, *frame) ? schedule(*frame) : std::nullopt;
     if (!link) {
@@ -71,7 +72,7 @@ void Connection::send_new(Kind kind, Time now) {
     }
     mark_sent(from, *frame);
     ++counters_.data_frames;
-    Outgoing& out = Outgoing::make(context_.pool, 0);
+    Outgoing& out = Outgoing::make_borrowing(blocks, from.queue.unsent_frames() + 1);
     out.body = frame->body();
     out.tail = frame->tail;
     out.header.asks = asks_for(kind, *frame, paths_[*link]);
@@ -91,6 +92,10 @@ void Connection::mark_sent(Lane& lane, const QueuedFrame& frame) {
 }
 
 std::optional<std::size_t> Connection::schedule(const QueuedFrame& frame) {
+  // With one link there is nothing to choose.
+  if (paths_.size() == 1) {
+    return live_ != 0 && paths_[0].has_room() ? std::optional<std::size_t>(0) : std::nullopt;
+  }
   std::array<std::size_t, max_links> queued_bytes;
   LinkMask usable = (live_ & confined_) != 0 ? live_ & confined_ : live_;
   for (std::size_t link = 0; link < paths_.size(); ++link) {
@@ -125,7 +130,7 @@ std::uint8_t Connection::asks_for(Kind kind, const QueuedFrame& frame, const Pat
 
   // Keep nobody waiting.
   if (kind == Kind::reply) {
-    if (frame.sequence < failures_end_) asks |= wire::ack_when_performed;
+    if (frame.sequence < failures_end_ || frame.ends_loan) asks |= wire::ack_when_performed;
   } else if (frame.result_bytes != 0 || must_ask_for_awaited() ||
              (frame.next == nullptr && std::exchange(expects_wait_, false))) {
     asks |= wire::ack_when_performed;
@@ -142,6 +147,7 @@ void Connection::send_data(Kind kind, QueuedFrame& frame, std::size_t link, Outg
                            Time now) {
   const std::uint8_t asks = out.header.asks;
   const Sequence after = context_.tuning.strict ? frame.sequence : frame.after;
+  if (frame.has_inner_fence || context_.tuning.strict) out.header.asks |= wire::inner_fence;
   out.header.kind = kind;
   out.header.sequence = frame.sequence.low();
   out.header.fence_distance =
@@ -212,7 +218,9 @@ std::optional<ConstBytes> Connection::next_local_body() {
   // Replies go first, so that a request is only retired once its failure, if any, is known.
   for (const Kind kind : {Kind::reply, Kind::request}) {
     Lane& from = lane(kind);
-    while (from.queue.unperformed_frames() != 0) retire_oldest(from);
+    for (Pool::Batch blocks(context_.pool); from.queue.unperformed_frames() != 0;) {
+      retire_oldest(from, blocks);
+    }
     if (const QueuedFrame* frame = from.queue.sendable()) {
       mark_sent(from, *frame);
       return frame->body();

@@ -24,6 +24,8 @@ void Endpoint::on_read_done(RegionId id,
   engine_->services().regions.on_read_done(id, std::move(handler));
 }
 
+void Endpoint::serve_in_place(RegionId id) { engine_->services().regions.serve_in_place(id); }
+
 void Endpoint::on_message(HandlerId id, std::function<void(NodeId, ConstBytes)> handler) {
   const auto number = static_cast<std::size_t>(id);
   if (number >= max_handlers) {

@@ -24,12 +24,9 @@ Intake::Taken Intake::receive(Time before, bool patient) {
 }
 
 std::size_t Intake::hand_over(const Inlet::Received& batch, bool patient) {
-  const Time now = clock_.now();
-  std::size_t taken = 0;
-  for (const ConstBytes frame : batch.frames) {
-    if (!stopped_ && !node_.receive(link_, frame, now, patient, facts_.checksum)) break;
-    ++taken;
-  }
+  const std::size_t taken =
+      stopped_ ? batch.frames.size()
+               : node_.receive(link_, batch.frames, clock_.now(), patient, facts_.checksum);
   std::size_t bytes =
       taken * (facts_.overhead_bytes + (batch.had_run_headers ? facts_.run_overhead_bytes : 0));
   for (const ConstBytes frame : batch.frames.first(taken)) bytes += frame.size();

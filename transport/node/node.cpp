@@ -22,6 +22,27 @@ bool acquire(std::unique_lock<std::mutex>& lock, bool patient) {
   return patient || lock.try_lock();
 }
 
+/// A group of frames shares the locks that each would take. It is small enough that its bytes are
+/// still in the first-level cache, where the checksum has left them, when they are copied.
+constexpr std::size_t most_group_frames = 16;
+constexpr std::size_t most_group_bytes = 18 * 1024;
+
+/// Whether `frame` may be performed together with the group that begins with `first`.
+bool joins(const wire::Frame& first, const wire::Frame& frame) {
+  const auto is_plain = [](const wire::Frame& one) {
+    return Performer::is_bulk(one) || Performer::is_bulk_result(one);
+  };
+  // A frame whose fence covers the group would be copied aside to wait for it.
+  return frame.header.source == first.header.source && frame.header.kind == first.header.kind &&
+         frame.header.sequence - first.header.sequence <= frame.header.fence_distance &&
+         is_plain(first) && is_plain(frame);
+}
+
+void note_performed(Connection& connection, wire::Kind kind, Sequence frame, bool has_borrowed,
+                    Time now) {
+  has_borrowed ? connection.on_lent(frame) : connection.on_performed(kind, frame, now);
+}
+
 }  // namespace
 
 Node::Node(const Context& context, const Services& services, std::vector<Terms> terms)
@@ -37,34 +58,79 @@ const Node* Node::exchange_calling_back(const Node* node) {
   return std::exchange(calling_back, node);
 }
 
-bool Node::receive(std::size_t link, ConstBytes bytes, Time now, bool patient,
-                   wire::Checksum checksum) {
+bool Node::is_from_a_peer(std::size_t link, ConstBytes bytes) const {
   const auto header = wire::peek(bytes);
   const NodeId source = node_id(header ? header->source : max_nodes);
-  if (index(source) >= peers_.size() || source == peers_.self() ||
-      header->token != peers_.terms(source).token_in || header->link != link) {
-    ++foreign_frames_;
-    return true;
-  }
-  const auto frame = wire::decode(bytes, checksum);
-  if (!frame) {
-    ++corrupt_frames_;
-    return true;
-  }
+  return index(source) < peers_.size() && source != peers_.self() &&
+         header->token == peers_.terms(source).token_in && header->link == link;
+}
 
-  Peer& peer = peers_[source];
+std::size_t Node::receive(std::size_t link, std::span<const ConstBytes> frames, Time now,
+                          bool patient, wire::Checksum checksum) {
+  // Not an array of frames, whose constructors would cost a lone frame more than its group saves.
+  union Group {
+    Group() {}
+    std::array<wire::Frame, most_group_frames> frames;
+  } group;
+  std::size_t count = 0;
+  std::size_t bytes = 0;
+  std::size_t taken = 0;
+  const auto hand_over = [&] {
+    if (count != 0 && !receive_group(std::span(group.frames).first(count), now, patient))
+      return false;
+    taken += std::exchange(count, 0);
+    bytes = 0;
+    return true;
+  };
+  for (const ConstBytes arrived : frames) {
+    const bool is_full = count == most_group_frames || bytes + arrived.size() > most_group_bytes;
+    if (is_full && !hand_over()) return taken;
+    const bool from_a_peer = is_from_a_peer(link, arrived);
+    const auto frame = from_a_peer ? wire::decode(arrived, checksum) : std::nullopt;
+    if (count != 0 && !(frame && joins(group.frames[0], *frame)) && !hand_over()) return taken;
+    if (frame) {
+      std::construct_at(&group.frames[count++], *frame);
+      bytes += arrived.size();
+    } else {
+      ++(from_a_peer ? corrupt_frames_ : foreign_frames_);
+      ++taken;
+    }
+  }
+  hand_over();
+  return taken;
+}
+
+bool Node::receive_group(std::span<const wire::Frame> frames, Time now, bool patient) {
+  const wire::Kind kind = frames.front().header.kind;
+  Peer& peer = peers_[node_id(frames.front().header.source)];
   std::unique_lock performing(peer.performing, std::defer_lock);
-  const bool calls_back = header->kind != wire::Kind::report && !Performer::is_bulk(*frame);
+  const bool calls_back = kind != wire::Kind::report && !Performer::is_bulk(frames.front());
   if (calls_back && !acquire(performing, patient)) return false;
-  std::optional<Sequence> sequence;
-  peers_.update(peer, [&](Connection& connection) { sequence = connection.on_frame(*frame, now); });
-  if (!sequence) return true;
 
-  const CallingBack scope(this);
-  performer_.perform(peer, frame->body);
+  // Zero stands for a frame that is not to be performed now.
+  std::array<Sequence, most_group_frames> sequences;
+  bool any = false;
   bool unblocked = false;
   peers_.update(peer, [&](Connection& connection) {
-    connection.on_performed(header->kind, *sequence, now);
+    for (std::size_t i = 0; i < frames.size(); ++i) {
+      sequences[i] = connection.on_frame(frames[i], now).value_or(Sequence());
+      any = any || sequences[i] != Sequence();
+    }
+    unblocked = connection.has_unblocked();
+  });
+  if (!any && !unblocked) return true;
+
+  const CallingBack scope(this);
+  bool has_borrowed = false;
+  for (std::size_t i = 0; i < frames.size(); ++i) {
+    if (sequences[i] == Sequence()) continue;
+    has_borrowed = performer_.perform(peer, frames[i].body, frames[i].has_inner_fence());
+    invariant(!has_borrowed || frames.size() == 1, "a frame with reads is performed alone");
+  }
+  peers_.update(peer, [&](Connection& connection) {
+    for (const Sequence sequence : std::span(sequences).first(frames.size())) {
+      if (sequence != Sequence()) note_performed(connection, kind, sequence, has_borrowed, now);
+    }
     unblocked = connection.has_unblocked();
   });
   if (!unblocked) return true;
@@ -74,15 +140,24 @@ bool Node::receive(std::size_t link, ConstBytes bytes, Time now, bool patient,
 }
 
 void Node::perform_unblocked(Peer& peer, Time now) {
+  Connection& connection = peer.connection;
   std::unique_lock lock(peer.state);
-  while (HeldFrame* held = peer.connection.take_unblocked()) {
-    lock.unlock();
-    performer_.perform(peer, held->body());
-    lock.lock();
-    peer.connection.on_performed(wire::Kind::request, held->sequence, now);
-    held->release(context_.pool);
+  while (true) {
+    if (const std::optional<Loan> loan = connection.take_returned_loan()) {
+      lock.unlock();
+      services_.regions.end_loan(loan->source, loan->bytes);
+      lock.lock();
+      if (loan->frame) connection.on_performed(wire::Kind::request, *loan->frame, now);
+    } else if (HeldFrame* held = connection.take_unblocked()) {
+      lock.unlock();
+      const bool has_borrowed = performer_.perform(peer, held->body(), held->has_inner_fence);
+      lock.lock();
+      note_performed(connection, wire::Kind::request, held->sequence, has_borrowed, now);
+      held->release(context_.pool);
+    } else {
+      return peers_.publish(peer);
+    }
   }
-  peers_.publish(peer);
 }
 
 bool Node::perform_local(bool patient) {
@@ -100,7 +175,8 @@ bool Node::perform_local(bool patient) {
       peers_.has_local_work = body.has_value();
     });
     if (!body) break;
-    performer_.perform(self, *body);
+    // These frames are retired as soon as they have been performed, so none may borrow.
+    performer_.perform(self, *body, true);
   }
   return true;
 }

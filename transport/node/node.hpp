@@ -47,10 +47,13 @@ class Node {
 
   // Frames and time: node.cpp.
 
-  /// False if the frame was left alone because another thread is performing that peer's
-  /// operations. With `patient`, it waits for that thread instead.
-  bool receive(std::size_t link, ConstBytes bytes, Time now, bool patient,
-               wire::Checksum checksum = wire::Checksum::crc32c);
+  /// Returns how many of the frames it took. It leaves the rest alone if another thread is
+  /// performing their peer's operations. With `patient`, it waits for that thread instead.
+  std::size_t receive(std::size_t link, std::span<const ConstBytes> frames, Time now, bool patient,
+                      wire::Checksum checksum);
+  bool receive(std::size_t link, ConstBytes frame, Time now, bool patient) {
+    return receive(link, {&frame, 1}, now, patient, wire::Checksum::crc32c) == 1;
+  }
   /// Performs some of the node's operations on itself, and returns whether there were any.
   bool perform_local(bool patient);
   /// Returns whether a peer was lost or the alarm rang. Unless `patient`, the alarm stays due while
@@ -83,6 +86,9 @@ class Node {
   Handle issue(NodeId to, Flags flags, std::size_t queue_bytes, const Pack& pack);
   std::size_t queue_bytes(std::size_t payload_bytes, bool copied) const;
   bool is_fuller_than(std::size_t eighths) const;
+  bool is_from_a_peer(std::size_t link, ConstBytes bytes) const;
+  /// All of them or none.
+  bool receive_group(std::span<const wire::Frame> frames, Time now, bool patient);
   void perform_unblocked(Peer& peer, Time now);
   bool run_peer_timers(Time now);
   bool ring_alarm(Time now, bool patient);

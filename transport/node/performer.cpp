@@ -23,27 +23,34 @@ std::uint64_t result_bytes(const wire::Record& record, ConstBytes payload) {
   return atomic ? sizeof(std::uint64_t) : 0;
 }
 
-}  // namespace
-
-bool Performer::is_bulk(const wire::Frame& frame) {
-  if (frame.header.kind != wire::Kind::request || frame.body.size() < bulk_bytes) return false;
+bool holds_only(const wire::Frame& frame, Verb verb) {
+  if (frame.header.kind == wire::Kind::report || frame.body.size() < bulk_bytes) return false;
   const auto record = wire::load<wire::Record>(frame.body.data());
-  return record.verb == Verb::write && sizeof record + record.bytes == frame.body.size();
+  return record.verb == verb && sizeof record + record.bytes == frame.body.size();
 }
 
-void Performer::perform(Peer& from, ConstBytes body) {
+}  // namespace
+
+bool Performer::is_bulk(const wire::Frame& frame) { return holds_only(frame, Verb::write); }
+
+bool Performer::is_bulk_result(const wire::Frame& frame) { return holds_only(frame, Verb::result); }
+
+bool Performer::perform(Peer& from, ConstBytes body, bool has_inner_fence) {
+  Borrowing borrowing = has_inner_fence ? Borrowing::forbidden : Borrowing::allowed;
   wire::Record record;
   ConstBytes payload;
   for (wire::Records records(body); records.next(record, payload);) {
-    const Status status = perform(from, record, payload);
+    const Status status = perform(from, record, payload, borrowing);
     if (status == Status::ok) continue;
     peers_.update(from, [&](Connection& connection) {
       connection.reply_failure(record.operation, status, result_bytes(record, payload));
     });
   }
+  return borrowing == Borrowing::done;
 }
 
-Status Performer::perform(Peer& from, const wire::Record& record, ConstBytes payload) {
+Status Performer::perform(Peer& from, const wire::Record& record, ConstBytes payload,
+                          Borrowing& borrowing) {
   switch (record.verb) {
     case Verb::write:
       return write(from, address_of(record), payload);
@@ -54,7 +61,7 @@ Status Performer::perform(Peer& from, const wire::Record& record, ConstBytes pay
     case Verb::notify:
       return notify(from, address_of(record), wire::load<wire::Notify>(payload.data()));
     case Verb::read:
-      return read(from, record, wire::load<wire::Read>(payload.data()));
+      return read(from, record, wire::load<wire::Read>(payload.data()), borrowing);
     case Verb::fetch_add:
     case Verb::swap:
     case Verb::compare_swap:
@@ -112,17 +119,24 @@ Status Performer::notify(const Peer& from, RemoteAddress target, wire::Notify wr
   return Status::ok;
 }
 
-Status Performer::read(Peer& from, const wire::Record& record, wire::Read part) {
+Status Performer::read(Peer& from, const wire::Record& record, wire::Read part,
+                       Borrowing& borrowing) {
   if (part.bytes > wire::max_read_bytes) return Status::bad_argument;
   if (!context_.pool.admits(part.bytes)) {
     // The reader's credit bounds its replies, so a full queue refuses only one that ignores it.
     const std::lock_guard lock(from.state);
     if (from.connection.is_overdrawn()) return Status::out_of_memory;
   }
+  const RemoteAddress source = address_of(record);
+  const bool may_borrow =
+      borrowing != Borrowing::forbidden && part.bytes >= context_.tuning.least_lent_bytes;
   const bool served =
-      services_.regions.read(address_of(record), part.bytes, [&](ConstBytes memory) {
-        peers_.update(from,
-                      [&](Connection& to) { to.reply(record.operation, part.position, memory); });
+      services_.regions.read(source, part.bytes, may_borrow, [&](ConstBytes memory, bool borrows) {
+        if (borrows) borrowing = Borrowing::done;
+        peers_.update(from, [&](Connection& to) {
+          borrows ? to.lend(record.operation, part.position, source, memory)
+                  : to.reply(record.operation, part.position, memory);
+        });
       });
   return served ? Status::ok : Status::bad_address;
 }

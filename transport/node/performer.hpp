@@ -12,22 +12,28 @@ class Performer {
   Performer(const Context& context, const Services& services, Peers& peers, QueueLocks& locks)
       : context_(context), services_(services), peers_(peers), locks_(locks) {}
 
-  /// Needs `from.performing`, unless the frame `is_bulk`.
-  void perform(Peer& from, ConstBytes body);
+  /// Needs `from.performing`, unless the frame `is_bulk`. Returns whether a read has taken a loan,
+  /// which only one in a frame with no inner fence can.
+  bool perform(Peer& from, ConstBytes body, bool has_inner_fence);
   /// One long write and nothing else. It runs no callback, so many threads may perform such
   /// frames of one peer at once.
   static bool is_bulk(const wire::Frame& frame);
+  /// One long result and nothing else.
+  static bool is_bulk_result(const wire::Frame& frame);
 
   std::uint64_t remapped_bytes() const { return remapped_bytes_; }
   std::uint64_t discarded_bytes() const { return discarded_bytes_; }
 
  private:
-  Status perform(Peer& from, const wire::Record& record, ConstBytes payload);
+  /// What the reads of one frame may do, and have done.
+  enum class Borrowing : std::uint8_t { forbidden, allowed, done };
+
+  Status perform(Peer& from, const wire::Record& record, ConstBytes payload, Borrowing& borrowing);
   Status write(const Peer& from, RemoteAddress target, ConstBytes payload);
   Status write_sparse(RemoteAddress target, std::optional<std::uint64_t> reach, ConstBytes payload,
                       void (*apply)(std::byte*, ConstBytes)) const;
   Status notify(const Peer& from, RemoteAddress target, wire::Notify write) const;
-  Status read(Peer& from, const wire::Record& record, wire::Read part);
+  Status read(Peer& from, const wire::Record& record, wire::Read part, Borrowing& borrowing);
   Status atomic(Peer& from, const wire::Record& record, wire::Atomic operands);
   Status assemble(Peer& from, const wire::Record& record, ConstBytes part);
   Status deliver(const Peer& from, const wire::Record& record, ConstBytes message);

@@ -14,12 +14,12 @@ void Regions::add(RegionId id, Bytes memory, ReadHook before_read) {
   regions_[number] = Region{memory, std::move(before_read)};
 }
 
-void Regions::on_read_done(RegionId id, ReadHook read_done) {
+Regions::Region& Regions::added(RegionId id) {
   const auto number = static_cast<std::size_t>(id);
   if (number >= max_regions || !regions_[number]) {
     throw std::invalid_argument("region " + std::to_string(number) + " has not been added");
   }
-  regions_[number]->read_done = std::move(read_done);
+  return *regions_[number];
 }
 
 std::optional<Regions::Place> Regions::find(RemoteAddress at, std::uint64_t bytes,

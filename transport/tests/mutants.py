@@ -15,7 +15,7 @@ TRANSPORT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TRANSPORT.parent / "dsm" / "conformance"))
 from breaks import Mutant  # noqa: E402
 
-SEEDS = 4000
+SEEDS = 40000
 MUTANTS = [
     Mutant("runs-past-their-window", "core/path.cpp", "«runs_in_flight_ >= run_limit_»", "false"),
     Mutant(
@@ -37,6 +37,30 @@ MUTANTS = [
         "++link) «paths_[link].close_run(outbox(link))»",
         "void()",
         by_invariant=True,
+    ),
+    Mutant(
+        "loan-ends-when-sent",
+        "core/connection.hpp",
+        "loans_.take(«replies().first_unperformed()»)",
+        "replies().next_to_send()",
+    ),
+    Mutant(
+        "loan-passes-a-fence",
+        "node/node.cpp",
+        "«has_borrowed» ? connection.on_lent",
+        "false",
+    ),
+    Mutant(
+        "loan-passes-an-inner-fence",
+        "core/transmit.cpp",
+        "if («frame.has_inner_fence» ||",
+        "false",
+    ),
+    Mutant(
+        "group-of-two-peers",
+        "node/node.cpp",
+        "«frame.header.source == first.header.source»",
+        "true",
     ),
 ]
 WITHOUT_INVARIANTS = "!mutant.empty()" + "".join(

@@ -88,7 +88,9 @@ Scenario make_scenario(std::uint64_t seed, Random& random) {
                                             : random.among<std::size_t>({500, 2000, 6000}),
                        .longest_pause = random.among<Time>({0us, 10us, 3ms}),
                        .strict = plan.tuning.strict,
-                       .lock_tenures = random.chance(0.3) ? 2 * plan.nodes : 0};
+                       .lock_tenures = random.chance(0.3) ? 2 * plan.nodes : 0,
+                       .serves_in_place = random.chance(0.5)};
+  plan.tuning.least_lent_bytes = random.among<std::size_t>({1, 1000, 65536});
   if (plan.tuning.cut_at_pages) scenario.workload.longest_bytes = 20000;
   return scenario;
 }

@@ -119,6 +119,15 @@ void Workload::serve(std::size_t node) {
   host.services.regions.add(
       region, parties_[node].memory,
       [this, node](std::uint64_t at, std::uint64_t) { on_callback(node, at); });
+  if (plan_.serves_in_place) host.services.regions.serve_in_place(region);
+  // The owner uses the memory again as soon as it is told that it may.
+  host.services.regions.on_read_done(region, [this, node](std::uint64_t at, std::uint64_t) {
+    const auto [stream, number] = parties_[node].targeted.at(at);
+    Operation& read = stream->operations[number];
+    check_fences(*stream, number);
+    require(!std::exchange(read.read_done, true), "a read ended twice");
+    std::ranges::fill(memory_of(*stream, read), spent);
+  });
   host.services.notified = [this, node](NodeId, RemoteAddress at, std::uint64_t bytes) {
     const Operation& write = on_callback(node, at.offset);
     require(same(ConstBytes(parties_[node].memory).subspan(at.offset, bytes), write.expected),
@@ -238,19 +247,24 @@ Workload::Operation& Workload::on_callback(std::size_t node, std::size_t offset)
   const auto [stream, number] = found->second;
   Operation& operation = stream->operations[number];
   require(++operation.callbacks == 1, "an operation was performed twice");
+  check_fences(*stream, number);
+  return operation;
+}
+
+void Workload::check_fences(const Stream& stream, std::size_t number) {
+  const Operation& operation = stream.operations[number];
   const auto is_ordered = [&](const Operation& earlier, const Operation& later) {
     return plan_.strict || has(earlier.flags, Flags::forward_fence) ||
            has(later.flags, Flags::backward_fence);
   };
-  for (std::size_t i = stream->retired; i < stream->issued; ++i) {
-    const Operation& other = stream->operations[i];
+  for (std::size_t i = stream.retired; i < stream.issued; ++i) {
+    const Operation& other = stream.operations[i];
     if (i < number && is_ordered(other, operation)) {
-      require(is_performed(*stream, other), "an operation passed an earlier one at a fence");
+      require(is_performed(stream, other), "an operation passed an earlier one at a fence");
     } else if (i > number && is_ordered(operation, other)) {
-      require(!has_begun(*stream, other), "an operation was passed by a later one at a fence");
+      require(!has_begun(stream, other), "an operation was passed by a later one at a fence");
     }
   }
-  return operation;
 }
 
 Bytes Workload::memory_of(const Stream& stream, const Operation& operation) {
@@ -264,9 +278,8 @@ bool Workload::has_begun(const Stream& stream, const Operation& operation) {
 
 bool Workload::is_performed(const Stream& stream, const Operation& operation) {
   if (operation.retired || operation.kind == Kind::stray) return true;
-  if (operation.kind == Kind::read || operation.kind == Kind::message) {
-    return operation.callbacks != 0;
-  }
+  if (operation.kind == Kind::read) return operation.read_done;
+  if (operation.kind == Kind::message) return operation.callbacks != 0;
   return same(memory_of(stream, operation), operation.expected);
 }
 

@@ -20,6 +20,7 @@ class Workload {
     Time longest_pause{};  ///< between two operations
     bool strict = false;
     std::size_t lock_tenures = 0;
+    bool serves_in_place = false;
   };
 
   Workload(Simulation& simulation, const Plan& plan, Random& random);
@@ -40,6 +41,7 @@ class Workload {
     std::uint64_t old = 1;
     Handle handle;
     int callbacks = 0;
+    bool read_done = false;
     bool retired = false;
   };
   struct Stream {
@@ -68,6 +70,7 @@ class Workload {
   void issue(const Stream& stream, Operation& operation);
   void retire(const Stream& stream, Operation& operation, Status status);
   Operation& on_callback(std::size_t node, std::size_t offset);
+  void check_fences(const Stream& stream, std::size_t number);
   Bytes memory_of(const Stream& stream, const Operation& operation);
   bool has_begun(const Stream& stream, const Operation& operation);
   bool is_performed(const Stream& stream, const Operation& operation);

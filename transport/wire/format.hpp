@@ -59,6 +59,7 @@ enum Ask : std::uint8_t {
   ack_on_arrival = 1,
   ack_when_performed = 2,  ///< in a report: when request frame `sequence` is
   answer_on_this_link = 4,
+  inner_fence = 8,  ///< finish each record of this frame before the next
 };
 
 struct Header {
@@ -178,6 +179,8 @@ struct Report {
 struct Frame {
   Header header;
   ConstBytes body;
+
+  bool has_inner_fence() const { return (header.asks & inner_fence) != 0; }
 };
 
 /// The header of anything that claims to be a frame of this version. Nothing else is checked.

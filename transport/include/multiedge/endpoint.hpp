@@ -54,6 +54,11 @@ class Endpoint {
   /// same range, once the read's bytes have been copied.
   void on_read_done(RegionId id,
                     std::function<void(std::uint64_t offset, std::uint64_t bytes)> handler);
+  /// For a region that has been added: replies to reads of 64 KiB and more are sent from its
+  /// memory, with no copy aside. Such a read lasts until its reply has arrived, and `on_read_done`
+  /// is called then, as any callback from that peer. Bytes that change meanwhile make a frame fail
+  /// its checksum and be sent again, and the reader may get the old ones or the new.
+  void serve_in_place(RegionId id);
   /// A message is performed when its handler returns. Its bytes last as long as the call, and may
   /// have any alignment.
   void on_message(HandlerId id, std::function<void(NodeId from, ConstBytes message)> handler);
