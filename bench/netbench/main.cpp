@@ -30,8 +30,9 @@ struct NetbenchOptions : Options {
   Usage usage() {
     return {"netbench",
             "Measures MultiEdge between the nodes of a job, and checks every byte.",
-            {"ping-pong", "one-way", "two-way", "incast"},
-            {Setting::choice("op", operation, {"write", "read"}, "the remote operation"),
+            {"ping-pong", "one-way", "two-way", "incast", "fan-out"},
+            {Setting::choice("op", operation, {"write", "read", "write-to-all"},
+                             "the remote operation; write-to-all is for fan-out"),
              Setting::integer("count", count, 0, std::int64_t{1} << 40,
                               "operations in each direction, in place of --seconds"),
              Setting::integer("misalign", shift, 0, 4095,
@@ -41,23 +42,31 @@ struct NetbenchOptions : Options {
   }
 };
 
-std::vector<Flow> flows_of(const std::string& mode, std::size_t nodes) {
-  if (mode == "incast" ? nodes < 2 : nodes != 2) {
-    throw std::invalid_argument(
-        fmt::format("netbench {} needs {}2 nodes, not {}; start it with `edgedsm run`", mode,
-                    mode == "incast" ? "at least " : "", nodes));
-  }
-  if (mode == "one-way") return {{0, 1}};
-  if (mode != "incast") return {{0, 1}, {1, 0}};
-  std::vector<Flow> flows;
-  for (std::size_t node = 1; node < nodes; ++node) flows.push_back({node, 0});
-  return flows;
-}
-
 multiedge::Config transport_config() {
   multiedge::Config config;
   multiedge::read_environment(config.settings());
   return config;
+}
+
+std::vector<Flow> flows_of(const NetbenchOptions& options, std::size_t nodes) {
+  const std::string& mode = options.mode;
+  const bool has_many = mode == "incast" || mode == "fan-out";
+  if (has_many ? nodes < 2 : nodes != 2) {
+    throw std::invalid_argument(
+        fmt::format("netbench {} needs {}2 nodes, not {}; start it with `edgedsm run`", mode,
+                    has_many ? "at least " : "", nodes));
+  }
+  if (options.operation == "write-to-all" &&
+      (mode != "fan-out" || transport_config().any_address)) {
+    throw std::invalid_argument("--op write-to-all needs the mode fan-out, and no --any-address");
+  }
+  if (mode == "one-way") return {{0, 1}};
+  if (!has_many) return {{0, 1}, {1, 0}};
+  std::vector<Flow> flows;
+  for (std::size_t node = 1; node < nodes; ++node) {
+    flows.push_back(mode == "incast" ? Flow{node, 0} : Flow{0, node});
+  }
+  return flows;
 }
 
 class Netbench {
@@ -65,7 +74,7 @@ class Netbench {
   Netbench(Job& job, const NetbenchOptions& options)
       : job_(job),
         options_(options),
-        flows_(flows_of(options.mode, job.nodes())),
+        flows_(flows_of(options, job.nodes())),
         station_(job, transport_config(), Room(options.sizes, options.shift),
                  std::ranges::count(flows_, index(job.self()), &Flow::sink), options.in_place) {}
 
@@ -123,7 +132,11 @@ class Netbench {
     if (station_.self() == 0) {
       for (std::size_t peer = 1; peer < job_.nodes(); ++peer) station_.tell(peer, Word::go, 1);
     }
-    options_.mode == "ping-pong" ? run_ping_pong(round) : run_streams(round, flows_);
+    if (options_.operation == "write-to-all") {
+      run_stream_to_all(round, job_.nodes());
+    } else {
+      options_.mode == "ping-pong" ? run_ping_pong(round) : run_streams(round, flows_);
+    }
     NodeResult result{.seconds = now() - start,
                       .tally = round.tally,
                       .cpu = CpuTime::used() - cpu,

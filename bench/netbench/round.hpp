@@ -52,5 +52,7 @@ struct Round {
 void run_ping_pong(Round& round);
 /// Operations back to back. A source returns only once it knows that all it sent was checked.
 void run_streams(Round& round, const std::vector<Flow>& flows);
+/// The same from node 0 to all others, with one write for them all.
+void run_stream_to_all(Round& round, std::size_t nodes);
 
 }  // namespace bench

@@ -108,6 +108,13 @@ void Station::write(std::size_t peer, const Layout& layout, std::uint64_t operat
       pattern_.bytes().subspan(layout.source(self_, operation), layout.bytes()), flags));
 }
 
+void Station::write_to_all(const Layout& layout, std::uint64_t operation) {
+  // Node 0's ring is the first on every other node.
+  accepted(endpoint_.write_to_all(
+      {rings_region, layout.target(operation)},
+      pattern_.bytes().subspan(layout.source(self_, operation), layout.bytes()), Flags::notify));
+}
+
 Handle Station::read(std::size_t peer, const Layout& layout, std::uint64_t operation, Flags flags) {
   return accepted(
       endpoint_.read(node_id(peer), peers_[peer].pattern + layout.source(peer, operation),

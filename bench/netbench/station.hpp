@@ -42,6 +42,8 @@ class Station {
 
   void write(std::size_t peer, const Layout& layout, std::uint64_t operation,
              multiedge::Flags flags);
+  /// From node 0, with a notification.
+  void write_to_all(const Layout& layout, std::uint64_t operation);
   multiedge::Handle read(std::size_t peer, const Layout& layout, std::uint64_t operation,
                          multiedge::Flags flags);
   void check(std::size_t peer, const Layout& layout, std::uint64_t first, std::uint64_t end) const;

@@ -98,10 +98,41 @@ class Writer final : public End {
   std::uint64_t credited() const { return station_.heard(peer_, Word::checked); }
 };
 
-/// The other end of a `Writer`.
+/// Each write notifies, and a node's notifications come in order, so they tell how far it has got.
+class WriterToAll final : public End {
+ public:
+  WriterToAll(Round& round, std::size_t nodes) : End(round, 0), nodes_(nodes) {}
+  bool ready() const override { return may_issue() || credited() > checked_; }
+  bool done() const override { return ended_ && checked_ == issued_; }
+
+  void step() override {
+    retire(credited());
+    if (!may_issue()) return;
+    issue_batch(false,
+                [&](std::uint64_t operation, Flags) { station_.write_to_all(layout_, operation); });
+    round_.tally.issued = issued_ * (nodes_ - 1);
+    for (std::size_t peer = 1; ended_ && peer < nodes_; ++peer) {
+      station_.tell(peer, Word::ended, issued_ + 1);
+    }
+  }
+
+ private:
+  std::uint64_t credited() const {
+    std::uint64_t least = issued_;
+    for (std::size_t peer = 1; peer < nodes_; ++peer) {
+      least = std::min(least, station_.heard(peer, Word::checked));
+    }
+    return least;
+  }
+
+  std::size_t nodes_;
+};
+
+/// The other end of either writer.
 class Checker final : public End {
  public:
-  using End::End;
+  Checker(Round& round, std::size_t peer, Word progress = Word::written)
+      : End(round, peer), progress_(progress) {}
   bool ready() const override { return written() > checked_ || (!ended_ && has_all()); }
   bool done() const override { return ended_; }
 
@@ -115,9 +146,10 @@ class Checker final : public End {
   }
 
  private:
-  std::uint64_t written() const { return station_.heard(peer_, Word::written); }
+  std::uint64_t written() const { return station_.heard(peer_, progress_); }
   bool has_all() const { return station_.heard(peer_, Word::ended) == checked_ + 1; }
 
+  Word progress_;
   std::uint64_t credited_ = 0;
 };
 
@@ -174,17 +206,30 @@ std::vector<std::unique_ptr<End>> own_ends(Round& round, const std::vector<Flow>
   return ends;
 }
 
-}  // namespace
-
-void run_streams(Round& round, const std::vector<Flow>& flows) {
-  const auto ends = round.reads ? own_ends<Lender, Reader>(round, flows)
-                                : own_ends<Writer, Checker>(round, flows);
+void run_ends(Round& round, const std::vector<std::unique_ptr<End>>& ends) {
   while (!std::ranges::all_of(ends, &End::done)) {
     round.station.wait_until([&] { return std::ranges::any_of(ends, &End::ready); });
     for (const auto& end : ends) {
       if (end->ready()) end->step();
     }
   }
+}
+
+}  // namespace
+
+void run_streams(Round& round, const std::vector<Flow>& flows) {
+  run_ends(round, round.reads ? own_ends<Lender, Reader>(round, flows)
+                              : own_ends<Writer, Checker>(round, flows));
+}
+
+void run_stream_to_all(Round& round, std::size_t nodes) {
+  std::vector<std::unique_ptr<End>> ends;
+  if (round.station.self() == 0) {
+    ends.push_back(std::make_unique<WriterToAll>(round, nodes));
+  } else {
+    ends.push_back(std::make_unique<Checker>(round, 0, Word::notified));
+  }
+  run_ends(round, ends);
 }
 
 }  // namespace bench

@@ -30,7 +30,7 @@ GROUPS: list[Sequence[AnyRow]] = [
 ROWS = [row for group in GROUPS for row in group]
 # The beginnings of names: of rows that take minutes each, and of those that --against repeats.
 COSTLY = ("paper16", "today16")
-COMPARED = ("step-", "2n-")
+COMPARED = ("step-", "2n-", "gate-latency")
 OTHER_BUILD = "the other build"
 
 
@@ -55,7 +55,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--size", choices=("test", "bench", "paper"), help="for all the programs")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build tree")
     parser.add_argument(
-        "--against", type=Path, metavar="BUILD_DIR", help="run the 2n and step rows there as well"
+        "--against",
+        type=Path,
+        metavar="BUILD_DIR",
+        help="run the 2n, step and gate-latency rows there too",
     )
     arguments = parser.parse_args()
     for pattern in arguments.rows:
@@ -67,7 +70,9 @@ def parse_arguments() -> argparse.Namespace:
         if not (build / "bin" / "edgedsm").is_file():
             parser.error(f"{build} is no build tree: it has no bin/edgedsm")
     if arguments.against and not any(r.name.startswith(COMPARED) for r in choose(arguments.rows)):
-        parser.error("--against repeats the 2n and step rows, and none of them is chosen")
+        parser.error(
+            "--against repeats gate-latency and the 2n and step rows, and none of them is chosen"
+        )
     return arguments
 
 

@@ -179,16 +179,69 @@ def unshaped_rows() -> list[Row]:
     ]
 
 
+def gate_rows(offload: bool) -> list[Row]:
+    """One unshaped link beside Open MPI. The least ratios are set for a link with offload."""
+    jumbo = "--links max" + ("" if offload else " --offload=off")
+    small = f"{jumbo} --mtu 1500"
+    family = "gate-" if offload else "gate-cut-"
+
+    def row(
+        name: str, title: str, arguments: str, lab: str, least: float | None, ours: str = ""
+    ) -> Row:
+        reads = "read" in name
+        theirs = mpi(arguments, lab, least if offload else None, "get" if reads else "put send")
+        lab_option, option = (ours, "") if ours == "--secure" else ("", ours)
+        probe = netbench(
+            f"{arguments} {'--op read' if reads else ''} {option}".strip(),
+            f"{lab} {lab_option}".strip(),
+        )
+        return Row(
+            family + name, title, "ops_per_s" if name == "64" else "mb_per_s", probe, (theirs,)
+        )
+
+    rows = [
+        row("1m", "1 MiB writes", LARGE, jumbo, 0.9),
+        row("1m-read", "1 MiB reads", LARGE, jumbo, 0.9),
+        row("1m-read-in-place", "1 MiB reads, --in-place", LARGE, jumbo, None, "--in-place"),
+        row("1m-1500", "1 MiB writes, MTU 1500", LARGE, small, 0.7),
+        row("1m-read-1500", "1 MiB reads, MTU 1500", LARGE, small, 0.7),
+        row("secure", "1 MiB writes, --secure", LARGE, jumbo, 0.55, "--secure"),
+        row("4k", "4 KiB writes", "one-way --bytes 4K", jumbo, 3),
+        row("64", "64 B writes", "one-way --bytes 64", jumbo, 1.7),
+    ]
+    if not offload:
+        return rows
+    ping = netbench(PING, jumbo)
+    return [
+        *rows,
+        Row("gate-latency", "8 B write, one way", "latency_us", ping, (bare(PING, jumbo, 1.15),)),
+    ]
+
+
+def to_all_rows() -> list[Row]:
+    lab, each = "-n 8 --links 1G", "fan-out --bytes 1M"
+    once = f"{each} --op write-to-all"
+    ways = (
+        Reference("down a tree", (netbench(once, lab + " --multicast=off"),)),
+        Reference("a write to each", (netbench(each, lab),)),
+    )
+    return [
+        Row("to-all", "1 MiB to 7 nodes on 1G, multicast", "mb_per_s", netbench(once, lab), ways)
+    ]
+
+
 def wire_rows() -> list[Row]:
-    """What it costs to do without privilege, and to encrypt."""
+    """What runs gain, and what it costs to do without privilege, and to encrypt."""
     rows = []
     for suffix, lab in [("", ""), ("-1500", "--mtu 1500")]:
         udp = f"{lab} --link-type udp"
         raw = Reference("packet link", (netbench(LARGE, lab),))
         plain = Reference("no offload", (netbench(LARGE, udp + " --udp-offload=off"),))
         peers = (raw, plain, mpi(LARGE, lab))
+        single = Reference("--runs off", (netbench(LARGE, lab + " --runs off"),))
         secure = netbench(LARGE, lab + " --secure")
         rows += [
+            Row("runs" + suffix, "1 MiB writes", "mb_per_s", netbench(LARGE, lab), (single,)),
             Row("udp" + suffix, "1 MiB writes, UDP", "mb_per_s", netbench(LARGE, udp), peers),
             Row("secure" + suffix, "1 MiB writes, --secure", "mb_per_s", secure, (raw,)),
         ]
@@ -276,7 +329,10 @@ def job_rows() -> list[Row]:
 TRANSPORT_ROWS = [
     *latency_rows(),
     *unshaped_rows(),
+    *gate_rows(offload=True),
+    *gate_rows(offload=False),
     *wire_rows(),
+    *to_all_rows(),
     *shaped_rows(),
     *scheduler_rows(),
     *reliability_rows(),

@@ -146,3 +146,34 @@ def test_a_small_switch_buffer_survives_an_incast():
 def test_bad_input_is_named(arguments, cause):
     result = run(*arguments.split(), check=False)
     assert result.status != 0 and cause in result.stderr
+
+
+@needs_lab
+@pytest.mark.parametrize(
+    ("options", "multicasts"),
+    [
+        ("--mtu 1500", True),
+        ("--secure --loss 0.01", True),
+        ("--runs off --delay 50us", True),
+        ("--multicast=off --loss 0.01", False),
+        ("--link-type udp", False),
+    ],
+)
+def test_a_write_to_all_leaves_its_writer_once(options, multicasts):
+    transfer = "netbench fan-out --op write-to-all --bytes 1M --count 4".split()
+    stats = run("-n", 5, *options.split(), *transfer).stats
+    writer = stats["nodes"][0]
+    assert stats["verified"] is True and writer["network"]["to_all_bytes"] == 4 << 20
+    assert (writer["network"]["multicast_frames"] > 0) == multicasts
+    assert (stats["totals"]["relayed_parts"] > 0) != multicasts
+    assert sum(link["kernel"]["tx_bytes"] for link in writer["links"]) < 1.5 * (4 << 20)
+    if "loss" not in options and "udp" not in options:
+        assert_counts_equal_the_kernels(stats)
+
+
+@needs_lab
+@pytest.mark.parametrize("options", ["--mtu 1500", "--loss 0.02"])
+def test_long_reads_are_answered_in_place(options):
+    transfer = "netbench two-way --op read --in-place --bytes 64K,3M --count 6".split()
+    stats = run(*options.split(), *transfer).stats
+    assert stats["verified"] is True and stats["totals"]["corrupt_frames"] == 0

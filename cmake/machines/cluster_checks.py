@@ -151,6 +151,70 @@ def plain(results: Results, pair: Pair, driver: str) -> None:
                 links.verify(verified(program))
 
 
+@contextmanager
+def without_offload(pair: Pair, nics: tuple[str, ...]) -> Iterator[None]:
+    """No checksums or segmentation in the NIC, and the kernel joins nothing that arrives."""
+
+    def turn(state: str) -> None:
+        # A driver refuses to turn on what its device lacks.
+        for feature in ("tx", "rx", "gro"):
+            pair.on_both("; ".join(f"ethtool -K {nic} {feature} {state} || true" for nic in nics))
+        await_carrier(pair, *nics)
+
+    turn("off")
+    try:
+        for nic in nics:
+            expect("generic-receive-offload: off", pair.beta.run(f"ethtool -k {nic}"))
+        yield
+    finally:
+        turn("on")
+
+
+def stream_in_runs(links: Links, offload: bool) -> None:
+    """Packet links need Linux 6.2 for runs, and must say so on an older one."""
+    release = links.pair.alpha.run("uname -r").split(".")
+    has_runs = links.type == "udp" or (int(release[0]), int(release[1])) >= (6, 2)
+    output = links.run("netbench two-way --bytes 1M --count 4 --json")
+    expect('"checked":true', output)
+    statistics = links.pair.statistics()
+    if statistics["totals"]["corrupt_frames"] + statistics["totals"]["foreign_frames"] != 0:
+        raise Failure(f"frames arrived damaged: {statistics['totals']}")
+    for link in statistics["nodes"][1]["links"]:
+        sends_runs, joins_runs = link["tx_run_frames"] > link["tx_frames"] / 2, link["rx_runs"] > 0
+        # Whether the kernel finds frames to join depends on how fast they come.
+        if sends_runs != has_runs or (joins_runs and not offload):
+            raise Failure(f"with offload {'on' if offload else 'off'}, a link says {link}")
+    if not has_runs:
+        expect("sends no runs through a packet socket", output)
+    # An ICMP message or a checksum error would show here.
+    events = links.pair.beta.run(
+        "nstat -asz IcmpOutMsgs IpForwDatagrams IpInHdrErrors UdpInCsumErrors"
+    )
+    if any(line.split()[1] != "0" for line in events.splitlines()[1:] if line):
+        raise Failure(f"the IP stack was not quiet:\n{events}")
+
+
+def write_to_all(links: Links) -> None:
+    expect(
+        '"checked":true',
+        links.run("netbench fan-out --op write-to-all --bytes 1M --count 2 --json"),
+    )
+    totals = links.pair.statistics()["totals"]
+    if not totals["multicast_frames"] > 10 * totals["repaired_parts"]:
+        raise Failure(f"multicast did not carry it: {totals}")
+
+
+def runs(results: Results, pair: Pair, driver: str) -> None:
+    for link_type in LINK_TYPES:
+        links, name = Links(pair, NICS[driver], link_type), f"{driver}, {link_type}"
+        with results.check(f"{name}: runs, with offload"):
+            stream_in_runs(links, offload=True)
+        with results.check(f"{name}: runs, without offload"), without_offload(pair, links.nics):
+            stream_in_runs(links, offload=False)
+    with results.check(f"{driver}, packet: a write to all"):
+        write_to_all(Links(pair, NICS[driver], "packet"))
+
+
 def awkward(results: Results, pair: Pair, driver: str) -> None:
     set_ups = {"VLANs": vlans, "a bond": bond, "unequal MTUs": unequal_mtus}
     for link_type in LINK_TYPES:

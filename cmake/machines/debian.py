@@ -74,6 +74,7 @@ def debian_12(results: Results, _level: int) -> None:
         root = guest_tree(12, folder)
     with cluster(results, root, 12, "amd64") as both:
         for driver in cluster_checks.NICS:
+            cluster_checks.runs(results, both, driver)
             cluster_checks.plain(results, both, driver)
             cluster_checks.awkward(results, both, driver)
         lab_checks.run_all(results, both.as_user, ["fft", "lu", "radix"])
@@ -99,7 +100,10 @@ def debian_13(results: Results, level: int) -> None:
         builds.pack("build", run)
         root = guest_tree(13, folder)
     with cluster(results, root, 13, "amd64") as both:
+        for driver in cluster_checks.NICS:
+            cluster_checks.runs(results, both, driver)
         cluster_checks.plain(results, both, "virtio_net")
+        cluster_checks.awkward(results, both, "virtio_net")
         lab_checks.run_all(results, both.as_user, ["fft", "lu", "radix"])
 
 

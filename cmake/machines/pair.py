@@ -29,7 +29,7 @@ DEVICES = {
     "intel0": "e1000e",
     "intel1": "e1000e",
 }
-PACKAGES = ["iproute2", "libcap2-bin", "openssh-client", "openssh-server"]
+PACKAGES = ["ethtool", "iproute2", "libcap2-bin", "openssh-client", "openssh-server"]
 HELPER = "/usr/libexec/edgedsm/helpers/multiedge-open-socket"
 # An emulated host is slow, and no check is about time.
 PATIENT = "EDGEDSM_PEER_TIMEOUT=120 EDGEDSM_TIMEOUT=600"

@@ -217,12 +217,14 @@ def test_the_capture_has_every_frame_once(tmp_path: Path, options: list) -> None
     )
     assert all(float(row[0]) >= 0 for row in rows)
     frames = [dict(zip(["delta", "size", *names], row, strict=True)) for row in rows]
-    assert all(int(f["size"]) == 14 + int(f["length"]) and not f["malformed"] for f in frames)
+    # A frame of a run may be padded.
+    assert all(0 <= int(f["size"]) - 14 - int(f["length"]) <= 272 for f in frames)
+    assert not any(f["malformed"] for f in frames)
     for node in stats["nodes"]:
         sent, counted = [f for f in frames if f["source"] == str(node["node"])], node["network"]
         for number, link in enumerate(node["links"]):
             sizes = [int(f["size"]) for f in sent if f["link"] == str(number)]
-            headers = 28 * len(sizes) if link["type"] == "udp" else 0
+            headers = 28 * (len(sizes) if link["type"] == "udp" else link["tx_run_frames"])
             assert (len(sizes), sum(sizes) + headers) == (link["tx_frames"], link["tx_bytes"])
         kinds = Counter(
             "report" if f["kind"] == "2" else "resend" if f["resend_of"] else "data" for f in sent

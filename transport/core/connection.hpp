@@ -36,6 +36,14 @@ class Connection {
     counters_.tagged_bytes[tag_of(flags)] += packer.payload_bytes();
     return packer.finish();
   }
+  /// Sends a record of the transport's own, which is not counted as an operation.
+  void tell(wire::Verb verb, RemoteAddress at, ConstBytes head, ConstBytes body, Flags flags) {
+    if (refusal_ != Status::ok) return;
+    Packer packer(requests(), completions_, context_.tuning, flags);
+    packer.single(verb, at, head, body);
+    packer.finish();
+    release();
+  }
   /// Lets everything issued so far go without waiting for more.
   void release() { requests().release(); }
   std::uint64_t unsent_frames() const { return lanes_[0].queue.unsent_frames(); }
@@ -102,6 +110,7 @@ class Connection {
   std::size_t incomplete_bytes() const {
     return lanes_[0].queue.queued_bytes() + completions_.expected_bytes();
   }
+  LinkMask live_links() const { return live_; }
   bool is_alive(std::size_t link) const { return (live_ & only(link)) != 0; }
 
  private:

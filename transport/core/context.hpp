@@ -23,6 +23,8 @@ struct Tuning {
   /// The least that a read borrows from a region that is served in place. A loan ends a round trip
   /// later than a copy, and in that time about this much could have been copied.
   std::size_t least_lent_bytes = 64 * 1024;
+  /// Whether writes to all begin by multicast, and not down a tree.
+  bool multicasts = false;
   /// What a link adds to each frame that counts towards the length of a run.
   std::size_t envelope_bytes = 0;
 
@@ -59,6 +61,9 @@ struct Terms {
   std::uint32_t sequence_mask = 0;
   /// This node's share of the peer's slots for runs, for each link. Zero allows only single frames.
   std::uint32_t link_window_runs = 0;
+  /// The token of the peer's multicast frames, and the number of its first part of a write to all.
+  std::uint32_t multicast_token = 0;
+  std::uint32_t first_part = 0;
 
   Sequence first_out() const { return Sequence::first(token_out ^ sequence_mask); }
   Sequence first_in() const { return Sequence::first(token_in ^ sequence_mask); }

@@ -26,6 +26,10 @@ class Packer {
   void atomic(wire::Verb verb, RemoteAddress word, wire::Atomic operands, std::uint64_t* old);
   void message(wire::Verb verb, std::uint8_t subject, ConstBytes head, ConstBytes body);
   void lock_request(std::uint64_t key);
+  /// One record, whose payload is `head` and then `body`. It must fit a frame.
+  void single(wire::Verb verb, RemoteAddress at, ConstBytes head, ConstBytes body) {
+    wire::put(wire::put(append(verb, at, head.size() + body.size()), head), body);
+  }
   /// Bytes that the peer throws away, to time a link with.
   void sample(std::uint64_t bytes);
 

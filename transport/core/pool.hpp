@@ -42,6 +42,16 @@ class Pool {
     static_assert(sizeof(T) <= block_bytes.back());
     return new (allocate(sizeof(T))) T{std::forward<Arguments>(arguments)...};
   }
+  /// What `place` points to, which the first thread to ask makes.
+  template <class T, class... Arguments>
+  T& find_or_make(std::atomic<T*>& place, Arguments&&... arguments) {
+    T* found = place.load();
+    if (found != nullptr) return *found;
+    T* made = make<T>(std::forward<Arguments>(arguments)...);
+    if (place.compare_exchange_strong(found, made)) return *made;
+    destroy(made);
+    return *found;
+  }
   template <class T>
   void destroy(T* object) {
     object->~T();

@@ -63,6 +63,11 @@ Handle Endpoint::write(NodeId peer, RemoteAddress target, ConstBytes source, Fla
   return engine_->progress().write(peer, target, source, flags);
 }
 
+Handle Endpoint::write_to_all(RemoteAddress target, ConstBytes source, Flags flags) {
+  return engine_->issue(all_nodes,
+                        [&](Node& node) { return node.write_to_all(target, source, flags); });
+}
+
 Handle Endpoint::write_scatter(NodeId peer, RemoteAddress target, ConstBytes source,
                                std::span<const Piece> pieces, Flags flags) {
   return engine_->issue(

@@ -36,6 +36,9 @@ Endpoint::Engine::Engine(Job& job, Config config)
   if (config_.any_address) open_address_space(services_.regions);
   if (config_.copy_mode == "map") services_.page_mover = &page_mover_.emplace();
   services_.discards_long_writes = config_.copy_mode == "nocp";
+  services_.notice = [](std::string_view line) {
+    [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
+  };
   use_scheduler(hardware_.speeds());
 }
 
@@ -110,24 +113,20 @@ Status Endpoint::Engine::wait(Handle handle) {
 
 Status Endpoint::Engine::drain() {
   if (!connected_) return Status::ok;
-  std::array<std::uint64_t, max_nodes> last;
   const std::size_t nodes = node_->peers().size();
-  const auto last_to = [&](std::size_t node) {
-    return Handle{node_id(node), Status::ok, last[node]};
-  };
-  for (std::size_t node = 0; node < nodes; ++node) {
-    last[node] = node_->last_issued(node_id(node)).operation;
-    node_->test(last_to(node));  // so that all peers are asked for their answers at once
+  std::array<Handle, max_nodes + 1> room;
+  const std::span<Handle> last = std::span(room).first(nodes + 1);
+  for (std::size_t node = 0; node <= nodes; ++node) {
+    last[node] = node_->last_issued(node < nodes ? node_id(node) : all_nodes);
+    node_->test(last[node]);  // so that all peers are asked for their answers at once
   }
   std::size_t drained = 0;
   progress_->wait_until([&] {
-    while (drained < nodes && node_->test(last_to(drained)) != Status::pending) ++drained;
-    return drained == nodes;
+    while (drained < last.size() && node_->test(last[drained]) != Status::pending) ++drained;
+    return drained == last.size();
   });
-  for (std::size_t node = 0; node < nodes; ++node) {
-    if (const Status status = node_->first_failure(last_to(node)); status != Status::ok) {
-      return status;
-    }
+  for (const Handle handle : last) {
+    if (const Status status = node_->first_failure(handle); status != Status::ok) return status;
   }
   return Status::ok;
 }
@@ -154,7 +153,9 @@ void Endpoint::Engine::count_last_frames() {
   std::vector<std::uint64_t> sent_to(job_.nodes());
   for (std::size_t link = 0; link < pump_->links(); ++link) {
     for (std::size_t node = 0; node < sent_to.size(); ++node) {
-      sent_to[node] += pump_->port(link).frames_to(node_id(node));
+      if (node_id(node) == job_.self()) continue;
+      sent_to[node] +=
+          pump_->port(link).frames_to(node_id(node)) + pump_->port(link).frames_to(all_nodes);
     }
   }
   const std::uint64_t sent_here = exchange_frame_counts(job_, sent_to);

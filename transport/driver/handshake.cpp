@@ -38,11 +38,18 @@ enum Field : std::uint8_t {
   frame_bytes,
   capacity_frames,
   capacity_runs,
+  multicasts,
   first_address
 };
 
 std::uint32_t secret(const Job::Key& key, Purpose purpose, std::size_t from, std::size_t to) {
   return wire::load<std::uint32_t>(wire::bytes_of(derive(key, purpose, from, to)).data());
+}
+
+/// A locally administered multicast MAC address, for this job and link alone.
+LinkAddress group_of(const Job::Key& key, std::size_t link) {
+  constexpr LinkAddress local_multicast = 0x03;
+  return LinkAddress{secret(key, Purpose::multicast, link, 0)} << 16 | local_multicast;
 }
 
 /// A frame must hold the longest report, which grows with the links, or else a whole page. With up
@@ -58,7 +65,7 @@ std::size_t shortest_frame(std::size_t links, bool whole_pages) {
 
 Numbers describe_node(const Config& config, std::span<Link* const> links, int crowding) {
   Numbers card{static_cast<std::uint64_t>(crowding), static_cast<std::uint64_t>(config.frame_bytes),
-               UINT32_MAX, UINT32_MAX};
+               UINT32_MAX, UINT32_MAX, config.multicast ? 1U : 0U};
   // The setting, and what the probes have put in it, are about whole frames on the wire.
   if (config.secure) card[frame_bytes] -= seal_head_bytes + seal_tag_bytes;
   if (!links.empty()) card[frame_bytes] -= links.front()->facts().run_overhead_bytes;
@@ -67,6 +74,7 @@ Numbers describe_node(const Config& config, std::span<Link* const> links, int cr
     card[capacity_frames] = std::min(card[capacity_frames], link->facts().capacity_frames);
     const bool has_runs = link->facts().runs != Runs::off;
     card[capacity_runs] = std::min(card[capacity_runs], has_runs ? link->facts().capacity_runs : 0);
+    if (!link->facts().can_multicast) card[multicasts] = 0;
     card.push_back(link->facts().address);
   }
   return card;
@@ -104,6 +112,8 @@ Agreement shake_hands(Job& job, const Job::Key& key, const Config& config,
             .strict = config.ordering == "strict",
             .cut_at_pages = config.copy_mode == "map",
             .peer_timeout = Time(static_cast<std::int64_t>(config.peer_timeout_s * 1e9))};
+  tuning.multicasts =
+      std::ranges::all_of(cards, [](const Numbers& card) { return card[multicasts] != 0; });
   const std::size_t least_frame_bytes = shortest_frame(links.size(), tuning.cut_at_pages);
   for (std::size_t node = 0; node < cards.size(); ++node) {
     if (cards[node][frame_bytes] < least_frame_bytes) {
@@ -129,13 +139,15 @@ Agreement shake_hands(Job& job, const Job::Key& key, const Config& config,
          secret(key, Purpose::token, peer, self),
          link_window(cards[peer][capacity_frames], senders, tuning.frame_bytes,
                      window_runs == 0 ? Runs::off : Runs::whole),
-         secret(key, Purpose::sequence, std::min(self, peer), std::max(self, peer)), window_runs});
+         secret(key, Purpose::sequence, std::min(self, peer), std::max(self, peer)), window_runs,
+         secret(key, Purpose::multicast, peer, 1), secret(key, Purpose::multicast, peer, 2)});
   }
   for (std::size_t link = 0; link < links.size(); ++link) {
     std::vector<LinkAddress> addresses;
     addresses.reserve(cards.size());
     for (const Numbers& card : cards) addresses.push_back(card[first_address + link]);
     links[link]->connect(addresses);
+    if (tuning.multicasts) links[link]->join(group_of(key, link));
   }
   return agreement;
 }

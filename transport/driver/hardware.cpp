@@ -69,7 +69,7 @@ bool can_send_runs(const Config& config) {
 Runs runs_of(const Config& config) {
   if (!can_send_runs(config)) return Runs::off;
   if (config.runs != "auto") return runs_named(config.runs);
-  const bool known = config.link_type == "udp" || virtual_time::is_on() || kernel_has_packet_runs();
+  const bool known = config.link_type == "udp" || kernel_has_packet_runs();
   return known ? Runs::whole : Runs::off;
 }
 
@@ -232,7 +232,7 @@ void Hardware::open_links(const Config& config, const std::vector<std::string>& 
           "virtual time has only the links of --links, and no copy mode map");
     }
     for (std::size_t link = 0; link < nics.size(); ++link) {
-      links_.push_back(virtual_time::open_virtual_link(link));
+      links_.push_back(virtual_time::open_virtual_link(link, runs_of(config) != Runs::off));
     }
     return;
   }

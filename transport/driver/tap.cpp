@@ -18,6 +18,7 @@ class Tap final : public Link {
   Sent send_run(std::span<const Frame> frames) override { return capture(frames, &Link::send_run); }
 
   void connect(std::span<const LinkAddress> nodes) override { link_->connect(nodes); }
+  void join(LinkAddress group) override { link_->join(group); }
   Received receive() override { return link_->receive(); }
   void release(std::size_t frames) override { link_->release(frames); }
   bool has_frames() override { return link_->has_frames(); }

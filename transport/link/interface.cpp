@@ -120,10 +120,7 @@ EthernetLink::EthernetLink(std::string_view type, const std::string& nic) : inte
 }
 
 void EthernetLink::connect(std::span<const LinkAddress> nodes) {
-  headers_.clear();
-  for (const LinkAddress node : nodes) {
-    headers_.push_back(ethernet_header(facts_.address, node, wire::ether_type));
-  }
+  std::ranges::copy(nodes, addresses_.begin());
 }
 
 void clear_error(int socket) {

@@ -56,14 +56,15 @@ class EthernetLink : public Link {
 
  protected:
   EthernetLink(std::string_view type, const std::string& nic);
-  ConstBytes header_to(NodeId node) const { return headers_[index(node)]; }
+  LinkAddress address_of(NodeId node) const { return addresses_[destination(node)]; }
+  EthernetHeader header_to(NodeId node) const {
+    return ethernet_header(facts_.address, address_of(node), wire::ether_type);
+  }
   /// Clears the socket's error and keeps it bound to the interface, with `protocol`.
   bool attach(int socket, std::uint16_t protocol) const;
 
   Interface interface_;
-
- private:
-  std::vector<EthernetHeader> headers_;
+  std::array<LinkAddress, max_destinations> addresses_{};
 };
 
 }  // namespace multiedge

@@ -15,6 +15,10 @@ namespace multiedge {
 /// Where a link is reached: a MAC or IPv4 address, and above it a UDP port.
 using LinkAddress = std::uint64_t;
 
+/// For tables with an entry for each node, and then one for `all_nodes`.
+inline constexpr std::size_t max_destinations = max_nodes + 1;
+constexpr std::size_t destination(NodeId to) { return to == all_nodes ? max_nodes : index(to); }
+
 /// How runs reach a link, if it uses them at all.
 enum class Runs : std::uint8_t {
   off,
@@ -83,6 +87,7 @@ class Link : public Inlet {
     /// How many runs can wait to be received, where that is a limit of its own.
     std::size_t capacity_runs = UINT32_MAX;
     wire::Checksum checksum = wire::Checksum::crc32c;
+    bool can_multicast = false;
   };
   struct Frame {
     NodeId to;
@@ -111,6 +116,9 @@ class Link : public Inlet {
 
   /// Gives the address of this rail's link on every node, in place of any given before.
   virtual void connect(std::span<const LinkAddress> nodes) = 0;
+  /// If the link `can_multicast`: after `connect`, has it receive the frames for `group`, which is
+  /// a MAC address, and send there those for `all_nodes`.
+  virtual void join(LinkAddress /*group*/) {}
   /// Takes up to `batch_frames`.
   virtual Sent send(std::span<const Frame> frames) = 0;
   /// Sends all of a run, or none of it. Its frames are for one node and have one size, but for the
@@ -128,6 +136,10 @@ class Link : public Inlet {
   Facts facts_;
   std::vector<Inlet*> more_inlets_;
 };
+
+inline std::size_t bytes_of_run(std::span<const Link::Frame> frames) {
+  return (frames.size() - 1) * frames.front().bytes() + frames.back().bytes();
+}
 
 /// Copies `prefix` and the frame's parts to `to`, and returns their size.
 std::size_t flatten(std::byte* to, ConstBytes prefix, const Link::Frame& frame);

@@ -100,6 +100,7 @@ class PacketLink final : public EthernetLink {
   explicit PacketLink(const LinkOptions& options)
       : EthernetLink("packet", options.nic), flows_(options.flows) {
     facts_.runs = options.runs;
+    facts_.can_multicast = true;
     if (options.runs != Runs::off) {
       facts_.address = address_for_runs(facts_.address, options.runs);
       facts_.frame_bytes = std::min(interface_.mtu() - ip_and_udp_bytes, wire::max_frame_bytes);
@@ -119,9 +120,20 @@ class PacketLink final : public EthernetLink {
   }
   ~PacketLink() override { close_side_by_side(sockets_); }
 
-  void connect(std::span<const LinkAddress> nodes) override {
-    EthernetLink::connect(nodes);
-    nodes_.assign(nodes.begin(), nodes.end());
+  void join(LinkAddress group) override {
+    // One packet goes to all, so it may ask to be joined again only if all have slots for that.
+    const auto has_small_slots = [](LinkAddress node) {
+      return node == address_for_runs(mac_of(node), Runs::cut);
+    };
+    const bool any_cut = std::ranges::any_of(addresses_, has_small_slots);
+    addresses_[destination(all_nodes)] = address_for_runs(group, any_cut ? Runs::cut : Runs::whole);
+    packet_mreq membership{.mr_ifindex = interface_.index().value_or(0),
+                           .mr_type = PACKET_MR_MULTICAST,
+                           .mr_alen = mac_bytes};
+    std::memcpy(membership.mr_address, &group, mac_bytes);
+    set_option(
+        singles().get(), SOL_PACKET, PACKET_ADD_MEMBERSHIP, membership,
+        "cannot receive multicast on " + interface_.name() + " (--multicast=off needs none)");
   }
 
   Sent send(std::span<const Frame> frames) override {
@@ -130,9 +142,11 @@ class PacketLink final : public EthernetLink {
   }
 
   Sent send_run(std::span<const Frame> frames) override {
-    const std::size_t to = index(frames.front().to);
+    const NodeId to = frames.front().to;
     PacketSocket& socket = *run_sockets().front();
-    socket.add(run_headers(facts_.address, nodes_[to], turns_[to]++ % flows_, frames), frames);
+    socket.add(
+        run_headers(facts_.address, address_of(to), turns_[destination(to)]++ % flows_, frames),
+        frames);
     return as_run(socket.send(), frames.size());
   }
 
@@ -238,8 +252,7 @@ class PacketLink final : public EthernetLink {
   std::optional<ReceiveBatch> staging_;
   std::optional<Descriptor> joiner_;
   bool shares_runs_out_ = false;
-  std::vector<LinkAddress> nodes_;
-  std::array<std::uint32_t, max_nodes> turns_{};
+  std::array<std::uint32_t, max_destinations> turns_{};
 };
 
 }  // namespace

@@ -27,8 +27,7 @@ Port::Port(Node& node, Context& context, const Clock& clock, std::size_t number,
       clock_(clock),
       number_(number),
       link_(link),
-      retry_interval_(shortest_retry),
-      frames_to_(node.peers().size()) {
+      retry_interval_(shortest_retry) {
   intakes_.push_back(std::make_unique<Intake>(node, clock, number, link.facts(), link));
   for (Inlet* inlet : link.more_inlets()) {
     intakes_.push_back(std::make_unique<Intake>(node, clock, number, link.facts(), *inlet));
@@ -124,7 +123,7 @@ void Port::count_sent(std::span<Outgoing* const> frames, bool is_run) {
       frames.size() * (facts.overhead_bytes + (is_run ? facts.run_overhead_bytes : 0));
   for (const Outgoing* frame : frames) {
     bytes += frame->header.length + frame->padding_bytes;
-    ++frames_to_[index(frame->to)];
+    ++frames_to_[destination(frame->to)];
     if (frame->header.length >= stuck_bytes_) stuck_since_ = never;
   }
   tx_batches_ += 1;
@@ -137,10 +136,8 @@ void Port::count_sent(std::span<Outgoing* const> frames, bool is_run) {
 }
 
 void Port::stop_runs() {
-  constexpr std::string_view notice =
-      "edgedsm: the kernel, a device or a route refuses runs of frames, so they go one by one\n";
   takes_runs_ = false;
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, notice.data(), notice.size());
+  node_.notice("edgedsm: the kernel, a device or a route refuses runs, so frames go one by one\n");
 }
 
 bool Port::should_drop(Link::Obstacle obstacle, std::size_t frame_bytes) {

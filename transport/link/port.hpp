@@ -30,7 +30,7 @@ class Port {
   /// From now on no frame is sent, and those that arrive are only counted.
   void stop();
   LinkCounters counters() const;
-  std::uint64_t frames_to(NodeId node) const { return frames_to_[index(node)]; }
+  std::uint64_t frames_to(NodeId node) const { return frames_to_[destination(node)]; }
   Link& link() const { return link_; }
 
  private:
@@ -68,7 +68,7 @@ class Port {
   Counter tx_batches_;
   Counter tx_runs_;
   Counter tx_run_frames_;
-  std::vector<std::uint64_t> frames_to_;
+  std::array<std::uint64_t, max_destinations> frames_to_{};
 };
 
 }  // namespace multiedge

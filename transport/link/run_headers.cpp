@@ -36,7 +36,7 @@ std::uint16_t digest_of(LinkAddress address) {
 RunHeaders run_headers(LinkAddress from, LinkAddress to, std::size_t flow,
                        std::span<const Link::Frame> frames) {
   const std::size_t frame_bytes = frames.front().bytes();
-  const std::size_t bytes = (frames.size() - 1) * frame_bytes + frames.back().bytes();
+  const std::size_t bytes = bytes_of_run(frames);
   iphdr ip{.ihl = sizeof(iphdr) / 4,
            .version = IPVERSION,
            .tot_len = htons(static_cast<std::uint16_t>(ip_and_udp_bytes + bytes)),

@@ -52,7 +52,8 @@ class ReplayWindow {
 /// The counts that a link has taken from each source, through any of its inlets.
 struct Replays {
   std::mutex mutex;
-  std::vector<ReplayWindow> windows;
+  /// For the frames to this node, and for those to all.
+  std::vector<std::array<ReplayWindow, 2>> windows;
 };
 
 /// Decrypts frames where they lie: every link receives into memory that this process may write.
@@ -88,7 +89,9 @@ class SealedInlet final : public Inlet {
   ConstBytes open(ConstBytes frame) {
     if (frame.size() < seal_bytes) return {};
     const auto head = wire::load<Head>(frame.data());
-    if (head.magic != sealed_magic || head.destination != self_ || head.source >= openers_.size() ||
+    const bool is_for_this_node =
+        head.destination == self_ || NodeId{head.destination} == all_nodes;
+    if (head.magic != sealed_magic || !is_for_this_node || head.source >= openers_.size() ||
         head.length > frame.size() - seal_bytes) {
       return {};
     }
@@ -101,7 +104,7 @@ class SealedInlet final : public Inlet {
     for (ConstBytes& text : texts) {
       if (text.empty()) continue;
       const auto head = wire::load<Head>(text.data() - sizeof(Head));
-      ReplayWindow& window = replays_.windows[head.source];
+      ReplayWindow& window = replays_.windows[head.source][head.destination == self_ ? 0 : 1];
       if (window.is_fresh(head.count)) {
         window.mark(head.count);
       } else {
@@ -138,14 +141,15 @@ class SealedLink final : public Link {
 
   void connect(std::span<const LinkAddress> nodes) override {
     inner_->connect(nodes);
-    // A count must never start again under its key, so what is there stays.
-    for (std::size_t source = counts_.size(); source < nodes.size(); ++source) {
-      counts_.push_back(0);
+    // A count must never pass twice under its key, so what is there stays.
+    for (std::size_t source = replays_.windows.size(); source < nodes.size(); ++source) {
       replays_.windows.emplace_back();
       const Key key = derive(key_, Purpose::cipher, source, rail_);
       for (SealedInlet& inlet : inlets_) inlet.add_source(key);
     }
   }
+
+  void join(LinkAddress group) override { inner_->join(group); }
 
   /// A frame that is offered again, or sent again, is sealed anew under a new count.
   Sent send(std::span<const Frame> frames) override {
@@ -178,7 +182,7 @@ class SealedLink final : public Link {
       const Head head{.length = static_cast<std::uint16_t>(frame.bytes()),
                       .source = self_,
                       .destination = static_cast<std::uint16_t>(index(frame.to)),
-                      .count = counts_[index(frame.to)]++};
+                      .count = counts_[destination(frame.to)]++};
       const ConstBytes clear = wire::bytes_of(head);
       if (!sealer_.encrypt(clear, frame.parts, wire::put(start, clear))) break;
       sealed_[count++] = {frame.to, {ConstBytes(start, head.length + seal_bytes)}};
@@ -193,7 +197,7 @@ class SealedLink final : public Link {
   std::size_t rail_;
 
   Cipher sealer_;
-  std::vector<std::uint64_t> counts_;
+  std::array<std::uint64_t, max_destinations> counts_{};
   std::vector<std::byte> room_;
   std::array<Frame, wire::max_run_frames> sealed_{};
   std::size_t burst_ = batch_frames;

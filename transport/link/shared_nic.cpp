@@ -22,6 +22,7 @@ class SharedNic final : public Link {
     facts_.capacity_frames =
         std::min(facts_.capacity_frames / sharers, loop_->facts().capacity_frames);
     facts_.capacity_runs /= sharers;
+    facts_.can_multicast = false;
   }
 
   void connect(std::span<const LinkAddress> nodes) override { nic_->connect(nodes); }

@@ -50,7 +50,8 @@ Node::Node(const Context& context, const Services& services, std::vector<Terms> 
       services_(services),
       peers_(context, std::move(terms)),
       locks_(context.pool, peers_, services.lock_events),
-      performer_(context, services, peers_, locks_) {}
+      to_all_{{context, services, peers_}, {context, services, peers_}},
+      performer_(context, services, peers_, locks_, to_all_) {}
 
 bool Node::is_calling_back() const { return calling_back == this; }
 
@@ -61,8 +62,11 @@ const Node* Node::exchange_calling_back(const Node* node) {
 bool Node::is_from_a_peer(std::size_t link, ConstBytes bytes) const {
   const auto header = wire::peek(bytes);
   const NodeId source = node_id(header ? header->source : max_nodes);
-  return index(source) < peers_.size() && source != peers_.self() &&
-         header->token == peers_.terms(source).token_in && header->link == link;
+  if (index(source) >= peers_.size() || source == peers_.self()) return false;
+  const Terms& terms = peers_.terms(source);
+  const bool is_multicast = header->kind == wire::Kind::multicast;
+  return header->token == (is_multicast ? terms.multicast_token : terms.token_in) &&
+         header->link == link;
 }
 
 std::size_t Node::receive(std::size_t link, std::span<const ConstBytes> frames, Time now,
@@ -88,7 +92,10 @@ std::size_t Node::receive(std::size_t link, std::span<const ConstBytes> frames, 
     const bool from_a_peer = is_from_a_peer(link, arrived);
     const auto frame = from_a_peer ? wire::decode(arrived, checksum) : std::nullopt;
     if (count != 0 && !(frame && joins(group.frames[0], *frame)) && !hand_over()) return taken;
-    if (frame) {
+    if (frame && frame->header.kind == wire::Kind::multicast) {
+      receive_multicast(*frame);
+      ++taken;
+    } else if (frame) {
       std::construct_at(&group.frames[count++], *frame);
       bytes += arrived.size();
     } else {
@@ -124,7 +131,7 @@ bool Node::receive_group(std::span<const wire::Frame> frames, Time now, bool pat
   bool has_borrowed = false;
   for (std::size_t i = 0; i < frames.size(); ++i) {
     if (sequences[i] == Sequence()) continue;
-    has_borrowed = performer_.perform(peer, frames[i].body, frames[i].has_inner_fence());
+    has_borrowed = performer_.perform(peer, frames[i].body, frames[i].has_inner_fence(), now);
     invariant(!has_borrowed || frames.size() == 1, "a frame with reads is performed alone");
   }
   peers_.update(peer, [&](Connection& connection) {
@@ -139,6 +146,15 @@ bool Node::receive_group(std::span<const wire::Frame> frames, Time now, bool pat
   return true;
 }
 
+void Node::receive_multicast(const wire::Frame& frame) {
+  wire::Record record;
+  ConstBytes payload;
+  for (wire::Records records(frame.body); records.next(record, payload);) {
+    to_all_.receiver.on_part({RegionId{record.subject}, record.offset}, payload,
+                             ToAllReceiver::Way::multicast);
+  }
+}
+
 void Node::perform_unblocked(Peer& peer, Time now) {
   Connection& connection = peer.connection;
   std::unique_lock lock(peer.state);
@@ -150,7 +166,7 @@ void Node::perform_unblocked(Peer& peer, Time now) {
       if (loan->frame) connection.on_performed(wire::Kind::request, *loan->frame, now);
     } else if (HeldFrame* held = connection.take_unblocked()) {
       lock.unlock();
-      const bool has_borrowed = performer_.perform(peer, held->body(), held->has_inner_fence);
+      const bool has_borrowed = performer_.perform(peer, held->body(), held->has_inner_fence, now);
       lock.lock();
       note_performed(connection, wire::Kind::request, held->sequence, has_borrowed, now);
       held->release(context_.pool);
@@ -176,14 +192,15 @@ bool Node::perform_local(bool patient) {
     });
     if (!body) break;
     // These frames are retired as soon as they have been performed, so none may borrow.
-    performer_.perform(self, *body, true);
+    performer_.perform(self, *body, true, Time());
   }
   return true;
 }
 
 bool Node::run_timers(Time now, bool patient) {
   const bool any_lost = run_peer_timers(now);
-  return ring_alarm(now, patient) || any_lost;
+  const bool any_ended = to_all_.sender.on_timer(now);
+  return ring_alarm(now, patient) || any_lost || any_ended;
 }
 
 bool Node::ring_alarm(Time now, bool patient) {
@@ -209,6 +226,7 @@ bool Node::run_peer_timers(Time now) {
     if (peer.connection.on_timer(now)) {
       any_lost = true;
       state.unlock();
+      to_all_.sender.give_up(Status::peer_lost);
       const std::lock_guard performing(peer.performing);
       const CallingBack scope(this);
       if (services_.failed) services_.failed(peer.id, Status::peer_lost);
@@ -220,6 +238,7 @@ bool Node::run_peer_timers(Time now) {
 }
 
 void Node::transmit(Time now) {
+  if (to_all_.sender.wants_to_transmit()) to_all_.sender.transmit(now);
   peers_.transmitting.take_each([&](NodeId node) {
     Peer& peer = peers_[node];
     const std::lock_guard lock(peer.state);
@@ -230,6 +249,7 @@ void Node::transmit(Time now) {
 
 void Node::close() {
   refusing_ = true;
+  to_all_.sender.give_up(Status::closed);
   peers_.for_each([&](Peer& peer) {
     const std::lock_guard performing(peer.performing);
     peers_.update(peer, [](Connection& connection) { connection.close(); });
@@ -244,6 +264,8 @@ void Node::count(Statistics& statistics) const {
     statistics.network += peer.connection.counters();
     statistics.bytes_to[index(peer.id)] = peer.connection.counters().payload_bytes;
   });
+  to_all_.sender.count(statistics.network);
+  to_all_.receiver.count(statistics.network);
   statistics.network.corrupt_frames += corrupt_frames_;
   statistics.network.foreign_frames += foreign_frames_;
   statistics.network.remapped_bytes += performer_.remapped_bytes();

@@ -17,6 +17,7 @@ class Node {
   // The operations of `Endpoint`, which only queue: operations.cpp.
 
   Handle write(NodeId peer, RemoteAddress target, ConstBytes source, Flags flags);
+  Handle write_to_all(RemoteAddress target, ConstBytes source, Flags flags);
   Handle write_scatter(NodeId peer, RemoteAddress target, ConstBytes source,
                        std::span<const Piece> pieces, Flags flags);
   Handle write_masked(NodeId peer, RemoteAddress target, ConstBytes source,
@@ -39,7 +40,7 @@ class Node {
   /// The gap between them makes the waits fewer.
   bool is_backed_up() const { return is_fuller_than(8); }
   bool has_room() const { return !is_fuller_than(7); }
-  /// The last operation issued to `peer`.
+  /// The last operation issued to `peer`, which may be `all_nodes`.
   Handle last_issued(NodeId peer) const;
   /// The first failure among the complete operations up to `last`.
   Status first_failure(Handle last) const;
@@ -62,12 +63,15 @@ class Node {
   /// Has `run_timers` call `Services::alarm` at `at`, unless an earlier time is pending. Ringing
   /// clears the alarm.
   void set_alarm(Time at) { advance_to(alarm_at_, at); }
-  bool has_frames() const { return !peers_.transmitting.empty(); }
+  bool has_frames() const {
+    return !peers_.transmitting.empty() || to_all_.sender.wants_to_transmit();
+  }
   /// Moves every frame that may go into an outbox.
   void transmit(Time now);
   Time deadline() const {
-    return peers_.has_local_work ? Time::zero()
-                                 : std::min(peers_.deadline.load(), alarm_at_.load());
+    return peers_.has_local_work
+               ? Time::zero()
+               : std::min({peers_.deadline.load(), alarm_at_.load(), to_all_.sender.deadline()});
   }
   /// Whether this thread is inside `receive`, `perform_local` or `run_timers`.
   bool is_calling_back() const;
@@ -77,6 +81,9 @@ class Node {
   /// Ends every connection. The outboxes must be empty, and nothing may be received any more.
   void close();
 
+  void notice(std::string_view line) const {
+    if (services_.notice) services_.notice(line);
+  }
   Peers& peers() { return peers_; }
   /// Fills in what the node counts.
   void count(Statistics& statistics) const;
@@ -84,11 +91,13 @@ class Node {
  private:
   template <class Pack>
   Handle issue(NodeId to, Flags flags, std::size_t queue_bytes, const Pack& pack);
+  bool may_queue(std::size_t bytes) const;
   std::size_t queue_bytes(std::size_t payload_bytes, bool copied) const;
   bool is_fuller_than(std::size_t eighths) const;
   bool is_from_a_peer(std::size_t link, ConstBytes bytes) const;
   /// All of them or none.
   bool receive_group(std::span<const wire::Frame> frames, Time now, bool patient);
+  void receive_multicast(const wire::Frame& frame);
   void perform_unblocked(Peer& peer, Time now);
   bool run_peer_timers(Time now);
   bool ring_alarm(Time now, bool patient);
@@ -97,6 +106,7 @@ class Node {
   const Services& services_;
   Peers peers_;
   QueueLocks locks_;
+  ToAll to_all_;
   Performer performer_;
   std::atomic<Time> alarm_at_ = never;
   std::atomic<bool> refusing_ = false;

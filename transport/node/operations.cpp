@@ -14,12 +14,14 @@ bool wraps(RemoteAddress at, std::uint64_t bytes) { return at.offset + bytes < a
 
 }  // namespace
 
+bool Node::may_queue(std::size_t bytes) const {
+  return context_.pool.admits(bytes) || services_.allows_overshoot || is_calling_back();
+}
+
 template <class Pack>
 Handle Node::issue(NodeId to, Flags flags, std::size_t queue_bytes, const Pack& pack) {
   if (index(to) >= peers_.size()) return {to, Status::bad_argument};
-  if (!context_.pool.admits(queue_bytes) && !services_.allows_overshoot && !is_calling_back()) {
-    return {to, Status::out_of_memory};
-  }
+  if (!may_queue(queue_bytes)) return {to, Status::out_of_memory};
   Peer& peer = peers_[to];
   const std::lock_guard lock(peer.state);
   Connection& connection = peer.connection;
@@ -54,6 +56,14 @@ Handle Node::write(NodeId peer, RemoteAddress target, ConstBytes source, Flags f
   const bool copied = has(flags, Flags::copy) || peer == peers_.self();
   return issue(peer, flags, queue_bytes(source.size(), copied),
                [&](Packer& packer) { packer.write(target, source); });
+}
+
+Handle Node::write_to_all(RemoteAddress target, ConstBytes source, Flags flags) {
+  if (wraps(target, source.size())) return {all_nodes, Status::bad_address};
+  if (has(flags, Flags::both_fences | Flags::copy)) return {all_nodes, Status::bad_argument};
+  if (refusing_) return {all_nodes, Status::closed};
+  if (!may_queue(0)) return {all_nodes, Status::out_of_memory};
+  return to_all_.sender.write(target, source, has(flags, Flags::notify));
 }
 
 Handle Node::write_scatter(NodeId peer, RemoteAddress target, ConstBytes source,
@@ -129,6 +139,7 @@ void Node::release() {
 
 Status Node::test(Handle handle) {
   if (handle.refusal != Status::ok || handle.operation == 0) return handle.refusal;
+  if (handle.peer == all_nodes) return to_all_.sender.test(handle.operation);
   Peer* peer = index(handle.peer) < peers_.size() ? peers_.find(handle.peer) : nullptr;
   if (peer == nullptr) return Status::bad_argument;
   if (handle.operation > peer->completed.load(std::memory_order_acquire)) {
@@ -161,6 +172,7 @@ bool Node::is_fuller_than(std::size_t eighths) const {
 }
 
 Handle Node::last_issued(NodeId peer) const {
+  if (peer == all_nodes) return to_all_.sender.last_issued();
   Peer* found = peers_.find(peer);
   if (found == nullptr) return {peer};
   const std::lock_guard lock(found->state);
@@ -168,6 +180,7 @@ Handle Node::last_issued(NodeId peer) const {
 }
 
 Status Node::first_failure(Handle last) const {
+  if (last.peer == all_nodes) return to_all_.sender.first_failure(last.operation);
   Peer* peer = peers_.find(last.peer);
   if (peer == nullptr) return Status::ok;
   const std::lock_guard lock(peer->state);

@@ -15,11 +15,7 @@ Peers::~Peers() {
 }
 
 Peer& Peers::create(NodeId node) {
-  Peer* made = context_.pool.make<Peer>(context_, terms(node));
-  Peer* earlier = nullptr;
-  if (peers_[index(node)].compare_exchange_strong(earlier, made)) return *made;
-  context_.pool.destroy(made);
-  return *earlier;
+  return context_.pool.find_or_make(peers_[index(node)], context_, terms(node));
 }
 
 void Peers::publish(Peer& peer) {

@@ -1,7 +1,8 @@
 // A node's connections, and what threads must know of them without taking their locks.
 //
 // Lock order: a link's receive side, `Peer::performing`, the caller's own mutexes, the lock table,
-// `Peer::state`, an outbox, the pool. No callback runs under the last four.
+// a mutex of writes to all, `Peer::state`, an outbox, the pool. No callback runs under the last
+// five.
 #pragma once
 
 #include <array>
@@ -93,6 +94,11 @@ class Peers {
     const std::lock_guard lock(peer.state);
     change(peer.connection);
     publish(peer);
+  }
+  /// As `Connection::tell`.
+  void tell(NodeId node, wire::Verb verb, RemoteAddress at, ConstBytes head, ConstBytes body = {},
+            Flags flags = Flags::none) {
+    update((*this)[node], [&](Connection& to) { to.tell(verb, at, head, body, flags); });
   }
   /// These need `peer.state`.
   void publish(Peer& peer);

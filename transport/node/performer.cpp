@@ -35,11 +35,15 @@ bool Performer::is_bulk(const wire::Frame& frame) { return holds_only(frame, Ver
 
 bool Performer::is_bulk_result(const wire::Frame& frame) { return holds_only(frame, Verb::result); }
 
-bool Performer::perform(Peer& from, ConstBytes body, bool has_inner_fence) {
+bool Performer::perform(Peer& from, ConstBytes body, bool has_inner_fence, Time now) {
   Borrowing borrowing = has_inner_fence ? Borrowing::forbidden : Borrowing::allowed;
   wire::Record record;
   ConstBytes payload;
   for (wire::Records records(body); records.next(record, payload);) {
+    if (record.verb >= Verb::part) {
+      perform_for_all(from, record, payload, now);
+      continue;
+    }
     const Status status = perform(from, record, payload, borrowing);
     if (status == Status::ok) continue;
     peers_.update(from, [&](Connection& connection) {
@@ -77,6 +81,20 @@ Status Performer::perform(Peer& from, const wire::Record& record, ConstBytes pay
     default:
       take_reply(from, record, payload);
       return Status::ok;
+  }
+}
+
+void Performer::perform_for_all(const Peer& from, const wire::Record& record, ConstBytes payload,
+                                Time now) {
+  if (record.verb == Verb::part) {
+    to_all_.receiver.on_part(address_of(record), payload, ToAllReceiver::Way::connection);
+  } else if (record.verb == Verb::parts_query) {
+    to_all_.receiver.on_query(from.id, static_cast<std::uint32_t>(record.offset), now);
+  } else if (record.verb == Verb::parts_report) {
+    to_all_.sender.on_report(from.id, wire::load<wire::PartsReport>(payload.data()));
+  } else if (from.id == peers_.self()) {
+    const auto notify = wire::load<wire::PartsNotify>(payload.data());
+    services_.notified(node_id(notify.origin), address_of(record), notify.bytes);
   }
 }
 

@@ -4,17 +4,26 @@
 #include "node/peers.hpp"
 #include "node/queue_locks.hpp"
 #include "node/services.hpp"
+#include "node/to_all/receiver.hpp"
+#include "node/to_all/sender.hpp"
 
 namespace multiedge {
 
+/// This node's two ends of writes to all.
+struct ToAll {
+  ToAllSender sender;
+  ToAllReceiver receiver;
+};
+
 class Performer {
  public:
-  Performer(const Context& context, const Services& services, Peers& peers, QueueLocks& locks)
-      : context_(context), services_(services), peers_(peers), locks_(locks) {}
+  Performer(const Context& context, const Services& services, Peers& peers, QueueLocks& locks,
+            ToAll& to_all)
+      : context_(context), services_(services), peers_(peers), locks_(locks), to_all_(to_all) {}
 
   /// Needs `from.performing`, unless the frame `is_bulk`. Returns whether a read has taken a loan,
   /// which only one in a frame with no inner fence can.
-  bool perform(Peer& from, ConstBytes body, bool has_inner_fence);
+  bool perform(Peer& from, ConstBytes body, bool has_inner_fence, Time now);
   /// One long write and nothing else. It runs no callback, so many threads may perform such
   /// frames of one peer at once.
   static bool is_bulk(const wire::Frame& frame);
@@ -29,6 +38,7 @@ class Performer {
   enum class Borrowing : std::uint8_t { forbidden, allowed, done };
 
   Status perform(Peer& from, const wire::Record& record, ConstBytes payload, Borrowing& borrowing);
+  void perform_for_all(const Peer& from, const wire::Record& record, ConstBytes payload, Time now);
   Status write(const Peer& from, RemoteAddress target, ConstBytes payload);
   Status write_sparse(RemoteAddress target, std::optional<std::uint64_t> reach, ConstBytes payload,
                       void (*apply)(std::byte*, ConstBytes)) const;
@@ -43,6 +53,7 @@ class Performer {
   const Services& services_;
   Peers& peers_;
   QueueLocks& locks_;
+  ToAll& to_all_;
   std::atomic<std::uint64_t> remapped_bytes_ = 0;
   std::atomic<std::uint64_t> discarded_bytes_ = 0;
 };

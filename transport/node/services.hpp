@@ -18,6 +18,8 @@ struct Services {
   std::function<void(NodeId, Status)> failed;
   /// Called when the time given to `Node::set_alarm` has come.
   std::function<void()> alarm;
+  /// Tells the user that the transport has had to take a slower way.
+  std::function<void(std::string_view line)> notice;
 
   /// Whether operations are taken even when the queue is full, as those of callbacks always are.
   bool allows_overshoot = false;

@@ -33,6 +33,10 @@ constexpr auto network_fields = std::to_array<NamedCounter<NetworkCounters>>({
     {"link_readmissions", &NetworkCounters::link_readmissions},
     {"remapped_bytes", &NetworkCounters::remapped_bytes},
     {"discarded_bytes", &NetworkCounters::discarded_bytes},
+    {"to_all_bytes", &NetworkCounters::to_all_bytes},
+    {"multicast_frames", &NetworkCounters::multicast_frames},
+    {"repaired_parts", &NetworkCounters::repaired_parts},
+    {"relayed_parts", &NetworkCounters::relayed_parts},
     {"service_cpu_ns", &NetworkCounters::service_cpu_ns},
     {"caller_cpu_ns", &NetworkCounters::caller_cpu_ns},
 });

@@ -68,6 +68,8 @@ std::vector<Setting> Config::settings() {
           "UDP source ports that a link's runs take in turn, for bonds, receive queues "
           "and clouds; 0 picks 16 for a bond or several threads a link, and else 1"),
       Setting::toggle("udp-offload", udp_offload, "off is --runs off, for UDP links only"),
+      Setting::toggle("multicast", multicast,
+                      "send writes to all nodes by Ethernet multicast; off sends them down a tree"),
       Setting::text(
           "raw-helper", raw_helper,
           "program with CAP_NET_RAW that opens packet sockets; default: the installed one"),

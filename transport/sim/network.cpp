@@ -44,7 +44,7 @@ class SimulatedNetwork::Port final : public Link {
                 "a NIC can cut a run at equal distances");
     }
     invariant(frames.size() >= 2 && frames.size() <= wire::max_run_frames &&
-                  bytes_of(frames) <= wire::max_run_bytes,
+                  bytes_of_run(frames) <= wire::max_run_bytes,
               "a run is within the kernel's limits");
     if (is_full()) return {0, Obstacle::buffer_full};
     if (network_.now_ >= network_.plan_.runs_dropped_from) return {frames.size(), Obstacle::none};
@@ -94,20 +94,17 @@ class SimulatedNetwork::Port final : public Link {
   Time downlink_free_at{};
 
  private:
-  static std::size_t bytes_of(std::span<const Frame> frames) {
-    return (frames.size() - 1) * frames.front().bytes() + frames.back().bytes();
-  }
   bool is_full() const {
     const SimulatedRail& wire = network_.plan_.rails[rail];
     return uplink_free_at - network_.now_ > wire_time(wire, wire.send_buffer_bytes);
   }
   /// As one packet.
   void launch(std::span<const Frame> frames) {
-    const std::size_t bytes = bytes_of(frames);
+    const std::size_t bytes = bytes_of_run(frames);
     const Bytes packet(static_cast<std::byte*>(network_.pool_.allocate(bytes)), bytes);
     for (std::byte* end = packet.data(); const Frame& frame : frames)
       end += flatten(end, {}, frame);
-    network_.launch(*this, network_.port(frames.front().to, rail), packet,
+    network_.launch(*this, frames.front().to, packet,
                     frames.size() > 1 ? frames.front().bytes() : 0);
   }
 
@@ -150,10 +147,19 @@ void SimulatedNetwork::inject(NodeId node, std::size_t rail, ConstBytes frame) {
   port(node, rail).deliver(copy(frame));
 }
 
-void SimulatedNetwork::launch(Port& from, Port& to, Bytes frame, std::size_t run_frame_bytes) {
-  const Time at =
+void SimulatedNetwork::launch(Port& from, NodeId to, Bytes frame, std::size_t run_frame_bytes) {
+  from.uplink_free_at =
       std::max(from.uplink_free_at, now_) + wire_time(plan_.rails[from.rail], frame.size());
-  from.uplink_free_at = at;
+  if (to != all_nodes) return forward(from, port(to, from.rail), frame, run_frame_bytes);
+  for (std::size_t node = 0; node < waiting_frames_.size() && !plan_.drops_multicast; ++node) {
+    if (node_id(node) == from.node) continue;
+    forward(from, port(node_id(node), from.rail), copy(frame), run_frame_bytes);
+  }
+  discard(frame);
+}
+
+void SimulatedNetwork::forward(Port& from, Port& to, Bytes frame, std::size_t run_frame_bytes) {
+  const Time at = from.uplink_free_at;
   const auto stops_frame = [&](const Cut& cut) {
     return cut.rail == from.rail && at >= cut.from && at < cut.to &&
            (run_frame_bytes != 0 ? run_frame_bytes : frame.size()) > cut.passes_bytes &&

@@ -63,6 +63,7 @@ struct NetworkPlan {
   Runs runs = Runs::off;
   std::size_t ring_runs = 64;      ///< slots for runs that arrive whole
   Time runs_dropped_from = never;  ///< as by a firewall that lets only raw frames pass
+  bool drops_multicast = false;
   // The chances for each frame, or for each run that crosses whole.
   double loss = 0;
   double duplication = 0;
@@ -109,7 +110,9 @@ class SimulatedNetwork {
   void discard(ConstBytes frame) {
     pool_.release(const_cast<std::byte*>(frame.data()), frame.size());
   }
-  void launch(Port& from, Port& to, Bytes frame, std::size_t run_frame_bytes);
+  /// From the sender to the switch, and from there on.
+  void launch(Port& from, NodeId to, Bytes frame, std::size_t run_frame_bytes);
+  void forward(Port& from, Port& to, Bytes frame, std::size_t run_frame_bytes);
   void cross_switch(const Event& event);
 
   Pool& pool_;

@@ -20,6 +20,8 @@ std::vector<Terms> terms_of(const SimulationPlan& plan, NodeId self) {
   for (std::size_t i = 0; i < plan.nodes; ++i) {
     terms[i] = {self, node_id(i), token(self, node_id(i)), token(node_id(i), self), window};
     terms[i].link_window_runs = static_cast<std::uint32_t>(runs);
+    terms[i].first_part = token(node_id(i), node_id(i));
+    terms[i].multicast_token = ~terms[i].first_part;
   }
   return terms;
 }

@@ -4,13 +4,13 @@ target_link_libraries(multiedge_testing PUBLIC multiedge_internals multiedge_sim
 target_compile_options(multiedge_testing PRIVATE -O2)
 
 edgedsm_test(transport_test SOURCES endpoint_test.cpp parts_test.cpp protocol_test.cpp
-             counters_test.cpp moderation_test.cpp safety_test.cpp callbacks_test.cpp
+             counters_test.cpp moderation_test.cpp safety_test.cpp callbacks_test.cpp to_all_test.cpp
              LIBRARIES multiedge_testing OpenSSL::Crypto)
 
 # Apart, because it moves its whole process into a network namespace.
 edgedsm_test(link_test SOURCES link_test.cpp LIBRARIES multiedge_testing)
 
-add_executable(simulate simulate.cpp workload.cpp)
+add_executable(simulate simulate.cpp workload.cpp writes_to_all.cpp)
 target_link_libraries(simulate PRIVATE multiedge_testing)
 target_compile_options(simulate PRIVATE -O2)
 add_test(NAME simulate COMMAND simulate)
@@ -20,7 +20,8 @@ find_program(EDGEDSM_PYTHON python3 HINTS /usr/bin REQUIRED)
 set(mutants ${EDGEDSM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/mutants.py)
 set(mutated ${CMAKE_CURRENT_BINARY_DIR}/mutated)
 set(sources ${MULTIEDGE_SIMULATED_SOURCES}
-    ${CMAKE_CURRENT_SOURCE_DIR}/simulate.cpp ${CMAKE_CURRENT_SOURCE_DIR}/workload.cpp)
+    ${CMAKE_CURRENT_SOURCE_DIR}/simulate.cpp ${CMAKE_CURRENT_SOURCE_DIR}/workload.cpp
+    ${CMAKE_CURRENT_SOURCE_DIR}/writes_to_all.cpp)
 add_custom_command(OUTPUT ${mutated}/all.cpp DEPENDS mutants.py ${sources} VERBATIM
   COMMAND ${mutants} generate ${mutated} ${sources}
   COMMAND ${CMAKE_COMMAND} -E touch ${mutated}/all.cpp)

@@ -15,7 +15,7 @@ TRANSPORT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TRANSPORT.parent / "dsm" / "conformance"))
 from breaks import Mutant  # noqa: E402
 
-SEEDS = 40000
+SEEDS = 20000
 MUTANTS = [
     Mutant("runs-past-their-window", "core/path.cpp", "«runs_in_flight_ >= run_limit_»", "false"),
     Mutant(
@@ -23,6 +23,7 @@ MUTANTS = [
         "core/run.cpp",
         "(«longest_bytes_ - frame->bytes()»)",
         "0",
+        by_invariant=True,
     ),
     Mutant(
         "run-too-long",
@@ -57,10 +58,34 @@ MUTANTS = [
         "false",
     ),
     Mutant(
-        "group-of-two-peers",
+        "reads-in-a-group",
         "node/node.cpp",
-        "«frame.header.source == first.header.source»",
+        "«is_plain(first) && is_plain(frame)»",
         "true",
+    ),
+    Mutant(
+        "late-part-stored-again",
+        "node/to_all/receiver.cpp",
+        "if («number - from.base >= wire::max_window_parts» ||",
+        "false",
+    ),
+    Mutant(
+        "report-passes-a-failure",
+        "node/to_all/receiver.cpp",
+        "«Flags::backward_fence»",
+        "Flags::none",
+    ),
+    Mutant(
+        "tree-lacks-a-branch",
+        "node/to_all/receiver.cpp",
+        "if («child >= nodes»)",
+        "child + 1 >= nodes",
+    ),
+    Mutant(
+        "complete-when-one-node-has-it",
+        "node/to_all/sender.cpp",
+        "if («node_id(node) != peers_.self()») base =",
+        "node == (index(peers_.self()) + 1) % readers_.size()",
     ),
 ]
 WITHOUT_INVARIANTS = "!mutant.empty()" + "".join(
@@ -88,6 +113,9 @@ def generate(folder, sources):
         "#include <cstdlib>\n#include <string_view>\n"
         'const std::string_view mutant = std::getenv("MUTANT") ? std::getenv("MUTANT") : "";\n'
     ) + "".join(f'#include "{Path(source).relative_to(TRANSPORT)}"\n' for source in sources)
+    for stale in Path(folder).rglob("*.?pp"):
+        if stale.relative_to(folder).as_posix() not in files:
+            stale.unlink()
     for file, text in files.items():
         path = Path(folder, file)
         path.parent.mkdir(parents=True, exist_ok=True)

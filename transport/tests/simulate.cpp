@@ -5,7 +5,7 @@
 #include <csignal>
 #include <stdexcept>
 
-#include "workload.hpp"
+#include "writes_to_all.hpp"
 
 namespace multiedge::test {
 namespace {
@@ -50,7 +50,7 @@ Scenario make_scenario(std::uint64_t seed, Random& random) {
   plan.seed = seed;
   plan.nodes = seed % 2000 == 0  ? max_nodes
                : seed % 200 == 0 ? 5 + random.below(28)
-                                 : random.among({2, 2, 2, 3, 4});
+                                 : random.among({2, 2, 2, 3, 4, 4});
   plan.scheduler = random.among<std::string_view>({"srr", "wsrr", "wd", "sampled"});
   plan.wraps_soon = random.chance(0.5);
   plan.tuning = {.frame_bytes = random.among<std::size_t>({576, 576, 1001, 1500, 9000}),
@@ -89,7 +89,15 @@ Scenario make_scenario(std::uint64_t seed, Random& random) {
                        .longest_pause = random.among<Time>({0us, 10us, 3ms}),
                        .strict = plan.tuning.strict,
                        .lock_tenures = random.chance(0.3) ? 2 * plan.nodes : 0,
-                       .serves_in_place = random.chance(0.5)};
+                       .serves_in_place = random.chance(0.5),
+                       .writes_to_all = random.among<std::size_t>({0, 0, 1, 8})};
+  plan.tuning.multicasts = random.chance(0.7);
+  network.drops_multicast = random.chance(0.15);
+  // Multicast runs have no slots of their own, so they can crowd out those of a connection.
+  if (scenario.loses_nothing && scenario.workload.writes_to_all != 0 &&
+      network.runs == Runs::whole) {
+    network.runs = Runs::cut;
+  }
   plan.tuning.least_lent_bytes = random.among<std::size_t>({1, 1000, 65536});
   if (plan.tuning.cut_at_pages) scenario.workload.longest_bytes = 20000;
   return scenario;
@@ -100,12 +108,13 @@ NetworkCounters run_seed(Pool& pool, std::uint64_t seed) {
   const Scenario scenario = make_scenario(seed, random);
   Simulation simulation(pool, scenario.simulation);
   Workload workload(simulation, scenario.workload, random);
+  WritesToAll writes_to_all(simulation, workload, scenario.workload, random);
   for (std::size_t stops = random.among({0, 0, 1, 4}); stops != 0; --stops) {
     simulation.run_for(random.up_to(200us));
     simulation.host(random.below(scenario.simulation.nodes)).stopped_until =
         simulation.now() + random.up_to(100ms);
   }
-  if (!simulation.run_until([&] { return workload.is_done(); }, 300s)) {
+  if (!simulation.run_until([&] { return workload.is_done() && writes_to_all.is_done(); }, 300s)) {
     throw std::runtime_error("progress did not resume");
   }
 
@@ -118,6 +127,7 @@ NetworkCounters run_seed(Pool& pool, std::uint64_t seed) {
     }
   }
   workload.check_the_end();
+  writes_to_all.check_the_end();
   const NetworkCounters totals = simulation.totals();
   if (scenario.loses_nothing && totals.retransmitted_frames + totals.link_failures != 0) {
     throw std::runtime_error("frames were resent, or a link given up, though none was lost");
@@ -129,9 +139,10 @@ NetworkCounters run_seed(Pool& pool, std::uint64_t seed) {
 std::atomic<std::uint64_t> current_seed = 0;
 extern "C" void name_the_seed(int /*signal*/) {
   std::array<char, 100> line{};
-  const auto made = fmt::format_to_n(line.data(), line.size(),
-                                     "seed {0}: an invariant broke (repeat with: simulate 1 {0})\n",
-                                     current_seed.load());
+  const auto made = fmt::format_to_n(
+      line.data(), line.size(),
+      "seed {0}: an invariant broke, or it crashed (repeat with: simulate 1 {0})\n",
+      current_seed.load());
   _exit(write(STDOUT_FILENO, line.data(), made.size) < 0 ? 2 : 1);
 }
 
@@ -153,7 +164,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   Pool pool(SIZE_MAX, [] { fmt::print(stderr, "out of memory\n"); });
-  std::signal(SIGABRT, test::name_the_seed);
+  for (const int crash : {SIGABRT, SIGSEGV}) std::signal(crash, test::name_the_seed);
   NetworkCounters totals;
   int failures = 0;
   std::uint64_t done = 0;
@@ -170,9 +181,10 @@ int main(int argc, char** argv) {
   }
   fmt::print(
       "{} seeds, {} failed: {} data frames, {} resent, {} held, {} duplicate, {} corrupt; "
-      "{} links given up, {} taken back\n",
+      "{} links given up, {} taken back; {} parts multicast, {} repaired, {} relayed\n",
       done, failures, totals.data_frames, totals.retransmitted_frames, totals.held_frames,
       totals.duplicate_frames, totals.corrupt_frames, totals.link_failures,
-      totals.link_readmissions);
+      totals.link_readmissions, totals.multicast_frames, totals.repaired_parts,
+      totals.relayed_parts);
   return failures == 0 ? 0 : 1;
 }

@@ -8,15 +8,15 @@ namespace {
 
 constexpr RegionId region{0};
 constexpr HandlerId handler{0};
-/// What a complete operation's memory is overwritten with, so that a second performance shows.
-constexpr std::byte spent{0xEE};
-
-void require(bool holds, const char* otherwise) {
-  if (!holds) throw std::runtime_error(otherwise);
-}
 
 bool same(ConstBytes a, ConstBytes b) {
   return a.size() == b.size() && (a.empty() || std::memcmp(a.data(), b.data(), a.size()) == 0);
+}
+
+}  // namespace
+
+void require(bool holds, const char* otherwise) {
+  if (!holds) throw std::runtime_error(otherwise);
 }
 
 bool is_all(ConstBytes bytes, std::byte value) {
@@ -24,7 +24,6 @@ bool is_all(ConstBytes bytes, std::byte value) {
          (bytes[0] == value && same(bytes.subspan(1), bytes.first(bytes.size() - 1)));
 }
 
-/// No byte is zero.
 std::vector<std::byte> random_bytes(Random& random, std::size_t count) {
   std::vector<std::byte> bytes(count + 8);
   for (std::size_t i = 0; i < count; i += 8) {
@@ -33,8 +32,6 @@ std::vector<std::byte> random_bytes(Random& random, std::size_t count) {
   bytes.resize(count);
   return bytes;
 }
-
-}  // namespace
 
 Workload::Workload(Simulation& simulation, const Plan& plan, Random& random)
     : simulation_(simulation),

@@ -8,6 +8,14 @@
 
 namespace multiedge::test {
 
+/// What a complete operation's memory is overwritten with, so that a second performance shows.
+inline constexpr std::byte spent{0xEE};
+
+void require(bool holds, const char* otherwise);
+bool is_all(ConstBytes bytes, std::byte value);
+/// No byte is zero.
+std::vector<std::byte> random_bytes(Random& random, std::size_t count);
+
 /// Every operation has memory of its own at its target, so the model can see at any moment
 /// whether it has begun or been performed. Any breach throws `std::runtime_error`.
 class Workload {
@@ -21,10 +29,13 @@ class Workload {
     bool strict = false;
     std::size_t lock_tenures = 0;
     bool serves_in_place = false;
+    std::size_t writes_to_all = 0;
   };
 
   Workload(Simulation& simulation, const Plan& plan, Random& random);
   bool is_done() const { return unfinished_ == 0; }
+  /// An operation of that node's that this workload did not issue is to fail.
+  void expect_error(std::size_t node) { ++parties_[node].errors_due; }
   /// For when the network has gone quiet: nothing has been performed again.
   void check_the_end() const;
 

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <string_view>
+#include <vector>
 
 #include "core/units.hpp"
 
@@ -28,15 +29,27 @@ struct Machine {
   double system_call = 0;
   double timer_call = 0;
   double latency = 0;
+  /// Whether the costs of runs were measured. Without them, links send single frames.
+  bool has_runs = false;
+  double send_run = 0;
+  double send_run_frame = 0;
+  double send_run_byte = 0;
+  double receive_run_frame = 0;
+  double receive_run_byte = 0;
 
   /// The sender's time until a frame of a batch is on its way.
   Time to_send(std::size_t bytes, bool first_of_batch) const {
     return from_seconds((first_of_batch ? send_call : 0) + send_frame +
                         send_byte * static_cast<double>(bytes));
   }
-  Time to_receive(std::size_t frames, std::size_t bytes) const {
-    return from_seconds(receive_call + receive_frame * static_cast<double>(frames) +
-                        receive_byte * static_cast<double>(bytes));
+  Time to_send_run(std::size_t frames, std::size_t bytes) const {
+    return from_seconds(send_run + send_run_frame * static_cast<double>(frames) +
+                        send_run_byte * static_cast<double>(bytes));
+  }
+  /// The receiver's time for a frame of a batch.
+  double seconds_to_receive(std::size_t bytes, bool came_in_run) const {
+    return came_in_run ? receive_run_frame + receive_run_byte * static_cast<double>(bytes)
+                       : receive_frame + receive_byte * static_cast<double>(bytes);
   }
   /// From the event that a thread sleeps for until it runs. A spinning thread pays nothing.
   Time to_wake(bool cores_busy) const { return from_seconds(cores_busy ? wake_busy : wake_idle); }
@@ -58,10 +71,11 @@ struct MachineConstant {
   std::string_view name;
   double Machine::* field;
   std::string_view meaning;
+  bool is_of_runs = false;
 };
 
 /// The machine file and the statistics are made from this table.
-inline constexpr std::array<MachineConstant, 13> machine_constants{{
+inline constexpr std::array<MachineConstant, 18> machine_constants{{
     {"send_call", &Machine::send_call, "a call that sends a batch of frames"},
     {"send_frame", &Machine::send_frame, "each frame of the batch"},
     {"send_byte", &Machine::send_byte, "each byte of the batch"},
@@ -75,6 +89,19 @@ inline constexpr std::array<MachineConstant, 13> machine_constants{{
     {"system_call", &Machine::system_call, "muting or calling another thread"},
     {"timer_call", &Machine::timer_call, "setting an alarm"},
     {"latency", &Machine::latency, "a frame's way between two hosts, beyond all of the above"},
+    {"send_run", &Machine::send_run, "a call that sends a run of frames as one packet", true},
+    {"send_run_frame", &Machine::send_run_frame, "each frame of the run", true},
+    {"send_run_byte", &Machine::send_run_byte, "each byte of the run", true},
+    {"receive_run_frame", &Machine::receive_run_frame, "each frame that arrives in a run", true},
+    {"receive_run_byte", &Machine::receive_run_byte, "each byte that does", true},
 }};
+
+/// Those that the machine has.
+inline std::vector<MachineConstant> constants_of(const Machine& machine) {
+  std::vector<MachineConstant> constants(machine_constants.begin(), machine_constants.end());
+  std::erase_if(constants,
+                [&](const MachineConstant& one) { return one.is_of_runs && !machine.has_runs; });
+  return constants;
+}
 
 }  // namespace multiedge::virtual_time

@@ -1,6 +1,7 @@
 // The cluster that a run in virtual time stands for.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "multiedge/types.hpp"
@@ -51,7 +52,10 @@ struct Plan {
   bool host_has_room = false;
 
   /// The least time in which one node can affect another.
-  Time lookahead() const { return machine.to_send(0, true) + delay; }
+  Time lookahead() const {
+    const Time single = machine.to_send(0, true);
+    return (machine.has_runs ? std::min(single, machine.to_send_run(2, 0)) : single) + delay;
+  }
 };
 
 }  // namespace multiedge::virtual_time

@@ -5,6 +5,6 @@
 
 namespace multiedge::virtual_time {
 
-std::unique_ptr<Link> open_virtual_link(std::size_t number);
+std::unique_ptr<Link> open_virtual_link(std::size_t number, bool has_runs);
 
 }  // namespace multiedge::virtual_time

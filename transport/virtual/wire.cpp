@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "link/run_headers.hpp"
+
 namespace multiedge::virtual_time {
 
 /// Slots are numbered from one, so that a port of zeros is empty.
@@ -25,7 +27,8 @@ struct Wire::Passage {
   Time at;
   std::uint64_t number;
   Origin origin;
-  std::uint32_t bytes;
+  std::uint16_t bytes;  ///< after the Ethernet header
+  bool is_in_run;
   Slot next;
 };
 
@@ -33,6 +36,8 @@ namespace {
 
 /// Windows keep the data on its way to a node within its ring. The rest is for reports and probes.
 std::size_t slots_of(const Plan& plan) { return plan.ring_frames + 64 * plan.nodes + 1; }
+
+std::size_t header_bytes(bool is_in_run) { return is_in_run ? ip_and_udp_bytes : 0; }
 
 std::size_t whole_lines(std::size_t bytes) { return (bytes + 63) / 64 * 64; }
 
@@ -91,18 +96,20 @@ bool Wire::is_lost(Time at) {
          fraction_from(stream * 0xD1342543DE82EF95 + port_.counters.tx_frames) < plan_.loss;
 }
 
-void Wire::send(const Link::Frame& frame, Origin origin) {
-  const std::size_t bytes = frame.bytes();
+void Wire::send(const Link::Frame& frame, bool is_in_run, Origin origin) {
+  const std::size_t bytes = header_bytes(is_in_run) + frame.bytes();
   ++port_.counters.tx_frames;
   port_.counters.tx_bytes += ethernet_header_bytes + bytes;
   // A thread whose clock is a little behind another's must not let its frames overtake.
   const Time offered = port_.last_offer = std::max(port_.last_offer, origin.at);
   const Time left = pass(port_.uplink_free_at, offered, bytes);
   if (is_lost(left)) return;
-  Wire(board_, index(frame.to), link_).accept(frame, bytes, left + plan_.delay, origin);
+  for_each_receiver(plan_, node_, frame.to, [&](std::size_t node) {
+    Wire(board_, node, link_).accept(frame, is_in_run, left + plan_.delay, origin);
+  });
 }
 
-void Wire::accept(const Link::Frame& frame, std::size_t bytes, Time at, Origin origin) {
+void Wire::accept(const Link::Frame& frame, bool is_in_run, Time at, Origin origin) {
   Slot slot = port_.first_free;
   if (slot != 0) {
     port_.first_free = passages_[slot].next;
@@ -113,7 +120,8 @@ void Wire::accept(const Link::Frame& frame, std::size_t bytes, Time at, Origin o
     return;
   }
   flatten(frames_ + slot * whole_lines(plan_.frame_bytes), {}, frame);
-  passages_[slot] = {at, port_.accepted++, origin, static_cast<std::uint32_t>(bytes), 0};
+  const auto bytes = static_cast<std::uint16_t>(header_bytes(is_in_run) + frame.bytes());
+  passages_[slot] = {at, port_.accepted++, origin, bytes, is_in_run, 0};
   coming_[port_.coming_count++] = slot;
   std::push_heap(coming_, coming_ + port_.coming_count, comes_later(passages_));
   announce();
@@ -163,7 +171,11 @@ std::optional<Wire::Arrived> Wire::take(Time now) {
     port_.first_crossed = passages_[slot].next;
     ++port_.counters.rx_frames;
     port_.counters.rx_bytes += ethernet_header_bytes + passages_[slot].bytes;
-    arrived = {slot, {frames_ + slot * whole_lines(plan_.frame_bytes), passages_[slot].bytes}};
+    const bool is_in_run = passages_[slot].is_in_run;
+    arrived = {slot,
+               {frames_ + slot * whole_lines(plan_.frame_bytes),
+                passages_[slot].bytes - header_bytes(is_in_run)},
+               is_in_run};
   }
   announce();
   return arrived;

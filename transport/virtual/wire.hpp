@@ -9,6 +9,14 @@
 
 namespace multiedge::virtual_time {
 
+/// Calls `visit` with the number of each node that a frame is for.
+void for_each_receiver(const Plan& plan, std::size_t from, NodeId to, const auto& visit) {
+  if (to != all_nodes) return visit(index(to));
+  for (std::size_t node = 0; node < plan.nodes; ++node) {
+    if (node != from) visit(node);
+  }
+}
+
 /// One node's end of one link, and the switch port that leads to it. All calls but the constructor
 /// need the board's lock.
 class Wire {
@@ -27,6 +35,7 @@ class Wire {
   struct Arrived {
     Slot slot;
     ConstBytes frame;
+    bool came_in_run;
   };
 
   static std::size_t port_bytes(const Plan& plan);
@@ -34,8 +43,8 @@ class Wire {
 
   /// Whether the node's transmit queue can take a frame at `now`.
   bool has_room(Time now) const;
-  /// Puts a frame on the link, at the time in `origin`.
-  void send(const Link::Frame& frame, Origin origin);
+  /// Puts a frame on the link, at the time in `origin`. One of a run has further headers.
+  void send(const Link::Frame& frame, bool is_in_run, Origin origin);
   /// The next frame that has arrived by `now`. Its bytes last until it is released.
   std::optional<Arrived> take(Time now);
   void release(Slot slot);
@@ -48,7 +57,7 @@ class Wire {
   /// When a frame that is offered at `now` has passed a link that was busy until `free_at`.
   Time pass(Time& free_at, Time now, std::size_t bytes) const;
   bool is_lost(Time at);
-  void accept(const Link::Frame& frame, std::size_t bytes, Time at, Origin origin);
+  void accept(const Link::Frame& frame, bool is_in_run, Time at, Origin origin);
   void cross_switch(Time now);
   /// Tells the link's source when the next frame arrives.
   void announce();

@@ -78,7 +78,14 @@ bool has_right_size(const Record& record) {
     case Verb::failure:
     case Verb::lock_forward:
     case Verb::lock_first_grant:
+    case Verb::parts_query:
       return record.bytes == 0;
+    case Verb::part:
+      return record.bytes >= sizeof(PartHead);
+    case Verb::parts_report:
+      return record.bytes == sizeof(PartsReport);
+    case Verb::parts_notify:
+      return record.bytes == sizeof(PartsNotify);
     default:
       return true;
   }
@@ -87,8 +94,10 @@ bool has_right_size(const Record& record) {
 bool is_well_formed(Kind kind, ConstBytes body) {
   while (body.size() >= sizeof(Record)) {
     const auto record = load<Record>(body.data());
-    const Kind home = record.verb < Verb::result ? Kind::request : Kind::reply;
-    if (record.verb > Verb::lock_first_grant || home != kind || !has_right_size(record) ||
+    const bool is_reply = record.verb >= Verb::result && record.verb <= Verb::lock_first_grant;
+    const bool belongs =
+        kind == Kind::multicast ? record.verb == Verb::part : is_reply == (kind == Kind::reply);
+    if (record.verb > Verb::parts_notify || !belongs || !has_right_size(record) ||
         record.bytes > body.size() - sizeof record) {
       return false;
     }
@@ -152,7 +161,7 @@ std::optional<Frame> decode(ConstBytes bytes, Checksum checksum) {
     return std::nullopt;
   }
   const Frame frame{*header, bytes.subspan(sizeof(Header))};
-  if (header->kind > Kind::report) return std::nullopt;
+  if (header->kind > Kind::multicast) return std::nullopt;
   if (header->kind != Kind::report && !is_well_formed(header->kind, frame.body)) {
     return std::nullopt;
   }

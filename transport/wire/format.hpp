@@ -50,7 +50,8 @@ inline std::byte* put(std::byte* to, ConstBytes from) {
 }
 
 /// Requests and replies are two lanes, each with its own sequence numbers and window.
-enum class Kind : std::uint8_t { request, reply, report };
+/// A multicast frame belongs to no connection, and holds one part of a write to all.
+enum class Kind : std::uint8_t { request, reply, report, multicast };
 inline constexpr std::size_t lanes = 2;
 constexpr std::size_t lane_of(Kind kind) { return static_cast<std::size_t>(kind); }
 
@@ -100,6 +101,11 @@ enum class Verb : std::uint8_t {
   failure,
   lock_forward,
   lock_first_grant,
+  // In request frames, for writes to all. A part may also be in a multicast frame.
+  part,
+  parts_query,
+  parts_report,
+  parts_notify,
 };
 
 /// A request or reply frame is a run of records: this, and then `bytes` of payload.
@@ -124,6 +130,43 @@ struct Read {
 struct Atomic {
   std::uint64_t value;
   std::uint64_t expected;
+};
+
+/// A node numbers the parts of all its writes to all, and may send this many beyond the first that
+/// another node lacks.
+inline constexpr std::size_t max_window_parts = 256;
+/// Goes before a part's bytes.
+struct PartHead {
+  enum Mark : std::uint8_t {
+    asks = 1,      ///< report once this part and all before it have arrived
+    notifies = 2,  ///< it ends a write with a notification
+    relayed = 4,   ///< pass it on down the tree
+    ends_write = 8,
+  };
+  std::uint64_t write_bytes;  ///< of the whole write
+  std::uint32_t number;
+  std::uint8_t origin;
+  std::uint8_t marks;
+  std::uint16_t zero = 0;
+};
+/// What a node knows of the parts from the node that it tells.
+struct PartsReport {
+  enum class Finding : std::uint8_t {
+    none,       ///< nobody has asked
+    undecided,  ///< the missing parts may yet be waiting in a ring
+    lost,       ///< those before `end` that have not arrived will not
+  };
+  std::uint32_t base;  ///< the first part that has not arrived
+  std::uint32_t end;
+  Finding finding;
+  std::uint8_t status;  ///< of the write that has the part before `base`
+  std::uint8_t has_heard_multicast;
+  std::array<std::uint8_t, 5> zero{};
+  std::array<std::uint64_t, max_window_parts / 64> arrived{};  ///< bit i: part `base + i`
+};
+struct PartsNotify {
+  std::uint64_t bytes;
+  std::uint64_t origin;
 };
 
 /// A masked write is a run of mask words, each followed by its block unless it is zero.

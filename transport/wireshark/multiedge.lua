@@ -9,11 +9,11 @@ local HEADER_BYTES, RECORD_BYTES, REPORT_HEAD_BYTES = 36, 16, 16
 local REPORT = 2
 local ANSWER_ON_THIS_LINK = 4
 
-local kinds = { [0] = "request", "reply", "report" }
+local kinds = { [0] = "request", "reply", "report", "multicast" }
 local verbs = {
   [0] = "write", "write_scatter", "write_masked", "notify", "read", "fetch_add", "swap",
   "compare_swap", "message", "lock_request", "lock_pass", "sample", "result", "failure",
-  "lock_forward", "lock_first_grant",
+  "lock_forward", "lock_first_grant", "part", "parts_query", "parts_report", "parts_notify",
 }
 
 local fields = {}
@@ -39,6 +39,7 @@ local header = {
   { define("bool", "ack_on_arrival", "Acknowledge on arrival", 8, nil, 1), 35, 1 },
   { define("bool", "ack_when_performed", "Acknowledge when performed", 8, nil, 2), 35, 1 },
   { define("bool", "answer_on_this_link", "Answer on this link", 8, nil, ANSWER_ON_THIS_LINK), 35, 1 },
+  { define("bool", "inner_fence", "A fence between its records", 8, nil, 8), 35, 1 },
 }
 local record = {
   { define("uint8", "verb", "Verb", base.DEC, verbs), 0, 1 },
@@ -142,3 +143,5 @@ end
 
 multiedge.dissector = dissect
 DissectorTable.get("ethertype"):add(0x88B5, multiedge)
+-- The frames of a run, once it has been cut.
+DissectorTable.get("udp.port"):add("19780-19781", multiedge)

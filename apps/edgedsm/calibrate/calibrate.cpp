@@ -28,7 +28,7 @@ std::vector<multiedge::Setting> calibrated_settings(multiedge::Config& config) {
   std::vector<multiedge::Setting> settings = config.settings();
   std::erase_if(settings, [](const multiedge::Setting& setting) {
     const std::string& name = setting.name();
-    return name != "link-type" && name != "nics" && name != "raw-helper";
+    return name != "link-type" && name != "nics" && name != "raw-helper" && name != "runs";
   });
   return settings;
 }
@@ -40,7 +40,8 @@ void export_calibrated_settings(multiedge::Config& config) {
   }
 }
 
-Outcome calibrate_lab(const std::set<std::string>& given, multiedge::Config& config) {
+Outcome calibrate_lab(LabPlan& plan, const std::set<std::string>& given,
+                      multiedge::Config& config) {
   if (!config.nics.empty()) {
     throw std::invalid_argument("--nics: the lab makes its own interfaces; real ones need --hosts");
   }
@@ -48,7 +49,6 @@ Outcome calibrate_lab(const std::set<std::string>& given, multiedge::Config& con
     throw std::runtime_error(
         "measuring the lab takes two cores, and this process may use only one");
   }
-  LabPlan plan{.links = "max"};
   const Watch watch = fork_launcher();
   const std::unique_ptr<Cluster> lab = build_lab(plan, 2, given, config);
   export_calibrated_settings(config);
@@ -82,10 +82,14 @@ Outcome calibrate_hosts(HostPlan& plan, multiedge::Config& config) {
 int calibrate(std::span<const std::string> arguments) {
   std::string output;
   HostPlan hosts;
+  LabPlan lab{.links = "max"};
+  std::vector<multiedge::Setting> lab_settings = lab.settings();
+  std::erase_if(lab_settings, [](const auto& setting) { return setting.name() != "offload"; });
   multiedge::Config config;
   const std::vector<SettingGroup> groups{
       {"Output",
        {multiedge::Setting::text("output", output, "the machine file; without one, stdout")}},
+      {"Lab", lab_settings},
       {"Real cluster", hosts.settings()},
       {"Transport", calibrated_settings(config)}};
   const auto line = parse_flags(
@@ -101,12 +105,15 @@ int calibrate(std::span<const std::string> arguments) {
         fmt::format("'{0}' is no option; the machine file is given as -o {0}", line->operands[0]));
   }
   if (hosts.file.empty()) hosts.refuse_without_file(line->given);
+  if (!hosts.file.empty() && !lab.offload) {
+    throw std::invalid_argument("--offload is the lab's; on real hosts `ethtool -K` sets it");
+  }
   refuse_output_clashes(groups, own_path(), std::array{own_path()});
   std::optional<OutputFile> file;
   if (!output.empty()) file.emplace("-o", output);
 
   const Outcome outcome =
-      hosts.file.empty() ? calibrate_lab(line->given, config) : calibrate_hosts(hosts, config);
+      hosts.file.empty() ? calibrate_lab(lab, line->given, config) : calibrate_hosts(hosts, config);
   if (outcome.status != 0) throw Error(outcome.status, outcome.failure);
   const std::string& text = outcome.reports[0];
   parse_machine(text, "the measured costs");

@@ -20,6 +20,8 @@ using virtual_time::Machine;
 
 constexpr std::size_t small_bytes = 64;
 constexpr std::size_t long_batch = 16;
+/// Seven jumbo frames fill a run.
+constexpr std::size_t full_run = 7;
 constexpr std::size_t most_rounds = 500;
 constexpr std::size_t least_rounds = 15;
 constexpr Time time_for_rounds = 400ms;
@@ -49,6 +51,12 @@ struct Head {
   Time receiving;
 };
 
+struct Batch {
+  std::size_t frames;
+  std::size_t frame_bytes;
+  bool is_run = false;
+};
+
 struct Medians {
   double send;
   double receive;
@@ -63,7 +71,7 @@ class Prober {
     bed_.add(sources_.descriptor(), 0);
   }
 
-  Medians ask(std::size_t frames, std::size_t bytes) {
+  Medians ask(Batch batch) {
     std::vector<Time> sends;
     std::vector<Time> receives;
     std::vector<Time> trips;
@@ -73,7 +81,7 @@ class Prober {
       }
       const Time start = monotonic_now();
       last = trips.size() == most_rounds || (trips.size() >= least_rounds && start > end);
-      send(frames, bytes, {last ? Head::last_question : Head::question});
+      send(batch, {last ? Head::last_question : Head::question});
       sends.push_back(monotonic_now() - start);
       receives.push_back(await(false).receiving);
       trips.push_back(monotonic_now() - start);
@@ -84,7 +92,7 @@ class Prober {
   void answer(bool sleeps) {
     for (bool last = false; !last;) {
       last = await(sleeps).kind == Head::last_question;
-      send(1, small_bytes, {Head::answer, receiving_});
+      send({1, small_bytes}, {Head::answer, receiving_});
     }
   }
 
@@ -146,7 +154,8 @@ class Prober {
   }
 
  private:
-  void send(std::size_t count, std::size_t bytes, Head last) {
+  void send(Batch batch, Head last) {
+    const auto [count, bytes, is_run] = batch;
     const Head filler{Head::filler};
     std::array<Link::Frame, long_batch> frames;
     for (std::size_t at = 0; at < count; ++at) {
@@ -155,7 +164,8 @@ class Prober {
                      std::span(body_).first(bytes - sizeof(Head))}};
     }
     for (std::size_t sent = 0; sent < count;) {
-      const Link::Sent result = link_.send(std::span(frames).subspan(sent, count - sent));
+      const auto rest = std::span(frames).subspan(sent, count - sent);
+      const Link::Sent result = is_run ? link_.send_run(rest) : link_.send(rest);
       if (result.obstacle != Link::Obstacle::none)
         throw std::runtime_error("the link takes no frames");
       sent += result.frames;
@@ -207,6 +217,16 @@ std::tuple<double, double, double> split_cost(double one_small, double many_smal
   return {one_small - frame, frame, std::max(byte, 0.0)};
 }
 
+/// The same for runs, from two small frames, `long_batch` small ones and `full_run` large ones.
+std::tuple<double, double, double> split_run_cost(double two_small, double many_small,
+                                                  double few_large, std::size_t large_bytes) {
+  const double frame = std::clamp((many_small - two_small) / (long_batch - 2), 0.0, two_small / 2);
+  const double call = two_small - 2 * frame;
+  const double byte = (few_large - call - full_run * frame) /
+                      static_cast<double>(full_run * (large_bytes - small_bytes));
+  return {call, frame, std::max(byte, 0.0)};
+}
+
 /// Whether the process had its core nearly to itself during `work`, which must never idle.
 bool has_core_during(const auto& work) {
   const Time cpu = process_cpu_time();
@@ -232,11 +252,11 @@ Measurement measure_machine(Job& job, Config config) {
   bool disturbed = false;
   double own_gap = 0;
   enum class Peer : std::uint8_t { spins, sleeps, computes };
-  const auto play = [&](std::size_t frames, std::size_t bytes, Peer peer) {
+  const auto play = [&](Batch batch, Peer peer) {
     Medians medians{};
     const bool had_core = has_core_during([&] {
       if (asks) {
-        medians = prober.ask(frames, bytes);
+        medians = prober.ask(batch);
       } else if (peer == Peer::computes) {
         own_gap = prober.answer_beside_busy_thread();
       } else {
@@ -246,11 +266,11 @@ Measurement measure_machine(Job& job, Config config) {
     disturbed |= !had_core && (asks || peer != Peer::sleeps);
     return medians;
   };
-  const Medians small = play(1, small_bytes, Peer::spins);
-  const Medians many = play(long_batch, small_bytes, Peer::spins);
-  const Medians large = play(1, large_bytes, Peer::spins);
-  const Medians asleep = play(1, small_bytes, Peer::sleeps);
-  const Medians busy = play(1, small_bytes, Peer::computes);
+  const Medians small = play({1, small_bytes}, Peer::spins);
+  const Medians many = play({long_batch, small_bytes}, Peer::spins);
+  const Medians large = play({1, large_bytes}, Peer::spins);
+  const Medians asleep = play({1, small_bytes}, Peer::sleeps);
+  const Medians busy = play({1, small_bytes}, Peer::computes);
   const double gap = std::stod(job.exchange(std::to_string(own_gap * 1e9))[1]) / 1e9;
 
   Machine machine;
@@ -258,6 +278,17 @@ Measurement measure_machine(Job& job, Config config) {
       split_cost(small.send, many.send, large.send, large_bytes);
   std::tie(machine.receive_call, machine.receive_frame, machine.receive_byte) =
       split_cost(small.receive, many.receive, large.receive, large_bytes);
+  const std::vector<std::string> runs = job.exchange(name_of(links[0]->facts().runs));
+  machine.has_runs = std::ranges::count(runs, name_of(Runs::off)) == 0;
+  if (machine.has_runs) {
+    const Medians two = play({2, small_bytes, true}, Peer::spins);
+    const Medians more = play({long_batch, small_bytes, true}, Peer::spins);
+    const Medians full = play({full_run, large_bytes, true}, Peer::spins);
+    std::tie(machine.send_run, machine.send_run_frame, machine.send_run_byte) =
+        split_run_cost(two.send, more.send, full.send, large_bytes);
+    std::tie(std::ignore, machine.receive_run_frame, machine.receive_run_byte) =
+        split_run_cost(two.receive, more.receive, full.receive, large_bytes);
+  }
   const auto excess = [](double whole, double known) { return std::max(whole - known, 0.0); };
   machine.latency = excess(small.round_trip / 2, small.send + small.receive);
   machine.send_wake = excess(asleep.send, small.send);

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <memory>
 
+#include "multiedge/types.hpp"
 #include "profile/post_reader.hpp"
 
 namespace edgedsm::command {
@@ -19,8 +20,12 @@ constexpr std::uint16_t multiedge_ether_type = 0x88B5;
 constexpr std::int64_t giga = 1'000'000'000;
 
 /// Made up, so that every link type and every cluster looks alike: 02:00:00:00:LINK:NODE.
-ether_header ethernet_header(std::uint8_t from, std::uint8_t to, std::uint8_t link) {
-  return {{2, 0, 0, 0, link, to}, {2, 0, 0, 0, link, from}, htons(multiedge_ether_type)};
+ether_header ethernet_header(std::uint8_t from, std::uint16_t to, std::uint8_t link) {
+  // Multicast goes to 03:00:00:00:LINK:FF.
+  const std::uint8_t first = multiedge::NodeId{to} == multiedge::all_nodes ? 3 : 2;
+  return {{first, 0, 0, 0, link, static_cast<std::uint8_t>(to)},
+          {2, 0, 0, 0, link, from},
+          htons(multiedge_ether_type)};
 }
 
 }  // namespace

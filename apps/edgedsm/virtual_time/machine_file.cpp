@@ -18,7 +18,8 @@ namespace {
 using multiedge::virtual_time::machine_constants;
 using multiedge::virtual_time::MachineConstant;
 
-constexpr std::int64_t machine_format = 1;
+/// Format 2 added the costs of runs, which a file has all or none of.
+constexpr std::int64_t machine_format = 2;
 constexpr std::size_t longest_machine_file = 65536;
 
 class MachineReader {
@@ -52,14 +53,14 @@ class MachineReader {
   void check_format(const toml::table& file) const {
     const toml::node* format = file.get("format");
     if (format == nullptr) {
-      refuse({}, "there is no `format = 1`; `edgedsm calibrate -o FILE` writes a machine file");
+      refuse({}, "there is no `format = 2`; `edgedsm calibrate -o FILE` writes a machine file");
     }
     const std::int64_t number = format->value_exact<std::int64_t>().value_or(0);
     if (number < 1) refuse(format->source(), "the format must be a whole number, from 1");
     if (number > machine_format) {
       refuse(format->source(),
-             fmt::format("format {} is of a later version; this edgedsm reads format {}", number,
-                         machine_format));
+             fmt::format("format {} is of a later version; this edgedsm reads up to format {}",
+                         number, machine_format));
     }
   }
 
@@ -79,8 +80,9 @@ class MachineReader {
       if (seconds < 0) complain("is negative, which no cost can be");
       if (seconds > 1) complain("is over the limit of 1; costs are in seconds, as in 2.5e-6");
       machine.*constant->field = seconds;
+      machine.has_runs = machine.has_runs || constant->is_of_runs;
     }
-    for (const MachineConstant& constant : machine_constants) {
+    for (const MachineConstant& constant : constants_of(machine)) {
       if (costs.contains(constant.name)) continue;
       refuse(costs.source(), fmt::format("[seconds] lacks {}", constant.name));
     }
@@ -99,8 +101,8 @@ std::string machine_text(const Machine& machine, std::string_view source) {
       "# Costs for `edgedsm run --virtual-time --machine FILE`.\nformat = {}\nsource = {}\n\n"
       "[seconds]\n",
       machine_format, origin.str());
-  for (const MachineConstant& constant : machine_constants) {
-    text += fmt::format("{:<13} = {:.3e}  # {}\n", constant.name, machine.*constant.field,
+  for (const MachineConstant& constant : constants_of(machine)) {
+    text += fmt::format("{:<17} = {:.3e}  # {}\n", constant.name, machine.*constant.field,
                         constant.meaning);
   }
   return text;

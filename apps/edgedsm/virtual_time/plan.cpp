@@ -43,6 +43,8 @@ void VirtualPlan::resolve(const std::set<std::string>& given, const multiedge::C
   refuse(given.contains("lab"), "--lab", "its network is a model, and needs no namespaces");
   refuse(given.contains("link-type"), "--link-type",
          "give it to `edgedsm calibrate`, and that file to --machine");
+  refuse(given.contains("offload"), "--offload",
+         "give it to `edgedsm calibrate`, and that file to --machine");
   refuse(transport.copy_mode == "map", "--copy-mode map", "a modelled link has no pages to move");
   if (cores == 0 && given.contains("cores"))
     throw std::invalid_argument("--cores 0: a node needs a core");

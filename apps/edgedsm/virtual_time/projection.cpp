@@ -89,7 +89,7 @@ Projection describe_projection(const multiedge::virtual_time::Board& board,
   json["virtual_time"] = {{"cores", plan.cores},
                           {"cpu_speed", plan.cpu_speed},
                           {"delay_seconds", in_seconds(plan.delay - latency)}};
-  for (const auto& constant : multiedge::virtual_time::machine_constants) {
+  for (const auto& constant : constants_of(plan.machine)) {
     json["virtual_time"]["machine"][std::string(constant.name)] = plan.machine.*constant.field;
   }
   json["critical_path"] = nullptr;

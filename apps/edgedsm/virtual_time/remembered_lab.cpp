@@ -67,10 +67,11 @@ Machine remembered_lab() {
   // Two measurements at once would spoil each other.
   const Descriptor turn(::open(folder.c_str(), O_RDONLY | O_CLOEXEC));
   if (turn) ::flock(turn.get(), LOCK_EX);
-  // Hosts may share a home folder, and another kernel has other costs.
+  // Hosts may share a home folder, and another kernel has other costs. The 2 is the file's format.
   utsname system{};
   ::uname(&system);
-  const std::string path = folder / fmt::format("lab-{}-{}.toml", system.nodename, system.release);
+  const std::string path =
+      folder / fmt::format("lab-2-{}-{}.toml", system.nodename, system.release);
   if (turn && ::access(path.c_str(), F_OK) == 0) return read_machine(path);
 
   fmt::print(stderr, "edgedsm: measuring the lab's costs, since no --machine is given\n");

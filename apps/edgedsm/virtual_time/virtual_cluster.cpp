@@ -8,6 +8,7 @@
 
 #include "driver/threads/placement.hpp"
 #include "launch/program.hpp"
+#include "link/run_headers.hpp"
 #include "system.hpp"
 #include "virtual/stopwatch.hpp"
 #include "virtual/wire.hpp"
@@ -29,11 +30,11 @@ std::string clocks_library() {
 }
 
 /// As a packet link sizes its ring.
-std::size_t ring_frames_of(std::size_t frame_bytes, std::size_t nodes, std::size_t ring_bytes) {
+std::size_t ring_frames_of(std::size_t frame_bytes, std::size_t nodes, std::size_t ring_bytes,
+                           multiedge::Runs runs) {
   constexpr std::size_t slot_overhead_bytes = 384;
-  const std::size_t useful =
-      2 * ((nodes - 1) * multiedge::widest_link_window(frame_bytes, multiedge::Runs::off) +
-           multiedge::Link::batch_frames);
+  const std::size_t useful = 2 * ((nodes - 1) * multiedge::widest_link_window(frame_bytes, runs) +
+                                  multiedge::Link::batch_frames);
   return std::clamp<std::size_t>(ring_bytes / (frame_bytes + slot_overhead_bytes), 1, useful);
 }
 
@@ -48,8 +49,23 @@ void add_cuts(model::Plan& plan, const std::vector<Cut>& cuts) {
   }
 }
 
+/// The machine file knows what a probe would find.
+multiedge::Runs settle_runs(const Machine& machine, const LabPlan& network,
+                            multiedge::Config& transport) {
+  const bool can =
+      machine.has_runs && std::cmp_greater_equal(network.mtu, multiedge::least_mtu_for_runs);
+  if (!can && transport.runs != "auto" && transport.runs != "off") {
+    throw std::invalid_argument(fmt::format(
+        "--runs {} needs an MTU of {}, and a machine file with the costs of runs, which "
+        "`edgedsm calibrate` measures on a link that has them",
+        transport.runs, multiedge::least_mtu_for_runs));
+  }
+  transport.runs = can && transport.runs != "off" ? "cut" : "off";
+  return multiedge::runs_named(transport.runs);
+}
+
 model::Plan model_of(const VirtualPlan& settings, const LabPlan& network, std::size_t nodes,
-                     const multiedge::Config& transport) {
+                     multiedge::Config& transport) {
   const std::vector<std::uint64_t> rates = network.rates();
   model::Plan plan;
   add_cuts(plan, network.cuts());
@@ -61,7 +77,8 @@ model::Plan model_of(const VirtualPlan& settings, const LabPlan& network, std::s
   plan.links = rates.size();
   std::ranges::copy(rates, plan.bits_per_second.begin());
   plan.frame_bytes = network.mtu;
-  plan.ring_frames = ring_frames_of(network.mtu, nodes, transport.rx_ring_bytes);
+  plan.ring_frames = ring_frames_of(network.mtu, nodes, transport.rx_ring_bytes,
+                                    settle_runs(plan.machine, network, transport));
   plan.direct = network.direct;
   plan.delay = network.one_way_delay() + model::from_seconds(plan.machine.latency);
   plan.burst = std::chrono::microseconds(settings.link_burst_us);

@@ -23,6 +23,7 @@ struct Config {
   bool udp_offload = true;
   /// Zero: as many as the NIC and the receive threads can use.
   std::int64_t flows = 0;
+  bool multicast = true;
   /// Empty: the one that is installed with the library.
   std::string raw_helper;
   std::string ordering = "relaxed";

@@ -81,6 +81,10 @@ class Endpoint {
 
   /// Without `Flags::copy`, `source` must stay as it is until the write is complete.
   Handle write(NodeId peer, RemoteAddress target, ConstBytes source, Flags flags = Flags::none);
+  /// Writes to every other node, and sends the bytes once: by multicast, or else down a tree. It is
+  /// complete once all have them, and `source` must stay as it is until then. No fence orders it,
+  /// and the only flag is `Flags::notify`, whose callbacks count as those of each node itself.
+  Handle write_to_all(RemoteAddress target, ConstBytes source, Flags flags = Flags::none);
   /// Writes the given pieces of `source`, which are copied at once.
   Handle write_scatter(NodeId peer, RemoteAddress target, ConstBytes source,
                        std::span<const Piece> pieces, Flags flags = Flags::none);

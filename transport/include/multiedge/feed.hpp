@@ -26,7 +26,7 @@ inline constexpr std::size_t max_post_bytes = (std::size_t{32} << 10) - 1;
 struct CapturedFrame {
   /// Since 1970.
   std::int64_t time_ns;
-  std::uint16_t to;
+  std::uint16_t to;  ///< a node, or `all_nodes`
   std::uint16_t link;
   std::uint32_t zero = 0;
 };

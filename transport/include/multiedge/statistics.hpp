@@ -43,6 +43,11 @@ struct NetworkCounters {
   std::uint64_t service_cpu_ns = 0;  ///< all CPU time of the service threads
   std::uint64_t caller_cpu_ns = 0;   ///< other threads', in passes that moved frames; sampled
 
+  std::uint64_t to_all_bytes = 0;  ///< callers' bytes in writes to all, once; not `payload_bytes`
+  std::uint64_t multicast_frames = 0;  ///< the data frames that took their parts to every node
+  std::uint64_t repaired_parts = 0;    ///< parts sent again, to a node that had missed them
+  std::uint64_t relayed_parts = 0;     ///< other nodes' parts passed on down the tree
+
   /// `payload_bytes`, by tag.
   std::array<std::uint64_t, tags> tagged_bytes{};
 

@@ -22,6 +22,8 @@ inline constexpr std::size_t max_message_bytes = 80 * 1024;
 enum class NodeId : std::uint16_t {};
 constexpr std::size_t index(NodeId node) { return static_cast<std::size_t>(node); }
 constexpr NodeId node_id(std::size_t number) { return static_cast<NodeId>(number); }
+/// Stands for every other node, in the handle of a write to all.
+inline constexpr NodeId all_nodes{0xFFFF};
 
 /// Chosen by the caller, below `max_regions`, so that peers agree without an exchange.
 enum class RegionId : std::uint8_t { by_address = 255 };
