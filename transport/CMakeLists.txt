@@ -26,8 +26,9 @@ edgedsm_layer(multiedge_node node SEES multiedge_core SOURCES
   schedulers/weighted_dynamic.cpp schedulers/weighted_round_robin.cpp)
 edgedsm_layer(multiedge_link link SEES multiedge_node SOURCES
   intake.cpp link.cpp port.cpp pump.cpp
-  batches.cpp interface.cpp open.cpp packet.cpp packet_socket.cpp pcap.cpp raw_socket.cpp
-  run_headers.cpp sealed.cpp secrets.cpp shared_nic.cpp spawn.cpp udp.cpp)
+  batches.cpp cipher_ipsec_mb.cpp cipher_openssl.cpp interface.cpp open.cpp packet.cpp
+  packet_socket.cpp pcap.cpp raw_socket.cpp run_headers.cpp
+  sealed.cpp secrets.cpp shared_nic.cpp spawn.cpp udp.cpp)
 edgedsm_layer(multiedge_virtual virtual SEES multiedge_link SOURCES
   board.cpp critical_path.cpp overseer.cpp scheduler.cpp sources.cpp thread_away.cpp
   thread_clock.cpp thread_ticks.cpp virtual_link.cpp virtual_time.cpp wire.cpp)
@@ -43,11 +44,10 @@ target_link_libraries(multiedge_wire PRIVATE PkgConfig::ISAL)
 target_link_libraries(multiedge_settings PRIVATE fmt::fmt)
 target_link_libraries(multiedge_link PRIVATE fmt::fmt PkgConfig::LIBPCAP OpenSSL::Crypto)
 if(MULTIEDGE_IPSEC_MB)
-  target_sources(multiedge_link PRIVATE link/cipher_ipsec_mb.cpp)
+  target_compile_definitions(multiedge_link PRIVATE MULTIEDGE_HAS_IPSEC_MB)
   target_link_libraries(multiedge_link PRIVATE ${MULTIEDGE_IPSEC_MB})
 else()
   message(STATUS "There is no intel-ipsec-mb, so --secure will use OpenSSL's slower AES-GCM")
-  target_sources(multiedge_link PRIVATE link/cipher_openssl.cpp)
 endif()
 target_link_libraries(multiedge_driver PRIVATE
   fmt::fmt Threads::Threads PkgConfig::HWLOC OpenSSL::Crypto ${CMAKE_DL_LIBS})

@@ -81,10 +81,8 @@ class Connection {
   }
   /// A read whose reply has arrived. If it names a frame, the caller calls `on_performed` for it.
   std::optional<Loan> take_returned_loan() { return loans_.take(replies().first_unperformed()); }
-  /// Whether `take_returned_loan` or `take_unblocked` has something.
-  bool has_unblocked() {
-    return receiver_.requests().has_unblocked() || loans_.has_one(replies().first_unperformed());
-  }
+  bool has_returned_loan() { return loans_.has_one(replies().first_unperformed()); }
+  bool has_unblocked() { return receiver_.requests().has_unblocked(); }
   HeldFrame* take_unblocked() { return receiver_.requests().take_unblocked(); }
 
   // Frames going out: transmit.cpp.

@@ -64,7 +64,7 @@ class SealedInlet final : public Inlet {
     descriptors_.assign(inner.descriptors().begin(), inner.descriptors().end());
   }
 
-  void add_source(const Key& key) { openers_.emplace_back(key); }
+  void add_source(const Key& key) { openers_.push_back(make_cipher(key)); }
 
   Received receive() override {
     if (!batch_.frames.empty()) return batch_;
@@ -96,7 +96,7 @@ class SealedInlet final : public Inlet {
       return {};
     }
     const Bytes text(const_cast<std::byte*>(frame.data()) + sizeof head, head.length);
-    return openers_[head.source].decrypt(frame.first(sizeof head), text) ? text : Bytes();
+    return openers_[head.source]->decrypt(frame.first(sizeof head), text) ? text : Bytes();
   }
 
   void drop_replays(std::span<ConstBytes> texts) {
@@ -116,7 +116,7 @@ class SealedInlet final : public Inlet {
   Inlet& inner_;
   const std::uint16_t self_;
   Replays& replays_;
-  std::vector<Cipher> openers_;
+  std::vector<std::unique_ptr<Cipher>> openers_;
   std::vector<ConstBytes> opened_;
   Received batch_{};  ///< what is left of the last one
 };
@@ -128,7 +128,7 @@ class SealedLink final : public Link {
         key_(key),
         self_(static_cast<std::uint16_t>(index(self))),
         rail_(rail),
-        sealer_(derive(key, Purpose::cipher, self_, rail)),
+        sealer_(make_cipher(derive(key, Purpose::cipher, self_, rail))),
         room_(batch_frames * wire::max_frame_bytes) {
     stand_for(*inner_);
     facts_.frame_bytes -= std::min(facts_.frame_bytes, seal_bytes);
@@ -184,7 +184,7 @@ class SealedLink final : public Link {
                       .destination = static_cast<std::uint16_t>(index(frame.to)),
                       .count = counts_[destination(frame.to)]++};
       const ConstBytes clear = wire::bytes_of(head);
-      if (!sealer_.encrypt(clear, frame.parts, wire::put(start, clear))) break;
+      if (!sealer_->encrypt(clear, frame.parts, wire::put(start, clear))) break;
       sealed_[count++] = {frame.to, {ConstBytes(start, head.length + seal_bytes)}};
       start += head.length + seal_bytes;
     }
@@ -196,7 +196,7 @@ class SealedLink final : public Link {
   std::uint16_t self_;
   std::size_t rail_;
 
-  Cipher sealer_;
+  std::unique_ptr<Cipher> sealer_;
   std::array<std::uint64_t, max_destinations> counts_{};
   std::vector<std::byte> room_;
   std::array<Frame, wire::max_run_frames> sealed_{};

@@ -123,7 +123,7 @@ bool Node::receive_group(std::span<const wire::Frame> frames, Time now, bool pat
       sequences[i] = connection.on_frame(frames[i], now).value_or(Sequence());
       any = any || sequences[i] != Sequence();
     }
-    unblocked = connection.has_unblocked();
+    unblocked = connection.has_returned_loan();
   });
   if (!any && !unblocked) return true;
 
@@ -138,7 +138,7 @@ bool Node::receive_group(std::span<const wire::Frame> frames, Time now, bool pat
     for (const Sequence sequence : std::span(sequences).first(frames.size())) {
       if (sequence != Sequence()) note_performed(connection, kind, sequence, has_borrowed, now);
     }
-    unblocked = connection.has_unblocked();
+    unblocked = connection.has_returned_loan() || (any && connection.has_unblocked());
   });
   if (!unblocked) return true;
   if (!performing) performing.lock();

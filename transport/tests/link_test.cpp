@@ -197,9 +197,9 @@ TEST_F(PacketRuns, AndSingleFramesAreReceivedInTheOrderOfTheirArrival) {
   std::uint64_t sent = 0;
   for (const std::size_t count : {1, 1, 3, 1, 2, 2, 2, 2, 2, 1, 4}) {
     std::array<std::uint64_t, 4> numbers{};
-    std::vector<Link::Frame> frames;
+    std::vector<Link::Frame> frames(count);
     for (std::size_t i = 0; i < count; ++i) {
-      frames.push_back({node_id(0), {bytes_of(numbers[i] = sent++), wire::padding(100)}});
+      frames[i] = {node_id(0), {bytes_of(numbers[i] = sent++), wire::padding(100)}};
     }
     ASSERT_EQ((count == 1 ? links[0]->send(frames) : links[0]->send_run(frames)).frames, count);
   }

@@ -1,6 +1,5 @@
 // Sealed links, UDP offload, and the rails that follow from a survey.
 #include <gtest/gtest.h>
-#include <openssl/evp.h>
 #include <poll.h>
 
 #include <set>
@@ -124,27 +123,26 @@ TEST(Sealed, NoKeystreamIsUsedTwice) {
   EXPECT_FALSE(ciphertexts.contains(text));
 }
 
-TEST(Sealed, OpenSslReadsWhatTheCipherWrote) {
+TEST(Ciphers, EachLibraryReadsWhatEitherWroteAndRefusesAChange) {
   const Key key{1, 2, 3};
   const Datagram head = pattern(seal_head_bytes, 2);
+  const std::array ciphers{make_cipher(key), make_openssl_cipher(key)};
   for (const std::size_t bytes : {60, 1500, 9000}) {
     const Datagram clear = pattern(bytes, 3);
-    Datagram sealed(bytes + seal_tag_bytes);
     const ConstBytes whole = clear;
     const std::array parts{whole.first(36), whole.subspan(36, 16), ConstBytes(), whole.subspan(52)};
-    ASSERT_TRUE(Cipher(key).encrypt(head, parts, sealed.data()));
-
-    const std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)> owner(
-        EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);
-    EVP_CIPHER_CTX* context = owner.get();
-    int written = 0;
-    EVP_DecryptInit_ex(context, EVP_aes_256_gcm(), nullptr, key.data(), raw(&head[4]));
-    EVP_DecryptUpdate(context, nullptr, &written, raw(head.data()), seal_head_bytes);
-    EVP_DecryptUpdate(context, raw(sealed.data()), &written, raw(sealed.data()),
-                      static_cast<int>(bytes));
-    EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, seal_tag_bytes, &sealed[bytes]);
-    EXPECT_EQ(EVP_DecryptFinal_ex(context, nullptr, &written), 1) << bytes;
-    EXPECT_TRUE(same(ConstBytes(sealed).first(bytes), clear)) << bytes;
+    for (const auto& writer : ciphers) {
+      Datagram sealed(bytes + seal_tag_bytes);
+      ASSERT_TRUE(writer->encrypt(head, parts, sealed.data()));
+      for (const auto& reader : ciphers) {
+        Datagram opened = sealed;
+        EXPECT_TRUE(reader->decrypt(head, Bytes(opened).first(bytes))) << bytes;
+        EXPECT_TRUE(same(ConstBytes(opened).first(bytes), clear)) << bytes;
+        opened = sealed;
+        opened[bytes / 2] ^= std::byte{1};
+        EXPECT_FALSE(reader->decrypt(head, Bytes(opened).first(bytes))) << bytes;
+      }
+    }
   }
 }
 

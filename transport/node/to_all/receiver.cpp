@@ -104,7 +104,7 @@ void ToAllReceiver::report(NodeId origin, const Writer& from, wire::PartsReport:
     told.arrived[i / 64] |= static_cast<std::uint64_t>(from.arrived[slot(from.base + i)]) << i % 64;
   }
   // The fence keeps a later report from passing one that tells of a failure.
-  peers_.tell(origin, wire::Verb::parts_report, {}, wire::bytes_of(told), {},
+  peers_.tell(origin, wire::Verb::parts_report, {RegionId{0}, 0}, wire::bytes_of(told), {},
               Flags::backward_fence);
 }
 
