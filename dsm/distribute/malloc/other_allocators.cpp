@@ -27,8 +27,9 @@ Dl_info file_of(const void* address) {
     if (found.dli_fbase == program || found.dli_fbase == ours || found.dli_fbase == c_library)
       continue;
     fail_with(
-        "{} brings its own malloc, where --distribute needs the shared heap: leave it out of {}",
-        found.dli_fname, search == RTLD_DEFAULT ? "LD_PRELOAD" : "the link");
+        "{} brings its own malloc, where --distribute needs the shared heap: neither link nor "
+        "preload it",
+        found.dli_fname);
   }
 }
 

@@ -137,5 +137,6 @@ def test_a_wrapper_calls_the_default_version_and_covers_those_of_later_releases(
         }""")
     options = ["-w", "-shared", "-fPIC", "-Wl,--version-script=versions"]
     output_of("gcc", *options, "other.c", "-o", "libother.so", folder=tmp_path)
-    build(tmp_path, "main.c", "-Wl,--no-as-needed", tmp_path / "libother.so")
+    # Our libraries go before -lgcc, so this one comes after them, as glibc does.
+    build(tmp_path, "main.c", "-lgcc", "-Wl,--no-as-needed", tmp_path / "libother.so")
     assert run("-n", 2, tmp_path / "program", tmp_path / "versions").stdout == "2 O"

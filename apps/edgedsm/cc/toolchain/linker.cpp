@@ -40,7 +40,8 @@ bool names_one_of(std::string_view word, const Words& libraries) {
 Words with_libraries(const Words& words, const Words& ours) {
   const Words allocators{"jemalloc", "jemalloc_pic",     "mimalloc",        "mimalloc-secure",
                          "tcmalloc", "tcmalloc_minimal", "tbbmalloc_proxy", "hoard"};
-  const Words parts_of_libc{"c", "m", "pthread", "dl", "rt", "util", "edgedsm"};
+  // The C library's parts, and other OpenMP runtimes, which also define GCC's entries.
+  const Words behind_ours{"c", "m", "pthread", "dl", "rt", "util", "edgedsm", "omp", "iomp5"};
   Words adapted;
   Words later = ours;
   bool is_static = false;
@@ -55,8 +56,8 @@ Words with_libraries(const Words& words, const Words& ours) {
     } else if (names_one_of(word, {"gfortran", "stdc++"})) {
       // We stand in for some of their functions and then call them, which --as-needed cannot see.
       append(place, {"--push-state", "--no-as-needed", word, "--pop-state"});
-    } else if (!names_one_of(word, {"gomp", "atomic"})) {
-      (names_one_of(word, parts_of_libc) ? place : adapted).push_back(word);
+    } else if (!names_one_of(word, {"gomp", "atomic", "atomic_asneeded"})) {
+      (names_one_of(word, behind_ours) ? place : adapted).push_back(word);
     }
   }
   append(adapted, later);
