@@ -1,8 +1,8 @@
 """Programs that synchronise by volatile flags, spin locks and OpenMP's implied flushes."""
 
 import functools
-import platform
 import os
+import platform
 import subprocess
 from pathlib import Path
 
@@ -42,14 +42,18 @@ def test_a_loop_on_a_flag_ends_and_sees_what_came_before(build, job):
     check(build(DISTRIBUTED), FLAGS + " implied_flushes plain_unlock", job)
 
 
-@pytest.mark.parametrize("options", ["-O2", "-O0 -fstack-protector-all", *["-O2 -masm=intel"] * X86])
+@pytest.mark.parametrize(
+    "options", ["-O2", "-O0 -fstack-protector-all", *["-O2 -masm=intel"] * X86]
+)
 def test_also_without_distribute(build, options):
     check(build(options), FLAGS, "-n 2")
 
 
 def test_an_object_whose_code_is_made_at_the_link(tmp_path):
     options = ["-O2", "-flto", "-fPIC", "-I", BUILD / "include"]
-    subprocess.run([os.environ.get("EDGEDSM_CC", "cc"), *options, "-c", SOURCE], cwd=tmp_path, check=True)
+    subprocess.run(
+        [os.environ.get("EDGEDSM_CC", "cc"), *options, "-c", SOURCE], cwd=tmp_path, check=True
+    )
     subprocess.run([EDGEDSM, "cc", *options, "flags.o"], cwd=tmp_path, check=True)
     check(tmp_path / "a.out", FLAGS, "-n 2")
 
