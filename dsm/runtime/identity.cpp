@@ -65,7 +65,8 @@ std::string describe_build(const LoadedObject& library) {
                                  segment.p_filesz);
     const std::string_view id = build_id_among(notes, segment.p_align == 8 ? 8 : 4);
     if (id.empty()) continue;
-    return fmt::format("build ID {:02x}", fmt::join(std::as_bytes(std::span(id)), ""));
+    const std::vector<std::uint8_t> digits(id.begin(), id.end());
+    return fmt::format("build ID {:02x}", fmt::join(digits, ""));
   }
   // Its memory will not do: by now that holds this node's addresses and its constructors' work.
   std::ostringstream bytes;
