@@ -171,9 +171,11 @@ def without_offload(pair: Pair, nics: tuple[str, ...]) -> Iterator[None]:
 
 
 def stream_in_runs(links: Links, offload: bool) -> None:
-    """Packet links need Linux 6.2 for runs, and must say so on an older one."""
-    release = links.pair.alpha.run("uname -r").split(".")
-    has_runs = links.type == "udp" or (int(release[0]), int(release[1])) >= (6, 2)
+    """A link that its kernel gives no runs must say so."""
+    release = tuple(map(int, links.pair.alpha.run("uname -r").split(".")[:2]))
+    sums = "tx-checksumming: on" in links.pair.beta.run(f"ethtool -k {links.nics[0]}")
+    # Before 6.11, a UDP socket has runs only on a device that sums checksums.
+    has_runs = (sums or release >= (6, 11)) if links.type == "udp" else release >= (6, 2)
     output = links.run("netbench two-way --bytes 1M --count 4 --json")
     expect('"checked":true', output)
     statistics = links.pair.statistics()
@@ -185,7 +187,7 @@ def stream_in_runs(links: Links, offload: bool) -> None:
         if sends_runs != has_runs or (joins_runs and not offload):
             raise Failure(f"with offload {'on' if offload else 'off'}, a link says {link}")
     if not has_runs:
-        expect("sends no runs through a packet socket", output)
+        expect("so frames go one by one", output)
     # An ICMP message or a checksum error would show here.
     events = links.pair.beta.run(
         "nstat -asz IcmpOutMsgs IpForwDatagrams IpInHdrErrors UdpInCsumErrors"

@@ -127,13 +127,7 @@ class PacketLink final : public EthernetLink {
     };
     const bool any_cut = std::ranges::any_of(addresses_, has_small_slots);
     addresses_[destination(all_nodes)] = address_for_runs(group, any_cut ? Runs::cut : Runs::whole);
-    packet_mreq membership{.mr_ifindex = interface_.index().value_or(0),
-                           .mr_type = PACKET_MR_MULTICAST,
-                           .mr_alen = mac_bytes};
-    std::memcpy(membership.mr_address, &group, mac_bytes);
-    set_option(
-        singles().get(), SOL_PACKET, PACKET_ADD_MEMBERSHIP, membership,
-        "cannot receive multicast on " + interface_.name() + " (--multicast=off needs none)");
+    subscribe();
   }
 
   Sent send(std::span<const Frame> frames) override {
@@ -171,6 +165,7 @@ class PacketLink final : public EthernetLink {
         up = attach(socket->get(), ETH_P_IP) && up;
       }
     }
+    subscribe();
     return up;
   }
 
@@ -184,6 +179,21 @@ class PacketLink final : public EthernetLink {
   PacketSocket& singles() const { return *sockets_.front(); }
   std::span<const std::unique_ptr<PacketSocket>> run_sockets() const {
     return std::span(sockets_).subspan(1);
+  }
+
+  /// Has the NIC accept the job's multicast address, again if the interface was replaced. While
+  /// that fails, writers find that this node misses their frames, and send them another way.
+  void subscribe() {
+    const LinkAddress group = address_of(all_nodes);
+    const std::optional<int> now = interface_.index();
+    if (group == 0 || !now || *now == subscribed_interface_) return;
+    packet_mreq membership{
+        .mr_ifindex = *now, .mr_type = PACKET_MR_MULTICAST, .mr_alen = mac_bytes};
+    std::memcpy(membership.mr_address, &group, mac_bytes);
+    if (setsockopt(singles().get(), SOL_PACKET, PACKET_ADD_MEMBERSHIP, &membership,
+                   sizeof membership) == 0) {
+      subscribed_interface_ = *now;
+    }
   }
 
   /// For frames that arrive one by one.
@@ -252,6 +262,7 @@ class PacketLink final : public EthernetLink {
   std::optional<ReceiveBatch> staging_;
   std::optional<Descriptor> joiner_;
   bool shares_runs_out_ = false;
+  std::atomic<int> subscribed_interface_ = 0;
   std::array<std::uint32_t, max_destinations> turns_{};
 };
 

@@ -403,6 +403,15 @@ TEST_F(Links, OneGoesDownAndComesBack) {
   }
 }
 
+TEST_F(Links, MulticastIsAskedForOnceTheInterfaceIsThere) {
+  const auto link = open_link("packet", {.nic = "a1", .rx_ring_bytes = 1 << 18});
+  shell("ip link delete a1");
+  link->join(0x060504030203);
+  add_rail(1);
+  EXPECT_TRUE(link->check());
+  shell("ip maddress show a1 | grep -q 03:02:03:04:05:06");
+}
+
 TEST_F(Links, OneLosesItsCarrier) {
   survive(cluster(), [] { shell("ip link set b1 down"); }, [] { shell("ip link set b1 up"); });
 }
