@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "link/causality.hpp"
 #include "wire/format.hpp"
 
 namespace multiedge {
@@ -98,6 +99,7 @@ Link::Sent SendBatch::send(int socket) {
   const msghdr& first = messages_[0].msg_hdr;
   // Sanitizers' wrappers would look at the frames after the kernel has sent them, when another
   // thread may have had the acknowledgement and freed them. So these are bare system calls.
+  before_frames_leave();
   long sent = 0;
   if (part_count_ == 1 && first.msg_control == nullptr) {
     // It spares the kernel reading a message's description, which shows in a small frame's latency.

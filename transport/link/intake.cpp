@@ -1,5 +1,7 @@
 #include "link/intake.hpp"
 
+#include "link/causality.hpp"
+
 namespace multiedge {
 
 Intake::Taken Intake::receive(Time before, bool patient) {
@@ -24,6 +26,7 @@ Intake::Taken Intake::receive(Time before, bool patient) {
 }
 
 std::size_t Intake::hand_over(const Inlet::Received& batch, bool patient) {
+  after_frames_arrive();
   const std::size_t taken =
       stopped_ ? batch.frames.size()
                : node_.receive(link_, batch.frames, clock_.now(), patient, facts_.checksum);

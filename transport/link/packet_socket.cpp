@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "link/causality.hpp"
 #include "link/raw_socket.hpp"
 #include "link/run_headers.hpp"
 
@@ -121,6 +122,7 @@ Link::Sent PacketSocket::send_from_ring() {
   const std::size_t filled = std::exchange(filled_slots_, 0);
   tx_ring_is_full_ = false;
   if (filled == 0) return {0, Obstacle::buffer_full};
+  before_frames_leave();
   const bool failed = ::send(get(), nullptr, 0, MSG_DONTWAIT) < 0;
   const Obstacle obstacle = failed ? obstacle_of(errno) : Obstacle::buffer_full;
 

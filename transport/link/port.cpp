@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <algorithm>
+
 #include "core/invariant.hpp"
 
 namespace multiedge {

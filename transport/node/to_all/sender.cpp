@@ -1,5 +1,7 @@
 #include "node/to_all/sender.hpp"
 
+#include <algorithm>
+
 namespace multiedge {
 namespace {
 
