@@ -290,7 +290,8 @@ def reliability_rows() -> list[Row]:
     for suffix, lab in [("", ""), ("-2Lu-1G", "--net 2Lu-1G")]:
         clean = netbench(LARGE, lab)
         lossy = netbench(LARGE, lab + " --loss 0.01")
-        lossless = (Reference("no loss", (clean,), factor=0.85),)
+        # The lab cuts runs so that it can lose single frames, so the reference cuts them too.
+        lossless = (Reference("no loss", (netbench(LARGE, lab + " --offload=off"),), factor=0.85),)
         rows += [
             Row("extra" + suffix, "extra frames, one way", "extra_frames_percent", clean, limit=3),
             Row("resends" + suffix, "resends without loss", "retransmitted_frames", clean, limit=0),
