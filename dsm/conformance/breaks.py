@@ -234,7 +234,9 @@ FLAGS = [
     Mutant("guard-beside-atomic", RIGHTS, "«guards_[recall.page].atomics != 0»", "false"),
     Mutant("guard-lets-write", RIGHTS, "«!words_of(own->writable).all()»", "false"),
     Mutant("atomic-without-right", "sync/rights.hpp", "&& «held->has_flags.load()»", "false"),
-    Mutant("flags-unannounced", RIGHTS, "«!std::exchange(attempt.holders.announced, true)»", "false"),
+    Mutant(
+        "flags-unannounced", RIGHTS, "«!std::exchange(attempt.holders.announced, true)»", "false"
+    ),
     Mutant(
         "implied-flush-unseen",
         "sync/atomics.cpp",

@@ -69,7 +69,9 @@ def generate(folder: Path, transport: list[str]) -> None:
         write_if_changed(folder / f"{name}.cpp", "".join(lines))
 
 
-def failure(binary: Path, name: str, count: int, first: int, *options: str) -> tuple[int, str] | None:
+def failure(
+    binary: Path, name: str, count: int, first: int, *options: str
+) -> tuple[int, str] | None:
     """The first failing seed, and its cause."""
     done = subprocess.run(
         [str(binary), *options, str(count), str(first)],
