@@ -48,8 +48,9 @@ include(linux/libc/wrappers.cmake)
 edgedsm_layer(edgedsm_wiring runtime SEES edgedsm_linux SOURCES
   api.cpp common_features.cpp entry.cpp host_limits.cpp identity.cpp read_sampler.cpp spin_watch.cpp
   protocol_library.cpp quick_check.cpp reporter.cpp right_checks.cpp runtime.cpp supervisor.cpp workers.cpp)
+set(integers_only $<IF:$<CXX_COMPILER_ID:Clang>,-mno-implicit-float,-mgeneral-regs-only>)
 set_source_files_properties(runtime/quick_check.cpp PROPERTIES
-  COMPILE_OPTIONS "-O2;-mgeneral-regs-only;-fno-sanitize=all")
+  COMPILE_OPTIONS "-O2;${integers_only};-fno-sanitize=all")
 edgedsm_layer(edgedsm_parmacs parmacs SEES edgedsm_wiring SOURCES objects.cpp parmacs.cpp)
 
 # A shared library, so that its own data is not among the program's shared statics.

@@ -58,19 +58,25 @@ def bounded_memory(_counters: dict[str, int], output: str) -> str | None:
 def quick_jobs(racy: bool) -> list[Job]:
     """Between them, these have each kind of cluster, network and setting at least once."""
     more = " racy" if racy else ""
+    # The published protocols have none of these by default, and users may add them.
+    ahead = "--migrate on --read-ahead 256 --history on --keep-open 2 --lock-ahead 128"
+    added = f"{ahead} --carry 8"
     return [
-        Job(f"-n 3 {SLOW_LINK}", "ordering"),
+        Job(f"-n 3 {SLOW_LINK} {added}", "ordering"),
         # A page that comes with the grant would hide a lost notice, or take the place of a fetch.
-        Job("-n 3 --loss 0.1 --mtu 576 --carry 0", "--rounds 200 many-notices"),
-        Job("-n 3 -t 2 --loss 0.03 --mtu 1500 --carry 0", "--rounds 300 busy-page overtaken-fetch"),
-        Job("-n 3 --loss 0.1 --mtu 576", "--rounds 30 own-writes early-page"),
-        Job("-n 2 --loss 0.1 --mtu 1500", "--rounds 100 initial-contents barrier-votes"),
-        Job("-n 3 --notice-log 16", "lagging-home lagging-move"),
-        Job("-n 3 -t 2 --loss 0.03 --mtu 1500 --vm mprotect", f"sharing{more}"),
+        Job(f"-n 3 --loss 0.1 --mtu 576 {ahead} --carry 0", "--rounds 200 many-notices"),
+        Job(
+            f"-n 3 -t 2 --loss 0.03 --mtu 1500 {ahead} --carry 0",
+            "--rounds 300 busy-page overtaken-fetch",
+        ),
+        Job(f"-n 3 --loss 0.1 --mtu 576 {added}", "--rounds 30 own-writes early-page"),
+        Job(f"-n 2 --loss 0.1 --mtu 1500 {added}", "--rounds 100 initial-contents barrier-votes"),
+        Job(f"-n 3 --notice-log 16 {added}", "lagging-home lagging-move"),
+        Job(f"-n 3 -t 2 --loss 0.03 --mtu 1500 --vm mprotect {added}", f"sharing{more}"),
         Job("-n 2 -t 2 --block 64K --homes cyclic --notice-log 16", f"sharing{more}"),
         Job("-n 5 --loss 0.01 --block 16K --notice-log 16 --homes node0", "--rounds 2 random"),
-        Job("-n 3 -t 2", "--rounds 3 random"),
-        Job("-n 2", "--rounds 24 restored-word"),
+        Job(f"-n 3 -t 2 {added}", "--rounds 3 random"),
+        Job(f"-n 2 {added}", "--rounds 24 restored-word"),
     ]
 
 

@@ -10,18 +10,13 @@
 namespace edgedsm {
 namespace {
 
-/// The sharing profile counts a page's uses between invalidations, and tells this node's writes
-/// from its peers' by seeing each diff land. What would hide either from it is switched off.
 Settings fit_for(const multiedge::Job& job, Settings settings) {
-  if (!job.wants(multiedge::Feed::sharing)) return settings;
-  settings.carry = 0;
-  settings.update = settings.home_atomics = "off";
+  if (job.wants(multiedge::Feed::sharing)) settings.fit_for_sharing_profile();
   return settings;
 }
 
 Tuning tuning_for(const multiedge::Job& job, const Settings& settings) {
   Tuning tuning = Tuning::of(settings, job.nodes());
-  if (job.wants(multiedge::Feed::sharing)) tuning.direct_diffs = false;
   // Twins may take an eighth of the node's memory.
   const auto host_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   const std::size_t bytes =

@@ -215,14 +215,12 @@ class Writer {
         for (std::size_t lock = 0; lock < swept; ++lock) critical_section(worker, lock);
       } else if (draw < (only_restores_ ? 7 : 1)) {
         set_and_clear(worker);
-      } else if (scenario_.has_plain_flags && random_.chance(0.3)) {
+      } else if ((scenario_.has_plain_flags && random_.chance(0.3)) || draw == 14 || draw == 15) {
         hand_over(worker);
       } else if (draw < 9) {
         use_some(worker, std::min(0.7, 3.0 / layout_.static_pages));
       } else if (draw < 14) {
         sweep(worker);
-      } else if (draw < 16) {
-        hand_over(worker);
       } else if (draw < 17) {
         script.push_back({Does::prefetch, random_.below(layout_.static_pages)});
       } else {

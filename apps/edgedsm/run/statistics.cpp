@@ -132,6 +132,19 @@ Summary summarize(const Json& nodes) {
   return summary;
 }
 
+/// What the protocol's settings came to in this job.
+Json describe_protocol(const RunOptions& options) {
+  if (options.native) return {};
+  Settings settings = options.dsm;
+  if (options.profiles.sharing) settings.fit_for_sharing_profile();
+  Json protocol{{"name", settings.protocol}, {"stages", nullptr}, {"additions", nullptr}};
+  if (settings.is_lazy_release()) {
+    protocol["stages"] = settings.stages_on(options.nodes);
+    protocol["additions"] = settings.additions();
+  }
+  return protocol;
+}
+
 }  // namespace
 
 RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
@@ -150,6 +163,7 @@ RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
   run["schema"] = 1;
   run["config"] = describe_config(options);
   run["config"]["protocol_settings"] = member(nodes[0], "protocol_settings");
+  run["protocol"] = describe_protocol(options);
   run["failed"] = outcome.status != 0;
   run["failure"] = outcome.status != 0 ? Json(outcome.failure) : Json();
   run["exit_status"] = outcome.status;

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -24,6 +25,7 @@ struct Settings {
   std::string vm = "auto";
   std::int64_t block = 4096;
   std::string homes = "first-touch";
+  // The next six are off under a published protocol, unless the user sets them.
   bool migrate = true;
   std::int64_t read_ahead = 256;
   bool history = true;
@@ -45,8 +47,21 @@ struct Settings {
   /// Whether one of GeNIMA's stages (`dw`, `rf`, `dd`, `nil`) is on in a job of `nodes`.
   bool stage(std::string_view name, std::size_t nodes) const;
 
+  /// Whether the user has asked for a protocol as its paper has it: `hlrc`, or named stages.
+  bool is_published() const {
+    return protocol == "hlrc" || (protocol == "genima" && stages != "auto");
+  }
+  bool is_lazy_release() const { return protocol == "genima" || protocol == "hlrc"; }
+  /// The names of the stages that are on in a job of `nodes`.
+  std::vector<std::string> stages_on(std::size_t nodes) const;
+  /// The names of the settings that are on, and that the published protocols do not have.
+  std::vector<std::string> additions() const;
+  /// The sharing profile counts a page's uses between invalidations, and tells a node's writes
+  /// from its peers' by seeing each diff land. This switches off what would hide either from it.
+  void fit_for_sharing_profile();
+
   /// Whether a lever whose setting has this value is on. `auto` means on for the default protocol
-  /// with its default stages, so that `hlrc` and the paper's stages stay what they are.
+  /// with its default stages.
   bool lever(std::string_view value) const {
     return value == "on" || (value == "auto" && protocol == "genima" && stages == "auto");
   }
@@ -61,6 +76,14 @@ struct Settings {
 
   /// The definitions, bound to this object's fields.
   std::vector<multiedge::Setting> settings();
+
+ private:
+  multiedge::Setting addition(multiedge::Setting setting);
+  void follow_protocol();
+
+  /// The additions that the user has set.
+  std::set<std::string> given_;
+  bool diffs_need_handler_ = false;
 };
 
 }  // namespace edgedsm

@@ -15,6 +15,8 @@ namespace {
 
 using multiedge::Setting;
 
+constexpr std::array<std::string_view, 4> all_stages{"dw", "rf", "dd", "nil"};
+
 std::vector<std::string_view> items(std::string_view list) {
   std::vector<std::string_view> found;
   for (std::size_t start = 0; start <= list.size();) {
@@ -27,9 +29,8 @@ std::vector<std::string_view> items(std::string_view list) {
 
 void check_stages(std::string_view list) {
   if (list == "auto" || list == "none") return;
-  constexpr std::array<std::string_view, 4> stages{"dw", "rf", "dd", "nil"};
   for (const std::string_view item : items(list)) {
-    if (std::ranges::find(stages, item) == stages.end()) {
+    if (std::ranges::find(all_stages, item) == all_stages.end()) {
       throw std::invalid_argument("expected auto, none, or a list out of dw,rf,dd,nil");
     }
   }
@@ -68,10 +69,68 @@ Setting lever_setting(std::string name, std::string& field, std::string help) {
 }  // namespace
 
 bool Settings::stage(std::string_view name, std::size_t nodes) const {
+  if (name == "dd" && diffs_need_handler_) return false;
   if (stages != "auto") return std::ranges::count(items(stages), name) != 0;
   if (name == "dd" && lever(update)) return false;
   if (name == "rf" && (lever(update) || lever(background_fetch))) return false;
   return protocol != "hlrc" && (name != "dw" || nodes <= static_cast<std::size_t>(eager_limit));
+}
+
+std::vector<std::string> Settings::stages_on(std::size_t nodes) const {
+  std::vector<std::string> names;
+  for (const std::string_view name : all_stages) {
+    if (stage(name, nodes)) names.emplace_back(name);
+  }
+  return names;
+}
+
+std::vector<std::string> Settings::additions() const {
+  const std::pair<const char*, bool> all[] = {
+      {"migrate", migrate},
+      {"read-ahead", read_ahead != 0},
+      {"history", history},
+      {"lock-ahead", lock_ahead != 0},
+      {"keep-open", keep_open != 0},
+      {"carry", carry != 0},
+      {"update", lever(update)},
+      {"background-fetch", lever(background_fetch)},
+      {"cheap-pages", lever(cheap_pages)},
+      {"lock-tenure", lever(lock_tenure)},
+      {"fewer-releases", lever(fewer_releases)},
+      {"home-atomics", lever(home_atomics)},
+      {"short-stamps", lever(short_stamps)},
+      {"policy", !policy.empty()},
+  };
+  std::vector<std::string> names;
+  for (const auto& [name, is_on] : all) {
+    if (is_on) names.emplace_back(name);
+  }
+  return names;
+}
+
+void Settings::fit_for_sharing_profile() {
+  carry = 0;
+  update = home_atomics = "off";
+  diffs_need_handler_ = true;
+}
+
+Setting Settings::addition(Setting setting) {
+  auto note_given = [this, name = setting.name()](std::string_view) { given_.insert(name); };
+  return std::move(setting).also(std::move(note_given));
+}
+
+/// Gives each addition that the user has not set the default of the chosen protocol. The order in
+/// which the settings are given therefore does not matter.
+void Settings::follow_protocol() {
+  const auto follow = [this]<class Value>(const char* name, Value Settings::* field) {
+    if (!given_.contains(name)) this->*field = is_published() ? Value{} : Settings{}.*field;
+  };
+  follow("migrate", &Settings::migrate);
+  follow("read-ahead", &Settings::read_ahead);
+  follow("history", &Settings::history);
+  follow("lock-ahead", &Settings::lock_ahead);
+  follow("keep-open", &Settings::keep_open);
+  follow("carry", &Settings::carry);
 }
 
 void Settings::check_levers() const {
@@ -86,7 +145,7 @@ void Settings::check_levers() const {
 }
 
 void Settings::check_policy() const {
-  if (policy.empty() || protocol == "genima" || protocol == "hlrc") return;
+  if (policy.empty() || is_lazy_release()) return;
   throw std::invalid_argument("--policy advises genima or hlrc, and --protocol " + protocol +
                               " takes no advice");
 }
@@ -119,29 +178,36 @@ std::vector<Setting> Settings::settings() {
                 letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
             }
             check_protocol(*this);
+            follow_protocol();
           }),
       Setting::text("protocol-options", protocol_options,
                     "the protocol's or the policy's own settings, as NAME=VALUE,...")
           .also([this](std::string_view) { given_protocol_options(); }),
       Setting::text("policy", policy, "a library that advises the protocol, as PATH.so",
                     check_policy_file),
-      Setting::text("stages", stages,
-                    "GeNIMA's stages to switch on, out of dw,rf,dd,nil; auto follows --protocol",
-                    check_stages),
+      Setting::text(
+          "stages", stages,
+          "the stages of the published GeNIMA, out of dw,rf,dd,nil; auto follows --protocol",
+          check_stages)
+          .also([this](std::string_view) { follow_protocol(); }),
       Setting::choice("vm", vm, {"auto", "uffd", "mprotect"}, "page protection back end"),
       power_of_two("block", block, 4 * kibi, 64 * kibi, "bytes in a coherence block"),
       Setting::choice("homes", homes, {"first-touch", "cyclic", "node0"},
                       "home of a page that the program has not placed"),
-      Setting::toggle("migrate", migrate, "at barriers, move a page's home to its only writer"),
-      Setting::integer("read-ahead", read_ahead, 0, max_read_ahead,
-                       "most 4 KiB pages that a sequential or strided fault opens; 0 for none"),
-      Setting::toggle("history", history, "a fault also opens pages used with it before"),
-      Setting::integer("lock-ahead", lock_ahead, 0, 1024,
-                       "most locks asked for early when a worker takes them at a constant stride"),
-      Setting::integer("keep-open", keep_open, 0, 100,
-                       "releases that a rewritten page may stay writable without a change"),
-      Setting::integer("carry", carry, 0, 64,
-                       "most 4 KiB pages that a home sends along with a lock's grant"),
+      addition(Setting::toggle("migrate", migrate,
+                               "at barriers, move a page's home to its only writer")),
+      addition(Setting::integer(
+          "read-ahead", read_ahead, 0, max_read_ahead,
+          "most 4 KiB pages that a sequential or strided fault opens; 0 for none")),
+      addition(Setting::toggle("history", history, "a fault also opens pages used with it before")),
+      addition(Setting::integer(
+          "lock-ahead", lock_ahead, 0, 1024,
+          "most locks asked for early when a worker takes them at a constant stride")),
+      addition(
+          Setting::integer("keep-open", keep_open, 0, 100,
+                           "releases that a rewritten page may stay writable without a change")),
+      addition(Setting::integer("carry", carry, 0, 64,
+                                "most 4 KiB pages that a home sends along with a lock's grant")),
       lever_setting("update", update, "send diffs to the nodes that keep using a page"),
       lever_setting("background-fetch", background_fetch,
                     "resume once the missed page is in, and fetch ahead of streams and barriers"),

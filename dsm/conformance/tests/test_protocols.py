@@ -76,3 +76,34 @@ def test_refuses_a_file_that_is_no_library(tmp_path):
     result = run("--protocol", path, "conformance", check=False)
     assert result.status != 0
     assert f"--protocol '{path}'" in result.stderr
+
+
+ADDITIONS = ["migrate", "read-ahead", "history", "lock-ahead", "keep-open", "carry"]
+
+
+@pytest.mark.parametrize(
+    ("options", "env", "stages", "additions"),
+    [
+        ("--protocol hlrc", {}, [], []),
+        ("--stages dw,rf", {}, ["dw", "rf"], []),
+        ("--carry 8 --protocol hlrc --update on", {}, [], ["carry", "update"]),
+        ("--protocol hlrc", {"EDGEDSM_MIGRATE": "on"}, [], ["migrate"]),
+        ("--stages dd,nil --carry 8 --sharing", {}, ["nil"], []),
+    ],
+)
+def test_a_published_protocol_has_only_what_the_user_adds(options, env, stages, additions):
+    stats = run(*options.split(), "ocean", "--size", "test", "--verify", env=env).stats
+    name = "hlrc" if "hlrc" in options else "genima"
+    assert stats["protocol"] == {"name": name, "stages": stages, "additions": additions}
+    if not additions:
+        assert [stats["dsm"][counter] for counter in ["pages_migrated", "pages_carried"]] == [0, 0]
+        assert (
+            stats["dsm"]["pages_fetched"]
+            <= stats["dsm"]["read_faults"] + stats["dsm"]["write_faults"]
+        )
+
+
+def test_the_default_protocol_keeps_its_additions_when_a_flag_overrides_the_variable():
+    stats = run("--protocol", "genima", "true", env={"EDGEDSM_PROTOCOL": "hlrc"}).stats
+    assert stats["protocol"]["additions"][:6] == ADDITIONS
+    assert (stats["config"]["read_ahead"], stats["protocol"]["stages"]) == (256, ["dw", "nil"])

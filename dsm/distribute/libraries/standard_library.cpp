@@ -70,6 +70,7 @@ constinit bool has_global_locale = false;
 using namespace edgedsm;
 using namespace edgedsm::distribute;
 
+// NOLINTBEGIN(bugprone-std-namespace-modification): these stand in for libstdc++'s own
 std::terminate_handler std::set_terminate(terminate_handler handler) noexcept {
   return set_everywhere<"_ZSt13set_terminatePFvvE">(handler);
 }
@@ -77,6 +78,7 @@ std::terminate_handler std::set_terminate(terminate_handler handler) noexcept {
 std::new_handler std::set_new_handler(new_handler handler) noexcept {
   return set_everywhere<"_ZSt15set_new_handlerPFvvE">(handler);
 }
+// NOLINTEND(bugprone-std-namespace-modification)
 
 std::pmr::memory_resource* std::pmr::set_default_resource(memory_resource* resource) noexcept {
   return set_everywhere<"_ZNSt3pmr20set_default_resourceEPNS_15memory_resourceE">(resource);
@@ -109,11 +111,13 @@ extern "C" void install_cache(void* facets, const void* cache, std::size_t numbe
     "_ZNSt6locale5_Impl16_M_install_cacheEPKNS_5facetEm");
 void install_cache(void* facets, const void* cache, std::size_t number) {
   const auto* const locale = static_cast<const Facets*>(facets);
-  if (this_node.nodes > 1 && is_shared(locale->caches)) {
+  if (this_node.nodes > 1 && is_shared(static_cast<const void*>(locale->caches))) {
     // It may fill a second place too, for the facet's twin in the older ABI.
-    for (Facet* const* place : {locale->caches, &locale->caches[locale->count - 1]})
+    for (const std::size_t at : {std::size_t{0}, locale->count - 1}) {
+      const auto* const place = static_cast<const void*>(&locale->caches[at]);
       in_runtime(
           [place](Runtime& runtime) { runtime.rights.guard(*runtime.memory.page_of(place)); });
+    }
   }
   reinterpret_cast<decltype(&install_cache)>(
       NextSymbol<"_ZNSt6locale5_Impl16_M_install_cacheEPKNS_5facetEm">::get())(facets, cache,

@@ -90,7 +90,7 @@ class Rewriter {
     atomic_ = false;
     volatile_ = {.number = checked_count_,
                  .has_red_zone = is_link_time_,
-                 .source = {line.data(), std::to_address(source_.end())}};
+                 .source = {std::to_address(line.begin()), std::to_address(source_.end())}};
     return in_annotation_;
   }
 

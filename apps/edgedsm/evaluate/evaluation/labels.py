@@ -10,11 +10,13 @@ OVERSUBSCRIBED = "*"
 UNCHECKED = "†"
 INCOMPLETE = "‡"
 PROJECTED = "§"
+EXTENDED = "¶"
 MEANINGS = {
     PROJECTED: "projected in virtual time",
     OVERSUBSCRIBED: "more workers than cores",
     UNCHECKED: "result not checked",
     INCOMPLETE: "failed, unverified or missing runs left out",
+    EXTENDED: "the published protocol with additions",
 }
 MIXED_CLOCKS = "The baseline of a projected speedup is measured, and divided by cpu-speed."
 # The lab derives these from the links.
@@ -55,6 +57,7 @@ def marks(*samples: Sample | None) -> str:
         + OVERSUBSCRIBED * any(sample.oversubscribed for sample in present)
         + UNCHECKED * any(sample.unchecked for sample in present)
         + INCOMPLETE * any(sample.incomplete for sample in present)
+        + EXTENDED * any(sample.additions for sample in present)
     )
 
 

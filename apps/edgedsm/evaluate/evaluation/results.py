@@ -13,6 +13,7 @@ from .common import MOST_JSON_BYTES, Json, Refusal, counted, printable, read_jso
 from .folder import MANIFEST, Folder, Slot
 from .metrics import Metrics
 from .plan import MOST_RUNS, fixes_workers, is_netbench
+from .protocols import additions_to_published, without_implied
 
 SCHEMA = 1
 # Entries of a file's `config` that are not settings, or cannot change a result.
@@ -91,6 +92,12 @@ class Sample:
         return any(run.projected for run in self.good)
 
     @property
+    def additions(self) -> list[str]:
+        """What its runs added to the published protocol that they name."""
+        found = (x for run in self.good for x in additions_to_published(settings_of(run.config)))
+        return list(dict.fromkeys(found))
+
+    @property
     def mixes_clocks(self) -> bool:
         """Whether its speedup is a measured time over a projected one."""
         return bool(
@@ -164,6 +171,8 @@ class Results:
         count = Counter(run.status for sample in self.samples for run in sample.runs)
         odd = sum(bool(s.good and s.baseline and not s.speedup()) for s in self.samples)
         mixed = sum(sample.mixes_clocks for sample in self.samples)
+        extended = [sample.additions for sample in self.samples if sample.additions]
+        added = ", ".join(dict.fromkeys(name for names in extended for name in names))
         notes = [
             (len(self.unread), "file", "not readable: left out."),
             (count["failed"], "run", "failed: left out."),
@@ -172,6 +181,7 @@ class Results:
             (count["unchecked"], "run", "used although the result was not checked."),
             (self.retries, "earlier attempt", "failed, and then tried again: see retried/."),
             (odd, "point", "without a speedup: no good baseline run, or other workers than set."),
+            (len(extended), "point", f"of hlrc or of named stages, with additions: {added}."),
             (mixed, "projected speedup", "over a measured baseline, divided by cpu-speed."),
         ]
         damage = self.unread + [run.reason for _, run in self.left_out() if run.damaged]
@@ -386,6 +396,10 @@ def _read_files(files: list[Path]) -> Results:
         sample.runs.append(run)
     if not samples:
         raise Refusal(unread[0])
+    # Runs that differ in the protocol alone do not also differ in each of its defaults.
+    chosen = {name for sample in samples.values() for name in without_implied(sample.settings)}
+    for sample in samples.values():
+        sample.settings = {k: v for k, v in sample.settings.items() if k in chosen}
     for sample in samples.values():
         baselines = [other for other in samples.values() if _is_baseline(other, sample)]
         sample.baseline = baselines[0] if len(baselines) == 1 else None

@@ -9,6 +9,7 @@ import pytest
 
 from evaluation.command import Edgedsm
 from evaluation.folder import Folder
+from evaluation.labels import marks, varying
 from evaluation.plan import make_plan
 from evaluation.results import read_inputs
 from evaluation.sweep_file import read_sweep_file
@@ -62,3 +63,23 @@ def test_a_statistics_file_saved_by_an_editor_reads_the_same(tmp_path, encoding)
     text = "\ufeff" + (RELEASED / "run.json").read_text().replace("\n", "\r\n")
     (tmp_path / "run.json").write_bytes(text.encode(encoding))
     assert metrics(tmp_path / "run.json") == metrics(RELEASED / "run.json")
+
+
+def test_the_released_hlrc_is_marked_since_it_was_not_the_published_one():
+    results = read_inputs([RELEASED / "sweep"])[0]
+    samples = results.experiments()["protocols"]
+    assert {s.settings["protocol"]: "¶" in marks(s) for s in samples} == {
+        "genima": False,
+        "hlrc": True,
+    }
+    assert any("additions: migrate, read-ahead, history" in line for line in results.cautions())
+
+
+def test_files_that_differ_in_the_protocol_do_not_also_differ_in_its_defaults(tmp_path):
+    for protocol in ["genima", "hlrc"]:
+        file = tmp_path / f"{protocol}.json"
+        job = ["-n", 2, "--protocol", protocol, "--stats", file, "fft", "--size", "test"]
+        assert edgedsm("run", *job).returncode == 0
+    samples = read_inputs(sorted(tmp_path.glob("*.json")))[0].samples
+    assert varying(samples) == ["protocol"]
+    assert not any("¶" in marks(sample) for sample in samples)
