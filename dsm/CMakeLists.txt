@@ -25,8 +25,8 @@ edgedsm_layer(edgedsm_coherence coherence SEES edgedsm_net SOURCES
   lrc/parcels.cpp lrc/readers.cpp lrc/stamps.cpp lrc/subscriptions.cpp lrc/timestamp.cpp
   lrc/sealer.cpp lrc/update_inbox.cpp lrc/updates.cpp lrc/versions.cpp)
 edgedsm_layer(edgedsm_sync sync SEES edgedsm_coherence SOURCES
-  atomics.cpp barriers.cpp conditions.cpp engine_queue.cpp handler_queue.cpp locks.cpp
-  rights.cpp teams.cpp)
+  atomics.cpp barrier_manager.cpp barriers.cpp conditions.cpp engine_queue.cpp handler_queue.cpp
+  locks.cpp rights.cpp teams.cpp)
 edgedsm_layer(edgedsm_heap heap SEES edgedsm_sync SOURCES
   allocator.cpp arena.cpp holes.cpp ledger.cpp page_heap.cpp renewal.cpp slabs.cpp)
 set(portable_layers edgedsm_base edgedsm_net edgedsm_coherence edgedsm_sync edgedsm_heap)

@@ -38,6 +38,7 @@ Tuning Tuning::of(const Settings& settings, std::size_t nodes) {
       .homes = settings.homes == "first-touch" ? HomeRule::first_touch
                : settings.homes == "cyclic"    ? HomeRule::cyclic
                                                : HomeRule::node0,
+      .learns_rosters = !settings.protocol_is_library(),
       .notice_log = static_cast<std::size_t>(settings.notice_log),
       .dirty_pages = blocks(8192),
       .most_dirty_pages = blocks(8192),

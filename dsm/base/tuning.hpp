@@ -36,6 +36,9 @@ struct Tuning {
   std::size_t carry_pages;
   std::size_t lock_ahead;
   HomeRule homes;
+  /// A meeting of a roster that was learned can be called off, which a protocol's library does not
+  /// expect.
+  bool learns_rosters;
 
   // The bounds.
   std::size_t notice_log;

@@ -172,6 +172,16 @@ OPTIMISATIONS = [
     Mutant(
         "stale-gossip", "net/wait_gossip.cpp", "«node_id(node) == to»", "node_id(node) != self_"
     ),
+    Mutant("roster-outlives-start", "sync/teams.cpp", "«end_roster_(first.era)»", NOTHING),
+    Mutant("roster-outlives-end", "sync/teams.hpp", "«end_roster_(0)»", NOTHING),
+    Mutant("roster-of-some", "sync/teams.cpp", "if («can_run != workers»)", "false"),
+    Mutant(
+        "round-of-old-roster",
+        "sync/barriers.cpp",
+        "«!enter(message.era)») return; Round&",
+        "!enter(message.era) && false",
+    ),
+    Mutant("meeting-not-called-off", "sync/barriers.cpp", "era, «least»}", "never - 1"),
     Mutant("vote-not-passed-on", "sync/barriers.cpp", "(number), «vote_»}", "false"),
     Mutant(
         "note-not-passed-on",

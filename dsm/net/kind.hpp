@@ -23,6 +23,7 @@ enum class Kind : std::uint8_t {
   barrier_round,
   noted_barrier_round,
   barrier_arrival,
+  end_of_roster,
   cond_give_up,
   cond_wait,
   cond_signal,
@@ -112,6 +113,7 @@ constexpr multiedge::Flags cause_of(Kind kind) {
     case Kind::barrier_round:
     case Kind::noted_barrier_round:
     case Kind::barrier_arrival:
+    case Kind::end_of_roster:
       return traffic::barrier;
     default:
       return traffic::other;

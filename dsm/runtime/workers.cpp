@@ -134,6 +134,7 @@ void Workers::serve(Slot& slot) {
     messenger_.protocol().acquire();
     run_program(slot.task);
     std::fflush(stdout);
+    teams_.prepare_end();
     messenger_.protocol().release();
     close_account();
     teams_.report_end(worker.id);

@@ -276,6 +276,17 @@ void Actor::barrier(int workers, std::size_t generation) {
   checker_.acquire(thread_, meeting);
 }
 
+void Actor::barrier_of_any(int workers, std::size_t generation) {
+  VectorClock& meeting = stage_.clocks[first_meeting + generation];
+  checker_.release(thread_, meeting);
+  const bool is_chosen =
+      node_.barriers.wait_and_choose(first_barrier + 8 * (generation % 2), workers);
+  checker_.acquire(thread_, meeting);
+  auto& [left, chosen] = stage_.leavers[generation];
+  chosen += is_chosen ? 1 : 0;
+  if (++left == workers && chosen != 1) fail_with("a barrier has chosen {} threads", chosen);
+}
+
 // As an OpenMP team does: the first worker's note and one worker's vote must reach all, and those
 // who wait work meanwhile, on the word that the threads outside the team share.
 void Actor::meet_with_agenda(std::uintptr_t address, int workers, std::size_t generation) {

@@ -35,6 +35,8 @@ struct Stage {
   /// How often each hand-over has been given, and taken.
   std::vector<std::uint64_t> given = std::vector<std::uint64_t>(program.hand_overs.size());
   std::vector<std::uint64_t> taken = given;
+  /// For each generation of a barrier, how many have left it and how many of them were chosen.
+  std::map<std::size_t, std::pair<int, int>> leavers;
   std::array<Block, Program::block_slots> blocks{};
   /// Which bytes of the heap are in a block, by their offset.
   std::vector<bool> allocated = std::vector<bool>(checker.truth().size());
@@ -48,6 +50,8 @@ class Actor {
   void perform(const Program::Script& script);
   /// `generation` differs each time, so that the checker can tell one meeting from the next.
   void barrier(int workers, std::size_t generation);
+  /// The same for workers that are no team.
+  void barrier_of_any(int workers, std::size_t generation);
 
  private:
   void perform(Step step);

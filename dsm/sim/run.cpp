@@ -36,9 +36,13 @@ void Run::run_main() {
       actor.perform(program_.check_all);
     }
     checker_.release(0, started_);
-    node.teams.begin_team({.team = scenario_.team});
-    run_phases(actor, 0);
-    node.teams.end_team(scenario_.team);
+    if (scenario_.has_loose_workers && team_ != 1) {
+      run_loose_workers(node);
+    } else {
+      node.teams.begin_team({.team = scenario_.team});
+      run_phases(actor, 0);
+      node.teams.end_team(scenario_.team);
+    }
     checker_.acquire(0, ended_);
   }
   actor.perform(program_.check_all);
@@ -49,16 +53,63 @@ void Run::run_main() {
 void Run::run_worker(Node& node, int worker, const Task& task) {
   node.host.this_thread() = {.worker = worker, .team = task.team};
   node.protocol->acquire();
-  start_other(node);
-  Actor actor(stage_, node, worker, random_.next());
-  checker_.acquire(worker, started_);
-  task.team != 0 ? run_phases(actor, worker) : actor.perform(program_.set_up);
-  // As a join of the node's other thread would.
-  node.host.wait_until([&] { return node.other_threads == 0; });
-  checker_.release(worker, ended_);
+  if (task.argument != nullptr) {
+    (*static_cast<Role*>(task.argument))(node);
+  } else {
+    start_other(node);
+    Actor actor(stage_, node, worker, random_.next());
+    checker_.acquire(worker, started_);
+    task.team != 0 ? run_phases(actor, worker) : actor.perform(program_.set_up);
+    // As a join of the node's other thread would.
+    node.host.wait_until([&] { return node.other_threads == 0; });
+    checker_.release(worker, ended_);
+  }
+  node.teams.prepare_end();
   node.protocol->release();
   node.teams.report_end(worker);
   --threads_running_;
+}
+
+void Run::run_loose_workers(Node& node) {
+  const std::size_t phases = program_.teams[team_].size();
+  std::vector<Role> roles(scenario_.team);
+  std::vector<int> workers;
+  for (std::size_t thread = 1; thread < roles.size(); ++thread) {
+    roles[thread] = [=, this](Node& own) {
+      start_other(own);
+      checker_.acquire(thread, started_);
+      run_loosely(own, thread, 0, phases, true);
+      own.host.wait_until([&] { return own.other_threads == 0; });
+      checker_.release(thread, ended_);
+    };
+    workers.push_back(node.teams.start({.argument = &roles[thread], .team = 0}));
+    // Later ones may find the first already at the barrier.
+    if (random_.chance(0.2)) fibers_.sleep_for(random_.up_to(Time(std::chrono::microseconds(200))));
+  }
+  loose_workers_started_ = true;
+  run_loosely(node, 0, 0, phases, true);
+  for (const int worker : workers) node.teams.join(worker);
+  loose_workers_started_ = false;
+}
+
+// The checker takes a worker that stands in for another for the same thread.
+void Run::run_loosely(Node& node, std::size_t thread, std::size_t first, std::size_t end,
+                      bool may_hand_on) {
+  Actor actor(stage_, node, thread, random_.next());
+  for (std::size_t at = first; at < end;) {
+    if (may_hand_on && loose_workers_started_ && random_.chance(0.25 / scenario_.team)) {
+      const std::size_t stop = at + 1 + random_.below(end - at);
+      run_in_new_worker(node, [=, this](Node& own) { run_loosely(own, thread, at, stop, false); });
+      at = stop;
+      continue;
+    }
+    if (at != 0) actor.barrier_of_any(scenario_.team, 100 * team_ + at);
+    actor.perform(program_.phases[program_.teams[team_][at++]][thread]);
+  }
+}
+
+void Run::run_in_new_worker(Node& node, Role role) {
+  node.teams.join(node.teams.start({.argument = &role, .team = 0}));
 }
 
 void Run::run_phases(Actor& actor, std::size_t worker) {
@@ -76,6 +127,12 @@ void Run::start_other(Node& node) {
   ++node.other_threads;
   fibers_.spawn(node.host.self(), [this, &node, number] {
     Actor(stage_, node, scenario_.team + number, random_.next()).perform(program_.others[number]);
+    if (loose_workers_started_) {
+      run_in_new_worker(node, [=, this](Node& own) {
+        Actor(stage_, own, scenario_.team + number, random_.next())
+            .perform(program_.others[number]);
+      });
+    }
     checker_.release(scenario_.team + number, ended_);
     --node.other_threads;
     node.host.wake();

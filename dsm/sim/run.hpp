@@ -23,6 +23,12 @@ class Run {
   void run_main();
   void run_worker(Node& node, int worker, const Task& task);
   void run_phases(Actor& actor, std::size_t worker);
+  /// What a worker that is started alone does, on the node that it lands on.
+  using Role = std::function<void(Node&)>;
+  void run_loose_workers(Node& node);
+  void run_loosely(Node& node, std::size_t thread, std::size_t first, std::size_t end,
+                   bool may_hand_on);
+  void run_in_new_worker(Node& node, Role role);
   void start_other(Node& node);
   [[noreturn]] void fail_to_end() const;
 
@@ -40,6 +46,7 @@ class Run {
   VectorClock started_;
   VectorClock ended_;
   std::vector<bool> other_started_;
+  bool loose_workers_started_ = false;
   int threads_running_ = 1;
 };
 

@@ -161,6 +161,7 @@ Scenario::Scenario(std::uint64_t seed) {
   team = random.chance(0.9) ? slots : 2 + static_cast<int>(random.below(slots));
   other_threads =
       team >= slots && random.chance(0.1) ? std::min<int>(random.among({1, 2}), nodes() - 1) : 0;
+  has_loose_workers = seed % 7 == 3;
   has_plain_flags = seed % 4 == 0 && theme == Theme::anything;
   allocates = random.chance(0.2);
   forgets_pages = random.chance(0.8);

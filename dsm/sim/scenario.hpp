@@ -38,6 +38,8 @@ struct Scenario {
 
   int threads_per_node;
   int team;
+  /// The workers are started one by one, as pthreads are, and hand parts of their work to new ones.
+  bool has_loose_workers;
   /// Threads that are no workers, one each on the nodes from 1 on.
   int other_threads;
   /// The program has `volatile` flags, and a library that guards pages for its atomics.

@@ -4,6 +4,7 @@ namespace edgedsm {
 
 struct Barriers::RoundMessage {
   static constexpr Kind kind = Kind::barrier_round;
+  std::uint64_t era;
   std::uint32_t protocol_votes;
   std::uint16_t round;
   std::uint16_t vote;
@@ -15,44 +16,83 @@ struct Barriers::NotedRoundMessage {
   Note note;
 };
 
-namespace {
-
-struct Arrival {
-  static constexpr Kind kind = Kind::barrier_arrival;
+/// Goes to every node twice. The first time, each stops beginning meetings and answers how many it
+/// has begun. The second time has the least of the answers, and each answers once it has passed so
+/// many barriers.
+struct Barriers::EndOfRoster {
+  static constexpr Kind kind = Kind::end_of_roster;
   Caller caller;
-  std::uintptr_t barrier;
-  std::size_t workers;
+  std::uint64_t era;
+  std::uint64_t from_generation;
 };
 
-}  // namespace
+namespace {
+constexpr std::uintptr_t enders_queue = 8;
+}
 
-Barriers::Barriers(Messenger& messenger, const Teams& teams)
+Barriers::Barriers(Messenger& messenger, Teams& teams)
     : messenger_(messenger),
       teams_(teams),
+      manager_(messenger, teams),
       barriers_(messenger.probe().counter("barriers")),
       rounds_sent_(messenger.probe().counter("barrier_rounds")),
       mutex_(messenger.waiter()),
-      arrivals_(messenger) {
+      enders_(messenger, 128) {
   messenger.on_stamped<RoundMessage>(
       [this](NodeId, const RoundMessage& message) { hear(message, nullptr); });
   messenger.on_stamped<NotedRoundMessage>(
       [this](NodeId, const NotedRoundMessage& noted) { hear(noted.message, &noted.note); });
-  messenger.on_stamped<Arrival>([this](NodeId, const Arrival& arrival) {
-    const std::scoped_lock guard(mutex_);
-    if (arrivals_.push(arrival.barrier, arrival.caller) < arrival.workers) return;
-    std::uint64_t chosen = 1;
-    while (const std::optional<Caller> caller = arrivals_.pop(arrival.barrier)) {
-      messenger_.reply_stamped(*caller, traffic::barrier, std::exchange(chosen, 0));
-    }
-  });
+  messenger.on<EndOfRoster>(
+      [this](NodeId, const EndOfRoster& message, ConstBytes) { call_off(message); });
+  teams.end_rosters_with([this](std::uint64_t era) { end_roster(era); });
+}
+
+// No worker is in a barrier of the old era: a new one begins only when they have all ended, or are
+// all waiting at the manager.
+bool Barriers::enter(std::uint64_t era) {
+  if (era <= era_) return era == era_;
+  arrived_here_ = 0;
+  generation_ = meetings_begun_ = 0;
+  called_off_from_ = never;
+  for (Round& round : rounds_) round.arrived = round.consumed = 0;
+  era_ = era;
+  return true;
 }
 
 void Barriers::hear(const RoundMessage& message, const Note* note) {
+  const std::scoped_lock guard(mutex_);
+  // A message of a meeting that was called off may come very late.
+  if (!enter(message.era)) return;
   Round& round = rounds_[message.round];
   const std::size_t slot = round.arrived % 2;
   round.ballots[slot] = {message.protocol_votes, message.vote != 0};
   round.notes[slot] = note != nullptr ? std::optional(*note) : std::nullopt;
   ++round.arrived;  // publishes both to `meet`
+}
+
+void Barriers::end_roster(std::uint64_t era) {
+  if (era == 0) era = learned_.load().era;
+  if (era <= ended_era_ || era < era_) return;
+  const Booked ending(messenger_.probe(), Activity::protocol);
+  const std::size_t nodes = messenger_.nodes();
+  // The nodes are at most one meeting apart, so their mean rounds down to the least.
+  const std::uint64_t least = messenger_.ask_nodes(0, nodes, EndOfRoster{{}, era, never}) / nodes;
+  messenger_.ask_nodes(0, nodes, EndOfRoster{{}, era, least});
+  ended_era_ = era;
+}
+
+void Barriers::call_off(const EndOfRoster& message) {
+  const std::scoped_lock guard(mutex_);
+  if (!enter(message.era)) return messenger_.reply(message.caller);
+  called_off_from_ = std::min({called_off_from_.load(), meetings_begun_, message.from_generation});
+  invariant(generation_ <= called_off_from_, "no node has passed a barrier that is called off");
+  messenger_.waiter().wake();
+  // Homes may still be moving in the last barrier, and no worker may run until that is over.
+  if (message.from_generation != never && generation_ < called_off_from_) {
+    enders_.push(enders_queue, message.caller);
+  } else {
+    messenger_.reply(message.caller, called_off_from_);
+  }
 }
 
 void Barriers::wait(std::uintptr_t barrier, int workers) {
@@ -63,9 +103,9 @@ void Barriers::wait(std::uintptr_t barrier, int workers) {
   barriers_.add();
   if (messenger_.waiter().this_thread().team == workers) {
     Agenda none;
-    wait_for_team(barrier, workers, none);
+    gather(barrier, teams_.roster_of(workers), none);
   } else {
-    wait_at_manager(barrier, workers);
+    wait_for_any(barrier, workers);
   }
 }
 
@@ -74,7 +114,20 @@ bool Barriers::wait_and_choose(std::uintptr_t barrier, int workers) {
   const Booked waiting(messenger_.probe(), Activity::barrier);
   const Span span(messenger_.probe(), Event::barrier, barrier, workers);
   barriers_.add();
-  return workers == 1 || wait_at_manager(barrier, workers);
+  return workers == 1 || wait_for_any(barrier, workers);
+}
+
+// While a roster lasts, no other worker can run, so a barrier of its size is its own.
+bool Barriers::wait_for_any(std::uintptr_t barrier, int workers) {
+  const BarrierManager::Answer learned = learned_;
+  if (learned.era != 0 && learned.era == era_ && learned.size == static_cast<unsigned>(workers) &&
+      messenger_.waiter().this_thread().worker >= 0) {
+    Agenda none;
+    const Roster roster{learned.era, static_cast<int>(learned.share), messenger_.nodes()};
+    const Passage passage = gather(barrier, roster, none);
+    if (passage != Passage::called_off) return passage == Passage::chosen;
+  }
+  return wait_at_manager(barrier, workers);
 }
 
 void Barriers::wait_working(std::uintptr_t barrier, int workers, const Agenda& agenda) {
@@ -92,7 +145,7 @@ void Barriers::wait(std::uintptr_t barrier, Agenda& agenda) {
   const bool gives_note = messenger_.waiter().this_thread().worker == 0;
   if (agenda.note != nullptr && gives_note) offered_note_ = *agenda.note;
   if (agenda.vote) votes_here_ = true;
-  wait_for_team(barrier, team, agenda);
+  gather(barrier, teams_.roster_of(team), agenda);
   // Neither changes until this worker has arrived again.
   agenda.vote = vote_;
   if (agenda.note == nullptr) return;
@@ -100,14 +153,23 @@ void Barriers::wait(std::uintptr_t barrier, Agenda& agenda) {
   if (note_) *agenda.note = *note_;
 }
 
-void Barriers::wait_for_team(std::uintptr_t barrier, int team, Agenda& agenda) {
-  const std::uint64_t generation = generation_;
-  if (++arrived_here_ < teams_.local_share(team)) {
-    return work_in_team_until(barrier, agenda, [&] { return generation_ != generation; });
+Barriers::Passage Barriers::gather(std::uintptr_t barrier, const Roster& roster, Agenda& agenda) {
+  if (roster.era != era_) {
+    const std::scoped_lock guard(mutex_);
+    enter(roster.era);
   }
+  invariant(roster.era == era_, "no roster begins while the workers of another can run");
+  const std::uint64_t generation = generation_;
+  if (is_called_off(generation)) return Passage::called_off;
+  if (++arrived_here_ < roster.share) {
+    work_in_team_until(barrier, agenda,
+                       [&] { return generation_ != generation || is_called_off(generation); });
+    return generation_ != generation ? Passage::passed : Passage::called_off;
+  }
+  if (!begin_meeting(generation)) return Passage::called_off;
   arrived_here_ = 0;
   current_ = barrier;
-  team_nodes_ = teams_.nodes_of_team(team);
+  team_nodes_ = roster.nodes;
   vote_ = votes_here_.exchange(false);
   note_ = std::exchange(offered_note_, std::nullopt);
   agenda_ = &agenda;
@@ -115,8 +177,27 @@ void Barriers::wait_for_team(std::uintptr_t barrier, int team, Agenda& agenda) {
     messenger_.count_release([this] { messenger_.protocol().barrier(*this); });
     if (agenda.work != nullptr) working_ &= ~work_stopped;
   }
+  if (is_called_off(generation)) return Passage::called_off;
+  finish_meeting();
+  return messenger_.self() == NodeId{0} ? Passage::chosen : Passage::passed;
+}
+
+bool Barriers::begin_meeting(std::uint64_t generation) {
+  const std::scoped_lock guard(mutex_);
+  if (is_called_off(generation)) return false;
+  ++meetings_begun_;
+  return true;
+}
+
+void Barriers::finish_meeting() {
   ++generation_;
   messenger_.waiter().wake();
+  if (called_off_from_ == never) return;
+  {
+    const std::scoped_lock guard(mutex_);
+    while (const std::optional<Caller> ender = enders_.pop(enders_queue)) messenger_.reply(*ender);
+  }
+  messenger_.fabric().flush();
 }
 
 void Barriers::work_until(std::uintptr_t barrier, const Agenda* agenda, multiedge::Predicate done) {
@@ -156,7 +237,7 @@ std::uint32_t Barriers::meet(std::uint32_t votes) {
   for (std::uint32_t number = 0; std::size_t{1} << number < team_nodes_; ++number) {
     const NodeId partner =
         node_id((index(messenger_.self()) + (std::size_t{1} << number)) % team_nodes_);
-    const RoundMessage message{votes, static_cast<std::uint16_t>(number), vote_};
+    const RoundMessage message{era_, votes, static_cast<std::uint16_t>(number), vote_};
     if (agenda != nullptr && note_) {
       messenger_.send_stamped(partner, NotedRoundMessage{message, *note_});
     } else {
@@ -165,7 +246,9 @@ std::uint32_t Barriers::meet(std::uint32_t votes) {
     rounds_sent_.add();
     Round& round = rounds_[number];
     const std::uint64_t meeting = round.consumed++;
-    work_until(current_, agenda, [&] { return round.arrived > meeting; });
+    work_until(current_, agenda,
+               [&] { return round.arrived > meeting || is_called_off(generation_); });
+    if (is_called_off(generation_)) return 0;
     votes |= round.ballots[meeting % 2].protocol_votes;
     vote_ |= round.ballots[meeting % 2].vote;
     if (round.notes[meeting % 2]) note_ = round.notes[meeting % 2];
@@ -175,14 +258,16 @@ std::uint32_t Barriers::meet(std::uint32_t votes) {
 }
 
 bool Barriers::wait_at_manager(std::uintptr_t barrier, int workers, const Agenda* agenda) {
-  messenger_.release();
   Call call;
-  messenger_.send_stamped(
-      messenger_.manager_of(barrier),
-      Arrival{messenger_.caller(call), barrier, static_cast<std::size_t>(workers)});
+  manager_.arrive(barrier, workers, agenda != nullptr, call);
   work_until(barrier, agenda, [&] { return call.done(); });
+  const BarrierManager::Answer answer = BarrierManager::answer_to(call);
+  if (answer.era != 0) {
+    const std::scoped_lock guard(mutex_);
+    if (enter(answer.era)) learned_ = answer;
+  }
   messenger_.protocol().acquire();
-  return call.value != 0;
+  return answer.chosen != 0;
 }
 
 }  // namespace edgedsm

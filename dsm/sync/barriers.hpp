@@ -5,16 +5,16 @@
 #include <atomic>
 #include <optional>
 
-#include "sync/teams.hpp"
-#include "sync/wait_queues.hpp"
+#include "sync/barrier_manager.hpp"
 
 namespace edgedsm {
 
-/// A barrier of a whole team gathers each node's workers, and the nodes then meet in log2(nodes)
-/// rounds of dissemination. For any other set of workers, a manager counts arrivals.
+/// Each node gathers its workers, and the nodes then meet in log2(nodes) rounds of dissemination.
+/// That takes a roster, which says how many workers each node must wait for. A team has one from
+/// its start. Other threads go to a manager, which gives them one if it can.
 class Barriers final : private Rendezvous {
  public:
-  Barriers(Messenger& messenger, const Teams& teams);
+  Barriers(Messenger& messenger, Teams& teams);
 
   using Note = std::array<std::byte, 160>;
   /// What a team's barrier can do besides.
@@ -29,6 +29,7 @@ class Barriers final : private Rendezvous {
     const multiedge::Predicate* work = nullptr;
   };
 
+  /// If `workers` is the size of the caller's team, they must be that team.
   void wait(std::uintptr_t barrier, int workers);
   /// For any threads. True in exactly one of them.
   bool wait_and_choose(std::uintptr_t barrier, int workers);
@@ -44,6 +45,9 @@ class Barriers final : private Rendezvous {
   };
   struct RoundMessage;
   struct NotedRoundMessage;
+  struct EndOfRoster;
+  enum class Passage : std::uint8_t { called_off, passed, chosen };
+  static constexpr std::uint64_t never = ~std::uint64_t{0};
   /// What has come in for one round. A partner can be one meeting ahead, never two.
   struct Round {
     std::atomic<std::uint64_t> arrived{0};
@@ -52,7 +56,15 @@ class Barriers final : private Rendezvous {
     std::uint64_t consumed = 0;
   };
 
-  void wait_for_team(std::uintptr_t barrier, int team, Agenda& agenda);
+  bool wait_for_any(std::uintptr_t barrier, int workers);
+  Passage gather(std::uintptr_t barrier, const Roster& roster, Agenda& agenda);
+  bool begin_meeting(std::uint64_t generation);
+  void finish_meeting();
+  /// Needs the mutex. False if a later era has begun.
+  bool enter(std::uint64_t era);
+  void end_roster(std::uint64_t era);
+  void call_off(const EndOfRoster& message);
+  bool is_called_off(std::uint64_t generation) const { return generation >= called_off_from_; }
   void work_until(std::uintptr_t barrier, const Agenda* agenda, multiedge::Predicate done);
   void hear(const RoundMessage& message, const Note* note);
   void work_in_team_until(std::uintptr_t barrier, const Agenda& agenda, multiedge::Predicate done);
@@ -60,16 +72,31 @@ class Barriers final : private Rendezvous {
   bool wait_at_manager(std::uintptr_t barrier, int workers, const Agenda* agenda = nullptr);
 
   std::uint32_t meet(std::uint32_t votes) override;
-  bool whole_job() const override { return team_nodes_ == messenger_.nodes(); }
+  bool whole_job() const override {
+    return team_nodes_ == messenger_.nodes() && !is_called_off(generation_);
+  }
   bool other_threads() const override { return teams_.other_threads(); }
 
   Messenger& messenger_;
   const Teams& teams_;
+  BarrierManager manager_;
   Counter& barriers_;
   Counter& rounds_sent_;
 
+  /// The last answer of the manager that had a roster.
+  std::atomic<BarrierManager::Answer> learned_{};
+  /// The last era that a thread of this node has ended on all nodes.
+  std::atomic<std::uint64_t> ended_era_{0};
+
+  /// The newest roster that this node has heard of. The next four start again with each.
+  std::atomic<std::uint64_t> era_{0};
   std::atomic<int> arrived_here_{0};
+  /// How many of its barriers this node has passed, and for how many it has gone to meet the
+  /// others.
   std::atomic<std::uint64_t> generation_{0};
+  std::uint64_t meetings_begun_ = 0;
+  /// The first generation that no node will pass.
+  std::atomic<std::uint64_t> called_off_from_{never};
   std::atomic<bool> votes_here_{false};
   /// How many of the team's workers are in their `work`, and `work_stopped` once none may begin.
   std::atomic<std::uint32_t> working_{0};
@@ -86,7 +113,8 @@ class Barriers final : private Rendezvous {
   std::array<Round, std::bit_width(max_nodes)> rounds_;
 
   Mutex mutex_;
-  WaitQueues arrivals_;
+  /// Those who end the roster, and wait for this node to pass its last barrier.
+  WaitQueues enders_;
 };
 
 }  // namespace edgedsm

@@ -1,21 +1,17 @@
 #include "sync/teams.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace edgedsm {
 namespace {
 
 constexpr NodeId registrar{0};
 
-struct StartRequest {
-  static constexpr Kind kind = Kind::start_request;
-  Caller caller;
-  Task task;
-};
-
 struct Start {
   static constexpr Kind kind = Kind::start;
   Task task;
+  std::uint64_t era;
   int worker;
 };
 
@@ -29,9 +25,23 @@ struct Join {
   static constexpr Kind kind = Kind::join;
   Caller caller;
   int worker;
+  int joiner_is_worker;
 };
 
 }  // namespace
+
+struct Teams::StartRequest {
+  static constexpr Kind kind = Kind::start_request;
+  Caller caller;
+  Task task;
+  std::uint64_t has_ended_roster;
+};
+
+struct Teams::StartAnswer {
+  std::uint64_t worker : 16;
+  /// If this is not zero, nothing has started: the caller must end that roster and ask again.
+  std::uint64_t era : 48;
+};
 
 Teams::Teams(Messenger& messenger, int threads_per_node, Events events)
     : messenger_(messenger),
@@ -41,19 +51,38 @@ Teams::Teams(Messenger& messenger, int threads_per_node, Events events)
       register_(messenger.tuning().workers) {
   register_[0].state = Registration::State::running;
   messenger.on_stamped<StartRequest>([this](NodeId, const StartRequest& request) {
-    messenger_.reply(request.caller, enrol(request.task));
+    messenger_.reply(request.caller, std::bit_cast<std::uint64_t>(answer(request)));
   });
-  messenger.on_stamped<Start>(
-      [this](NodeId, const Start& start) { events_.begin_here(start.worker, start.task); });
+  messenger.on_stamped<Start>([this](NodeId, const Start& start) {
+    if (start.task.team != 0) team_era_ = start.era;
+    events_.begin_here(start.worker, start.task);
+  });
   messenger.on_stamped<Finished>([this](NodeId, const Finished& done) { finished(done.worker); });
-  messenger.on<Join>(
-      [this](NodeId, const Join& join, ConstBytes) { await(join.worker, join.caller); });
+  messenger.on<Join>([this](NodeId, const Join& join, ConstBytes) {
+    await(join.worker, join.caller, join.joiner_is_worker != 0);
+  });
 }
 
-int Teams::local_share(int team) const {
+Roster Teams::roster_of(int team) const {
   const int before = static_cast<int>(index(messenger_.self())) * threads_per_node_;
-  return team / slots() * threads_per_node_ +
-         std::clamp(team % slots() - before, 0, threads_per_node_);
+  const int share = team / slots() * threads_per_node_ +
+                    std::clamp(team % slots() - before, 0, threads_per_node_);
+  return {team_era_, share, nodes_of_team(team)};
+}
+
+// A worker that waits for a running one stays still until that one ends, and so ends the roster.
+std::uint64_t Teams::begin_roster(int workers) {
+  const std::scoped_lock lock(mutex_);
+  if (team_running_ || postponed_starts_ != 0) return 0;
+  // Each running worker counts one, less one for the worker that is waiting to join it.
+  int can_run = 0;
+  for (const Registration& entry : register_) {
+    if (entry.state == Registration::State::running && !entry.joiner_is_worker) ++can_run;
+  }
+  invariant(can_run >= workers, "the workers at a barrier are running, and join nobody");
+  if (can_run != workers) return 0;
+  has_roster_ = true;
+  return ++last_era_;
 }
 
 std::size_t Teams::nodes_of_team(int team) const {
@@ -79,12 +108,15 @@ bool Teams::try_begin_team(const Task& task) {
     };
     if (team_running_ || std::ranges::count_if(register_, busy) != 1) return false;
     team_running_ = true;
+    // The ends of the other workers have ended it.
+    has_roster_ = false;
+    team_era_ = ++last_era_;
   }
   const Booked starting(messenger_.probe(), Activity::protocol);
   // All at once, before a local worker could find memory unprotected one moment and not the next.
   if (nodes_of_team(team) > 1) events_.before_remote_start();
   messenger_.release();
-  for (int worker = 1; worker < team; ++worker) enrol(task);
+  for (int worker = 1; worker < team; ++worker) enrol(task, std::unique_lock(mutex_));
   thread.team = team;
   return true;
 }
@@ -102,9 +134,27 @@ int Teams::start(const Task& task) {
   const Booked starting(messenger_.probe(), Activity::protocol);
   if (messenger_.waiter().this_thread().team != 0) started_beside_team_ = true;
   messenger_.release();
+  const StartAnswer first = ask_to_start(task, false);
+  if (first.era == 0) return first.worker;
+  end_roster_(first.era);
+  return ask_to_start(task, true).worker;
+}
+
+Teams::StartAnswer Teams::ask_to_start(const Task& task, bool has_ended_roster) {
   Call call;
-  messenger_.send_stamped(registrar, StartRequest{messenger_.caller(call), task});
-  return static_cast<int>(messenger_.wait(call));
+  messenger_.send_stamped(registrar, StartRequest{messenger_.caller(call), task, has_ended_roster});
+  return std::bit_cast<StartAnswer>(messenger_.wait(call));
+}
+
+Teams::StartAnswer Teams::answer(const StartRequest& request) {
+  std::unique_lock lock(mutex_);
+  if (request.has_ended_roster != 0) {
+    --postponed_starts_;
+    has_roster_ = false;
+  }
+  if (!has_roster_) return {static_cast<std::uint64_t>(enrol(request.task, std::move(lock))), 0};
+  ++postponed_starts_;
+  return {0, last_era_};
 }
 
 void Teams::join(int worker) {
@@ -113,30 +163,28 @@ void Teams::join(int worker) {
   messenger_.protocol().acquire();
 }
 
-void Teams::detach(int worker) { messenger_.send(registrar, Join{Caller{}, worker}); }
+void Teams::detach(int worker) { messenger_.send(registrar, Join{Caller{}, worker, 0}); }
 
 void Teams::wait_for(int worker) {
   const Span span(messenger_.probe(), Event::join, worker);
   Call call;
-  messenger_.send(registrar, Join{messenger_.caller(call), worker});
+  messenger_.send(registrar, Join{messenger_.caller(call), worker,
+                                  messenger_.waiter().this_thread().worker >= 0});
   messenger_.waiter().block("the end of worker", worker, [&] { return call.done(); });
 }
 
-int Teams::enrol(const Task& task) {
-  int worker = 0;
-  {
-    const std::scoped_lock lock(mutex_);
-    // A barrier knows the workers of a team by their number alone.
-    if (team_running_ && task.team == 0 && !starts_beside_teams_)
-      fail("edsm_start while edsm_run is running");
-    const auto free = std::ranges::find(register_, Registration::State::free, &Registration::state);
-    if (free == register_.end()) fail_with("more than {} workers at once", max_workers);
-    *free = {Registration::State::running};
-    worker = static_cast<int>(free - register_.begin());
-  }
+int Teams::enrol(const Task& task, std::unique_lock<Mutex> lock) {
+  // A barrier knows the workers of a team by their number alone.
+  if (team_running_ && task.team == 0 && !starts_beside_teams_)
+    fail("edsm_start while edsm_run is running");
+  const auto free = std::ranges::find(register_, Registration::State::free, &Registration::state);
+  if (free == register_.end()) fail_with("more than {} workers at once", max_workers);
+  *free = {Registration::State::running};
+  const int worker = static_cast<int>(free - register_.begin());
+  lock.unlock();
   if (watcher_) watcher_(worker, &task);
   if (node_of(worker) != registrar) events_.before_remote_start();
-  messenger_.send_stamped(node_of(worker), Start{task, worker});
+  messenger_.send_stamped(node_of(worker), Start{task, team_era_, worker});
   return worker;
 }
 
@@ -151,7 +199,7 @@ void Teams::finished(int worker) {
   if (joiner.call != nullptr) messenger_.reply_stamped(joiner);
 }
 
-void Teams::await(int worker, Caller joiner) {
+void Teams::await(int worker, Caller joiner, bool joiner_is_worker) {
   std::unique_lock lock(mutex_);
   if (worker < 1 || worker >= std::ssize(register_) ||
       register_[worker].state == Registration::State::free ||
@@ -160,6 +208,7 @@ void Teams::await(int worker, Caller joiner) {
   }
   if (register_[worker].state == Registration::State::running) {
     register_[worker].joiner = joiner;
+    register_[worker].joiner_is_worker = joiner_is_worker;
     register_[worker].detached = joiner.call == nullptr;
     return;
   }

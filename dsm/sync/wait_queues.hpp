@@ -36,6 +36,12 @@ class WaitQueues {
     return links_[at].caller;
   }
 
+  void for_each(std::uintptr_t address, const auto& visit) {
+    const Queue& queue = queues_[address];
+    for (std::uint32_t at = queue.first, left = queue.length; left != 0; --left)
+      visit(links_[std::exchange(at, links_[at].next)].caller);
+  }
+
   /// False if the caller is not in that queue.
   bool remove(std::uintptr_t address, Caller caller) {
     Queue& queue = queues_[address];

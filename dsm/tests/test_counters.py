@@ -48,13 +48,13 @@ def test_five_turns_each(stages: str) -> None:
     assert [sum(node["latency"]["miss"]["counts"]) for node in nodes] == [0, 5]
     expect(nodes, "traffic", diff=[0, 0])
     assert all(node["traffic"]["lock"] > 0 for node in nodes)
-    # A round's message is two 4-byte numbers and a stamp.
-    assert all(node["traffic"]["barrier"] >= 10 * 8 for node in nodes)
+    # A round's message is 16 bytes and a stamp.
+    assert all(node["traffic"]["barrier"] >= 10 * 16 for node in nodes)
     if stages == "auto":
         # Each notice is 8 bytes, and so is the log's length that follows it.
         expect(nodes, "traffic", page=[5 * PAGE, 0], notice=[4 * 16, 0])
         # A stamp is 8 bytes a node, and a lock is named by 8 more.
-        expect(nodes, "traffic", lock=[5 * 24, 4 * 24], barrier=[10 * 24, 10 * 24])
+        expect(nodes, "traffic", lock=[5 * 24, 4 * 24], barrier=[10 * 32, 10 * 32])
     else:
         assert 5 * PAGE < nodes[0]["traffic"]["page"] < 5 * (PAGE + 100)
 

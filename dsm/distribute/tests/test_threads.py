@@ -13,7 +13,7 @@ SOURCES = Path(__file__).with_name("threads")
 COMPILERS = {".c": ["cc"], ".cpp": ["c++", "-std=c++20"], ".f90": ["fortran"]}
 ON_1_2_4 = pytest.mark.parametrize("nodes", [1, 2, 4])
 POSIX = """joins stack_size exits mutexes tries conditions rwlocks barriers onces keys semaphores
-    c11 processors"""
+    c11 processors stand_ins"""
 FILES = "standard_input large_blocks sockets folders children mappings shared_stream"
 STANDARD = "containers conditions futures waits shared_pointers initialisers unwinding"
 
@@ -52,6 +52,13 @@ def run_cases(program, names, nodes, folder="", *options, **more):
 @ON_1_2_4
 def test_pthreads(build, nodes):
     assert run_cases(build("posix.c", "-O1"), POSIX, nodes).stdout == passed(POSIX)
+
+
+def test_homes_move_at_a_barrier_of_all_threads_but_main(build):
+    counted = run_cases(build("posix.c", "-O1"), "moving_homes", 2).stats["dsm"]
+    # With no move, each of the 50 rounds would send a diff of every page.
+    assert counted["pages_migrated"] >= 16
+    assert counted["barrier_rounds"] >= 2 * 40
 
 
 @pytest.mark.parametrize("options", ["--protocol sc", "--vm mprotect"])

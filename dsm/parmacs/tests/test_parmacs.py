@@ -53,8 +53,9 @@ def test_both_creates_with_fewer_and_more_workers_than_slots(macros, workers, si
     play(macros, "locks", workers=workers, singly=singly)
 
 
-def test_a_team_gets_the_fast_barrier(macros):
-    assert play(macros, "locks").stats["dsm"]["barrier_rounds"] > 0
+@pytest.mark.parametrize("singly", [False, True])
+def test_both_creates_get_the_fast_barrier(macros, singly):
+    assert play(macros, "locks", singly=singly).stats["dsm"]["barrier_rounds"] > 0
 
 
 def test_the_macros_work_in_cxx(tmp_path):

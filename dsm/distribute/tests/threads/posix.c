@@ -272,6 +272,54 @@ static void barriers(void) {
   in_threads(meet);
 }
 
+enum { page_words = 512, block_words = 4 * page_words };
+static _Alignas(4096) long blocks[threads][block_words];
+
+/* Each thread goes on to write the block that its neighbour touched first. */
+static void take_over_block(int number) {
+  for (int round = 0; round <= rounds; ++round) {
+    long* const block = blocks[round == 0 ? number : (number + 1) % threads];
+    for (int word = 0; word < block_words; ++word) CHECK(block[word]++ == round);
+    pthread_barrier_wait(&barrier);
+  }
+}
+
+static void moving_homes(void) {
+  pthread_barrier_init(&barrier, NULL, threads);
+  in_threads(take_over_block);
+}
+
+static void* stand_in(void* step) {
+  for (int round = 0; round < 3; ++round) {
+    ++*(int*)step;
+    if (pthread_barrier_wait(&barrier) == PTHREAD_BARRIER_SERIAL_THREAD) ++total;
+    for (int other = 0; other < threads; ++other) CHECK(phases[other] == *(int*)step);
+    pthread_barrier_wait(&barrier);
+  }
+  return NULL;
+}
+
+/* In turn, each thread lets a new one take its place, while the others wait at the barrier. */
+static void be_replaced(int number) {
+  for (int turn = 0; turn < 2 * threads; ++turn) {
+    pthread_t other;
+    if (turn % threads != number) {
+      stand_in(&phases[number]);
+    } else {
+      CHECK(pthread_create(&other, NULL, stand_in, &phases[number]) == 0);
+      CHECK(pthread_join(other, NULL) == 0);
+    }
+  }
+}
+
+static void stand_ins(void) {
+  total = 0;
+  memset(phases, 0, sizeof phases);
+  pthread_barrier_init(&barrier, NULL, threads);
+  in_threads(be_replaced);
+  CHECK(total == 2 * threads * 3);
+}
+
 static pthread_once_t once;
 static long made[2048];
 static void make(void) { ++made[1024]; }
@@ -395,6 +443,6 @@ int main(int argc, char** argv) {
       CASE(joins),      CASE(many_detached), CASE(stack_size), CASE(exits),   CASE(main_exits),
       CASE(mutexes),    CASE(tries),         CASE(conditions), CASE(rwlocks), CASE(barriers),
       CASE(onces),      CASE(keys),          CASE(semaphores), CASE(c11),     CASE(processors),
-      CASE(lock_twice), {NULL, NULL}};
+      CASE(lock_twice), CASE(moving_homes),  CASE(stand_ins),  {NULL, NULL}};
   return run_cases(argc, argv, cases);
 }
