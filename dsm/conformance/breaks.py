@@ -241,9 +241,20 @@ FLAGS = [
     Mutant("right-unacquired", RIGHTS, "«messenger_.protocol().acquire()»", NOTHING),
     Mutant("reader-not-recalled", RIGHTS, "|= «attempt.holders.readers»", "Nodes()"),
     Mutant("kept-right-given-twice", RIGHTS, "readable |= «~attempt.others_write»", "~Words()"),
-    Mutant("guard-beside-atomic", RIGHTS, "«guards_[recall.page].atomics != 0»", "false"),
+    Mutant(
+        "guard-beside-atomic",
+        RIGHTS,
+        "return «guard.atomics != 0»",
+        "guard.atomics != 0 && !recall.guards",
+    ),
+    Mutant(
+        "right-lost-in-atomic",
+        RIGHTS,
+        "return «guard.atomics != 0»",
+        "guard.atomics != 0 && recall.guards",
+    ),
     Mutant("guard-lets-write", RIGHTS, "«!words_of(own->writable).all()»", "false"),
-    Mutant("atomic-without-right", "sync/rights.hpp", "&& «held->has_flags.load()»", "false"),
+    Mutant("atomic-without-right", RIGHTS, "(«!guard.has_flags» ||", "true"),
     Mutant(
         "flags-unannounced", RIGHTS, "«!std::exchange(attempt.holders.announced, true)»", "false"
     ),

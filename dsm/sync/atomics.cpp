@@ -53,19 +53,17 @@ std::uint64_t Atomics::perform(std::uintptr_t address, const AtomicOperation& op
   }
   const std::optional<ProgramView::Place> place = memory_.locate(address);
   if (!place) return run_under_lock(address, operation);
-  // Other nodes may be using the word as a flag too.
-  const bool stores = operation.verb != AtomicOperation::Verb::load;
-  rights_.require_for_atomic(*place, stores ? Rights::both : Rights::reading);
   const std::uint64_t old = run(address, *place, operation, order);
   const bool changed = operation.result(old) != old;
-  rights_.require_for_atomic(*place, changed ? Rights::both : Rights::reading);
   changed ? void(messenger_.waiter().this_thread().spin.turns = 0) : nudge();
   return old;
 }
 
 std::uint64_t Atomics::run(std::uintptr_t address, ProgramView::Place place,
                            const AtomicOperation& operation, Ordering order) {
-  if (!rights_.begin_atomic(place.page)) {
+  // Other nodes may be using the word as a flag too.
+  const bool stores = operation.verb != AtomicOperation::Verb::load;
+  if (!rights_.begin_atomic(place, stores ? Rights::both : Rights::reading)) {
     rights_.guard(place.page);
     return memory_.perform(address, operation);
   }
@@ -79,9 +77,9 @@ std::uint64_t Atomics::run_under_lock(std::uintptr_t address, const AtomicOperat
   const std::size_t bytes = operation.bytes;
   const std::uintptr_t lock = lock_of(address);
   locks_.lock(lock);
-  const std::uint64_t old = memory_.load(address, bytes);
-  if (const std::uint64_t value = operation.result(old); value != old)
-    memory_.store(address, bytes, value);
+  std::uint64_t old = memory_.load(address, bytes);
+  // A plain store by another thread of this node does not take the lock.
+  if (operation.result(old) != old) old = memory_.perform(address, operation);
   locks_.unlock(lock);
   return old;
 }

@@ -38,6 +38,8 @@ struct Rights::Recall {
   /// What the asker wants to do.
   Use use;
   bool guards;
+  /// It is the first for the page, and goes to every node.
+  bool announces = false;
 };
 
 struct Rights::Answer {
@@ -157,7 +159,8 @@ void Rights::recall_from_holders(Attempt& attempt, Recall recall) {
   if ((recall.use & reading) != 0) attempt.unanswered |= attempt.holders.writers;
   if ((recall.use & writing) != 0) attempt.unanswered |= attempt.holders.readers;
   attempt.unanswered.reset(index(messenger_.self()));
-  if (!std::exchange(attempt.holders.announced, true) || recall.guards)
+  recall.announces = !std::exchange(attempt.holders.announced, true);
+  if (recall.announces || recall.guards)
     attempt.unanswered = ~Nodes() >> (max_nodes - messenger_.nodes());
   while (attempt.unanswered.any()) {
     messenger_.pause(std::exchange(attempt.patience, {}));
@@ -170,19 +173,23 @@ void Rights::recall_from_holders(Attempt& attempt, Recall recall) {
   }
 }
 
+Duration Rights::time_to_give_way(const Recall& recall, const Held& own) {
+  const Duration tenure = std::max(own.tenure_end - messenger_.waiter().now(), Duration::zero());
+  if (recall.page == page_of_tokens) return tenure;
+  Guard& guard = guards_[recall.page];
+  guard.has_flags = true;
+  if (recall.guards) any_guard_ = guard.on = true;
+  if (tenure != Duration::zero()) return tenure;
+  // Pairs with `begin_atomic`: either that sees the flags, or this sees the atomic. A guarded page
+  // stays open until such an atomic has ended, since its fault would wait for the asker's turn.
+  guard.recalled = true;
+  return guard.atomics != 0 ? messenger_.tuning().right_tenure : Duration::zero();
+}
+
 void Rights::answer(NodeId asker, const Recall& recall) {
   Held& own = held(recall.page);
   std::unique_lock lock(mutex_);
-  Duration busy_for = std::max(own.tenure_end - messenger_.waiter().now(), Duration::zero());
-  if (recall.guards) {
-    // Pairs with `begin_atomic`: either that sees the guard, or this sees the atomic. The page
-    // stays open until such an atomic has ended, since a fault of its would wait for the asker's
-    // turn.
-    any_guard_ = guards_[recall.page].on = true;
-    if (guards_[recall.page].atomics != 0) busy_for = messenger_.tuning().right_tenure;
-  }
-  // Until now its atomics have needed no right, and may have left a release owing.
-  const bool is_first = !own.has_flags.exchange(true);
+  const Duration busy_for = time_to_give_way(recall, own);
   const Words was_writable = words_of(own.writable);
   const Words was_readable = words_of(own.readable);
   Words readable = was_readable;
@@ -191,10 +198,12 @@ void Rights::answer(NodeId asker, const Recall& recall) {
     if ((recall.use & writing) != 0) readable &= own.asked_to_read &= ~recall.words;
     if ((recall.use & reading) != 0) writable &= own.asked_to_write &= ~recall.words;
     set_rights(recall.page, readable, writable);
+    if (recall.page != page_of_tokens) guards_[recall.page].recalled = false;
   }
   lock.unlock();
   if (readable != was_readable || writable != was_writable) after_loss();
-  if (writable != was_writable || is_first || recall.guards) messenger_.release();
+  // Before the announcement its atomics needed no right, and may have left a release owing.
+  if (writable != was_writable || recall.announces || recall.guards) messenger_.release();
   messenger_.send_stamped(asker, Answer{recall.attempt, busy_for, readable, writable},
                           traffic::lock);
 }
@@ -279,11 +288,18 @@ void Rights::forget(PageRun run) {
   }
 }
 
-bool Rights::begin_atomic(Page page) {
-  ++guards_[page].atomics;
-  if (!guards_[page].on) return true;
-  end_atomic(page);
-  return false;
+bool Rights::begin_atomic(ProgramView::Place place, Use use) {
+  Guard& guard = guards_[place.page];
+  const std::size_t word = place.offset >> word_shift_;
+  for (;;) {
+    ++guard.atomics;
+    const bool may_begin = !guard.recalled && (!guard.has_flags || has(place.page, word, use));
+    const bool is_guarded = guard.on;
+    if (may_begin && !is_guarded) return true;
+    end_atomic(place.page);
+    if (is_guarded) return false;
+    obtain(place.page, Words().set(word), use);
+  }
 }
 
 }  // namespace edgedsm

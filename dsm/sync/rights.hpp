@@ -44,8 +44,6 @@ class Rights {
     std::atomic<std::uint8_t> whole;
     /// The page is guarded on every node, so the processor's own atomics will do.
     std::atomic<bool> settled;
-    /// Some node has asked for a right to the page. Every node is told of the first that does.
-    std::atomic<bool> has_flags;
 
     /// The words that it has asked for. It keeps those until another node asks for the same ones.
     Words asked_to_read;
@@ -61,11 +59,6 @@ class Rights {
   void require(ProgramView::Place place, Use use) {
     if (!has(place.page, place.offset >> word_shift_, use))
       obtain(place.page, Words().set(place.offset >> word_shift_), use);
-  }
-  /// The same for an atomic, which needs no right in a page where no node has asked for one.
-  void require_for_atomic(ProgramView::Place place, Use use) {
-    const Held* const held = held_.find(index(place.page));
-    if (held != nullptr && held->has_flags.load()) require(place, use);
   }
   /// The same for one of a few words that lie in no page.
   void require_token(std::size_t number, Use use) {
@@ -84,9 +77,13 @@ class Rights {
   /// For freed pages. Every node calls it.
   void forget(PageRun run);
 
-  /// An atomic may run at its word's home only until the page is guarded. If this returns true it
-  /// may, and the guard waits for `end_atomic`.
-  bool begin_atomic(Page page);
+  /// Obtains the right for an atomic, if any node has asked for one in its page. The node then
+  /// keeps all its rights there until `end_atomic`: an atomic that stores what it has computed from
+  /// a load must not have loaded a value whose write it has yet to acquire.
+  ///
+  /// Returns false if the page is guarded. The processor's own instruction will then do, and
+  /// `end_atomic` is not called.
+  bool begin_atomic(ProgramView::Place place, Use use);
   void end_atomic(Page page) { --guards_[page].atomics; }
 
   /// Called after this node has lost a right, and before it releases. It must make the threads
@@ -112,6 +109,10 @@ class Rights {
   struct Guard {
     std::atomic<std::uint16_t> atomics;
     std::atomic<bool> on;
+    /// A recall is waiting for those atomics to end, so no more may begin.
+    std::atomic<bool> recalled;
+    /// Some node has asked for a right to the page. Every node is told of the first that does.
+    std::atomic<bool> has_flags;
   };
   struct Attempt;
   struct Request;
@@ -132,7 +133,8 @@ class Rights {
   void note_answer(NodeId from, const Answer& answer);
   void give_turn(Caller caller, const Holders& holders);
   void end_turn(const Done& done);
-  /// These two need the mutex.
+  /// These three need the mutex.
+  Duration time_to_give_way(const Recall& recall, const Held& own);
   void set_rights(Page page, const Words& readable, const Words& writable);
   void set_ceiling(Page page);
 
