@@ -34,6 +34,9 @@ class BuiltInProtocol : public Protocol {
  public:
   /// The bytes of the read that `before_read` announced have been copied.
   virtual void after_read(PageRun /*run*/) {}
+  /// Nodes may from now on write a word of this page in an order that no stamp records. It has the
+  /// page mutex.
+  virtual void expect_races(Page /*page*/) {}
   /// Null if atomics need a lock.
   virtual AtomicProtocol* atomics() { return nullptr; }
   /// Null if a copy is never stale.

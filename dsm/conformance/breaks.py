@@ -253,6 +253,7 @@ FLAGS = [
         "return «guard.atomics != 0»",
         "guard.atomics != 0 && recall.guards",
     ),
+    Mutant("update-of-raced-page", "coherence/lrc/readers.hpp", "&& «!is_raced_[page]»", "true"),
     Mutant("guard-lets-write", RIGHTS, "«!words_of(own->writable).all()»", "false"),
     Mutant("atomic-without-right", RIGHTS, "(«!guard.has_flags» ||", "true"),
     Mutant(

@@ -78,6 +78,7 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
       spin_watch(*this, image.load_address) {
   protocol_options.refuse_unknown();
   messenger.use(protocol);
+  if (built_in != nullptr) rights.on_flags = [this](Page page) { built_in->expect_races(page); };
   give_huge_pages(diffs.twin_space());
   fabric.add_region(
       NodeMemory::region, memory.runtime_view(),

@@ -21,7 +21,11 @@ std::uint64_t Actor::volatile_load(std::size_t offset) {
 void Actor::volatile_store(std::size_t offset, std::uint64_t value) {
   const ProgramView::Place place = *node_.memory.locate(Layout::address + offset);
   node_.rights.require(place, Rights::writing);
+  // The thread may be preempted on either side of the store, for longer than a right is kept.
+  const bool is_preempted = random_.chance(0.3);
+  if (is_preempted) think(std::chrono::microseconds(400));
   node_.memory.store(Layout::address + offset, 8, value);
+  if (is_preempted) think(std::chrono::microseconds(400));
   node_.rights.require(place, Rights::writing);
 }
 

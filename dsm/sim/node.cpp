@@ -39,6 +39,7 @@ Node::Node(const Scenario& scenario, multiedge::Simulation& network, Fibers& fib
       allocator({messenger, memory, memory, directory,
                  scenario.forgets_pages ? protocol.get() : nullptr, rights, mutex}) {
   messenger.use(*protocol);
+  rights.on_flags = [this](Page page) { protocol->expect_races(page); };
   memory.use(*protocol, rights);
   const auto pages_at = [this](std::uint64_t offset, std::uint64_t bytes) {
     return PageRun{page_at(offset / memory.page_bytes()),

@@ -177,7 +177,7 @@ Duration Rights::time_to_give_way(const Recall& recall, const Held& own) {
   const Duration tenure = std::max(own.tenure_end - messenger_.waiter().now(), Duration::zero());
   if (recall.page == page_of_tokens) return tenure;
   Guard& guard = guards_[recall.page];
-  guard.has_flags = true;
+  if (!guard.has_flags.exchange(true)) on_flags(recall.page);
   if (recall.guards) any_guard_ = guard.on = true;
   if (tenure != Duration::zero()) return tenure;
   // Pairs with `begin_atomic`: either that sees the flags, or this sees the atomic. A guarded page

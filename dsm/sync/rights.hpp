@@ -89,6 +89,9 @@ class Rights {
   /// Called after this node has lost a right, and before it releases. It must make the threads
   /// forget that they had it, and make their stores visible to the caller.
   std::function<void()> after_loss = [] {};
+  /// Called with the mutex on every node, before any has a right to the page. A store can come just
+  /// after its right was lost, and another node may then see it before it has acquired it.
+  std::function<void(Page)> on_flags = [](Page) {};
 
  private:
   static constexpr Page page_of_tokens{UINT32_MAX};

@@ -105,6 +105,8 @@ class Lrc final : public BuiltInProtocol, public CopyView {
     }
   }
 
+  void expect_races(Page page) override { readers_.forbid_updates(page); }
+
   AtomicProtocol* atomics() override {
     return messenger_.tuning().home_atomics ? &atomics_ : nullptr;
   }

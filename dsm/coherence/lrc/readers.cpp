@@ -7,7 +7,8 @@ Readers::Readers(Messenger& messenger, PageStates& pages)
       updates_sent_(messenger.probe().counter("updates_sent")),
       update_bytes_(messenger.probe().counter("update_bytes")),
       marks_(pages.count()),
-      readers_(pages.count()) {
+      readers_(pages.count()),
+      is_raced_(pages.count()) {
   messenger.on<Watch>([this, &pages](NodeId reader, const Watch& watch, ConstBytes) {
     const PageLock lock(pages);
     const bool any = readers_[watch.page].set(index(reader), watch.wanted != 0).any();

@@ -34,9 +34,13 @@ class Readers {
  public:
   Readers(Messenger& messenger, PageStates& pages);
 
+  /// How many nodes may be sent an update of the page.
   std::size_t count(Page page) const {
-    return (marks_[page] & has_readers) != 0 ? readers_[page].count() : 0;
+    return (marks_[page] & has_readers) != 0 && !is_raced_[page] ? readers_[page].count() : 0;
   }
+  /// Updates are applied in the order of their stamps. Where writes race, only the order in which
+  /// their diffs reach the home is right, so readers must fetch the page.
+  void forbid_updates(Page page) { is_raced_[page] = true; }
   void push(const Update& update, ConstBytes diff);
 
   /// At the home: a diff has landed that others get as an update.
@@ -59,6 +63,7 @@ class Readers {
   Counter& update_bytes_;
   PageTable<std::uint8_t> marks_;
   PageTable<NodeSet> readers_;
+  PageTable<bool> is_raced_;
 };
 
 }  // namespace edgedsm::lrc
