@@ -9,6 +9,8 @@
 #include <system_error>
 #include <utility>
 
+#include "multiedge/descriptor.hpp"
+
 namespace edgedsm::command {
 
 /// Exit statuses, as shells and timeout(1) use them.
@@ -31,33 +33,7 @@ class Error : public std::runtime_error {
   int status_;
 };
 
-/// Passes on a system call's result, or throws with `errno`.
-template <class Result>
-Result checked(Result result, const char* failure) {
-  if (result < 0) throw std::system_error(errno, std::generic_category(), failure);
-  return result;
-}
-
-class Descriptor {
- public:
-  Descriptor() = default;
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
-  Descriptor& operator=(Descriptor&& other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~Descriptor() { close(); }
-
-  explicit operator bool() const { return number_ >= 0; }
-  int get() const { return number_; }
-  int release() { return std::exchange(number_, -1); }
-  void close() {
-    if (number_ >= 0) ::close(release());
-  }
-
- private:
-  int number_ = -1;
-};
+using multiedge::checked;
+using multiedge::Descriptor;
 
 }  // namespace edgedsm::command

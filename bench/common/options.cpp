@@ -16,11 +16,9 @@ std::vector<std::size_t> parse_sizes(std::string_view list) {
   std::int64_t bytes = 0;
   const Setting size = Setting::integer("bytes", bytes, 1, max_operation_bytes, {});
   std::vector<std::size_t> sizes;
-  for (std::size_t start = 0; start <= list.size();) {
-    const std::size_t end = std::min(list.find(',', start), list.size());
-    size.set(list.substr(start, end - start));
+  for (const std::string_view item : multiedge::comma_separated(list)) {
+    size.set(item);
     sizes.push_back(bytes);
-    start = end + 1;
   }
   return sizes;
 }

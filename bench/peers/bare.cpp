@@ -35,11 +35,9 @@ class Bare {
     if (job.nodes() != 2 || config.link_type == "udp") {
       throw std::invalid_argument("bare frames need 2 nodes in a lab with packet links");
     }
-    for (std::size_t start = 0; start <= config.nics.size();) {
-      const std::size_t end = std::min(config.nics.find(',', start), config.nics.size());
-      BareLink& link = links_.emplace_back(config.nics.substr(start, end - start), way == "ring");
+    for (const std::string_view nic : multiedge::comma_separated(config.nics)) {
+      BareLink& link = links_.emplace_back(std::string(nic), way == "ring");
       link.aim_at(gather(job, link.address())[leads_ ? 1 : 0]);
-      start = end + 1;
     }
     fill_pattern(pattern_.bytes());
     bind_to_cpu(job.index_on_host());

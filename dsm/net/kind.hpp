@@ -32,7 +32,6 @@ enum class Kind : std::uint8_t {
   start,
   finished,
   join,
-  rare,
   openmp,
   errand,
   end_of_runtime,
@@ -54,9 +53,8 @@ enum class Kind : std::uint8_t {
   atomic_request,
   end_of_protocols,
 
-  // The runtime has too few handlers for all of its kinds. These share that of `rare`, and say what
-  // they are in a byte before the message.
-  mark = multiedge::max_handlers,
+  // The runtime's own again.
+  mark = 64,
   early_stamp,
   verdict,
   signal_action,
@@ -77,8 +75,7 @@ enum class Kind : std::uint8_t {
 };
 static_assert(Kind::end_of_runtime <= Kind::transfer);
 static_assert(Kind::end_of_protocols <= Kind::mark);
-
-constexpr bool is_rare(Kind kind) { return kind >= Kind::mark; }
+static_assert(static_cast<std::size_t>(Kind::count) <= multiedge::max_handlers);
 
 /// The cause under which the statistics show a message's bytes.
 constexpr multiedge::Flags cause_of(Kind kind) {

@@ -8,8 +8,6 @@ namespace {
 
 using multiedge::Status;
 
-constexpr std::size_t most_rare_bytes = 256;
-
 struct Reply {
   static constexpr Kind kind = Kind::reply;
   Call* call;
@@ -26,11 +24,6 @@ Messenger::Messenger(Fabric& fabric, Waiter& waiter, Probe& probe, const Tuning&
       self_(fabric.self()),
       nodes_(fabric.nodes()) {
   on_stamped<Reply>([this](NodeId, const Reply& reply) { complete(*reply.call, reply.value); });
-  fabric.on_message(static_cast<multiedge::HandlerId>(Kind::rare),
-                    [this](NodeId from, ConstBytes message) {
-                      const auto kind = take<Kind>(message);
-                      listeners_.at(static_cast<std::size_t>(kind))(from, message, {});
-                    });
   fabric.on_alarm([this] {
     ++alarms_;
     for (const std::function<void()>& handler : alarm_handlers_) handler();
@@ -49,16 +42,6 @@ bool Messenger::wait_for(Duration time, multiedge::Predicate done) {
 
 void Messenger::listen(Kind kind, Listener listener, std::size_t head_bytes) {
   Listener& kept = listeners_[static_cast<std::size_t>(kind)];
-  if (is_rare(kind)) {
-    invariant(head_bytes < most_rare_bytes, "a rare message fits its buffer");
-    // Its head and body may come as one.
-    kept = [listener = std::move(listener), head_bytes](NodeId from, ConstBytes head,
-                                                        ConstBytes body) {
-      listener(from, head.first(head_bytes),
-               head.size() > head_bytes ? head.subspan(head_bytes) : body);
-    };
-    return;
-  }
   kept = std::move(listener);
   fabric_.on_message(static_cast<multiedge::HandlerId>(kind),
                      [&kept, head_bytes](NodeId from, ConstBytes message) {
@@ -68,13 +51,6 @@ void Messenger::listen(Kind kind, Listener listener, std::size_t head_bytes) {
 }
 
 Handle Messenger::deliver(NodeId to, Kind kind, ConstBytes head, ConstBytes body, Flags flags) {
-  if (to != self_ && is_rare(kind)) {
-    std::array<std::byte, most_rare_bytes> buffer;
-    Bytes room = buffer;
-    put(room, bytes_of(kind));
-    put(room, head);
-    return deliver(to, Kind::rare, {buffer.data(), room.data()}, body, flags | cause_of(kind));
-  }
   if (to != self_) {
     return fabric_.send(to, static_cast<multiedge::HandlerId>(kind), head, body,
                         flags | cause_of(kind));

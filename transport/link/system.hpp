@@ -1,4 +1,4 @@
-// Owners of descriptors and mappings, and errors from system calls.
+// Socket options, and an owned mapping.
 #pragma once
 
 #include <sys/mman.h>
@@ -10,33 +10,15 @@
 #include <system_error>
 #include <utility>
 
+#include "multiedge/descriptor.hpp"
 #include "multiedge/types.hpp"
 
 namespace multiedge {
-
-/// Returns `result`, or throws `errno` with what could not be done.
-inline int checked(int result, const std::string& failure) {
-  if (result < 0) throw std::system_error(errno, std::generic_category(), failure);
-  return result;
-}
 
 template <class Value>
 void set_option(int socket, int level, int option, const Value& value, const std::string& failure) {
   checked(setsockopt(socket, level, option, &value, sizeof value), failure);
 }
-
-class Descriptor {
- public:
-  Descriptor(int result, const std::string& failure) : fd_(checked(result, failure)) {}
-  ~Descriptor() {
-    if (fd_ >= 0) ::close(fd_);
-  }
-  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
-  int get() const { return fd_; }
-
- private:
-  int fd_;
-};
 
 class Mapping {
  public:

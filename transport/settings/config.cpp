@@ -17,11 +17,9 @@ constexpr std::int64_t kibi = 1024;
 std::vector<std::string> split_by_link(std::string_view list) {
   std::vector<std::string> items;
   if (list.empty()) return items;
-  for (std::size_t start = 0; start <= list.size();) {
-    const std::size_t end = std::min(list.find(',', start), list.size());
-    if (end == start) throw std::invalid_argument("expected an item between every two commas");
-    items.emplace_back(list.substr(start, end - start));
-    start = end + 1;
+  for (const std::string_view item : comma_separated(list)) {
+    if (item.empty()) throw std::invalid_argument("expected an item between every two commas");
+    items.emplace_back(item);
   }
   if (items.size() > max_links) {
     throw std::invalid_argument(fmt::format("expected at most {} links", max_links));

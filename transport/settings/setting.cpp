@@ -133,6 +133,16 @@ void Setting::set(std::string_view written) const {
   }
 }
 
+std::vector<std::string_view> comma_separated(std::string_view list) {
+  std::vector<std::string_view> items;
+  for (auto comma = list.find(','); comma != std::string_view::npos; comma = list.find(',')) {
+    items.push_back(list.substr(0, comma));
+    list.remove_prefix(comma + 1);
+  }
+  items.push_back(list);
+  return items;
+}
+
 void read_environment(std::span<const Setting> settings) {
   for (const Setting& setting : settings) {
     const char* written = std::getenv(setting.variable().c_str());

@@ -17,13 +17,13 @@ using multiedge::Setting;
 
 std::set<std::string> variables_of(std::string_view list) {
   std::set<std::string> names;
-  for (std::size_t start = 0; start < list.size();) {
-    const std::string name(list.substr(start, list.find(',', start) - start));
+  for (const std::string_view item : multiedge::comma_separated(list)) {
+    if (item.empty()) continue;
+    const std::string name(item);
     if (name.find('=') != name.npos || std::getenv(name.c_str()) == nullptr) {
       throw std::invalid_argument(
           fmt::format("expected names of variables that are set, which '{}' is not", name));
     }
-    start += name.size() + 1;
     names.insert(name);
   }
   return names;

@@ -37,16 +37,6 @@ constexpr std::array named_nets{
 constexpr std::uint64_t megabit = 1'000'000;
 constexpr std::int64_t ethernet_header_bytes = 14;
 
-std::vector<std::string_view> split(std::string_view list) {
-  std::vector<std::string_view> items;
-  for (auto comma = list.find(','); comma != std::string_view::npos; comma = list.find(',')) {
-    items.push_back(list.substr(0, comma));
-    list.remove_prefix(comma + 1);
-  }
-  items.push_back(list);
-  return items;
-}
-
 /// Takes a number off the front of `text`.
 template <class Number>
 bool take(std::string_view& text, Number& number) {
@@ -76,7 +66,7 @@ std::uint64_t parse_rate(std::string_view item) {
 
 std::vector<std::uint64_t> parse_rates(std::string_view list) {
   std::vector<std::uint64_t> rates;
-  for (std::string_view item : split(list)) {
+  for (std::string_view item : multiedge::comma_separated(list)) {
     std::size_t count = 0;
     if (std::string_view rest = item; take(rest, count) && count > 0 && take_mark(rest, 'x')) {
       item = rest;
@@ -94,7 +84,7 @@ std::vector<std::uint64_t> parse_rates(std::string_view list) {
 std::vector<Cut> parse_cuts(std::string_view list) {
   std::vector<Cut> cuts;
   if (list.empty()) return cuts;
-  for (std::string_view item : split(list)) {
+  for (std::string_view item : multiedge::comma_separated(list)) {
     Cut& cut = cuts.emplace_back();
     if (!take(item, cut.link) || !take_mark(item, '@') || !take(item, cut.from) ||
         (take_mark(item, '-') && !take(item, cut.to)) || !item.empty() ||
@@ -209,7 +199,7 @@ void LabPlan::resolve(std::size_t nodes, const std::set<std::string>& given,
   if (transport.weights.empty()) {
     if (shaped()) transport.weights = weights_of(rates());
   } else {
-    require(split(transport.weights).size() == count,
+    require(multiedge::comma_separated(transport.weights).size() == count,
             fmt::format("--weights '{}': expected one for each of the {} links", transport.weights,
                         count));
   }

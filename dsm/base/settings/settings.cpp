@@ -13,23 +13,14 @@
 namespace edgedsm {
 namespace {
 
+using multiedge::comma_separated;
 using multiedge::Setting;
 
 constexpr std::array<std::string_view, 4> all_stages{"dw", "rf", "dd", "nil"};
 
-std::vector<std::string_view> items(std::string_view list) {
-  std::vector<std::string_view> found;
-  for (std::size_t start = 0; start <= list.size();) {
-    const std::size_t comma = std::min(list.find(',', start), list.size());
-    found.push_back(list.substr(start, comma - start));
-    start = comma + 1;
-  }
-  return found;
-}
-
 void check_stages(std::string_view list) {
   if (list == "auto" || list == "none") return;
-  for (const std::string_view item : items(list)) {
+  for (const std::string_view item : comma_separated(list)) {
     if (std::ranges::find(all_stages, item) == all_stages.end()) {
       throw std::invalid_argument("expected auto, none, or a list out of dw,rf,dd,nil");
     }
@@ -70,7 +61,7 @@ Setting lever_setting(std::string name, std::string& field, std::string help) {
 
 bool Settings::stage(std::string_view name, std::size_t nodes) const {
   if (name == "dd" && diffs_need_handler_) return false;
-  if (stages != "auto") return std::ranges::count(items(stages), name) != 0;
+  if (stages != "auto") return std::ranges::count(comma_separated(stages), name) != 0;
   if (name == "dd" && lever(update)) return false;
   if (name == "rf" && (lever(update) || lever(background_fetch))) return false;
   return protocol != "hlrc" && (name != "dw" || nodes <= static_cast<std::size_t>(eager_limit));
@@ -153,7 +144,7 @@ void Settings::check_policy() const {
 std::vector<std::pair<std::string, std::string>> Settings::given_protocol_options() const {
   std::vector<std::pair<std::string, std::string>> given;
   if (protocol_options.empty()) return given;
-  for (const std::string_view item : items(protocol_options)) {
+  for (const std::string_view item : comma_separated(protocol_options)) {
     const std::size_t equals = item.find('=');
     if (equals == 0 || equals == std::string_view::npos) {
       throw std::invalid_argument("expected NAME=VALUE, or several with commas between");

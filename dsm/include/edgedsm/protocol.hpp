@@ -124,7 +124,7 @@ class TimeAs {
 /// Ends the job, naming this node and `cause`.
 [[noreturn]] void fail(std::string_view cause);
 
-/// Handler and region numbers from here on are the protocol's own.
+/// Handler and region numbers from here to 63 are the protocol's own.
 inline constexpr std::uint8_t first_protocol_id = 32;
 
 struct Services {

@@ -7,12 +7,13 @@
 #include <optional>
 
 #include "base/bytes.hpp"
+#include "base/failure.hpp"
 #include "base/node_memory.hpp"
 #include "base/tuning.hpp"
 #include "coherence/diffs/compare.hpp"
-#include "linux/memory/descriptor.hpp"
 #include "linux/memory/extents.hpp"
 #include "linux/memory/program_image.hpp"
+#include "multiedge/descriptor.hpp"
 
 namespace edgedsm {
 
@@ -112,7 +113,7 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   bool cheap_pages_;
   bool executable_;
   CompareFunction compare_ = comparers().front().compare;
-  Descriptor file_;
+  multiedge::Descriptor file_;
   /// In the file: the end of the statics so far, and the start of the heap.
   std::size_t statics_end_ = 0;
   std::size_t heap_offset_;

@@ -11,7 +11,8 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "linux/memory/descriptor.hpp"
+#include "base/failure.hpp"
+#include "multiedge/descriptor.hpp"
 
 namespace edgedsm {
 namespace {
@@ -53,7 +54,7 @@ bool starts_workers(const DynamicSection& dynamic) {
 }
 
 std::size_t hash_own_file() {
-  const Descriptor file(open("/proc/self/exe", O_RDONLY | O_CLOEXEC), "/proc/self/exe");
+  const multiedge::Descriptor file(open("/proc/self/exe", O_RDONLY | O_CLOEXEC), "/proc/self/exe");
   struct stat status{};
   if (fstat(file.get(), &status) != 0) throw_errno("/proc/self/exe");
   const Reservation room(status.st_size);

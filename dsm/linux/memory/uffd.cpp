@@ -9,9 +9,10 @@
 #include <csignal>
 #include <limits>
 
-#include "linux/memory/descriptor.hpp"
+#include "base/failure.hpp"
 #include "linux/memory/newer_kernel.hpp"
 #include "linux/memory/protection.hpp"
+#include "multiedge/descriptor.hpp"
 
 namespace edgedsm {
 namespace {
@@ -112,7 +113,7 @@ class Uffd final : public Protection {
 
   /// No feature bit tells of write-protected mapping, so try it on a scratch page.
   void probe() {
-    const Descriptor file(memfd_create("edgedsm-probe", MFD_CLOEXEC), "memfd_create");
+    const multiedge::Descriptor file(memfd_create("edgedsm-probe", MFD_CLOEXEC), "memfd_create");
     const Reservation scratch(system_page_bytes);
     const Bytes view = scratch.bytes();
     if (fallocate(file.get(), 0, 0, system_page_bytes) != 0 ||
@@ -123,7 +124,7 @@ class Uffd final : public Protection {
     }
   }
 
-  Descriptor uffd_;
+  multiedge::Descriptor uffd_;
   int memory_file_;
 };
 

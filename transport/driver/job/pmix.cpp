@@ -16,6 +16,7 @@
 #include "driver/job/collector.hpp"
 #include "driver/job/key.hpp"
 #include "driver/job/last_words.hpp"
+#include "driver/threads/signals_blocked.hpp"
 #include "link/system.hpp"
 
 namespace multiedge {
@@ -44,22 +45,6 @@ class Library {
   decltype(PMIx_Finalize)* const finalize = find<decltype(PMIx_Finalize)>("PMIx_Finalize");
   decltype(PMIx_Error_string)* const explain =
       find<decltype(PMIx_Error_string)>("PMIx_Error_string");
-};
-
-/// Threads that start meanwhile take none of the program's signals.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    ::pthread_sigmask(SIG_BLOCK, &all, &before_);
-  }
-  ~SignalsBlocked() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-
- private:
-  sigset_t before_{};
 };
 
 struct FreeValue {

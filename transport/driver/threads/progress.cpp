@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "driver/threads/lost_time.hpp"
+#include "driver/threads/signals_blocked.hpp"
 #include "driver/threads/stream_watch.hpp"
 #include "virtual/sources.hpp"
 
@@ -107,18 +108,7 @@ void Progress::start() {
 }
 
 void Progress::start_thread(const char* name, std::size_t place, std::function<void()> body) {
-  // Block signals here, since the new thread inherits this one's mask. Faults stay unblocked: a
-  // blocked one kills the process without running its handler.
-  struct BlockSignals {
-    BlockSignals() {
-      sigset_t blocked;
-      sigfillset(&blocked);
-      for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
-      pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    }
-    ~BlockSignals() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
-    sigset_t before;
-  } const block;
+  const SignalsBlocked blocked;
   threads_.emplace_back([this, name, place, body = std::move(body)] {
     pthread_setname_np(pthread_self(), name);
     if (!plan_.cpus.empty()) bind_this_thread(plan_.cpus[place]);

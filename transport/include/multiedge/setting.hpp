@@ -55,6 +55,9 @@ class Setting {
   Check assign_;
 };
 
+/// The items between the commas of a value, empty ones included. An empty value has one.
+std::vector<std::string_view> comma_separated(std::string_view list);
+
 /// Sets each setting whose variable is in the environment.
 void read_environment(std::span<const Setting> settings);
 

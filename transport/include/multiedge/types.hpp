@@ -15,7 +15,7 @@ using ConstBytes = std::span<const std::byte>;
 inline constexpr std::size_t max_nodes = 256;
 inline constexpr std::size_t max_links = 32;
 inline constexpr std::size_t max_regions = 64;
-inline constexpr std::size_t max_handlers = 64;
+inline constexpr std::size_t max_handlers = 128;
 /// The most that a handler message or a lock grant carries, at any MTU.
 inline constexpr std::size_t max_message_bytes = 80 * 1024;
 

@@ -107,7 +107,7 @@ static void locals(void) { CHECK(sum_of_locals(8 - edsm_node()) == 36); }
 
 /* Neighbouring words that one worker each uses, and an array of which each sweeps a part. */
 static volatile long own[threads];
-static volatile long swept[threads][4 * longs_in_page];
+static _Alignas(4096) volatile long swept[threads][4 * longs_in_page];
 static void use_own(void* unused) {
   (void)unused;
   for (int step = 0; step < 100000; ++step) {
