@@ -14,6 +14,7 @@ foreach(header cluster.hpp system.hpp cc/toolchain/dynamic_table.hpp)
 endforeach()
 add_library(edgedsm_common INTERFACE)
 target_include_directories(edgedsm_common INTERFACE ${view})
+target_link_libraries(edgedsm_common INTERFACE multiedge_headers)
 
 pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
 add_library(edgedsm_elf STATIC cc/toolchain/dynamic_table.cpp)

@@ -3,7 +3,7 @@ set(folder ${PROJECT_BINARY_DIR}/lib/edgedsm/toolchain)
 
 add_library(edgedsm_stand_in STATIC stand_in.cpp ../expander.cpp ../tool.cpp)
 target_include_directories(edgedsm_stand_in PUBLIC ../..)
-target_link_libraries(edgedsm_stand_in PUBLIC fmt::fmt)
+target_link_libraries(edgedsm_stand_in PUBLIC fmt::fmt multiedge_headers)
 target_compile_options(edgedsm_stand_in PRIVATE -O1)
 
 add_library(edgedsm_rewriter STATIC aarch64.cpp aarch64_distances.cpp assembly.cpp x86.cpp
