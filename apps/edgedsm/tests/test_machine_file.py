@@ -80,7 +80,8 @@ def test_a_run_is_charged_as_one_packet(tmp_path):
     of_runs = dict.fromkeys(["send_run_byte", "receive_run_frame", "receive_run_byte"], 0)
     machine = tmp_path / "m.toml"
     machine.write_text(machine_text(send_run=0.01, send_run_frame=0.001, **of_runs))
-    stats = stream_with(machine)
+    # On several cores, the service thread may send some runs while the caller sends others.
+    stats = stream_with(machine, "--cores", 1)
     (link,) = stats["nodes"][0]["links"]
     assert link["tx_run_frames"] > 5 * link["tx_runs"] > 0
     expected = 0.01 * link["tx_runs"] + 0.001 * link["tx_run_frames"]

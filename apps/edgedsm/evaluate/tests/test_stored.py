@@ -35,6 +35,10 @@ def test_a_comparison_keeps_its_released_fields():
     then = json.loads((RELEASED / "compare.json").read_text())
     now = json.loads(edgedsm("compare", "sweep", "sweep", "--json", cwd=RELEASED).stdout)
 
+    # That release's hlrc had additions to the published protocol.
+    (hlrc,) = (point for point in then["points"] if "hlrc" in point["point"])
+    hlrc["marks"] = "¶"
+
     def check(old, new):
         if isinstance(old, dict):
             for key in old:
