@@ -115,9 +115,12 @@ class Supervisor final : NodeListener {
     const double due = std::min({cluster_.advance(now), ticker_.advance(now),
                                  program_signals_.advance(now), timeout_, quit_ends_});
     wait_for(polled, std::min(processes_.prepare_wait(polled), due - now));
-    // In this order, so that we know of a handler that the program installed before the signal.
+    // Signals are taken before the nodes are looked at, or the SIGCHLD of one that ends in between
+    // would be lost. They are acted on afterwards, when we know of the handlers installed so far.
+    std::vector<Received> signals;
+    while (const std::optional<Received> got = next_signal(watch_)) signals.push_back(*got);
     processes_.collect(*this);
-    read_signals();
+    for (const Received& got : signals) act_on(got);
     settle_exchange();
     if (polled.front().revents != 0) {
       outcome_.fail(status::of_signal(SIGKILL), "the command was killed");
@@ -134,16 +137,14 @@ class Supervisor final : NodeListener {
     }
   }
 
-  void read_signals() {
-    while (const std::optional<Received> got = next_signal(watch_)) {
-      if (outcome_.status != 0) continue;
-      const int number = got->signal;
-      if (number == SIGQUIT) {
-        quit(status::of_signal(number), interruption(number));
-        processes_.signal(SIGQUIT, got->from_terminal);
-      } else if (!program_signals_.pass_on(*got, seconds())) {
-        outcome_.fail(status::of_signal(number), interruption(number));
-      }
+  void act_on(const Received& got) {
+    if (outcome_.status != 0) return;
+    const int number = got.signal;
+    if (number == SIGQUIT) {
+      quit(status::of_signal(number), interruption(number));
+      processes_.signal(SIGQUIT, got.from_terminal);
+    } else if (!program_signals_.pass_on(got, seconds())) {
+      outcome_.fail(status::of_signal(number), interruption(number));
     }
   }
 
