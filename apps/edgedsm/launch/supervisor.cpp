@@ -117,10 +117,9 @@ class Supervisor final : NodeListener {
     wait_for(polled, std::min(processes_.prepare_wait(polled), due - now));
     // Signals are taken before the nodes are looked at, or the SIGCHLD of one that ends in between
     // would be lost. They are acted on afterwards, when we know of the handlers installed so far.
-    std::vector<Received> signals;
-    while (const std::optional<Received> got = next_signal(watch_)) signals.push_back(*got);
+    take_signals();
     processes_.collect(*this);
-    for (const Received& got : signals) act_on(got);
+    act_on_signals();
     settle_exchange();
     if (polled.front().revents != 0) {
       outcome_.fail(status::of_signal(SIGKILL), "the command was killed");
@@ -135,6 +134,14 @@ class Supervisor final : NodeListener {
            fmt::format("the job was still running after --timeout {} s", timeout_));
       processes_.signal(SIGQUIT, false);
     }
+  }
+
+  void take_signals() {
+    while (const std::optional<Received> got = next_signal(watch_)) signals_.push_back(*got);
+  }
+
+  void act_on_signals() {
+    for (const Received& got : std::exchange(signals_, {})) act_on(got);
   }
 
   void act_on(const Received& got) {
@@ -207,7 +214,8 @@ class Supervisor final : NodeListener {
     node.running = false;
     cluster_.on_node_end(number);
     // If a signal to the whole process group ended the node, report that signal as the cause.
-    read_signals();
+    take_signals();
+    act_on_signals();
     if (WIFSIGNALED(ending) && program_signals_.has_passed_on(WTERMSIG(ending)))
       outcome_.fail(status::of_signal(WTERMSIG(ending)), interruption(WTERMSIG(ending)));
     if (WIFSIGNALED(ending)) {
@@ -242,6 +250,7 @@ class Supervisor final : NodeListener {
   double quit_ends_ = never;
   Ticker ticker_;
   ProgramSignals program_signals_{processes_};
+  std::vector<Received> signals_;
   std::vector<Node> nodes_;
   Outcome outcome_;
 };
