@@ -31,7 +31,7 @@ Pool::~Pool() {
   }
 }
 
-void Pool::push(Chained*& list, void* block, std::size_t size) {
+void Pool::push(Chained*& list, void* block, [[maybe_unused]] std::size_t size) {
   ASAN_UNPOISON_MEMORY_REGION(block, sizeof(Chained));
   list = new (block) Chained{list};
   ASAN_POISON_MEMORY_REGION(block, block_bytes[size]);

@@ -27,7 +27,6 @@ Port::Port(Node& node, Context& context, const Clock& clock, std::size_t number,
       pool_(context.pool),
       rail_(context.rails[number]),
       clock_(clock),
-      number_(number),
       link_(link),
       retry_interval_(shortest_retry) {
   intakes_.push_back(std::make_unique<Intake>(node, clock, number, link.facts(), link));

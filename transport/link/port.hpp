@@ -46,7 +46,6 @@ class Port {
   Pool& pool_;
   Rail& rail_;
   const Clock& clock_;
-  const std::size_t number_;
   Link& link_;
   std::atomic<bool> stopped_ = false;
   std::atomic<Time> check_at_ = never;

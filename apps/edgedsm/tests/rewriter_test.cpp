@@ -44,8 +44,8 @@ TEST(Rewriter, LetsTheCheckOfAVolatileAccessChangeOnlyFlagsThatAreFree) {
   const std::string test = "#(insn 2 (set (reg:CCZ 17 flags) (compare))\n\ttestl %eax, %eax\n";
   const std::string jump = "#(jump_insn 3 (set (pc) (ne (reg:CCZ 17 flags)))\n\tjne .L1\n";
   EXPECT_TRUE(has(x86(load + test + jump), "edgedsm_checked_ranges@"));
-  for (const std::string& source :
-       {test + load + jump, load + "#(jump_insn 4)\n\tjmp .L1\n" + test}) {
+  const std::string sources[] = {test + load + jump, load + "#(jump_insn 4)\n\tjmp .L1\n" + test};
+  for (const std::string& source : sources) {
     EXPECT_TRUE(has(x86(source), "edgedsm_check@"));
     EXPECT_FALSE(has(x86(source), "edgedsm_checked_ranges@"));
   }

@@ -115,7 +115,7 @@ static void use_the_runtime(int number) {
   static long rounds;
   for (int round = 0; round < 50; ++round) {
     pthread_mutex_lock(&mutex);
-    ++rounds;
+    CHECK(++rounds > round);
     pthread_mutex_unlock(&mutex);
     (void)from_now(CLOCK_MONOTONIC, 0);
   }

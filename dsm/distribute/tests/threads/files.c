@@ -258,10 +258,6 @@ static void clocks(void) {
   CHECK(labs(read_elsewhere.tv_sec - before) < for_ever_ms / 1000);
 }
 
-static void mapping_to_write(void) {
-  const int file = open("written", O_RDWR | O_CREAT, 0600);
-  CHECK(mmap(NULL, 1, PROT_WRITE, MAP_SHARED, file, 0) != MAP_FAILED);
-}
 /* `errno` is private to its thread's node. */
 static void keep_private_text(int number) { putenv((char*)&errno + number); }
 static void private_argument(void) { elsewhere(keep_private_text); }

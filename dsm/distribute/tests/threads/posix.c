@@ -292,7 +292,8 @@ static void moving_homes(void) {
 static void* stand_in(void* step) {
   for (int round = 0; round < 3; ++round) {
     ++*(int*)step;
-    if (pthread_barrier_wait(&barrier) == PTHREAD_BARRIER_SERIAL_THREAD) ++total;
+    const int role = pthread_barrier_wait(&barrier);
+    if (role == PTHREAD_BARRIER_SERIAL_THREAD) ++total;
     for (int other = 0; other < threads; ++other) CHECK(phases[other] == *(int*)step);
     pthread_barrier_wait(&barrier);
   }
