@@ -30,6 +30,7 @@ Bytes TableMemory::reach(std::size_t offset, std::size_t bytes, Access wanted) {
   fibers_.pause();
   while (protected_ && std::min(access(page), ceilings_[index(page)]) < wanted) {
     checker_.note(page, wanted == Access::write ? "write fault" : "read fault");
+    while (holds_faults_) fibers_.sleep_for(std::chrono::microseconds(1));
     ceilings_[index(page)] < wanted ? rights_->fault(page, wanted) : protocol_->fault(page, wanted);
   }
   return bytes_.bytes().subspan(offset, bytes);

@@ -29,7 +29,12 @@ class TableMemory final : public NodeMemory, public ProgramView {
     protocol_ = &protocol;
     rights_ = &rights;
   }
-  void protect() { protected_ = true; }
+  /// A real fault first waits for the page mutex, which is held until `then` has run.
+  void protect(const std::function<void()>& then = [] {}) {
+    protected_ = holds_faults_ = true;
+    then();
+    holds_faults_ = false;
+  }
   /// Takes faults until the bytes, which lie in one page, may be used. Use them before any pause.
   Bytes reach(std::size_t offset, std::size_t bytes, Access wanted);
 
@@ -69,6 +74,7 @@ class TableMemory final : public NodeMemory, public ProgramView {
   bool forgets_;
   Protocol* protocol_ = nullptr;
   Rights* rights_ = nullptr;
+  bool holds_faults_ = false;
   bool protected_ = false;
   Reservation bytes_;
   std::vector<Access> access_;

@@ -31,8 +31,7 @@ Node::Node(const Scenario& scenario, multiedge::Simulation& network, Fibers& fib
                  [this] {
                    const std::scoped_lock lock(mutex);
                    if (memory.is_protected()) return;
-                   memory.protect();
-                   directory.take_seeds();
+                   memory.protect([this] { directory.take_seeds(); });
                  },
              .begin_here = std::move(begin_here),
              .other_threads = [this] { return other_threads != 0; }}),
