@@ -38,6 +38,9 @@ def test_a_comparison_keeps_its_released_fields():
     # That release's hlrc had additions to the published protocol.
     (hlrc,) = (point for point in then["points"] if "hlrc" in point["point"])
     hlrc["marks"] = "¶"
+    added = "migrate, read-ahead, history, lock-ahead, keep-open, carry"
+    note = f"1 point of hlrc or of named stages, with additions: {added}."
+    then["notes"] += [f"A: {note}", f"B: {note}"]
 
     def check(old, new):
         if isinstance(old, dict):
