@@ -17,8 +17,9 @@ using multiedge::Setting;
 
 std::set<std::string> variables_of(std::string_view list) {
   std::set<std::string> names;
-  for (const std::string_view item : multiedge::comma_separated(list)) {
-    if (item.empty()) continue;
+  std::vector<std::string_view> items = multiedge::comma_separated(list);
+  if (items.back().empty()) items.pop_back();  // the list may be empty, or end in a comma
+  for (const std::string_view item : items) {
     const std::string name(item);
     if (name.find('=') != name.npos || std::getenv(name.c_str()) == nullptr) {
       throw std::invalid_argument(

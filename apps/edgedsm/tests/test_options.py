@@ -156,3 +156,10 @@ def test_native_is_one_process_with_no_links():
     variables = node_variables("--native", "-t", 2)
     assert (variables["EDGEDSM_NODES"], variables["EDGEDSM_THREADS"]) == ("1", "2")
     assert variables["EDGEDSM_NICS"] == ""
+
+
+@pytest.mark.parametrize("names", ["PATH,,PATH", ",PATH"])
+def test_an_empty_name_to_export_is_refused(names):
+    result = run("--export", names, "true", check=False)
+    assert result.status == 2
+    assert "which '' is not" in result.stderr
