@@ -31,6 +31,8 @@ static void spin(void* unused) {
     while (answer != 0) usleep(500);
   } else if (me == 1) {
     while (!ready) continue; /* away */
+    /* Guarding a page makes this node release, which must not publish `answer` too. */
+    usleep(200000);
     answer = 256;
     while (answer != 0) usleep(500);
   } else if (me == 2) {
