@@ -1,12 +1,19 @@
 """What must hold under any scheduler. A test file inherits `Scheduled` and supplies `start`."""
 
 import json
+import subprocess
 
 import pytest
 
 from jobs import ACTOR, BUILD, HIDE_AVX2, needs_avx2
 
 LU = BUILD / "libexec/edgedsm/lu"
+# PMIx closes its connection with this call, so the scheduler hears late that the task has left.
+SLOW_SHUTDOWN = """
+#include <stdlib.h>
+#include <unistd.h>
+int shutdown(int socket, int how) { return getenv("SLOW") ? usleep(500000) : 0; }
+"""
 
 
 class Scheduled:
@@ -45,6 +52,18 @@ class Scheduled:
         done = start("sh", "-c", script, BUILD / "tests/dsm-confined")
         assert done.returncode == 0 and "same" in done.stdout.split(), done.stderr
         assert "the processor of node 2 lacks AVX2" in done.stderr
+
+    @needs_avx2
+    def test_a_task_that_is_slow_to_start_again_is_waited_for(self, site, start):
+        source, library = site.folder / "slow.c", site.folder / "slow.so"
+        source.write_text(SLOW_SHUTDOWN)
+        subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
+        script = (
+            f'[ "$(hostname)" = alpha ] || export {HIDE_AVX2}; '
+            f'[ "$PMIX_RANK" != 1 ] || export SLOW=1; LD_PRELOAD={library} exec "$0" chosen-versions'
+        )
+        done = start("sh", "-c", script, BUILD / "tests/dsm-confined")
+        assert done.returncode == 0 and "same" in done.stdout.split(), done.stderr
 
     def test_a_dsm_program_gets_equal_addresses_and_verifies(self, start):
         done = start(LU, "--size", "test", "--verify")

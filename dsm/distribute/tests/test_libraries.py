@@ -77,7 +77,9 @@ def test_in_other_kinds_of_job(build, library, job):
 def test_a_library_that_was_built_with_distribute(build, library):
     path = library(EDGEDSM, "cc", "--distribute", "-O2")
     result = check_parts(linked_with(build, path), PARTS + " callers_flag", "-n 4")
-    assert [node["dsm"]["pages_guarded"] for node in result.stats["nodes"]] == [0] * 4
+    at_exit, *others = [node["dsm"]["pages_guarded"] for node in result.stats["nodes"]]
+    # The compiler links a prebuilt destructor into every library, and it reads a flag on node 0.
+    assert at_exit <= 1 and others == [0] * 3
 
 
 def test_a_library_whose_thread_locals_are_fixed(build, library):

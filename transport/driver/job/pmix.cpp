@@ -1,7 +1,8 @@
 #include "driver/job/pmix.hpp"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <pmix.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -18,6 +19,7 @@
 #include "driver/job/last_words.hpp"
 #include "driver/threads/signals_blocked.hpp"
 #include "link/system.hpp"
+#include "multiedge/setting.hpp"
 
 namespace multiedge {
 namespace {
@@ -57,6 +59,8 @@ struct FreeValue {
 /// Set across a restart. The scheduler keeps the values of earlier exchanges, so later ones need
 /// other keys.
 constexpr const char* exchanges_variable = "EDGEDSM_EXCHANGES";
+/// Set across a restart: the ranks of this host's tasks.
+constexpr const char* neighbours_variable = "EDGEDSM_NEIGHBOURS";
 
 class PmixJob final : public Job {
  public:
@@ -71,6 +75,8 @@ class PmixJob final : public Job {
     }
     ::unsetenv(pmix_rank_variable);  // Programs that this one starts are no part of the job.
     if (const char* count = std::getenv(exchanges_variable)) exchanges_ = std::stoul(count);
+    if (const char* ranks = std::getenv(neighbours_variable)) await_restarted_neighbours(ranks);
+    ::unsetenv(neighbours_variable);
     ::unsetenv(exchanges_variable);
     nodes_ = value_of(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32;
     utsname system{};
@@ -84,6 +90,9 @@ class PmixJob final : public Job {
     count_neighbours(system.nodename);
     collects_ = !exchange(collection_ != nullptr ? "yes" : "").front().empty();
     std::vector<std::string> hosts = exchange(system.nodename);
+    for (std::size_t rank = 0; rank < nodes_; ++rank) {
+      if (hosts[rank] == system.nodename) neighbours_.push_back(rank);
+    }
     if (collection_ != nullptr) collection_->hosts = std::move(hosts);
   }
 
@@ -94,11 +103,7 @@ class PmixJob final : public Job {
   bool is_on_real_hosts() const override { return true; }
 
   std::vector<std::string> exchange(std::string_view mine) override {
-    const std::string key = fmt::format("multiedge.{}", exchanges_++);
-    std::string bytes = std::string(mine) + '.';  // PMIx has no empty value.
-    pmix_value_t value{.type = PMIX_BYTE_OBJECT, .data = {.bo = {bytes.data(), bytes.size()}}};
-    check(pmix_.put(PMIX_GLOBAL, key.c_str(), &value), "publish a value");
-    check(pmix_.commit(), "publish a value");
+    const std::string key = publish(mine);
     const pmix_info_t collect{.key = PMIX_COLLECT_DATA,
                               .value = {.type = PMIX_BOOL, .data = {.flag = true}}};
     check(pmix_.fence(nullptr, 0, &collect, 1), "wait for the other nodes");
@@ -126,6 +131,8 @@ class PmixJob final : public Job {
     leave();
     checked(::setenv(pmix_rank_variable, std::to_string(self_.rank).c_str(), 1), "cannot restart");
     checked(::setenv(exchanges_variable, std::to_string(exchanges_).c_str(), 1), "cannot restart");
+    const std::string ranks = fmt::format("{}", fmt::join(neighbours_, ","));
+    checked(::setenv(neighbours_variable, ranks.c_str(), 1), "cannot restart");
   }
 
   [[noreturn]] void fail(std::string_view cause) override {
@@ -144,6 +151,34 @@ class PmixJob final : public Job {
     std::vector<std::string> hosts;
     std::vector<std::string> reports;
   };
+
+  /// Returns the value's key.
+  std::string publish(std::string_view mine) {
+    const std::string key = fmt::format("multiedge.{}", exchanges_++);
+    std::string bytes = std::string(mine) + '.';  // PMIx has no empty value.
+    pmix_value_t value{.type = PMIX_BYTE_OBJECT, .data = {.bo = {bytes.data(), bytes.size()}}};
+    check(pmix_.put(PMIX_GLOBAL, key.c_str(), &value), "publish a value");
+    check(pmix_.commit(), "publish a value");
+    return key;
+  }
+
+  /// When a task's connection closes, its host's server takes the task out of every fence that is
+  /// under way there. So no fence may begin until all tasks of this host have connected again.
+  void await_restarted_neighbours(std::string_view ranks) {
+    const std::string key = publish({});
+    const pmix_info_t at_once{.key = PMIX_IMMEDIATE,
+                              .value = {.type = PMIX_BOOL, .data = {.flag = true}}};
+    for (const std::string_view rank : comma_separated(ranks)) {
+      pmix_proc_t neighbour = self_;
+      neighbour.rank = std::stoul(std::string(rank));
+      pmix_value_t* found = nullptr;
+      for (pmix_status_t status = PMIX_ERR_NOT_FOUND; status != PMIX_SUCCESS; ::usleep(1000)) {
+        status = pmix_.get(&neighbour, key.c_str(), &at_once, 1, &found);
+        if (status != PMIX_ERR_NOT_FOUND) check(status, "wait for the other nodes");
+      }
+      FreeValue()(found);
+    }
+  }
 
   void leave() const {
     // PMIx 5 may fetch a value from its owner's host although a fence has collected it, and waits
@@ -237,6 +272,7 @@ class PmixJob final : public Job {
   std::size_t nodes_on_host_ = 0;
   std::size_t index_on_host_ = 0;
   std::size_t exchanges_ = 0;
+  std::vector<std::size_t> neighbours_;
 };
 
 }  // namespace

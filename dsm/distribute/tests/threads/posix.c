@@ -302,6 +302,8 @@ static void* stand_in(void* step) {
 
 /* In turn, each thread lets a new one take its place, while the others wait at the barrier. */
 static void be_replaced(int number) {
+  /* A stand-in that started before one of the four would take that thread's node. */
+  pthread_barrier_wait(&barrier);
   for (int turn = 0; turn < 2 * threads; ++turn) {
     pthread_t other;
     if (turn % threads != number) {
