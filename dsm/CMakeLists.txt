@@ -13,15 +13,15 @@ target_include_directories(edgedsm_records INTERFACE base/records)
 # The layers, from the top of the design down. The first five have no system call, clock, thread or
 # global, so the simulator runs them as they are.
 edgedsm_layer(edgedsm_base base SEES edgedsm_headers multiedge_headers LIBRARIES fmt::fmt SOURCES tuning.cpp)
-edgedsm_layer(edgedsm_net net SEES edgedsm_base SOURCES messenger.cpp wait_gossip.cpp)
+edgedsm_layer(edgedsm_net net SEES edgedsm_base SOURCES chores.cpp messenger.cpp wait_gossip.cpp)
 edgedsm_layer(edgedsm_coherence coherence SEES edgedsm_net SOURCES
-  built_in.cpp options.cpp homes/directory.cpp
+  options.cpp protocol_library.cpp homes/directory.cpp
   diffs/compare.cpp diffs/diff_sender.cpp diffs/encoding.cpp
   policy/default_policy.cpp policy/history.cpp policy/streams.cpp policy/update_budget.cpp
   policy/guard.cpp
   sc/holds.cpp sc/manager.cpp sc/sc.cpp
   lrc/acquirer.cpp lrc/fetches.cpp lrc/home_atomics.cpp lrc/home_copies.cpp lrc/intervals.cpp
-  lrc/lrc.cpp lrc/migration.cpp lrc/notice_log.cpp lrc/page_server.cpp lrc/page_table.cpp
+  lrc/loans.cpp lrc/lrc.cpp lrc/migration.cpp lrc/notice_log.cpp lrc/page_server.cpp lrc/page_table.cpp
   lrc/parcels.cpp lrc/readers.cpp lrc/stamps.cpp lrc/subscriptions.cpp lrc/timestamp.cpp
   lrc/sealer.cpp lrc/update_inbox.cpp lrc/updates.cpp lrc/versions.cpp)
 edgedsm_layer(edgedsm_sync sync SEES edgedsm_coherence SOURCES
@@ -47,7 +47,7 @@ edgedsm_layer(edgedsm_linux linux SEES edgedsm_stats SOURCES
 include(linux/libc/wrappers.cmake)
 edgedsm_layer(edgedsm_wiring runtime SEES edgedsm_linux SOURCES
   api.cpp common_features.cpp entry.cpp host_limits.cpp identity.cpp read_sampler.cpp spin_watch.cpp
-  protocol_library.cpp quick_check.cpp reporter.cpp right_checks.cpp runtime.cpp supervisor.cpp workers.cpp)
+  quick_check.cpp reporter.cpp right_checks.cpp runtime.cpp supervisor.cpp workers.cpp)
 set(integers_only $<IF:$<CXX_COMPILER_ID:Clang>,-mno-implicit-float,-mgeneral-regs-only>)
 set_source_files_properties(runtime/quick_check.cpp PROPERTIES
   COMPILE_OPTIONS "-O2;${integers_only};-fno-sanitize=all")

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/probe.hpp"
+#include "base/span.hpp"
 #include "driver/threads/cpu_meter.hpp"
 #include "edgedsm/edgedsm.hpp"
 #include "stats/time_account.hpp"
@@ -16,7 +16,7 @@
 namespace {
 
 using edgedsm::Activity;
-using edgedsm::TimeAs;
+using edgedsm::Booked;
 
 constexpr std::size_t page_bytes = 4096;
 constexpr std::size_t batches = 31;
@@ -42,9 +42,9 @@ double counting_ns() {
   multiedge::CpuMeter meter;
   edgedsm::Probe& probe = edgedsm::node_probe();
   return median_ns([&](std::size_t) {
-    const TimeAs handling(Activity::protocol);
+    const Booked handling(probe, Activity::protocol);
     const edgedsm::Span span(probe, edgedsm::Event::fault);
-    const TimeAs waiting(Activity::data);
+    const Booked waiting(probe, Activity::data);
     for (edgedsm::Counter& counter : counters) counter.add();
     for (int pass = 0; pass < 2; ++pass) multiedge::CpuMeter::Pass(meter).end(true);
   });

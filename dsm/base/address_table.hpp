@@ -9,7 +9,7 @@
 #include <span>
 
 #include "base/failure.hpp"
-#include "base/waiter.hpp"
+#include "base/thread.hpp"
 
 namespace edgedsm {
 

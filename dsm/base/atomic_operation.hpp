@@ -1,7 +1,7 @@
 // One operation on an atomic object of 1, 2, 4 or 8 bytes.
 #pragma once
 
-#include "base/node_memory.hpp"
+#include "base/program_view.hpp"
 
 namespace edgedsm {
 

@@ -23,6 +23,7 @@ Tuning Tuning::of(const Settings& settings, std::size_t nodes) {
       .engine_locks = settings.stage("nil", nodes),
       .update = settings.lever(settings.update),
       .background_fetch = settings.lever(settings.background_fetch),
+      .loans = settings.lends_pages(),
       .cheap_pages = settings.lever(settings.cheap_pages),
       .fewer_releases = settings.lever(settings.fewer_releases),
       .home_atomics = settings.lever(settings.home_atomics),
@@ -38,19 +39,21 @@ Tuning Tuning::of(const Settings& settings, std::size_t nodes) {
       .homes = settings.homes == "first-touch" ? HomeRule::first_touch
                : settings.homes == "cyclic"    ? HomeRule::cyclic
                                                : HomeRule::node0,
-      .learns_rosters = !settings.protocol_is_library(),
       .notice_log = static_cast<std::size_t>(settings.notice_log),
       .dirty_pages = blocks(8192),
       .most_dirty_pages = blocks(8192),
       .pages_in_flight = blocks(2048),
       // Seventeen small pages nearly fill eight jumbo frames.
       .answer_pages = blocks(17),
+      .least_direct_pages = std::max<std::size_t>(1, blocks(4)),
+      .served_pages = blocks(64),
+      .batch_pages = blocks(256),
+      .least_shared_pages = blocks(16),
       .heap_bytes = static_cast<std::size_t>(settings.heap),
       .slab_pages = slab_pages,
       .empty_slabs = blocks(std::min<std::int64_t>(heap_share / 16 / 4096, 4096)) / slab_pages,
       .renewal_pages = blocks(256),
       .most_renewal_pages = blocks(65536),
-      .most_worn_pages = blocks(8192),
   };
 }
 

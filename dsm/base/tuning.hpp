@@ -1,8 +1,8 @@
 // What the layers go by: the settings, resolved for one job, and the bound of every table.
 #pragma once
 
-#include "base/fabric.hpp"
 #include "base/settings/dsm_settings.hpp"
+#include "edgedsm/protocol.hpp"
 
 namespace edgedsm {
 
@@ -22,6 +22,7 @@ struct Tuning {
   // The levers.
   bool update;
   bool background_fetch;
+  bool loans;
   bool cheap_pages;
   bool fewer_releases;
   bool home_atomics;
@@ -36,9 +37,6 @@ struct Tuning {
   std::size_t carry_pages;
   std::size_t lock_ahead;
   HomeRule homes;
-  /// A meeting of a roster that was learned can be called off, which a protocol's library does not
-  /// expect.
-  bool learns_rosters;
 
   // The bounds.
   std::size_t notice_log;
@@ -49,6 +47,14 @@ struct Tuning {
   std::size_t pages_in_flight;
   /// The most that one answer to a fetch holds.
   std::size_t answer_pages;
+  /// Runs of at least so many pages travel as remote writes, straight into the asker's copy.
+  std::size_t least_direct_pages;
+  /// A home serves a request in parts of at most so many pages, which its threads can share.
+  std::size_t served_pages;
+  /// A release or an acquire works on at most so many pages at a time. Work on fewer than the
+  /// second number is not worth handing to another thread.
+  std::size_t batch_pages;
+  std::size_t least_shared_pages;
   std::size_t heap_bytes;
   std::size_t slab_pages;
   /// How many a node keeps for its next small blocks.
@@ -56,15 +62,14 @@ struct Tuning {
   /// Freed pages wait until there are so many, and a renewal takes no more than the second number.
   std::size_t renewal_pages;
   std::size_t most_renewal_pages;
-  /// Under a protocol's library, freed pages are used again once there are more than so many.
-  std::size_t most_worn_pages;
-  /// A release lets go of the page mutex after this many.
-  std::size_t release_batch_pages = 512;
+  std::size_t threads_per_node = 1;
+  std::size_t queued_chores = 256;
+  /// Runs of borrowed pages that may wait for the next release to give them their notices.
+  std::size_t unannounced_loans = 1024;
   std::size_t fetches_in_flight = 64;
   /// For updates that have come, and wait for their notices.
   std::size_t update_inbox_bytes = std::size_t{16} << 20;
   std::size_t updates_a_page = 64;
-  std::size_t runs_to_protect = 4096;
   std::size_t notices_in_a_message = 2048;
   std::size_t moves_in_a_message = 4096;
   std::size_t stamp_bytes = max_stamp_bytes;
@@ -91,7 +96,7 @@ struct Tuning {
   std::size_t lock_log = std::size_t{1} << 18;
   int workers = max_workers;
   /// The heap's address space is two whole multiples of this. That leaves even a small heap room
-  /// for the gaps between its blocks, and for worn pages.
+  /// for the gaps between its blocks.
   std::size_t heap_unit_bytes = std::size_t{32} << 20;
   /// So many small blocks of other nodes' go back together.
   std::size_t returned_blocks = 256;

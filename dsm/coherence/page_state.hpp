@@ -7,9 +7,9 @@
 
 namespace edgedsm {
 
-inline constexpr std::array<std::string_view, 9> state_names{
-    "invalid",   "fetching",   "overtaken",   "clean",     "dirty",
-    "condemned", "home_alone", "home_shared", "home_dirty"};
+inline constexpr std::array<std::string_view, 12> state_names{
+    "invalid",  "fetching", "overtaken", "clean",      "dirty",       "condemned",
+    "borrowed", "lent",     "recalling", "home_alone", "home_shared", "home_dirty"};
 
 constexpr std::string_view name_of(State state) {
   return state_names[static_cast<std::size_t>(state)];
@@ -43,6 +43,14 @@ inline constexpr auto transitions = std::to_array<Transition>({
     {State::home_dirty, State::home_alone},   // a release, with a notice
     {State::home_dirty, State::home_shared},  // a release, while peers may keep their copies
     {State::home_dirty, State::clean},        // the home has moved away
+    {State::fetching, State::borrowed},       // the master copy has come
+    {State::borrowed, State::clean},          // another node wants to read it
+    {State::borrowed, State::invalid},        // another node wants to write it, or has
+    {State::home_alone, State::lent},         // a peer borrows it
+    {State::home_shared, State::lent},        // the same
+    {State::lent, State::recalling},          // a miss at the home, or a guess
+    {State::lent, State::home_shared},        // it has come back
+    {State::recalling, State::home_shared},   // the same
 });
 
 }  // namespace edgedsm

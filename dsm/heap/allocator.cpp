@@ -27,7 +27,7 @@ void* Allocator::allocate(std::size_t bytes, const char* name, int placement) {
               messenger_.nodes());
   }
   if (placement != EDSM_FIRST_TOUCH || bytes >= messenger_.tuning().least_large_block_bytes) {
-    const Bytes block = allocate_large(bytes, 1, label, placement).block;
+    const Bytes block = allocate_large(bytes, 1, label, placement);
     if (!block.empty()) return block.data();
   } else if (std::size_t offset = 0; allocate_small(size_class_of(bytes), {&offset, 1}) != 0) {
     if (!label.empty()) arena_.name(offset, block_name(label));
@@ -44,8 +44,8 @@ std::size_t Allocator::allocate_small(std::size_t size_class, std::span<std::siz
   return arena_.allocate(size_class, offsets);
 }
 
-Allocator::Large Allocator::allocate_large(std::size_t bytes, std::size_t alignment,
-                                           std::string_view name, int placement) {
+Bytes Allocator::allocate_large(std::size_t bytes, std::size_t alignment, std::string_view name,
+                                int placement) {
   if (bytes > messenger_.tuning().heap_bytes || alignment > heap_.size()) return {};
   const auto pages_for = [&](std::size_t size) {
     return static_cast<std::uint32_t>(
@@ -54,13 +54,13 @@ Allocator::Large Allocator::allocate_large(std::size_t bytes, std::size_t alignm
   const Ledger::Entry wanted{{{Page{}, pages_for(bytes)}},
                              block_name(name),
                              static_cast<std::uint32_t>(pages_for(bytes) * page_bytes_ - bytes)};
-  std::optional<Ledger::Grant> grant = pages_.allocate(wanted, placement, pages_for(alignment));
+  std::optional<PageRun> grant = pages_.allocate(wanted, placement, pages_for(alignment));
   if (!grant) {
     arena_.trim();
     grant = pages_.allocate(wanted, placement, pages_for(alignment));
   }
   if (!grant) return {};
-  return {heap_.subspan(offset_of(grant->run.first), grant->run.count * page_bytes_), grant->fresh};
+  return heap_.subspan(offset_of(grant->first), grant->count * page_bytes_);
 }
 
 Holding Allocator::holding_of(const void* block) {
@@ -126,8 +126,8 @@ Bytes Allocator::renew_range(Bytes range) {
   const std::size_t begin = offset_of(range.data());
   const Page first = page_of(round_up(begin, page_bytes_));
   const Page end = page_of(begin + range.size());
-  if (end <= first || !is_in_large_blocks(range) || !pages_.renew(run_between(first, end)))
-    return {};
+  if (end <= first || !is_in_large_blocks(range)) return {};
+  pages_.renew(run_between(first, end));
   return heap_.subspan(offset_of(first), offset_of(end) - offset_of(first));
 }
 

@@ -10,12 +10,6 @@ namespace edgedsm {
 /// Any thread may call it, but no callback.
 class Allocator {
  public:
-  struct Large {
-    /// Empty if there is no room.
-    Bytes block;
-    bool zeroed;
-  };
-
   /// The address space that the heap needs.
   static std::size_t address_bytes(const Tuning& tuning);
 
@@ -38,8 +32,8 @@ class Allocator {
   std::size_t allocate_small(std::size_t size_class, std::span<std::size_t> offsets);
   /// Only for those that `size_class_at` knows.
   void free_small(std::span<const std::size_t> offsets) { arena_.free_own(offsets); }
-  /// `alignment` is a power of two.
-  Large allocate_large(std::size_t bytes, std::size_t alignment, std::string_view name,
+  /// `alignment` is a power of two. The block holds zeros, and is empty if there is no room.
+  Bytes allocate_large(std::size_t bytes, std::size_t alignment, std::string_view name,
                        int placement);
   struct Size {
     std::size_t bytes;
@@ -51,7 +45,7 @@ class Allocator {
   void free_range(Bytes range);
   bool is_in_large_blocks(Bytes range);
   /// Makes the whole pages in the range as good as new, and gives them. They stay in use. It does
-  /// nothing unless they are all in large blocks, and the protocol can forget pages.
+  /// nothing unless they are all in large blocks.
   Bytes renew_range(Bytes range);
 
  private:

@@ -47,9 +47,9 @@ std::size_t Arena::allocate(std::size_t size_class, std::span<std::size_t> offse
   const Holding slab{{Page{}, slab_pages(size_class)},
                      static_cast<std::uint16_t>(bytes_of_class(size_class)),
                      messenger_.self()};
-  const std::optional<Ledger::Grant> grant = pages_.allocate({slab}, EDSM_FIRST_TOUCH);
+  const std::optional<PageRun> grant = pages_.allocate({slab}, EDSM_FIRST_TOUCH);
   const std::scoped_lock lock(mutex_);
-  if (grant) slabs_.add(grant->run, size_class);
+  if (grant) slabs_.add(*grant, size_class);
   return slabs_.take(size_class, offsets);
 }
 

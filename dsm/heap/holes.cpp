@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/bytes.hpp"
-#include "base/node_memory.hpp"
+#include "base/program_view.hpp"
 
 namespace edgedsm {
 

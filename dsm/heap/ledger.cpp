@@ -1,7 +1,7 @@
 #include "heap/ledger.hpp"
 
 #include "base/bytes.hpp"
-#include "base/node_memory.hpp"
+#include "base/program_view.hpp"
 
 namespace edgedsm {
 namespace {
@@ -16,34 +16,20 @@ Ledger::Ledger(PageRun range, const Tuning& tuning, std::size_t page_bytes)
       limit_(round_up(tuning.heap_bytes, page_bytes) / page_bytes),
       renewal_pages_(tuning.renewal_pages),
       most_renewal_pages_(tuning.most_renewal_pages),
-      most_worn_pages_(tuning.most_worn_pages),
       room_(room_for(range)),
       unused_room_(room_.bytes().data(), room_.bytes().size(), std::pmr::null_memory_resource()) {
   fresh_.add(range);
 }
 
-std::optional<Ledger::Grant> Ledger::allocate(Entry wanted, std::size_t alignment) {
+std::optional<PageRun> Ledger::allocate(Entry wanted, std::size_t alignment) {
   const std::uint32_t count = wanted.holding.run.count;
   if (in_use_ + count > limit_) return std::nullopt;
-  const std::optional<Grant> grant = take(count, alignment);
+  const std::optional<PageRun> grant = fresh_.take(count, alignment, origin_);
   if (!grant) return std::nullopt;
-  wanted.holding.run = grant->run;
-  blocks_.emplace(grant->run.first, wanted);
+  wanted.holding.run = *grant;
+  blocks_.emplace(grant->first, wanted);
   in_use_ += count;
   return grant;
-}
-
-// Fresh pages get the homes that the block asks for, but worn ones already take memory.
-std::optional<Ledger::Grant> Ledger::take(std::uint32_t count, std::size_t alignment) {
-  if (worn_.pages() > most_worn_pages_) {
-    if (const auto run = worn_.take(count, alignment, origin_)) return Grant{*run, false};
-  }
-  if (const auto run = fresh_.take(count, alignment, origin_)) return Grant{*run, true};
-  if (worn_.pages() == 0) return std::nullopt;
-  // The only gap that is wide enough may be of both kinds.
-  while (fresh_.pages() != 0) worn_.add(fresh_.take_lowest(fresh_.pages()));
-  if (const auto run = worn_.take(count, alignment, origin_)) return Grant{*run, false};
-  return std::nullopt;
 }
 
 const Ledger::Entry* Ledger::find(Page page) const {
@@ -78,9 +64,9 @@ FreedRuns Ledger::begin_renewal() {
   return freed;
 }
 
-void Ledger::end_renewal(const FreedRuns& freed, bool fresh) {
+void Ledger::end_renewal(const FreedRuns& freed) {
   for (const PageRun run : freed.all()) {
-    (fresh ? fresh_ : worn_).add(run);
+    fresh_.add(run);
     renewing_ -= run.count;
   }
 }

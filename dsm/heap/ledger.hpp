@@ -19,17 +19,13 @@ class Ledger {
     /// How much of its last page was not asked for.
     std::uint32_t spare_bytes;
   };
-  struct Grant {
-    PageRun run;
-    /// The pages have no homes, and hold zeros.
-    bool fresh;
-  };
 
   /// `range` is longer than the heap's limit, which leaves room for the gaps between blocks.
   Ledger(PageRun range, const Tuning& tuning, std::size_t page_bytes);
 
   /// Finds pages for `wanted`, at a multiple of `alignment` pages from the start of the range.
-  std::optional<Grant> allocate(Entry wanted, std::size_t alignment);
+  /// They have no homes, and hold zeros.
+  std::optional<PageRun> allocate(Entry wanted, std::size_t alignment);
   /// Whether `count` pages might be found once those that are freed have been renewed.
   bool renewal_may_help(std::size_t count) const {
     return in_use_ + count <= limit_ && freed_.pages() + renewing_ != 0;
@@ -44,24 +40,18 @@ class Ledger {
   bool is_renewal_due() const { return freed_.pages() >= renewal_pages_; }
   /// As many of the freed pages as one renewal takes.
   FreedRuns begin_renewal();
-  /// Without `fresh`, the pages have kept their homes and their contents.
-  void end_renewal(const FreedRuns& freed, bool fresh);
+  void end_renewal(const FreedRuns& freed);
 
  private:
-  std::optional<Grant> take(std::uint32_t count, std::size_t alignment);
-
   Page origin_;
   std::size_t limit_;
   std::size_t renewal_pages_;
   std::size_t most_renewal_pages_;
-  std::size_t most_worn_pages_;
   Reservation room_;
   std::pmr::monotonic_buffer_resource unused_room_;
   std::pmr::unsynchronized_pool_resource books_{&unused_room_};
   std::pmr::map<Page, Entry> blocks_{&books_};
   Holes fresh_{&books_};
-  /// Holes that a protocol has not been able to forget.
-  Holes worn_{&books_};
   Holes freed_{&books_};
   std::size_t in_use_ = 0;
   std::size_t renewing_ = 0;

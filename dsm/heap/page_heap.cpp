@@ -19,7 +19,6 @@ struct PageHeap::Request {
 struct PageHeap::Answer {
   /// Its run is empty in a refusal.
   Ledger::Entry entry;
-  bool fresh;
   /// The asker should renew freed pages, which a callback cannot.
   bool renew;
   std::size_t pages_in_use;
@@ -48,16 +47,14 @@ PageHeap::Answer PageHeap::ask(const Request& request) {
   return answers_.ask<Answer>(Directory::keeper, request);
 }
 
-std::optional<Ledger::Grant> PageHeap::allocate(const Ledger::Entry& wanted, int placement,
-                                                std::size_t alignment) {
+std::optional<PageRun> PageHeap::allocate(const Ledger::Entry& wanted, int placement,
+                                          std::size_t alignment) {
   for (;;) {
     const Answer answer = ask({Request::Verb::allocate, wanted, placement, alignment});
     const Holding holding = answer.entry.holding;
     if (holding.run.count != 0) {
-      // The last users' diffs must not land on the new contents.
-      if (!answer.fresh) messenger_.protocol().acquire();
       remember(holding.run.first, holding);
-      return Ledger::Grant{holding.run, answer.fresh};
+      return holding.run;
     }
     if (!answer.renew) return std::nullopt;
     if (!renew_some()) messenger_.pause(std::chrono::microseconds(100));  // another thread is at it
@@ -71,11 +68,9 @@ bool PageHeap::free(PageRun part) {
   return answer.entry.holding.run.count != 0;
 }
 
-bool PageHeap::renew(PageRun run) {
-  if (!renewal_.makes_fresh()) return false;
+void PageHeap::renew(PageRun run) {
   const Booked renewing(messenger_.probe(), Activity::protocol);
   renewal_.renew({{run}, 1});
-  return true;
 }
 
 bool PageHeap::renew_some() {
@@ -135,16 +130,16 @@ void PageHeap::serve(const Request& request, ConstBytes body) {
     case Request::Verb::begin_renewal:
       return answers_.give(request.from, ledger_->begin_renewal());
     case Request::Verb::end_renewal:
-      ledger_->end_renewal(take<FreedRuns>(body), renewal_.makes_fresh());
+      ledger_->end_renewal(take<FreedRuns>(body));
       return answers_.give(request.from, Answer{.renew = ledger_->is_renewal_due()});
   }
 }
 
 PageHeap::Answer PageHeap::grant(const Request& request) {
-  const std::optional<Ledger::Grant> grant = ledger_->allocate(request.entry, request.alignment);
+  const std::optional<PageRun> grant = ledger_->allocate(request.entry, request.alignment);
   if (!grant) return {.renew = ledger_->renewal_may_help(request.entry.holding.run.count)};
-  directory_.begin_block(grant->run, request.placement);
-  return {*ledger_->find(grant->run.first), grant->fresh};
+  directory_.begin_block(*grant, request.placement);
+  return {*ledger_->find(grant->first)};
 }
 
 PageHeap::Answer PageHeap::take_back(PageRun part) {

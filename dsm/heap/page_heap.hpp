@@ -14,12 +14,12 @@ class PageHeap {
   PageHeap(const HeapParts& parts, Answers& answers);
 
   /// Empty if there is no room. `alignment` is in pages.
-  std::optional<Ledger::Grant> allocate(const Ledger::Entry& wanted, int placement,
-                                        std::size_t alignment = 1);
+  std::optional<PageRun> allocate(const Ledger::Entry& wanted, int placement,
+                                  std::size_t alignment = 1);
   /// `part` lies in one block. False if it is not in use.
   bool free(PageRun part);
-  /// Gives pages that are in use zeros, and no home. False if the protocol cannot forget them.
-  bool renew(PageRun run);
+  /// Gives pages that are in use zeros, and no home.
+  void renew(PageRun run);
   /// Its run is empty unless the page is in use.
   Ledger::Entry look_up(Page page);
   /// The same, with no message if this node has allocated the block, or has asked before. It may

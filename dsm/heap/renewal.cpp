@@ -24,7 +24,7 @@ Renewal::Renewal(const HeapParts& parts, std::function<void(PageRun)> on_forget)
       messenger_(parts.messenger),
       on_forget_(std::move(on_forget)),
       pages_renewed_(messenger_.probe().counter("pages_renewed")) {
-  messenger_.on_stamped<Order>([this](NodeId, const Order& order) {
+  messenger_.on<Order>([this](NodeId, const Order& order, ConstBytes) {
     switch (order.step) {
       case Order::Step::seal:
         return seal(order);
@@ -38,14 +38,7 @@ Renewal::Renewal(const HeapParts& parts, std::function<void(PageRun)> on_forget)
 
 void Renewal::renew(const FreedRuns& freed) {
   while (seal_everywhere(freed)) messenger_.pause(std::chrono::microseconds(20));
-  Call call{.pending = messenger_.nodes()};
-  const Order order{Order::Step::forget, messenger_.caller(call), {}, freed};
-  for (std::size_t node = 0; node < messenger_.nodes(); ++node) {
-    makes_fresh() ? void(messenger_.send(node_id(node), order))
-                  : messenger_.send_stamped(node_id(node), order);
-  }
-  messenger_.wait(call);
-  if (!makes_fresh()) return;
+  messenger_.ask_nodes(0, messenger_.nodes(), Order{Order::Step::forget, {}, {}, freed});
   for (const PageRun run : freed.all()) pages_renewed_.add(run.count);
 }
 
@@ -61,15 +54,9 @@ bool Renewal::seal_everywhere(const FreedRuns& freed) {
 }
 
 void Renewal::seal(const Order& order) {
-  if (!makes_fresh()) {
-    messenger_.release();
-    return messenger_.reply_stamped(order.caller);
-  }
   auto traffic = Traffic::none;
   for (const PageRun run : order.freed.all()) {
-    const std::scoped_lock lock(parts_.mutex);
-    parts_.memory.set_access(run, Access::none);
-    traffic = std::max({traffic, parts_.directory.seal(run), parts_.protocol->seal(run)});
+    traffic = std::max({traffic, parts_.directory.seal(run), messenger_.protocol().seal(run)});
   }
   std::uint64_t markers = 0;
   const Flags behind_the_traffic = Flags::backward_fence;
@@ -86,9 +73,7 @@ void Renewal::forget(const Order& order) {
   for (const PageRun run : order.freed.all()) {
     on_forget_(run);
     parts_.rights.forget(run);
-    if (!makes_fresh()) continue;
-    const std::scoped_lock lock(parts_.mutex);
-    parts_.protocol->forget(run);
+    messenger_.protocol().forget(run);
     parts_.directory.forget(run);
     parts_.memory.discard(run);
   }

@@ -1,7 +1,6 @@
 // Making freed pages as good as new: no home, no copy, no memory and no past, on any node.
 #pragma once
 
-#include "coherence/built_in.hpp"
 #include "coherence/homes/directory.hpp"
 #include "heap/block.hpp"
 #include "sync/rights.hpp"
@@ -13,11 +12,7 @@ struct HeapParts {
   ProgramView& view;
   NodeMemory& memory;
   Directory& directory;
-  /// Null for a protocol's library, which cannot be told to forget a page.
-  BuiltInProtocol* protocol;
   Rights& rights;
-  /// The page mutex.
-  Mutex& mutex;
 };
 
 /// The rule: no node forgets a page while a message about it is under way.
@@ -26,15 +21,11 @@ struct HeapParts {
 ///    may have sent something about them, it sends a fenced marker to each peer. This is repeated
 ///    until no node is still fetching one.
 /// 2. Once all the markers have arrived, every node forgets the pages.
-///
-/// Under a protocol's library the pages keep their homes and their memory. The first step is then
-/// a release, and the second spreads its stamps. Whoever gets the pages next must acquire.
 class Renewal {
  public:
   /// `on_forget` runs on every node, in a callback.
   Renewal(const HeapParts& parts, std::function<void(PageRun)> on_forget);
 
-  bool makes_fresh() const { return parts_.protocol != nullptr; }
   /// Waits. Renewals of different pages may overlap.
   void renew(const FreedRuns& freed);
 

@@ -1,8 +1,8 @@
 // The real network: `Fabric` on the transport's endpoint.
 #pragma once
 
-#include "base/fabric.hpp"
 #include "base/failure.hpp"
+#include "edgedsm/fabric.hpp"
 
 namespace edgedsm {
 

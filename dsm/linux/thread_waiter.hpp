@@ -1,7 +1,9 @@
 // Real threads: a thread that waits drives the transport itself.
 #pragma once
 
-#include "base/waiter.hpp"
+#include <condition_variable>
+
+#include "base/thread.hpp"
 #include "linux/worker.hpp"
 
 namespace edgedsm {
@@ -23,6 +25,19 @@ class ThreadWaiter final : public Waiter {
   multiedge::Status wait(Handle handle) override { return endpoint_->wait(handle); }
   void wake() override { endpoint_->wake(); }
 
+  void stall_until(multiedge::Predicate done) override {
+    std::unique_lock lock(stall_mutex_);
+    // Pairs with `end_stalls`: either that sees this thread, or `done` sees what it has ended.
+    ++stalled_;
+    stall_ended_.wait(lock, done);
+    --stalled_;
+  }
+  void end_stalls() override {
+    if (stalled_ == 0) return;
+    const std::scoped_lock lock(stall_mutex_);
+    stall_ended_.notify_all();
+  }
+
   void lock(std::mutex& mutex) override { mutex.lock(); }
   void unlock(std::mutex& mutex) override { mutex.unlock(); }
 
@@ -31,6 +46,9 @@ class ThreadWaiter final : public Waiter {
   [[gnu::tls_model("initial-exec")]] static inline constinit thread_local Thread thread_{};
 
   multiedge::Endpoint* endpoint_;
+  std::mutex stall_mutex_;
+  std::condition_variable stall_ended_;
+  std::atomic<int> stalled_{0};
 };
 
 }  // namespace edgedsm

@@ -51,6 +51,8 @@ enum class Kind : std::uint8_t {
   watch,
   update,
   atomic_request,
+  recall,
+  returned,
   end_of_protocols,
 
   // The runtime's own again.
@@ -84,6 +86,8 @@ constexpr multiedge::Flags cause_of(Kind kind) {
     case Kind::fetch_request:
     case Kind::fetch_answer:
     case Kind::fetch_refusal:
+    case Kind::recall:
+    case Kind::returned:
     case Kind::subscribe:
     case Kind::parcel:
       return traffic::page;

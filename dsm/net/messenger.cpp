@@ -93,7 +93,7 @@ void Messenger::complete(Call& call, std::uint64_t value) {
 }
 
 std::uint64_t Messenger::wait(const Call& call) {
-  if (!call.done()) waiter_.wait_until([&] { return call.done(); });
+  if (!call.done()) chores_.help_until([&] { return call.done(); });
   return call.value.load(std::memory_order_relaxed);
 }
 

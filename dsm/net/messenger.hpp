@@ -9,9 +9,10 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "base/probe.hpp"
+#include "base/span.hpp"
+#include "base/thread.hpp"
 #include "base/tuning.hpp"
-#include "base/waiter.hpp"
+#include "net/chores.hpp"
 #include "net/kind.hpp"
 #include "net/wait_gossip.hpp"
 
@@ -25,6 +26,12 @@ struct Call {
 
   bool done() const { return pending.load(std::memory_order_acquire) == 0; }
 };
+
+/// Raises a count that several threads keep, unless another has raised it further.
+inline void raise_to(std::atomic<std::uint64_t>& count, std::uint64_t value) {
+  for (std::uint64_t seen = count; seen < value && !count.compare_exchange_weak(seen, value);) {
+  }
+}
 
 /// Whom to answer.
 struct Caller {
@@ -42,6 +49,7 @@ class Messenger {
 
   Fabric& fabric() const { return fabric_; }
   Waiter& waiter() const { return waiter_; }
+  Chores& chores() { return chores_; }
   Probe& probe() const { return probe_; }
   const Tuning& tuning() const { return tuning_; }
   Protocol& protocol() const { return *protocol_; }
@@ -118,9 +126,7 @@ class Messenger {
   void count_release(const auto& call) {
     const std::uint64_t number = ++releases_begun_;
     call();
-    for (std::uint64_t done = releases_done_;
-         done < number && !releases_done_.compare_exchange_weak(done, number);) {
-    }
+    raise_to(releases_done_, number);
   }
   /// The first release that is sure to include the calling thread's writes so far.
   std::uint64_t next_release() const {
@@ -151,6 +157,7 @@ class Messenger {
   const Tuning& tuning_;
   NodeId self_;
   std::size_t nodes_;
+  Chores chores_{fabric_, waiter_, probe_, tuning_};
   Protocol* protocol_ = nullptr;
   std::array<Listener, static_cast<std::size_t>(Kind::count)> listeners_;
   std::vector<std::function<void()>> alarm_handlers_;

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/thread.hpp"
 #include "base/tuning.hpp"
-#include "base/waiter.hpp"
 
 namespace edgedsm {
 

@@ -112,8 +112,8 @@ void edsm_prefetch(const void* address, size_t bytes) {
   if (bytes == 0) return;
   const edgedsm::PageRun pages = edgedsm::shared_pages(address, bytes, "edsm_prefetch");
   visit([=](Runtime& node) {
-    const edgedsm::TimeAs fetching(edgedsm::Activity::protocol);
-    if (node.memory.is_protected()) node.protocol.prefetch(pages);
+    const edgedsm::Booked fetching(edgedsm::node_probe(), edgedsm::Activity::protocol);
+    if (node.memory.is_protected()) node.protocol->prefetch(pages);
   });
 }
 

@@ -16,10 +16,9 @@ constexpr std::chrono::microseconds cost_of_fault{5};
 
 }  // namespace
 
-Duration ReadSampler::take(const CopyView& copies, std::span<Sample> samples) {
+Duration ReadSampler::take(CopyView& copies, std::span<Sample> samples) {
   std::vector<PageRun> runs;
   {
-    const std::scoped_lock lock(mutex_);
     RunJoiner open([&](PageRun run) { runs.push_back(run); });
     copies.for_each_shared([&](Page page) {
       if (memory_.access(page) != Access::none) open.add(page);
@@ -39,6 +38,7 @@ Duration ReadSampler::watch(std::span<const PageRun> runs, std::span<Sample> sam
   std::unique_lock lock(mutex_);
   Clock::time_point began = Clock::now();
   samples_ = samples;
+  is_sampling_ = true;
   faults_ = 0;
   for (const PageRun run : runs) memory_.shut(run);
   Clock::duration cost = Clock::now() - began;
@@ -61,13 +61,15 @@ Duration ReadSampler::watch(std::span<const PageRun> runs, std::span<Sample> sam
   for (const PageRun run : runs) memory_.reopen(run);
   for (const PageRun run : again) memory_.reopen(run);
   samples_ = {};
+  is_sampling_ = false;
   cost += Clock::now() - began;
   return std::chrono::duration_cast<Duration>(cost +
                                               static_cast<std::int64_t>(faults_) * cost_of_fault);
 }
 
 bool ReadSampler::admit_while_sampling(const void* address, Page page, Access wanted) {
-  if (memory_.opening(page) < wanted) return false;
+  const std::scoped_lock lock(mutex_);
+  if (samples_.empty() || memory_.opening(page) < wanted) return false;
   memory_.reopen({page, 1});
   ++faults_;
   const auto sample = std::ranges::find(samples_, this_worker, &Sample::worker);

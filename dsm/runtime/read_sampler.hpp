@@ -28,13 +28,13 @@ class ReadSampler {
     bool computes = false;
   };
 
-  ReadSampler(AddressSpace& memory, Mutex& mutex) : memory_(memory), mutex_(mutex) {}
+  ReadSampler(AddressSpace& memory, Waiter& waiter) : memory_(memory), mutex_(waiter) {}
 
   /// Fills in the samples, and returns about how much time that took from the workers.
-  Duration take(const CopyView& copies, std::span<Sample> samples);
-  /// At each fault, with the mutex. True if the fault was the sampler's own, and is now resolved.
+  Duration take(CopyView& copies, std::span<Sample> samples);
+  /// At each fault. True if the fault was the sampler's own, and is now resolved.
   bool admit(const void* address, Page page, Access wanted) {
-    return !samples_.empty() && admit_while_sampling(address, page, wanted);
+    return is_sampling_ && admit_while_sampling(address, page, wanted);
   }
 
  private:
@@ -42,7 +42,9 @@ class ReadSampler {
   Duration watch(std::span<const PageRun> runs, std::span<Sample> samples);
 
   AddressSpace& memory_;
-  Mutex& mutex_;
+  std::atomic<bool> is_sampling_{false};
+  /// It guards the rest.
+  Mutex mutex_;
   /// Empty but while pages are closed.
   std::span<Sample> samples_;
   std::size_t faults_ = 0;

@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "coherence/protocol_library.hpp"
 #include "linux/process.hpp"
 #include "runtime/host_limits.hpp"
-#include "runtime/protocol_library.hpp"
 
 namespace edgedsm {
 namespace {
@@ -15,15 +15,16 @@ Settings fit_for(const multiedge::Job& job, Settings settings) {
   return settings;
 }
 
-Tuning tuning_for(const multiedge::Job& job, const Settings& settings) {
+Tuning tuning_for(const multiedge::Job& job, const Settings& settings, std::size_t threads) {
   Tuning tuning = Tuning::of(settings, job.nodes());
+  tuning.threads_per_node = threads;
   // Twins may take an eighth of the node's memory.
   const auto host_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   const std::size_t bytes =
       settings.memory != 0 ? settings.memory : host_bytes / job.nodes_on_host();
   tuning.most_dirty_pages = std::max<std::size_t>(tuning.dirty_pages, bytes / 8 / settings.block);
   tuning.objects = objects_that_fit(job, tuning.objects);
-  // On one node a striped lock costs less than the page mutex.
+  // On one node a striped lock costs less than the protocol's locks.
   if (job.nodes() == 1) tuning.home_atomics = false;
   return tuning;
 }
@@ -41,12 +42,12 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
                  const ProgramImage& image)
     : job(own_job),
       settings(fit_for(job, std::move(own_settings))),
-      tuning(tuning_for(job, settings)),
-      memory(settings, image, Allocator::address_bytes(tuning), job.self() == NodeId{0}),
+      tuning(tuning_for(job, settings, config.threads)),
+      memory(settings, image, Allocator::address_bytes(tuning), job.self() == NodeId{0}, waiter),
       instruments(
           job, waiter,
           job.wants(multiedge::Feed::sharing)
-              ? std::make_unique<SharingTracker>(job, memory, memory, image.load_address, mutex)
+              ? std::make_unique<SharingTracker>(job, memory, memory, image.load_address, waiter)
               : nullptr,
           job.wants(multiedge::Feed::names)
               ? std::make_unique<MemoryNames>(job, multiedge::Feed::names, memory,
@@ -55,20 +56,12 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
       pages(instruments.sharing != nullptr ? static_cast<NodeMemory&>(*instruments.sharing)
                                            : memory),
       endpoint(job, config),
-      built_in(settings.protocol_is_library()
-                   ? nullptr
-                   : make_built_in(settings.protocol,
-                                   {messenger, pages, directory, diffs, protocol_options, mutex,
-                                    policy_maker(settings.policy, protocol_options,
-                                                 instruments.counters, job)})),
-      library(settings.protocol_is_library()
-                  ? load_protocol(settings.protocol,
-                                  {endpoint, pages, directory, diffs, instruments.counters,
-                                   protocol_options, mutex.native()})
-                  : nullptr),
-      protocol(built_in != nullptr ? *built_in : *library),
-      atomics(messenger, memory, locks, conditions, rights,
-              built_in != nullptr ? built_in->atomics() : nullptr),
+      protocol(settings.protocol_is_library()
+                   ? load_protocol(settings.protocol, protocol_parts)
+                   : make_built_in(settings.protocol, protocol_parts, messenger,
+                                   policy_maker(settings.policy, protocol_options,
+                                                instruments.counters, job))),
+      atomics(messenger, memory, locks, conditions, rights, directory, protocol->atomics()),
       teams(
           messenger, static_cast<int>(config.threads),
           {.before_remote_start = [this] { share_memory(); },
@@ -77,26 +70,22 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
       idle_nodes(image.starts_workers),
       spin_watch(*this, image.load_address) {
   protocol_options.refuse_unknown();
-  messenger.use(protocol);
-  if (built_in != nullptr) rights.on_flags = [this](Page page) { built_in->expect_races(page); };
+  messenger.use(*protocol);
   give_huge_pages(diffs.twin_space());
   fabric.add_region(
       NodeMemory::region, memory.runtime_view(),
       [this](std::uint64_t offset, std::uint64_t bytes) {
-        protocol.before_read(memory.pages_at(offset, bytes));
+        protocol->before_read(memory.pages_at(offset, bytes));
       },
       [this](std::uint64_t offset, std::uint64_t bytes) {
-        if (built_in != nullptr) built_in->after_read(memory.pages_at(offset, bytes));
+        protocol->after_read(memory.pages_at(offset, bytes));
       });
   if (job.self() != NodeId{0}) memory.protect();
 }
 
 void Runtime::share_memory() {
   if (process.extension != nullptr && !memory.is_protected()) process.extension->before_sharing();
-  const std::scoped_lock lock(mutex);
-  if (memory.is_protected()) return;
-  memory.protect();
-  directory.take_seeds();
+  directory.begin_sharing([this] { memory.protect(); });
 }
 
 bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
@@ -108,26 +97,18 @@ bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
     return false;
   if (instruments.traps.wants_retry(address)) return true;
   note_trap(instruments.traps.trap_ns());
-  const TimeAs handling(Activity::protocol);
+  const Booked handling(instruments, Activity::protocol);
   Access wanted = attempt == Attempt::write ? Access::write : Access::read;
-  bool lacks_right = false;
-  {
-    const std::scoped_lock lock(mutex);
-    if (spin_watch.sampler().admit(address, *page, wanted)) return true;
-    if (attempt == Attempt::unknown && memory.opening(*page) == Access::read) {
-      memory.refresh(*page);
-      wanted = Access::write;
-    }
-    if (memory.ceiling(*page, ProgramView::Limiter::program) < wanted) return false;
-    if (instruments.sharing && instruments.sharing->admit(address, *page, wanted)) return true;
-    (wanted == Access::write ? write_faults : read_faults).add();
-    lacks_right = memory.ceiling(*page, ProgramView::Limiter::rights) < wanted;
-    // Another thread was first, or the page has been closed behind the protocol's back.
-    if (!lacks_right && memory.access(*page) >= wanted) {
-      memory.refresh(*page);
-      return true;
-    }
-  }
+  if (spin_watch.sampler().admit(address, *page, wanted)) return true;
+  if (attempt == Attempt::unknown && memory.opening(*page) == Access::read &&
+      memory.refresh(*page) == Access::read)
+    wanted = Access::write;
+  if (memory.ceiling(*page, ProgramView::Limiter::program) < wanted) return false;
+  if (instruments.sharing && instruments.sharing->admit(address, *page, wanted)) return true;
+  (wanted == Access::write ? write_faults : read_faults).add();
+  // Another thread was first, or the page has been closed behind the protocol's back.
+  if (memory.access(*page) >= wanted && memory.refresh(*page) >= wanted) return true;
+  const bool lacks_right = memory.ceiling(*page, ProgramView::Limiter::rights) < wanted;
   const Waiting waiting({"the page of", reinterpret_cast<std::uintptr_t>(address)});
   const Span span(instruments, Event::fault, reinterpret_cast<std::uintptr_t>(address),
                   wanted == Access::write ? 1 : 0);
@@ -135,7 +116,7 @@ bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
     rights.fault(*page, wanted);
     return true;
   }
-  protocol.fault(*page, wanted);
+  protocol->fault(*page, wanted);
   // Prebuilt code may be using a word of another node's page as a flag. The instruction has yet to
   // run.
   if (process.extension != nullptr && this_worker != nullptr &&

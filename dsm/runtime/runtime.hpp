@@ -35,8 +35,6 @@ struct Runtime {
   Tuning tuning;
 
   ThreadWaiter waiter{&endpoint};
-  /// Guards page states, protections and twins.
-  Mutex mutex{waiter};
   AddressSpace memory;
   Instruments instruments;
   Counter& read_faults = instruments.counter("read_faults");
@@ -48,20 +46,19 @@ struct Runtime {
 
   Messenger messenger{fabric, waiter, instruments, tuning};
   Directory directory{messenger, pages};
-  DiffSender diffs{messenger, pages, mutex};
+  DiffSender diffs{messenger, pages};
   ProtocolOptions protocol_options{settings};
-  /// One of the two is null.
-  std::unique_ptr<BuiltInProtocol> built_in;
-  std::unique_ptr<Protocol> library;
-  Protocol& protocol;
+  ProtocolParts protocol_parts{fabric,    waiter, instruments,     pages,
+                               directory, diffs,  protocol_options};
+  std::unique_ptr<Protocol> protocol;
 
   Locks locks{messenger};
   Conditions conditions{messenger, locks};
-  Rights rights{messenger, memory, memory, mutex};
+  Rights rights{messenger, memory, memory};
   Atomics atomics;
   Teams teams;
   Barriers barriers{messenger, teams};
-  Allocator allocator{{messenger, memory, pages, directory, built_in.get(), rights, mutex}};
+  Allocator allocator{{messenger, memory, pages, directory, rights}};
 
   IdleNodes idle_nodes;
   SpinWatch spin_watch;

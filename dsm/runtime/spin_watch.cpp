@@ -1,7 +1,5 @@
 #include "runtime/spin_watch.hpp"
 
-#include <cstring>
-
 #include "linux/signals/instruction.hpp"
 #include "runtime/runtime.hpp"
 
@@ -28,12 +26,6 @@ constexpr int rest_after_sampling = 500;
 constexpr int confirmations_to_act = 2;
 constexpr std::size_t most_doubts = 256;
 
-std::uint64_t value_at(const std::byte* page, std::size_t offset, std::size_t bytes) {
-  std::uint64_t value = 0;
-  std::memcpy(&value, page + offset, bytes);
-  return value;
-}
-
 /// Empty if libdw is missing: the message is then poorer, and the job goes on.
 std::unique_ptr<Symbols> symbols_if_any(std::uintptr_t load_address) {
   try {
@@ -48,8 +40,9 @@ std::unique_ptr<Symbols> symbols_if_any(std::uintptr_t load_address) {
 SpinWatch::SpinWatch(Runtime& runtime, std::uintptr_t load_address)
     : runtime_(runtime),
       load_address_(load_address),
-      copies_(runtime.built_in != nullptr ? runtime.built_in->copies() : nullptr),
-      sampler_(runtime.memory, runtime.mutex) {
+      copies_(runtime.protocol->copies()),
+      mutex_(runtime.waiter),
+      sampler_(runtime.memory, runtime.waiter) {
   if (copies_ == nullptr) return;
   runtime.messenger.on<Question>(
       [this](NodeId from, const Question& question, ConstBytes) { take(from, question); });
@@ -84,7 +77,7 @@ bool SpinWatch::is_suspect(const Worker& worker, Clock::time_point now) {
     record.due = now + quiet_before_suspicion;
     record.patience = {};
     if (record.doubts.empty()) return false;
-    const std::scoped_lock lock(runtime_.mutex);
+    const std::scoped_lock lock(mutex_);
     record.doubts.clear();
     return false;
   }
@@ -106,12 +99,12 @@ void SpinWatch::ask_about(const Worker& worker, ReadSampler::Read read) {
                     .worker = worker.id,
                     .bytes = static_cast<std::uint8_t>(bytes)};
   {
-    const std::scoped_lock lock(runtime_.mutex);
+    const std::scoped_lock lock(mutex_);
     std::map<std::uintptr_t, Doubt>& doubts = records_[worker.id].doubts;
     if (memory.access(place->page) == Access::none) return;
-    const std::byte* twin = copies_->released_bytes(place->page);
-    question.seen = value_at(memory.data({place->page, 1}).data(), place->offset, bytes);
-    question.released = twin != nullptr ? value_at(twin, place->offset, bytes) : question.seen;
+    const CopyView::Word word = copies_->word_at(*place, bytes);
+    question.seen = word.now;
+    question.released = word.released;
     if (doubts.size() == most_doubts) doubts.clear();
     Doubt& doubt = doubts[read.address];
     doubt = {read, question.released, doubt.released == question.released ? doubt.confirmed : 0};
@@ -123,7 +116,7 @@ void SpinWatch::ask_about(const Worker& worker, ReadSampler::Read read) {
 }
 
 void SpinWatch::take(NodeId from, Question question) {
-  std::unique_lock lock(runtime_.mutex);
+  std::unique_lock lock(mutex_);
   if (!question.answered) {
     question.answered = has_newer(question);
     lock.unlock();
@@ -136,20 +129,16 @@ void SpinWatch::take(NodeId from, Question question) {
   if (!std::exchange(found->second.newer_at, from)) ++found->second.confirmed;
 }
 
-// Any other copy may be older than the asker's, but not a home's, nor a write not yet released.
+// Any other copy may be older than the asker's, but not the master copy, nor a write not yet
+// released.
 bool SpinWatch::has_newer(const Question& question) const {
-  const auto [page, offset] = question.place;
-  const std::byte* twin = copies_->released_bytes(page);
-  const bool home = runtime_.directory.known(page) == runtime_.messenger.self();
-  if (!home && twin == nullptr) return false;
-  const std::uint64_t here =
-      value_at(runtime_.memory.data({page, 1}).data(), offset, question.bytes);
-  return here != question.seen &&
-         here != (home ? question.released : value_at(twin, offset, question.bytes));
+  const CopyView::Word word = copies_->word_at(question.place, question.bytes);
+  return word.now != question.seen &&
+         word.now != (word.is_master ? question.released : word.released);
 }
 
 void SpinWatch::rescue_if_sure(int worker, Record& record) {
-  std::unique_lock lock(runtime_.mutex);
+  std::unique_lock lock(mutex_);
   const auto sure = std::ranges::find_if(record.doubts, [](const auto& entry) {
     return entry.second.confirmed >= confirmations_to_act;
   });

@@ -43,7 +43,7 @@ class SpinWatch {
     std::int64_t cpu_ns = 0;
     Clock::time_point due{};
     Clock::duration patience{};
-    /// By address. The page mutex guards them.
+    /// By address. The mutex guards them.
     std::map<std::uintptr_t, Doubt> doubts;
     bool told = false;
   };
@@ -59,7 +59,8 @@ class SpinWatch {
   Runtime& runtime_;
   std::uintptr_t load_address_;
   /// Null if there is nothing to watch for.
-  const CopyView* copies_;
+  CopyView* copies_;
+  Mutex mutex_;
   ReadSampler sampler_;
   /// By worker.
   std::vector<Record> records_{max_workers};

@@ -88,7 +88,7 @@ void Supervisor::serve() {
     if ((chores & exit) != 0) {
       // On a thread of its own, since the program's exit handlers may start and join workers.
       std::thread([this] {
-        runtime_.protocol.acquire();
+        runtime_.protocol->acquire();
         const SignalStack stack;
         enter_program([](void* self) { std::exit(static_cast<Supervisor*>(self)->exit_status_); },
                       this);
@@ -107,7 +107,7 @@ void Supervisor::serve() {
 void Supervisor::forward_exit(int status) {
   const Running running(Running::runtime);
   std::fflush(stdout);
-  runtime_.protocol.release();
+  runtime_.protocol->release();
   runtime_.messenger.send_stamped(NodeId{0}, Exit{status});
   park();
 }

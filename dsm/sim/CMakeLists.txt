@@ -1,9 +1,11 @@
 # The very objects of the library, on the simulated seams.
 add_executable(dsm-simulate)
 target_link_libraries(dsm-simulate PRIVATE ${portable_layers} edgedsm_sim multiedge_sim edgedsm_settings)
-set_target_properties(dsm-simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+set_target_properties(dsm-simulate PROPERTIES
+  ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_test(NAME dsm_simulate COMMAND dsm-simulate 5000)
-set_tests_properties(dsm_simulate PROPERTIES LABELS dsm TIMEOUT 600)
+add_test(NAME dsm_simulate_library COMMAND dsm-simulate --protocol $<TARGET_FILE:self_invalidate> 500)
+set_tests_properties(dsm_simulate dsm_simulate_library PROPERTIES LABELS dsm TIMEOUT 600)
 
 # The same sources and the transport's again, under the sanitizers and with a switch for each mutant.
 find_program(EDGEDSM_PYTHON python3 HINTS /usr/bin REQUIRED)

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/probe.hpp"
+#include "base/span.hpp"
 #include "sim/fibers.hpp"
 
 namespace edgedsm::simulated {

@@ -12,8 +12,9 @@ namespace edgedsm {
 
 void fail(std::string_view cause) {
   const simulated::CurrentSeed& current = simulated::current_seed;
-  fmt::print("{}\nFAILED seed {}: {}\nreplay it with: dsm-simulate 1 {}\n",
-             current.describe ? current.describe() : "", current.seed, cause, current.seed);
+  fmt::print("{}\nFAILED seed {}: {}\nreplay it with: dsm-simulate {}1 {}\n",
+             current.describe ? current.describe() : "", current.seed, cause,
+             current.library.empty() ? "" : "--protocol " + current.library + " ", current.seed);
   std::fflush(stdout);
   _exit(1);
 }

@@ -9,6 +9,7 @@ namespace edgedsm::simulated {
 /// The seed that is running, which a failure or a crash names.
 struct CurrentSeed {
   std::uint64_t seed = 0;
+  std::string library{};
   std::function<std::string()> describe;
 };
 inline CurrentSeed current_seed;

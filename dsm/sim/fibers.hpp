@@ -6,7 +6,7 @@
 #include <functional>
 #include <vector>
 
-#include "base/waiter.hpp"
+#include "base/thread.hpp"
 #include "sim/simulation.hpp"
 
 namespace edgedsm::simulated {

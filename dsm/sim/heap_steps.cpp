@@ -56,11 +56,11 @@ Stage::Block Actor::allocate() {
     if (allocator.allocate_small(size_class, {&block.offset, 1}) == 0) return {};
     block = {heap + block.offset, bytes_of_class(size_class)};
   } else {
-    const Allocator::Large large = allocator.allocate_large(
+    const Bytes large = allocator.allocate_large(
         random_.among({1, 1, 2, 3}) * allocator.page_bytes(), 1, "", placement);
-    if (large.block.empty()) return {};
-    block = {heap + (large.block.data() - allocator.heap().data()), large.block.size()};
-    zeroed = large.zeroed;
+    if (large.empty()) return {};
+    block = {heap + (large.data() - allocator.heap().data()), large.size()};
+    zeroed = true;
   }
   mark(block, true);
   if (zeroed) checker_.wrote(block.offset, std::vector<std::byte>(block.bytes));

@@ -128,6 +128,19 @@ void Host::wake() {
   waiting_.clear();
 }
 
+void Host::stall_until(multiedge::Predicate done) {
+  while (!done()) {
+    stalled_.push_back(&fibers_.current());
+    fibers_.sleep_until(never);
+  }
+}
+
+void Host::end_stalls() {
+  for (Fiber* fiber : stalled_) Fibers::wake(*fiber, now());
+  stalled_.clear();
+  fibers_.pause();
+}
+
 // All fibers share one thread, for which the mutex serves as a flag.
 void Host::lock(std::mutex& mutex) {
   fibers_.pause();

@@ -66,6 +66,8 @@ class Host final : public Fabric, public Waiter {
   void block(std::string_view what, std::uintptr_t object, multiedge::Predicate done) override;
   multiedge::Status wait(Handle handle) override;
   void wake() override;
+  void stall_until(multiedge::Predicate done) override;
+  void end_stalls() override;
   void lock(std::mutex& mutex) override;
   void unlock(std::mutex& mutex) override;
 
@@ -104,6 +106,7 @@ class Host final : public Fabric, public Waiter {
   bool stopping_ = false;
   std::deque<std::vector<std::byte>> staging_;
   std::vector<Fiber*> waiting_;
+  std::vector<Fiber*> stalled_;
   std::vector<std::pair<const std::mutex*, Fiber*>> locking_;
 };
 

@@ -23,21 +23,23 @@ TableMemory::TableMemory(const Layout& layout, Fibers& fibers, Checker& checker,
       forgets_(forgets),
       bytes_(layout.pages * layout.page_bytes),
       access_(layout.pages),
+      forgotten_(layout.pages),
       ceilings_(layout.pages, Access::write) {}
 
 Bytes TableMemory::reach(std::size_t offset, std::size_t bytes, Access wanted) {
   const Page page = page_at(offset / page_bytes());
   fibers_.pause();
-  while (protected_ && std::min(access(page), ceilings_[index(page)]) < wanted) {
+  while (protected_ &&
+         (std::min(access(page), ceilings_[index(page)]) < wanted || forgotten_[index(page)])) {
+    forgotten_[index(page)] = false;
     checker_.note(page, wanted == Access::write ? "write fault" : "read fault");
-    while (holds_faults_) fibers_.sleep_for(std::chrono::microseconds(1));
     ceilings_[index(page)] < wanted ? rights_->fault(page, wanted) : protocol_->fault(page, wanted);
   }
   return bytes_.bytes().subspan(offset, bytes);
 }
 
 void TableMemory::set_access(PageRun run, Access access) {
-  if (forgets_ && random_.chance(0.03)) std::ranges::fill(access_, Access::none);
+  if (forgets_ && random_.chance(0.03)) forgotten_.assign(pages(), true);
   fibers_.pause_often();
   std::fill_n(&access_.at(index(run.first)), run.count, access);
   fibers_.pause();
@@ -48,6 +50,7 @@ void TableMemory::set_ceiling(PageRun run, Limiter /*limiter*/, Access ceiling) 
 }
 
 PageRun TableMemory::next_touched(Page from) {
+  fibers_.pause();
   while (index(from) < pages() && is_zero(data({from, 1}))) ++from;
   return {from, index(from) < pages() ? 1U : 0U};
 }
@@ -70,10 +73,12 @@ bool TableMemory::compare(Page page, std::byte* twin, std::span<std::uint64_t> m
   return any;
 }
 
-void TableMemory::apply_diff(Page page, ConstBytes diff) {
+void TableMemory::apply_diff(Page page, ConstBytes diff, bool exclusive) {
   while (!diff.empty()) {
     fibers_.pause_often();
-    diff::apply(diff::take_line(diff), data({page, 1}).data(), access(page) != Access::write);
+    invariant(!exclusive || access(page) != Access::write,
+              "nobody writes a page that is exclusive");
+    diff::apply(diff::take_line(diff), data({page, 1}).data(), exclusive);
   }
 }
 

@@ -1,7 +1,7 @@
 // One node's simulated memory: a table of access that each load and store consults.
 #pragma once
 
-#include "base/node_memory.hpp"
+#include "base/program_view.hpp"
 #include "sim/checker.hpp"
 #include "sync/rights.hpp"
 
@@ -21,7 +21,7 @@ struct Layout {
 /// Copies go line by line, and other fibers may run in between.
 class TableMemory final : public NodeMemory, public ProgramView {
  public:
-  /// With `forgets`, all pages lose their access now and then, as they do under `mprotect`.
+  /// With `forgets`, all pages fault again now and then, as they do under `mprotect`.
   TableMemory(const Layout& layout, Fibers& fibers, Checker& checker, Random random, bool forgets);
 
   /// Must be called before any load or store.
@@ -29,12 +29,7 @@ class TableMemory final : public NodeMemory, public ProgramView {
     protocol_ = &protocol;
     rights_ = &rights;
   }
-  /// A real fault first waits for the page mutex, which is held until `then` has run.
-  void protect(const std::function<void()>& then = [] {}) {
-    protected_ = holds_faults_ = true;
-    then();
-    holds_faults_ = false;
-  }
+  void protect() { protected_ = true; }
   /// Takes faults until the bytes, which lie in one page, may be used. Use them before any pause.
   Bytes reach(std::size_t offset, std::size_t bytes, Access wanted);
 
@@ -43,7 +38,6 @@ class TableMemory final : public NodeMemory, public ProgramView {
   Bytes data(PageRun run) const override {
     return bytes_.bytes().subspan(index(run.first) * page_bytes(), run.count * page_bytes());
   }
-  RemoteAddress remote(Page page) const override { return {region, index(page) * page_bytes()}; }
   Access access(Page page) const override { return access_.at(index(page)); }
   void set_access(PageRun run, Access access) override;
   void populate(PageRun /*run*/) override { fibers_.pause(); }
@@ -52,7 +46,7 @@ class TableMemory final : public NodeMemory, public ProgramView {
   PageRun next_touched(Page from) override;
   void copy_out(Page page, std::byte* copy) override;
   bool compare(Page page, std::byte* twin, std::span<std::uint64_t> mask) override;
-  void apply_diff(Page page, ConstBytes diff) override;
+  void apply_diff(Page page, ConstBytes diff, bool exclusive) override;
   void install(PageRun run, ConstBytes bytes, Access access) override;
   void discard(PageRun run) override;
 
@@ -74,10 +68,11 @@ class TableMemory final : public NodeMemory, public ProgramView {
   bool forgets_;
   Protocol* protocol_ = nullptr;
   Rights* rights_ = nullptr;
-  bool holds_faults_ = false;
   bool protected_ = false;
   Reservation bytes_;
   std::vector<Access> access_;
+  /// Pages that fault once although they have access.
+  std::vector<bool> forgotten_;
   std::vector<Access> ceilings_;
 };
 

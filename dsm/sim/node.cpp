@@ -1,5 +1,6 @@
 #include "sim/node.hpp"
 
+#include "coherence/protocol_library.hpp"
 #include "sim/random_policy.hpp"
 
 namespace edgedsm::simulated {
@@ -23,22 +24,17 @@ Node::Node(const Scenario& scenario, multiedge::Simulation& network, Fibers& fib
       memory(scenario.layout, fibers, checker, Random(~seed), scenario.forgets_access),
       messenger(host, host, checker, scenario.tuning),
       options(scenario.settings),
-      protocol(make_built_in(
-          scenario.settings.protocol,
-          {messenger, memory, directory, diffs, options, mutex, policy_of(scenario, seed)})),
-      teams(messenger, scenario.threads_per_node,
-            {.before_remote_start =
-                 [this] {
-                   const std::scoped_lock lock(mutex);
-                   if (memory.is_protected()) return;
-                   memory.protect([this] { directory.take_seeds(); });
-                 },
-             .begin_here = std::move(begin_here),
-             .other_threads = [this] { return other_threads != 0; }}),
-      allocator({messenger, memory, memory, directory,
-                 scenario.forgets_pages ? protocol.get() : nullptr, rights, mutex}) {
+      protocol(scenario.settings.protocol_is_library()
+                   ? load_protocol(scenario.settings.protocol, parts)
+                   : make_built_in(scenario.settings.protocol, parts, messenger,
+                                   policy_of(scenario, seed))),
+      teams(
+          messenger, scenario.threads_per_node,
+          {.before_remote_start = [this] { directory.begin_sharing([this] { memory.protect(); }); },
+           .begin_here = std::move(begin_here),
+           .other_threads = [this] { return other_threads != 0; }}),
+      allocator({messenger, memory, memory, directory, rights}) {
   messenger.use(*protocol);
-  rights.on_flags = [this](Page page) { protocol->expect_races(page); };
   memory.use(*protocol, rights);
   const auto pages_at = [this](std::uint64_t offset, std::uint64_t bytes) {
     return PageRun{page_at(offset / memory.page_bytes()),

@@ -18,17 +18,17 @@ struct Node {
   /// Threads that are no workers, and have not ended.
   int other_threads = 0;
   Host host;
-  Mutex mutex{host};
   TableMemory memory;
   Messenger messenger;
   Directory directory{messenger, memory};
-  DiffSender diffs{messenger, memory, mutex};
+  DiffSender diffs{messenger, memory};
   ProtocolOptions options;
-  std::unique_ptr<BuiltInProtocol> protocol;
+  ProtocolParts parts{host, host, messenger.probe(), memory, directory, diffs, options};
+  std::unique_ptr<Protocol> protocol;
   Locks locks{messenger};
   Conditions conditions{messenger, locks};
-  Rights rights{messenger, memory, memory, mutex};
-  Atomics atomics{messenger, memory, locks, conditions, rights, protocol->atomics()};
+  Rights rights{messenger, memory, memory};
+  Atomics atomics{messenger, memory, locks, conditions, rights, directory, protocol->atomics()};
   Teams teams;
   Barriers barriers{messenger, teams};
   Allocator allocator;

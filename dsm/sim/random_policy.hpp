@@ -20,7 +20,11 @@ class RandomPolicy final : public Policy {
     return random_.among<std::uint16_t>({0, 1, 5, 65535});
   }
   void on_fetch(Page /*page*/) override {}
-  Intent intent_for(Page /*page*/) override { return static_cast<Intent>(random_.below(4)); }
+  Intent intent_for(Page /*page*/) override {
+    if (random_.chance(greed_))
+      return random_.among({Intent::borrow, Intent::borrow, Intent::borrow_hidden});
+    return static_cast<Intent>(random_.below(4));
+  }
   void on_opened(Page /*page*/) override {}
   bool keeps_open(Page /*page*/) override { return random_.chance(keenness_); }
   void on_released(Page /*page*/, bool /*changed*/, bool /*compared*/) override {}
@@ -58,6 +62,7 @@ class RandomPolicy final : public Policy {
   double appetite_ = random_.among({0.1, 0.4, 0.9});
   double appetite_for_node_0_ = random_.among({0.0, 0.0, appetite_});
   double keenness_ = random_.among({0.3, 0.8, 0.97});
+  double greed_ = random_.among({0.0, 0.2, 0.8});
 };
 
 }  // namespace edgedsm::simulated

@@ -4,9 +4,9 @@
 
 namespace edgedsm::simulated {
 
-Run::Run(std::uint64_t seed, multiedge::Pool& pool, StepCounts& steps)
+Run::Run(std::uint64_t seed, const std::string& library, multiedge::Pool& pool, StepCounts& steps)
     : random_(seed % next_schedule),
-      scenario_(random_.next()),
+      scenario_(random_.next(), library),
       program_(scenario_, random_.next()),
       network_(pool, scenario_.network),
       fibers_(network_.network(), random_.next() + seed / next_schedule, scenario_.delay_odds),

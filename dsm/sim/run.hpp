@@ -11,7 +11,7 @@ class Run {
   /// when each thread runs.
   static constexpr std::uint64_t next_schedule = std::uint64_t{1} << 32;
 
-  Run(std::uint64_t seed, multiedge::Pool& pool, StepCounts& steps);
+  Run(std::uint64_t seed, const std::string& library, multiedge::Pool& pool, StepCounts& steps);
 
   /// Calls `fail` at a wrong value, a broken invariant, or if the program does not end.
   void finish();

@@ -83,13 +83,13 @@ void shrink_limits(Tuning& tuning, std::size_t page_bytes, std::size_t nodes, Ra
   tuning.history_reach_pages = tiny_or(2, 8);
   tuning.dirty_pages = tiny_or(3, 64);
   tuning.most_dirty_pages = tuning.dirty_pages * tiny_or(1, 4);
-  tuning.release_batch_pages = tiny_or(1, 16);
+  tuning.batch_pages = tiny_or(1, 16);
   tuning.fetches_in_flight = tiny_or(1, 4);
   tuning.pages_in_flight = tiny_or(2, 32);
   tuning.answer_pages = tiny_or(1, 8);
   tuning.update_inbox_bytes = tiny_or(512, 8192);
   tuning.updates_a_page = tiny_or(2, 32);
-  tuning.runs_to_protect = tiny_or(1, 32);
+  tuning.unannounced_loans = tiny_or(1, 32);
   tuning.notices_in_a_message = tiny_or(2, 64);
   tuning.moves_in_a_message = tiny_or(2, 16);
   tuning.stamp_bytes = 1 + nodes * 11 + tiny_or(24, 1024);
@@ -119,12 +119,11 @@ void shrink_heap(Tuning& tuning, std::size_t page_bytes, std::size_t pages, Rand
   tuning.returned_blocks = random.among({1, 1, 4});
   tuning.renewal_pages = random.among({1, 1, 1, 3, 100});
   tuning.most_renewal_pages = random.among({1, 64, 64});
-  tuning.most_worn_pages = random.among({0, 0, 4});
 }
 
 }  // namespace
 
-Scenario::Scenario(std::uint64_t seed) {
+Scenario::Scenario(std::uint64_t seed, const std::string& library) {
   Random random(seed);
   theme = random.chance(0.6)
               ? Theme::anything
@@ -157,6 +156,7 @@ Scenario::Scenario(std::uint64_t seed) {
     settings.eager_limit = 16;
     settings.update = "on";
   }
+  if (seed % 23 == 5 && nodes() <= 3) threads_per_node = 4 + static_cast<int>(seed % 5);
   const int slots = static_cast<int>(nodes()) * threads_per_node;
   team = random.chance(0.9) ? slots : 2 + static_cast<int>(random.below(slots));
   other_threads =
@@ -164,7 +164,12 @@ Scenario::Scenario(std::uint64_t seed) {
   has_loose_workers = seed % 7 == 3;
   has_plain_flags = seed % 4 == 0 && theme == Theme::anything;
   allocates = random.chance(0.2);
-  forgets_pages = random.chance(0.8);
+  const bool lends = random.chance(0.8);
+  settings.loans = lends && !settings.stage("rf", 1) && !settings.stage("dd", 1) ? "on" : "off";
+  if (!library.empty()) {
+    settings.protocol = library;
+    settings.protocol_options.clear();
+  }
 
   random_policy = random.chance(theme == Theme::slow_diffs ? 0.8 : 0.4);
   forgets_access = random.chance(0.05);
@@ -175,6 +180,11 @@ Scenario::Scenario(std::uint64_t seed) {
   tuning = Tuning::of(settings, nodes());
   shrink_limits(tuning, layout.page_bytes, nodes(), random);
   shrink_heap(tuning, layout.page_bytes, allocates ? random.among({6, 16}) : 1, random);
+  tuning.threads_per_node = threads_per_node;
+  tuning.least_shared_pages = random.among({1, 1, 2});
+  tuning.queued_chores = random.among({1, 8, 8});
+  tuning.least_direct_pages = random.among({1, 1, 2});
+  tuning.served_pages = random.among({1, 8, 8});
   layout.pages = layout.static_pages + Allocator::address_bytes(tuning) / layout.page_bytes;
 }
 

@@ -16,7 +16,8 @@ struct Scenario {
     slow_diffs,
   };
 
-  explicit Scenario(std::uint64_t seed);
+  /// `library` is the path of a protocol to run in place of the seed's own, or empty.
+  Scenario(std::uint64_t seed, const std::string& library);
 
   std::size_t nodes() const { return network.nodes; }
   std::string describe() const;
@@ -45,8 +46,6 @@ struct Scenario {
   /// The program has `volatile` flags, and a library that guards pages for its atomics.
   bool has_plain_flags;
   bool allocates;
-  /// Without this, the heap takes the protocol for a library's.
-  bool forgets_pages;
 };
 
 }  // namespace edgedsm::simulated

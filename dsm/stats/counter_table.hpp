@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "edgedsm/protocol.hpp"
+#include "edgedsm/policy.hpp"
 
 namespace edgedsm {
 

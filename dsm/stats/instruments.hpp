@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "base/probe.hpp"
+#include "base/span.hpp"
 #include "stats/counter_table.hpp"
 #include "stats/feed_buffer.hpp"
 #include "stats/histogram.hpp"

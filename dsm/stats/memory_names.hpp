@@ -4,7 +4,7 @@
 #include <atomic>
 #include <map>
 
-#include "base/node_memory.hpp"
+#include "base/program_view.hpp"
 #include "base/records/records.hpp"
 #include "edgedsm/pages.hpp"
 #include "stats/feed_buffer.hpp"

@@ -72,14 +72,14 @@ Recorder::Recorder(Messenger& messenger, const ProtocolOptions& options, Instrum
 // Node 0 begins first and ends last, so that its clock covers what every node counts.
 
 void Recorder::begin(bool provisional) {
-  const TimeAs marking(Activity::protocol);
+  const Booked marking(messenger_.probe(), Activity::protocol);
   const Mark request{.edge = provisional ? Edge::provisional_begin : Edge::begin};
   messenger_.ask(NodeId{0}, request);
   messenger_.ask_nodes(1, messenger_.nodes(), request);
 }
 
 void Recorder::end() {
-  const TimeAs marking(Activity::protocol);
+  const Booked marking(messenger_.probe(), Activity::protocol);
   const Mark request{.edge = Edge::end};
   messenger_.ask_nodes(1, messenger_.nodes(), request);
   messenger_.ask(NodeId{0}, request);

@@ -22,10 +22,10 @@ struct Fault {
 }  // namespace
 
 SharingTracker::SharingTracker(multiedge::Job& job, NodeMemory& memory, const ProgramView& view,
-                               std::uintptr_t load_address, Mutex& mutex)
+                               std::uintptr_t load_address, Waiter& waiter)
     : memory_(memory),
       view_(view),
-      mutex_(mutex),
+      mutex_(waiter),
       names_(job, multiedge::Feed::sharing, view, load_address),
       pages_(memory.pages()),
       changes_(memory.pages() * memory.page_bytes() / 8),
@@ -33,6 +33,7 @@ SharingTracker::SharingTracker(multiedge::Job& job, NodeMemory& memory, const Pr
       twins_(memory.pages() * memory.page_bytes()) {}
 
 void SharingTracker::set_access(PageRun run, Access access) {
+  const std::scoped_lock lock(mutex_);
   {
     RunJoiner lowered([&](PageRun part) { memory_.set_access(part, access); });
     for (const Page page : run) {
@@ -53,6 +54,7 @@ void SharingTracker::set_access(PageRun run, Access access) {
 }
 
 bool SharingTracker::admit(const void* address, Page page, Access wanted) {
+  const std::scoped_lock lock(mutex_);
   pending_fault = {};
   if (memory_.access(page) >= wanted) return false;
   if (wanted == Access::read && pages_[page].used == Access::none) {
@@ -78,7 +80,8 @@ void SharingTracker::open(Page page, Access wanted) {
       std::ranges::copy(data({page, 1}), twins_.bytes().data() + index(page) * page_bytes());
     }
   }
-  memory_.set_access({page, 1}, std::max(memory_.access(page), timed_ ? wanted : use.allowed));
+  memory_.set_access({page, 1},
+                     std::max(memory_.access(page), timed_ ? wanted : use.allowed.load()));
 }
 
 std::span<std::uint8_t> SharingTracker::changes_of(Page page) const {
@@ -98,12 +101,13 @@ void SharingTracker::drop_twin(Page page) {
   if (std::exchange(pages_[page].has_twin, false)) note_changes(page, 0, page_bytes());
 }
 
-void SharingTracker::apply_diff(Page page, ConstBytes diff) {
+void SharingTracker::apply_diff(Page page, ConstBytes diff, bool exclusive) {
+  const std::scoped_lock lock(mutex_);
   if (pages_[page].has_twin) {
     note_changes(page, 0, page_bytes());
     diff::apply(diff, twins_.bytes().data() + index(page) * page_bytes(), true);
   }
-  memory_.apply_diff(page, diff);
+  memory_.apply_diff(page, diff, exclusive);
 }
 
 void SharingTracker::charge(RecordKind kind, std::uintptr_t address, std::int64_t ns) {

@@ -3,9 +3,9 @@
 
 #include <mutex>
 
-#include "base/node_memory.hpp"
+#include "base/program_view.hpp"
 #include "base/records/records.hpp"
-#include "base/waiter.hpp"
+#include "base/thread.hpp"
 #include "stats/memory_names.hpp"
 
 namespace edgedsm {
@@ -18,13 +18,14 @@ namespace edgedsm {
 class SharingTracker final : public NodeMemory {
  public:
   SharingTracker(multiedge::Job& job, NodeMemory& memory, const ProgramView& view,
-                 std::uintptr_t load_address, Mutex& mutex);
+                 std::uintptr_t load_address, Waiter& waiter);
 
   std::size_t page_bytes() const override { return memory_.page_bytes(); }
   std::size_t pages() const override { return memory_.pages(); }
   Bytes data(PageRun run) const override { return memory_.data(run); }
-  multiedge::RemoteAddress remote(Page page) const override { return memory_.remote(page); }
-  Access access(Page page) const override { return pages_[page].allowed; }
+  Access access(Page page) const override {
+    return pages_[page].allowed.load(std::memory_order_relaxed);
+  }
   void set_access(PageRun run, Access access) override;
   void populate(PageRun run) override { memory_.populate(run); }
   bool is_protected() const override { return memory_.is_protected(); }
@@ -34,17 +35,15 @@ class SharingTracker final : public NodeMemory {
     return memory_.compare(page, twin, mask);
   }
   /// Keeps another node's diff from being taken for this node's writing.
-  void apply_diff(Page page, ConstBytes diff) override;
+  void apply_diff(Page page, ConstBytes diff, bool exclusive) override;
   void install(PageRun run, ConstBytes bytes, Access access) override {
     memory_.install(run, bytes, Access::none);
     set_access(run, access);
   }
   void discard(PageRun run) override { memory_.discard(run); }
 
-  /// At each fault, with the mutex. True if the fault was the tracker's own, and is now resolved.
+  /// At each fault. True if the fault was the tracker's own, and is now resolved.
   bool admit(const void* address, Page page, Access wanted);
-
-  // The rest is called without the mutex.
 
   void charge(SharingRecord::Kind kind, std::uintptr_t address, std::int64_t ns);
   MemoryNames& names() { return names_; }
@@ -59,7 +58,7 @@ class SharingTracker final : public NodeMemory {
     bool has_twin;
     std::uint32_t visits;
     std::uint32_t writing_visits;
-    Access allowed;
+    std::atomic<Access> allowed;
     /// The most that the current visit has used.
     Access used;
     bool listed;
@@ -75,7 +74,7 @@ class SharingTracker final : public NodeMemory {
 
   NodeMemory& memory_;
   const ProgramView& view_;
-  Mutex& mutex_;
+  Mutex mutex_;
   MemoryNames names_;
   FeedBuffer& feed_ = names_.feed();
   std::atomic<bool> timed_{false};

@@ -125,7 +125,4 @@ void resume_activity(Activity outer) {
   if (own_account != nullptr) own_account->switch_to(outer);
 }
 
-TimeAs::TimeAs(Activity activity) : outer_(enter_activity(activity)) {}
-TimeAs::~TimeAs() { resume_activity(outer_); }
-
 }  // namespace edgedsm

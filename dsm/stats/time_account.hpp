@@ -39,7 +39,7 @@ bool take_data_wait();
 /// Every instant belongs to exactly one account. Time without a worker is booked to none.
 class TimeAccount {
  public:
-  /// Makes this the calling thread's account, which `TimeAs` then books to, starting with compute.
+  /// Makes this the calling thread's account, which `Booked` then books to, starting with compute.
   void attach();
   void detach();
   /// Returns the activity that this one replaces.

@@ -21,12 +21,13 @@ enum Token : std::uint8_t { of_real_flushes, of_implied_flushes };
 }  // namespace
 
 Atomics::Atomics(Messenger& messenger, ProgramView& memory, Locks& locks, Conditions& conditions,
-                 Rights& rights, AtomicProtocol* protocol)
+                 Rights& rights, Directory& directory, AtomicProtocol* protocol)
     : messenger_(messenger),
       memory_(memory),
       locks_(locks),
       conditions_(conditions),
       rights_(rights),
+      directory_(directory),
       protocol_(protocol),
       publications_(messenger.probe().counter("job_wide_releases")) {
   messenger.on<Publish>([this](NodeId, const Publish& request, ConstBytes) {
@@ -67,8 +68,12 @@ std::uint64_t Atomics::run(std::uintptr_t address, ProgramView::Place place,
     rights_.guard(place.page);
     return memory_.perform(address, operation);
   }
-  const std::uint64_t old = protocol_ != nullptr ? protocol_->perform(place, operation, order)
-                                                 : run_under_lock(address, operation);
+  std::uint64_t old = 0;
+  if (protocol_ == nullptr) {
+    old = run_under_lock(address, operation);
+  } else if (!directory_.do_unshared([&] { old = memory_.perform(address, operation); })) {
+    old = protocol_->perform(place, operation, order);
+  }
   rights_.end_atomic(place.page);
   return old;
 }

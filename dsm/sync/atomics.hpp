@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/atomic_operation.hpp"
+#include "coherence/homes/directory.hpp"
 #include "sync/conditions.hpp"
 #include "sync/rights.hpp"
 
@@ -13,7 +14,7 @@ class Atomics {
  public:
   /// `protocol` may be null.
   Atomics(Messenger& messenger, ProgramView& memory, Locks& locks, Conditions& conditions,
-          Rights& rights, AtomicProtocol* protocol);
+          Rights& rights, Directory& directory, AtomicProtocol* protocol);
 
   /// Returns the earlier value.
   std::uint64_t perform(std::uintptr_t address, const AtomicOperation& operation,
@@ -49,6 +50,7 @@ class Atomics {
   Locks& locks_;
   Conditions& conditions_;
   Rights& rights_;
+  Directory& directory_;
   AtomicProtocol* protocol_;
   Counter& publications_;
 };

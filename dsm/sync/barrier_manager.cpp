@@ -39,8 +39,7 @@ void BarrierManager::count(const Arrival& arrival) {
   arrivals_.for_each(arrival.barrier, [&](Caller caller) { ++shares[index(caller.node)]; });
   const bool is_on_every_node =
       std::ranges::count(std::span(shares).first(messenger_.nodes()), 0U) == 0;
-  const bool may_learn = is_on_every_node && arrival.works == 0 && !has_seen_other_threads_ &&
-                         messenger_.tuning().learns_rosters;
+  const bool may_learn = is_on_every_node && arrival.works == 0 && !has_seen_other_threads_;
   Answer answer{1, 0, 0, 0};
   answer.era = may_learn ? teams_.begin_roster(static_cast<int>(arrival.workers)) : 0;
   answer.size = arrival.workers;

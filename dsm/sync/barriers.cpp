@@ -202,9 +202,10 @@ void Barriers::finish_meeting() {
 
 void Barriers::work_until(std::uintptr_t barrier, const Agenda* agenda, multiedge::Predicate done) {
   if (agenda == nullptr || agenda->work == nullptr)
-    return messenger_.waiter().block("barrier", barrier, done);
+    return messenger_.chores().help_while_blocked("barrier", barrier, done);
   for (;;) {
-    messenger_.waiter().block("barrier", barrier, [&] { return done() || (*agenda->has_work)(); });
+    messenger_.chores().help_while_blocked("barrier", barrier,
+                                           [&] { return done() || (*agenda->has_work)(); });
     if (done()) return;
     const Booked working(messenger_.probe(), Activity::compute);
     (*agenda->work)();

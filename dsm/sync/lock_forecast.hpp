@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "base/thread.hpp"
 #include "base/tuning.hpp"
-#include "base/waiter.hpp"
 
 namespace edgedsm {
 

@@ -159,7 +159,8 @@ void Locks::wait_in_line(Record& record, std::uintptr_t address) {
   }
   const auto served = [&] { return place.served.load(std::memory_order_acquire); };
   for (;;) {
-    waiter_.block("lock", address, [&] { return served() || early_stamps_ != 0; });
+    messenger_.chores().help_while_blocked("lock", address,
+                                           [&] { return served() || early_stamps_ != 0; });
     if (served()) break;
     if (early_stamps_.exchange(0) == 0) continue;
     early_acquires_.add();

@@ -80,10 +80,10 @@ constexpr std::string_view flag_pages = "pages with volatile objects or a librar
 
 }  // namespace
 
-Rights::Rights(Messenger& messenger, ProgramView& view, const NodeMemory& memory, Mutex& page_mutex)
+Rights::Rights(Messenger& messenger, ProgramView& view, const NodeMemory& memory)
     : messenger_(messenger),
       view_(view),
-      mutex_(page_mutex),
+      mutex_(messenger.waiter()),
       word_shift_(std::countr_zero(std::max<std::size_t>(memory.page_bytes() / words_in_page, 8))),
       obtained_(messenger.probe().counter("rights_obtained")),
       pages_guarded_(messenger.probe().counter("pages_guarded")),
@@ -177,7 +177,9 @@ Duration Rights::time_to_give_way(const Recall& recall, const Held& own) {
   const Duration tenure = std::max(own.tenure_end - messenger_.waiter().now(), Duration::zero());
   if (recall.page == page_of_tokens) return tenure;
   Guard& guard = guards_[recall.page];
-  if (!guard.has_flags.exchange(true)) on_flags(recall.page);
+  // A store can come just after its right was lost, and another node may then see it before it has
+  // acquired it. Every node learns of that here, before any has a right to the page.
+  if (!guard.has_flags.exchange(true)) messenger_.protocol().expect_races(recall.page);
   if (recall.guards) any_guard_ = guard.on = true;
   if (tenure != Duration::zero()) return tenure;
   // Pairs with `begin_atomic`: either that sees the flags, or this sees the atomic. A guarded page

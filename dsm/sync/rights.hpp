@@ -13,7 +13,7 @@
 #include <array>
 #include <bitset>
 
-#include "base/node_memory.hpp"
+#include "base/program_view.hpp"
 #include "sync/wait_queues.hpp"
 
 namespace edgedsm {
@@ -51,8 +51,7 @@ class Rights {
     Duration tenure_end;
   };
 
-  /// `page_mutex` guards the memory's protection, and this object too.
-  Rights(Messenger& messenger, ProgramView& view, const NodeMemory& memory, Mutex& page_mutex);
+  Rights(Messenger& messenger, ProgramView& view, const NodeMemory& memory);
 
   /// Returns once this node has had the right. Another node may take it at any time, so call this
   /// both before and after the access.
@@ -89,9 +88,6 @@ class Rights {
   /// Called after this node has lost a right, and before it releases. It must make the threads
   /// forget that they had it, and make their stores visible to the caller.
   std::function<void()> after_loss = [] {};
-  /// Called with the mutex on every node, before any has a right to the page. A store can come just
-  /// after its right was lost, and another node may then see it before it has acquired it.
-  std::function<void(Page)> on_flags = [](Page) {};
 
  private:
   static constexpr Page page_of_tokens{UINT32_MAX};
@@ -143,7 +139,7 @@ class Rights {
 
   Messenger& messenger_;
   ProgramView& view_;
-  Mutex& mutex_;
+  Mutex mutex_;
   unsigned word_shift_;
   Counter& obtained_;
   Counter& pages_guarded_;

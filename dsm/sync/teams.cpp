@@ -170,7 +170,7 @@ void Teams::wait_for(int worker) {
   Call call;
   messenger_.send(registrar, Join{messenger_.caller(call), worker,
                                   messenger_.waiter().this_thread().worker >= 0});
-  messenger_.waiter().block("the end of worker", worker, [&] { return call.done(); });
+  messenger_.chores().help_while_blocked("the end of worker", worker, [&] { return call.done(); });
 }
 
 int Teams::enrol(const Task& task, std::unique_lock<Mutex> lock) {

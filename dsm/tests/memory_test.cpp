@@ -64,20 +64,17 @@ class LedgerTest : public testing::Test {
   static constexpr std::uint32_t limit = 4096;
   static constexpr PageRun range{Page{3}, 2 * limit};
 
-  std::optional<Ledger::Grant> allocate(std::uint32_t pages, std::size_t alignment = 1) {
+  std::optional<PageRun> allocate(std::uint32_t pages, std::size_t alignment = 1) {
     return ledger_.allocate({{{Page{}, pages}}}, alignment);
   }
-  void renew_all(bool fresh) {
-    for (FreedRuns freed; (freed = ledger_.begin_renewal()).count != 0;)
-      ledger_.end_renewal(freed, fresh);
+  void renew_all() {
+    for (FreedRuns freed; (freed = ledger_.begin_renewal()).count != 0;) ledger_.end_renewal(freed);
   }
 
-  Ledger ledger_{range,
-                 {.heap_bytes = std::size_t{limit} * 4096,
-                  .renewal_pages = 100,
-                  .most_renewal_pages = 50,
-                  .most_worn_pages = 10},
-                 4096};
+  Ledger ledger_{
+      range,
+      {.heap_bytes = std::size_t{limit} * 4096, .renewal_pages = 100, .most_renewal_pages = 50},
+      4096};
 };
 
 TEST_F(LedgerTest, BlocksNeverOverlapAndFreeSpaceJoinsUp) {
@@ -91,11 +88,11 @@ TEST_F(LedgerTest, BlocksNeverOverlapAndFreeSpaceJoinsUp) {
       ledger_.free({victim->first, victim->second});
       ASSERT_EQ(ledger_.find(victim->first), nullptr);
       live.erase(victim);
-      if (ledger_.is_renewal_due()) renew_all(true);
+      if (ledger_.is_renewal_due()) renew_all();
       continue;
     }
     const std::size_t alignment = std::size_t{1} << random() % 4;
-    const PageRun run = allocate(1 + random() % 20, alignment).value().run;
+    const PageRun run = allocate(1 + random() % 20, alignment).value();
     ASSERT_EQ((run.first - range.first) % alignment, 0U);
     const auto [block, fresh] = live.emplace(run.first, run.count);
     ASSERT_TRUE(fresh);
@@ -104,40 +101,28 @@ TEST_F(LedgerTest, BlocksNeverOverlapAndFreeSpaceJoinsUp) {
                 std::prev(block)->first + std::prev(block)->second <= run.first);
   }
   for (const auto& [first, count] : live) ledger_.free({first, count});
-  renew_all(true);
-  EXPECT_EQ(allocate(limit).value().run.first, range.first);
+  renew_all();
+  EXPECT_EQ(allocate(limit).value().first, range.first);
   EXPECT_FALSE(allocate(1));
   EXPECT_FALSE(ledger_.renewal_may_help(1));
 }
 
 TEST_F(LedgerTest, ItsRoomHoldsTheBooksOfSinglePages) {
   for (std::uint32_t page = 0; page < range.count; ++page) {
-    const PageRun run = allocate(1).value().run;
+    const PageRun run = allocate(1).value();
     if (page % 2 == 0) ledger_.free(run);
   }
-  renew_all(true);
+  renew_all();
   EXPECT_EQ(ledger_.pages_in_use(), limit);
 }
 
 TEST_F(LedgerTest, FreedPagesAreNotUsedUntilTheyAreRenewed) {
-  ledger_.free(allocate(limit).value().run);
-  ledger_.free(allocate(limit).value().run);
+  ledger_.free(allocate(limit).value());
+  ledger_.free(allocate(limit).value());
   EXPECT_FALSE(allocate(1));
   EXPECT_TRUE(ledger_.renewal_may_help(1));
-  renew_all(true);
-  EXPECT_TRUE(allocate(1).value().fresh);
-}
-
-TEST_F(LedgerTest, WornPagesAreUsedOnceThereAreMany) {
-  ledger_.free(allocate(10).value().run);
-  renew_all(false);
-  const Ledger::Grant second = allocate(10).value();
-  EXPECT_TRUE(second.fresh);
-  ledger_.free(second.run);
-  renew_all(false);
-  const Ledger::Grant third = allocate(15).value();
-  EXPECT_FALSE(third.fresh);
-  EXPECT_EQ(third.run.first, range.first);
+  renew_all();
+  EXPECT_TRUE(allocate(1));
 }
 
 }  // namespace

@@ -64,60 +64,63 @@ Handle Endpoint::write(NodeId peer, RemoteAddress target, ConstBytes source, Fla
 }
 
 Handle Endpoint::write_to_all(RemoteAddress target, ConstBytes source, Flags flags) {
-  return engine_->issue(all_nodes,
+  return engine_->issue(all_nodes, flags,
                         [&](Node& node) { return node.write_to_all(target, source, flags); });
 }
 
 Handle Endpoint::write_scatter(NodeId peer, RemoteAddress target, ConstBytes source,
                                std::span<const Piece> pieces, Flags flags) {
-  return engine_->issue(
-      peer, [&](Node& node) { return node.write_scatter(peer, target, source, pieces, flags); });
+  return engine_->issue(peer, flags, [&](Node& node) {
+    return node.write_scatter(peer, target, source, pieces, flags);
+  });
 }
 
 Handle Endpoint::write_masked(NodeId peer, RemoteAddress target, ConstBytes source,
                               std::span<const std::uint64_t> mask, Flags flags) {
-  return engine_->issue(
-      peer, [&](Node& node) { return node.write_masked(peer, target, source, mask, flags); });
+  return engine_->issue(peer, flags, [&](Node& node) {
+    return node.write_masked(peer, target, source, mask, flags);
+  });
 }
 
 Handle Endpoint::read(NodeId peer, RemoteAddress source, Bytes destination, Flags flags) {
-  return engine_->issue(peer,
+  return engine_->issue(peer, flags,
                         [&](Node& node) { return node.read(peer, source, destination, flags); });
 }
 
 Handle Endpoint::fetch_add(NodeId peer, RemoteAddress word, std::uint64_t addend,
                            std::uint64_t* old, Flags flags) {
-  return engine_->issue(peer, [&](Node& node) {
+  return engine_->issue(peer, flags, [&](Node& node) {
     return node.atomic(peer, wire::Verb::fetch_add, word, {addend, 0}, old, flags);
   });
 }
 
 Handle Endpoint::swap(NodeId peer, RemoteAddress word, std::uint64_t value, std::uint64_t* old,
                       Flags flags) {
-  return engine_->issue(peer, [&](Node& node) {
+  return engine_->issue(peer, flags, [&](Node& node) {
     return node.atomic(peer, wire::Verb::swap, word, {value, 0}, old, flags);
   });
 }
 
 Handle Endpoint::compare_swap(NodeId peer, RemoteAddress word, std::uint64_t expected,
                               std::uint64_t value, std::uint64_t* old, Flags flags) {
-  return engine_->issue(peer, [&](Node& node) {
+  return engine_->issue(peer, flags, [&](Node& node) {
     return node.atomic(peer, wire::Verb::compare_swap, word, {value, expected}, old, flags);
   });
 }
 
 Handle Endpoint::send(NodeId peer, HandlerId handler, ConstBytes head, ConstBytes body,
                       Flags flags) {
-  return engine_->issue(peer,
+  return engine_->issue(peer, flags,
                         [&](Node& node) { return node.send(peer, handler, head, body, flags); });
 }
 
 Handle Endpoint::request_lock(LockId lock, Flags flags) {
-  return engine_->issue(lock.manager, [&](Node& node) { return node.request_lock(lock, flags); });
+  return engine_->issue(lock.manager, flags,
+                        [&](Node& node) { return node.request_lock(lock, flags); });
 }
 
 Handle Endpoint::pass_lock(LockId lock, ConstBytes payload, Flags flags) {
-  return engine_->issue(lock.manager,
+  return engine_->issue(lock.manager, flags,
                         [&](Node& node) { return node.pass_lock(lock, payload, flags); });
 }
 

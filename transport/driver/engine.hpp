@@ -24,11 +24,9 @@ class Endpoint::Engine final : private Clock {
   bool is_connected() const { return connected_; }
 
   /// Calls `operation` on the node, and sends what it has queued.
-  Handle issue(NodeId peer, const auto& operation) {
+  Handle issue(NodeId peer, Flags flags, const auto& operation) {
     if (!connected_) return {peer, Status::closed};
-    const Handle handle = operation(*node_);
-    progress_->after_issue();
-    return handle;
+    return progress_->issue(flags, [&] { return operation(*node_); });
   }
   Status wait(Handle handle);
   Status drain();

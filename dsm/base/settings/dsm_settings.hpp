@@ -34,6 +34,7 @@ struct Settings {
   std::int64_t carry = 8;
   std::string update = "auto";
   std::string background_fetch = "auto";
+  std::string loans = "auto";
   std::string cheap_pages = "auto";
   std::string lock_tenure = "auto";
   std::string fewer_releases = "auto";
@@ -52,6 +53,8 @@ struct Settings {
     return protocol == "hlrc" || (protocol == "genima" && stages != "auto");
   }
   bool is_lazy_release() const { return protocol == "genima" || protocol == "hlrc"; }
+  /// Loans need handlers at the home, so `auto` turns them on only without the stages rf and dd.
+  bool lends_pages() const;
   /// The names of the stages that are on in a job of `nodes`.
   std::vector<std::string> stages_on(std::size_t nodes) const;
   /// The names of the settings that are on, and that the published protocols do not have.

@@ -62,10 +62,13 @@ Setting lever_setting(std::string name, std::string& field, std::string help) {
 bool Settings::stage(std::string_view name, std::size_t nodes) const {
   if (name == "dd" && diffs_need_handler_) return false;
   if (stages != "auto") return std::ranges::count(comma_separated(stages), name) != 0;
+  if ((name == "dd" || name == "rf") && loans == "on") return false;
   if (name == "dd" && lever(update)) return false;
   if (name == "rf" && (lever(update) || lever(background_fetch))) return false;
   return protocol != "hlrc" && (name != "dw" || nodes <= static_cast<std::size_t>(eager_limit));
 }
+
+bool Settings::lends_pages() const { return lever(loans) && !stage("rf", 1) && !stage("dd", 1); }
 
 std::vector<std::string> Settings::stages_on(std::size_t nodes) const {
   std::vector<std::string> names;
@@ -85,6 +88,7 @@ std::vector<std::string> Settings::additions() const {
       {"carry", carry != 0},
       {"update", lever(update)},
       {"background-fetch", lever(background_fetch)},
+      {"loans", lends_pages()},
       {"cheap-pages", lever(cheap_pages)},
       {"lock-tenure", lever(lock_tenure)},
       {"fewer-releases", lever(fewer_releases)},
@@ -101,7 +105,7 @@ std::vector<std::string> Settings::additions() const {
 
 void Settings::fit_for_sharing_profile() {
   carry = 0;
-  update = home_atomics = "off";
+  update = home_atomics = loans = "off";
   diffs_need_handler_ = true;
 }
 
@@ -128,6 +132,10 @@ void Settings::check_levers() const {
   if (lever(update) && stage("dd", 1)) {
     throw std::invalid_argument(
         "--update on needs a handler to apply diffs at the home: take dd out of --stages");
+  }
+  if (loans == "on" && !lends_pages()) {
+    throw std::invalid_argument(
+        "--loans on needs handlers for misses and for diffs: take rf and dd out of --stages");
   }
   if (lever(background_fetch) && stage("rf", 1)) {
     throw std::invalid_argument(
@@ -202,6 +210,8 @@ std::vector<Setting> Settings::settings() {
       lever_setting("update", update, "send diffs to the nodes that keep using a page"),
       lever_setting("background-fetch", background_fetch,
                     "resume once the missed page is in, and fetch ahead of streams and barriers"),
+      lever_setting("loans", loans,
+                    "move a page to the only node that writes it, which then needs no diffs"),
       lever_setting("cheap-pages", cheap_pages,
                     "install pages in one call, send no zeros, and spare a home its twins"),
       lever_setting("lock-tenure", lock_tenure,

@@ -1,11 +1,17 @@
-#include "coherence/diffs/diff_sender.hpp"
+#include "edgedsm/diff_sender.hpp"
 
 #include <algorithm>
+#include <array>
+
+#include "coherence/diffs/encoding.hpp"
+#include "net/messenger.hpp"
 
 namespace edgedsm {
 namespace {
 
 using multiedge::Piece;
+
+constexpr std::size_t max_pieces = 512;
 
 struct PackedDiffs {
   static constexpr Kind kind = Kind::packed_diffs;
@@ -61,22 +67,35 @@ Shape shape_of(std::span<const std::uint64_t> mask) {
 
 }  // namespace
 
-DiffSender::DiffSender(Messenger& messenger, NodeMemory& memory, Mutex& mutex)
-    : messenger_(messenger),
+DiffSender::Workspace::Workspace(const DiffSender& sender)
+    : mutex(sender.messenger_.waiter()),
+      mask(sender.memory_.page_bytes() / line_bytes),
+      packed(sender.messenger_.tuning().packed_diff_bytes),
+      kept(sender.most_kept() * diff::most_bytes(sender.memory_.page_bytes())) {}
+
+DiffSender::DiffSender(Messenger& messenger, NodeMemory& memory)
+    : land([&memory](Page page, ConstBytes diff, bool) { memory.apply_diff(page, diff, false); }),
+      messenger_(messenger),
       memory_(memory),
-      mutex_(mutex),
       twins_made_(messenger.probe().counter("twins")),
       diffs_(messenger.probe().counter("diffs")),
       diff_bytes_(messenger.probe().counter("diff_bytes")),
-      twins_(memory.pages() * memory.page_bytes()),
-      mask_(memory.page_bytes() / line_bytes),
-      encoding_room_(diff::most_bytes(memory.page_bytes())),
-      packed_(messenger.tuning().packed_diff_bytes) {
-  messenger.on<PackedDiffs>([this](NodeId, PackedDiffs, ConstBytes diffs) { apply_packed(diffs); });
+      twins_mutex_(messenger.waiter()),
+      twins_(memory.pages() * memory.page_bytes()) {
+  while (workspaces_.size() <= messenger.tuning().threads_per_node) workspaces_.emplace_back(*this);
+  messenger.on<PackedDiffs>([this](NodeId, PackedDiffs, ConstBytes diffs) {
+    while (!diffs.empty()) {
+      const auto header = take<DiffHeader>(diffs);
+      land(header.page, diffs.first(header.bytes), header.pushed != 0);
+      diffs = diffs.subspan(header.bytes);
+    }
+  });
 }
 
-std::byte* DiffSender::take_twin() {
-  twins_made_.add();
+std::size_t DiffSender::most_kept() const { return messenger_.tuning().batch_pages; }
+
+std::byte* DiffSender::take_buffer() {
+  const std::scoped_lock lock(twins_mutex_);
   std::byte* const twin = spare_twins_;
   if (twin == nullptr) {
     invariant(twins_used_bytes_ < twins_.bytes().size(), "no page has two twins");
@@ -88,106 +107,104 @@ std::byte* DiffSender::take_twin() {
 }
 
 std::byte* DiffSender::make_twin(Page page) {
-  std::byte* const twin = take_twin();
+  twins_made_.add();
+  std::byte* const twin = take_buffer();
   memory_.copy_out(page, twin);
   return twin;
 }
 
-std::byte* DiffSender::make_twin_of(ConstBytes bytes) {
-  std::byte* const twin = take_twin();
-  bytes.empty() ? std::memset(twin, 0, memory_.page_bytes())
-                : std::memcpy(twin, bytes.data(), memory_.page_bytes());
-  return twin;
-}
-
 void DiffSender::drop_twin(std::byte* twin) {
+  const std::scoped_lock lock(twins_mutex_);
   std::memcpy(twin, static_cast<const void*>(&spare_twins_), sizeof spare_twins_);
   spare_twins_ = twin;
 }
 
-std::size_t DiffSender::send(Page page, std::byte* twin, NodeId home) {
-  return compare(page, twin) ? send_compared(home, false) : 0;
+DiffSender::Batch::Batch(DiffSender& sender)
+    : sender_(sender), workspace_([&]() -> Workspace& {
+        const int worker = sender.messenger_.waiter().this_thread().worker;
+        const std::size_t threads = sender.workspaces_.size() - 1;
+        return sender.workspaces_[worker < 0 ? threads : worker % threads];
+      }()) {
+  workspace_.mutex.lock();
 }
 
-bool DiffSender::compare(Page page, std::byte* twin) {
-  compared_page_ = page;
-  compared_twin_ = {twin, memory_.page_bytes()};
-  encoded_ = {};
-  return memory_.compare(page, twin, mask_);
+DiffSender::Batch::~Batch() {
+  finish();
+  workspace_.mutex.unlock();
 }
 
-std::size_t DiffSender::changed_bytes() const { return shape_of(mask_).bytes; }
-
-ConstBytes DiffSender::encoded() {
-  if (encoded_.empty()) encoded_ = diff::encode(compared_twin_.data(), mask_, encoding_room_);
-  return encoded_;
+std::size_t DiffSender::Batch::compare(Page page, std::byte* twin) {
+  page_ = page;
+  twin_ = {twin, sender_.memory_.page_bytes()};
+  const Shape shape =
+      sender_.memory_.compare(page, twin, workspace_.mask) ? shape_of(workspace_.mask) : Shape();
+  changed_runs_ = shape.runs;
+  return changed_bytes_ = shape.bytes;
 }
 
-std::size_t DiffSender::send_compared(NodeId home, bool pushed) {
-  const Shape shape = shape_of(mask_);
-  const bool direct = messenger_.tuning().direct_diffs;
+ConstBytes DiffSender::Batch::keep_encoded() {
+  const ConstBytes encoded =
+      diff::encode(twin_.data(), workspace_.mask, workspace_.kept.bytes().subspan(kept_bytes_));
+  kept_bytes_ += encoded.size();
+  return encoded;
+}
+
+void DiffSender::Batch::send(NodeId home, bool pushed) {
+  if (changed_bytes_ == 0) return;
+  const bool direct = sender_.messenger_.tuning().direct_diffs;
   invariant(!(direct && pushed), "a home sees each diff that readers get as an update");
-  direct ? send_direct(home, shape.bytes, shape.runs) : pack(home, pushed);
-  diffs_.add();
-  diff_bytes_.add(shape.bytes);
-  return shape.bytes;
+  direct ? send_direct(home) : pack(home, pushed);
+  sender_.diffs_.add();
+  sender_.diff_bytes_.add(changed_bytes_);
 }
 
-void DiffSender::send_direct(NodeId home, std::size_t bytes, std::size_t runs) {
-  const ConstBytes twin = compared_twin_;
+void DiffSender::Batch::send_direct(NodeId home) {
+  const std::vector<std::uint64_t>& mask = workspace_.mask;
   const auto changed = [](std::uint64_t line) { return line != 0; };
   const std::span<const std::uint64_t> lines(
-      std::ranges::find_if(mask_, changed),
-      std::find_if(mask_.rbegin(), mask_.rend(), changed).base());
-  Fabric& fabric = messenger_.fabric();
-  const RemoteAddress target = memory_.remote(compared_page_);
+      std::ranges::find_if(mask, changed),
+      std::find_if(mask.rbegin(), mask.rend(), changed).base());
+  Fabric& fabric = sender_.messenger_.fabric();
+  const RemoteAddress target = sender_.memory_.remote(page_);
 
   // A piece costs its header, and in time about as much as 32 bytes more.
   constexpr std::size_t piece_cost = sizeof(Piece) + 32;
-  if (runs > max_pieces || runs * piece_cost + bytes > lines.size() * (line_bytes + 8)) {
-    const std::size_t offset = (lines.data() - mask_.data()) * line_bytes;
-    fabric.write_masked(home, target + offset, twin.subspan(offset, lines.size() * line_bytes),
+  if (changed_runs_ > max_pieces ||
+      changed_runs_ * piece_cost + changed_bytes_ > lines.size() * (line_bytes + 8)) {
+    const std::size_t offset = (lines.data() - mask.data()) * line_bytes;
+    fabric.write_masked(home, target + offset, twin_.subspan(offset, lines.size() * line_bytes),
                         lines, Flags::more | traffic::diff);
     return;
   }
   std::array<Piece, max_pieces> pieces;
   std::size_t count = 0;
-  for_each_run(mask_, [&](Piece piece) { pieces[count++] = piece; });
+  for_each_run(mask, [&](Piece piece) { pieces[count++] = piece; });
   if (count == 1) {
-    fabric.write(home, target + pieces[0].offset, twin.subspan(pieces[0].offset, pieces[0].bytes),
+    fabric.write(home, target + pieces[0].offset, twin_.subspan(pieces[0].offset, pieces[0].bytes),
                  Flags::copy | Flags::more | traffic::diff);
   } else {
-    fabric.write_scatter(home, target, twin, std::span(pieces).first(count),
+    fabric.write_scatter(home, target, twin_, std::span(pieces).first(count),
                          Flags::more | traffic::diff);
   }
 }
 
-void DiffSender::pack(NodeId home, bool pushed) {
-  const std::size_t most_bytes = sizeof(DiffHeader) + encoding_room_.size();
-  if (home != packed_home_ || packed_bytes_ + most_bytes > packed_.bytes().size()) finish();
+void DiffSender::Batch::pack(NodeId home, bool pushed) {
+  const Bytes packed = workspace_.packed.bytes();
+  const std::size_t most_bytes = sizeof(DiffHeader) + diff::most_bytes(twin_.size());
+  if (home != packed_home_ || packed_bytes_ + most_bytes > packed.size()) finish();
   packed_home_ = home;
-  Bytes room = packed_.bytes().subspan(packed_bytes_);
-  encoded_ = diff::encode(compared_twin_.data(), mask_, room.subspan(sizeof(DiffHeader)));
-  put(room,
-      bytes_of(DiffHeader{compared_page_, static_cast<std::uint32_t>(encoded_.size()), pushed}));
-  packed_bytes_ += sizeof(DiffHeader) + encoded_.size();
+  Bytes room = packed.subspan(packed_bytes_);
+  const std::size_t bytes =
+      diff::encode(twin_.data(), workspace_.mask, room.subspan(sizeof(DiffHeader))).size();
+  put(room, bytes_of(DiffHeader{page_, static_cast<std::uint32_t>(bytes), pushed}));
+  packed_bytes_ += sizeof(DiffHeader) + bytes;
 }
 
-void DiffSender::finish() {
+void DiffSender::Batch::finish() {
   if (packed_bytes_ == 0) return;
-  messenger_.send(packed_home_, PackedDiffs{}, packed_.bytes().first(packed_bytes_), Flags::more);
-  packed_bytes_ = 0;
-}
-
-void DiffSender::apply_packed(ConstBytes diffs) {
-  const std::scoped_lock lock(mutex_);
-  while (!diffs.empty()) {
-    const auto header = take<DiffHeader>(diffs);
-    const ConstBytes diff = diffs.first(header.bytes);
-    if (on_landing) on_landing(header.page, diff, header.pushed != 0);
-    memory_.apply_diff(header.page, diff);
-    diffs = diffs.subspan(header.bytes);
-  }
+  sender_.messenger_.send(packed_home_, PackedDiffs{},
+                          workspace_.packed.bytes().first(std::exchange(packed_bytes_, 0)),
+                          Flags::more);
 }
 
 }  // namespace edgedsm

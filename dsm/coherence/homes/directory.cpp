@@ -104,8 +104,10 @@ void Directory::place(PageRun run, int placement) {
   messenger_.ask(keeper, Place{.run = run, .placement = placement});
 }
 
-void Directory::take_seeds() {
+void Directory::begin_sharing(const std::function<void()>& protect) {
   const std::scoped_lock lock(mutex_);
+  if (memory_.is_protected()) return;
+  protect();
   for (PageRun run = memory_.next_touched(Page{}); run.count != 0;
        run = memory_.next_touched(run.end())) {
     std::fill_n(&seeds_[run.first], run.count, Seed::here);

@@ -5,19 +5,10 @@
 #include <atomic>
 #include <mutex>
 
-#include "base/node_memory.hpp"
+#include "base/program_view.hpp"
 #include "net/messenger.hpp"
 
 namespace edgedsm {
-
-/// What a node may have under way about pages that it has sealed.
-enum class Traffic : std::uint8_t {
-  none,
-  /// Messages of its own, which may not have arrived.
-  sent,
-  /// Answers that it has yet to get.
-  awaited,
-};
 
 /// What `main` writes before the first remote worker starts stays on node 0 as the pages' *seed*,
 /// and decides no home. When such a page gets its home, node 0 sends the seed there, and names
@@ -39,8 +30,17 @@ class Directory final : public Homes {
   /// Gives a home to each of the pages that has none yet. `placement` is a node, `EDSM_BLOCK` or
   /// `EDSM_CYCLIC`. Waits.
   void place(PageRun run, int placement);
-  /// On node 0, once the program's view is protected: notes which pages have a seed.
-  void take_seeds();
+  /// Ends the time in which node 0 has shared memory to itself, unless it has ended. It calls
+  /// `protect`, and notes which pages have a seed. No fault finds a home meanwhile.
+  void begin_sharing(const std::function<void()>& protect);
+  /// Calls `work` if that time has not ended, and keeps it from ending meanwhile.
+  bool do_unshared(const auto& work) {
+    if (memory_.is_protected()) return false;
+    const std::scoped_lock lock(mutex_);
+    if (memory_.is_protected()) return false;
+    work();
+    return true;
+  }
 
   // On node 0, the heap says where its blocks lie. A touch gives homes within one block only.
   void end_statics(Page first_of_heap);

@@ -25,66 +25,55 @@ constexpr int landing_checks = 2;
 
 }  // namespace
 
-Acquirer::Acquirer(const ProtocolParts& parts, PageStates& pages, NoticeLog& log, Stamps& stamps,
-                   Versions& versions, HomeCopies& copies, Migration& migration,
-                   Subscriptions& subscriptions, Intervals& intervals, Parcels& parcels,
-                   Policy& policy)
-    : messenger_(parts.messenger),
-      homes_(parts.homes),
-      pages_(pages),
-      log_(log),
-      stamps_(stamps),
-      versions_(versions),
+Acquirer::Acquirer(Tables& tables, HomeCopies& copies, Migration& migration, Intervals& intervals,
+                   Parcels& parcels, Loans& loans)
+    : tables_(tables),
       copies_(copies),
       migration_(migration),
-      subscriptions_(subscriptions),
       intervals_(intervals),
       parcels_(parcels),
-      policy_(policy),
-      invalidations_(messenger_.probe().counter("invalidations")),
-      notice_requests_(messenger_.probe().counter("notice_requests")),
-      notice_overflows_(messenger_.probe().counter("notice_overflows")),
-      applied_(messenger_.nodes()),
-      updates_(parts, pages, versions, policy, applied_),
-      condemned_(pages.count()) {
+      loans_(loans) {
   messenger_.on<NoticesRequest>([this](NodeId from, const NoticesRequest& asked, ConstBytes) {
-    const PageLock lock(pages_);
     answer(from, asked.call, asked.from);
   });
   messenger_.on<Notices>([this](NodeId writer, const Notices& notices, ConstBytes body) {
-    {
-      const PageLock lock(pages_);
-      notices.from == lost ? invalidate_everything(writer, body)
-                           : log_.store(writer, notices.from, body);
+    if (notices.from == lost) {
+      invalidate_everything(writer, body);
+    } else {
+      const TablesLock lock(tables_.mutex);
+      log_.store(writer, notices.from, body);
     }
     messenger_.complete(*notices.call);
   });
 }
 
 void Acquirer::acquire(bool at_barrier) {
-  PageLock lock(pages_);
-  Timestamp goal = stamps_.known();
-  goal[messenger_.self()] = 0;
+  TablesLock lock(tables_.mutex);
+  Timestamp goal = tables_.stamps.known();
+  goal[tables_.self] = 0;
   const bool news = !applied_.covers(goal);
-  // The notices are acted on in one step, so that their updates can be put in order.
+  // The notices are read in one step, so that their updates can be put in order.
   for (int checks = 0;;) {
     if (gather(goal, lock)) continue;
     if (checks++ < landing_checks && updates_.confirm_landings(goal, lock)) continue;
+    lock.unlock();
+    const std::scoped_lock one_at_a_time(acting_);
+    lock.lock();
     policy_.on_acquire(at_barrier);
-    if (!news || apply_notices(goal)) break;
-    updates_.distrust_up_to(goal);
-    updates_.abandon_staged([this](Page page) { invalidate(page); });
-    finish_invalidating();
+    const bool complete = !news || read_notices(goal);
+    if (!complete) {
+      updates_.distrust_up_to(goal);
+      for (const WaitingUpdate* entry : updates_.staged()) mark_invalid(entry->update.page);
+    }
+    act(lock);
+    if (complete) break;
   }
-  updates_.apply_staged();
-  parcels_.unpack(applied_);
-  finish_invalidating();
   await_own_diffs(lock);
   lock.unlock();
   if (news) messenger_.fabric().flush();
 }
 
-bool Acquirer::gather(const Timestamp& goal, PageLock& lock) {
+bool Acquirer::gather(const Timestamp& goal, TablesLock& lock) {
   NodeSet to_ask;
   std::optional<NodeId> awaited;
   for (std::size_t at = 0; at < messenger_.nodes(); ++at) {
@@ -106,7 +95,7 @@ bool Acquirer::gather(const Timestamp& goal, PageLock& lock) {
   return true;
 }
 
-void Acquirer::request(const NodeSet& writers, PageLock& lock) {
+void Acquirer::request(const NodeSet& writers, TablesLock& lock) {
   Call call{.pending = writers.count()};
   notice_requests_.add(writers.count());
   for (std::size_t at = 0; at < messenger_.nodes(); ++at) {
@@ -122,23 +111,26 @@ void Acquirer::request(const NodeSet& writers, PageLock& lock) {
 }
 
 void Acquirer::answer(NodeId to, Call* call, Position from) {
-  const NodeId self = messenger_.self();
+  const NodeId self = tables_.self;
+  TablesLock lock(tables_.mutex);
   if (from == lost || from < log_.tail(self)) {
     std::array<std::byte, 2 * Timestamp::most_bytes> buffer;
     Bytes room = buffer;
-    stamps_.known().write(room);
+    tables_.stamps.known().write(room);
     versions_.published().write(room);
+    lock.unlock();
     messenger_.send(to, Notices{call, lost}, {buffer.data(), room.data()});
     return;
   }
   std::array<Notice, most_notices_in_a_message> buffer;
   const std::span notices = std::span(buffer).first(std::min<Position>(
-      {buffer.size(), messenger_.tuning().notices_in_a_message, log_.head(self) - from}));
+      {buffer.size(), tables_.tuning.notices_in_a_message, log_.head(self) - from}));
   log_.load(self, from, notices);
+  lock.unlock();
   messenger_.send(to, Notices{call, from}, std::as_bytes(notices));
 }
 
-bool Acquirer::apply_notices(const Timestamp& goal) {
+bool Acquirer::read_notices(const Timestamp& goal) {
   const Booked applying(messenger_.probe(), Activity::protocol);
   std::array<Notice, 256> buffer;
   for (std::size_t at = 0; at < messenger_.nodes(); ++at) {
@@ -148,60 +140,109 @@ bool Acquirer::apply_notices(const Timestamp& goal) {
       const std::span notices =
           std::span(buffer).first(std::min<Position>(buffer.size(), end - position));
       if (!log_.load(writer, position, notices)) return false;
-      for (const Notice notice : notices) apply(writer, ++position, notice);
+      for (const Notice notice : notices) read_notice(writer, ++position, notice);
     }
   }
   return true;
 }
 
-void Acquirer::apply(NodeId writer, Position position, Notice notice) {
+void Acquirer::read_notice(NodeId writer, Position position, Notice notice) {
+  Homes& homes = tables_.homes;
   versions_.require(notice.home, writer, position);
   for (const Page page : notice.run()) {
     if (!pages_.has_past(page)) {
-      homes_.learn({page, 1}, notice.home);
-    } else if (pages_.is_sealed(page) || homes_.known(page) != notice.home) {
+      homes.learn({page, 1}, notice.home);
+    } else if (pages_.is_sealed(page) || homes.known(page) != notice.home) {
       continue;  // the notice is from the page's earlier life, or this node has no copy
     }
-    invariant(homes_.known(page) == notice.home,
+    invariant(homes.known(page) == notice.home,
               "a notice is acted on before its page's home moves");
-    if (notice.home == messenger_.self()) {
-      copies_.expect_diff(page);
-      subscriptions_.note_change(page, writer);
+    if (notice.home == tables_.self) {
+      if (tables_.tuning.direct_diffs && pages_.twin(page) != nullptr) mark_invalid(page);
+      tables_.subscriptions.note_change(page, writer);
     } else if (pages_.has_met(page)) {
       migration_.note_notice(page);
-      updates_.stage(page, notice.home, writer, position) ? policy_.on_notice(page, false)
-                                                          : invalidate(page);
+      const bool updated = updates_.stage(page, notice.home, writer, position);
+      policy_.on_notice(
+          page, !updated && !pages_[page].to_invalidate && is_valid_copy(pages_.state(page)));
+      updated ? mark(page) : mark_invalid(page);
     }
   }
 }
 
-void Acquirer::invalidate(Page page) {
+void Acquirer::mark(Page page) {
+  if (pages_[page].noticed) return;
+  pages_[page].noticed = true;
+  marked_[marked_count_++] = page;
+}
+
+// A fetch that starts from now on asks for the versions that the notice requires.
+void Acquirer::mark_invalid(Page page) {
+  if (pages_.state(page) == State::invalid) return;
+  pages_[page].to_invalidate = true;
+  mark(page);
+}
+
+void Acquirer::act(TablesLock& lock) {
+  parcels_.take_waiting([this](Page page) { mark(page); });
+  if (marked_count_ == 0) return;
+  const Booked acting(messenger_.probe(), Activity::protocol);
+  lock.unlock();
+  const std::span marked(marked_.data(), std::exchange(marked_count_, 0));
+  std::ranges::sort(marked);
+  updates_.sort_staged();
+  messenger_.chores().share(marked.size(), [&](std::size_t first, std::size_t count) {
+    act_on(marked.subspan(first, count));
+  });
+  lock.lock();
+  updates_.discard_staged();
+}
+
+void Acquirer::act_on(std::span<const Page> pages) {
+  const PageLock locked(pages_, pages);
+  PageList given_back;
+  TablesLock lock(tables_.mutex);
+  for (const Page page : pages) {
+    Record& record = pages_[page];
+    if (record.to_invalidate) {
+      invalidate(page, given_back);
+    } else if (record.to_hide) {
+      pages_.hide(page);
+    }
+    record.noticed = record.to_invalidate = record.to_hide = false;
+  }
+  lock.unlock();
+  updates_.apply_staged(pages);
+  parcels_.unpack(pages, applied_);
+  pages_.settle(pages);
+  loans_.give_back(given_back);
+  // A dirty page's own changes go home before it is dropped, and come back with the next fetch.
+  PageList condemned;
+  for (const Page page : pages) {
+    if (pages_.state(page) == State::condemned) condemned.add(page);
+  }
+  if (!condemned.empty()) intervals_.close(condemned, false);
+}
+
+void Acquirer::invalidate(Page page, PageList& given_back) {
   const State state = pages_.state(page);
+  if (at_home(state)) copies_.expect_diff(page);
   if (state == State::fetching) pages_.move(page, State::overtaken);
   if (state == State::clean) pages_.move(page, State::invalid);
-  if (state == State::dirty) {
-    pages_.move(page, State::condemned);
-    condemned_[condemned_count_++] = page;
+  if (state == State::dirty) pages_.move(page, State::condemned);
+  if (state == State::borrowed) {
+    loans_.end(page, LoanEnd::conflict);
+    given_back.add(page);
   }
   if (is_valid_copy(state)) invalidations_.add();
-  policy_.on_notice(page, is_valid_copy(state));
 }
 
-// A dirty page's own changes go home before it is dropped, and come back with the next fetch.
-void Acquirer::finish_invalidating() {
-  if (pages_.is_settled() && condemned_count_ == 0) return;
-  const Booked closing(messenger_.probe(), Activity::protocol);
-  pages_.settle();
-  Page* const end =
-      std::remove_if(condemned_.data(), condemned_.data() + std::exchange(condemned_count_, 0),
-                     [&](Page page) { return pages_.state(page) != State::condemned; });
-  if (end != condemned_.data()) intervals_.flush_condemned({condemned_.data(), end});
-}
-
-// In place of notices that are gone: the writer may have changed any page at any home.
+// This stands in for notices that are gone: the writer may have changed any page at any home.
 void Acquirer::invalidate_everything(NodeId writer, ConstBytes answer) {
   const Timestamp known = Timestamp::read(answer, messenger_.nodes());
   const Timestamp published = Timestamp::read(answer, messenger_.nodes());
+  const std::scoped_lock one_at_a_time(acting_);
+  TablesLock lock(tables_.mutex);
   if (known[writer] <= applied_[writer]) return;
   notice_overflows_.add();
   for (std::size_t home = 0; home < messenger_.nodes(); ++home) {
@@ -212,17 +253,19 @@ void Acquirer::invalidate_everything(NodeId writer, ConstBytes answer) {
   policy_.on_acquire(false);
   pages_.for_each_met([&](Page page) {
     updates_.forget(page);
-    if (at_home(pages_.state(page))) return copies_.expect_diff(page);
-    migration_.note_notice(page);
-    invalidate(page);
+    if (pages_.home(page) != tables_.self) {
+      migration_.note_notice(page);
+      policy_.on_notice(page, is_valid_copy(pages_.state(page)));
+    }
+    mark_invalid(page);
   });
-  finish_invalidating();
   log_.skip_to(writer, known[writer]);
   applied_[writer] = known[writer];
+  act(lock);
 }
 
 // Nothing invalidates a home's pages, so it waits here for the diffs that it has notice of.
-void Acquirer::await_own_diffs(PageLock& lock) {
+void Acquirer::await_own_diffs(TablesLock& lock) {
   const NodeId self = messenger_.self();
   if (versions_.confirmed(self)) return;
   const Timestamp required = versions_.required(self);

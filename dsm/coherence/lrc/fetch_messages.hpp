@@ -5,24 +5,45 @@
 
 namespace edgedsm::lrc {
 
-/// Followed by the versions that the home must hold, and the runs of pages, most urgent first.
+/// Pages that one fetch wants in one way.
+struct Wanted {
+  PageRun run;
+  /// The asker, and its number for the fetch.
+  NodeId asker;
+  std::uint8_t fetch;
+  /// The asker wants the master copy, since it will write the pages.
+  bool borrows : 1;
+  /// The asker has memory for the pages already, so they may be written straight into it.
+  bool has_memory : 1;
+
+  /// The same for some of the pages.
+  Wanted of(PageRun part) const {
+    Wanted some = *this;
+    some.run = part;
+    return some;
+  }
+};
+
+/// The versions that the home must hold follow it, and then what is `Wanted`, most urgent first.
 struct FetchRequest {
   static constexpr Kind kind = Kind::fetch_request;
-  /// The asker's number for it.
-  std::uint32_t fetch;
 };
 
-/// One part of the answer. Followed by the run's bytes, or by none if all of them are zero.
+/// One part of the answer. Unless the bytes are in place, they follow it, or else all are zero.
 struct FetchAnswer {
   static constexpr Kind kind = Kind::fetch_answer;
-  std::uint32_t fetch;
   PageRun run;
+  std::uint8_t fetch;
+  /// The asker now holds the master copy.
+  bool is_loan;
+  /// The bytes are in the asker's copy already.
+  bool is_in_place;
+  std::uint8_t unused = 0;
 };
 
-/// The home lacks some of the diffs yet. Followed by what followed the request.
+/// The home lacks some of the diffs yet. What followed the request follows this too.
 struct FetchRefusal {
   static constexpr Kind kind = Kind::fetch_refusal;
-  std::uint32_t fetch;
 };
 
 }  // namespace edgedsm::lrc

@@ -1,48 +1,62 @@
 #include "coherence/lrc/fetches.hpp"
 
 namespace edgedsm::lrc {
+namespace {
 
-class Fetches::Runs {
- public:
-  /// A whole plan, and the missed page.
-  static constexpr std::size_t capacity = Plan::capacity + 1;
+using Samples = decltype(Record::samples);
 
-  void add(Page page) {
-    if (count_ == 0 || runs_[count_ - 1].end() != page) runs_[count_++] = {page, 0};
-    ++runs_[count_ - 1].count;
+/// A digest of a few words that lie far apart, to tell later whether the page was rewritten.
+Samples samples_of(ConstBytes page) {
+  Samples samples;
+  for (std::size_t sample = 0; sample < samples.size(); ++sample) {
+    ConstBytes word = page.subspan(page.size() / 8 * sample / samples.size() * 8);
+    samples[sample] = take<std::uint64_t>(word) * 0x9e3779b97f4a7c15 >> 56;
   }
-  std::span<const PageRun> all() const { return std::span(runs_).first(count_); }
+  return samples;
+}
+
+bool mostly_differ(const Samples& one, const Samples& other) {
+  std::size_t changed = 0;
+  for (std::size_t at = 0; at < one.size(); ++at) changed += one[at] != other[at] ? 1 : 0;
+  return 2 * changed > one.size();
+}
+
+}  // namespace
+
+class Fetches::Request {
+ public:
+  // The runs are left unset, so that a miss does not pay for clearing them.
+  Request() {}  // NOLINT(modernize-use-equals-default)
+
+  void add(const Wanted& one) {
+    Wanted* const last = count_ != 0 ? &runs_[count_ - 1] : nullptr;
+    if (last != nullptr && last->run.end() == one.run.first && last->borrows == one.borrows &&
+        last->has_memory == one.has_memory) {
+      ++last->run.count;
+    } else {
+      runs_[count_++] = one;
+    }
+  }
+  std::span<const Wanted> runs() const { return std::span(runs_).first(count_); }
 
  private:
-  std::array<PageRun, capacity> runs_;
+  std::array<Wanted, Plan::capacity> runs_;
   std::size_t count_ = 0;
 };
 
-Fetches::Fetches(const ProtocolParts& parts, PageStates& pages, Versions& versions,
-                 Intervals& intervals, Policy& policy)
-    : messenger_(parts.messenger),
-      tuning_(messenger_.tuning()),
-      memory_(parts.memory),
-      pages_(pages),
-      versions_(versions),
+Fetches::Fetches(Tables& tables, Intervals& intervals, Loans& loans)
+    : tables_(tables),
       intervals_(intervals),
-      policy_(policy),
-      fetches_(messenger_.probe().counter("fetches")),
-      pages_fetched_(messenger_.probe().counter("pages_fetched")),
-      fetch_retries_(messenger_.probe().counter("fetch_retries")),
-      pages_fetched_early_(messenger_.probe().counter("pages_fetched_early")),
-      table_(tuning_.fetches_in_flight, Fetch{.required = Timestamp(messenger_.nodes())}),
-      intents_(pages.count()),
-      fetched_before_(pages.count()) {
-  messenger_.on<FetchAnswer>([this](NodeId home, const FetchAnswer& answer, ConstBytes bytes) {
-    const PageLock lock(pages_);
-    Fetch& fetch = table_.at(answer.fetch);
-    invariant(fetch.home == home && fetch.pages_left >= answer.run.count, "an answer has a fetch");
-    receive(fetch, answer.run, bytes);
+      loans_(loans),
+      table_(tuning_.fetches_in_flight, Fetch{.required = Timestamp(messenger_.nodes())}) {
+  messenger_.on<FetchAnswer>([this](NodeId, const FetchAnswer& answer, ConstBytes bytes) {
+    // The message's bytes last only as long as this call.
+    if (!bytes.empty()) return receive(answer, bytes);
+    messenger_.chores().post(answer.run.count, [this, answer] { receive(answer, {}); });
   });
-  messenger_.on<FetchRefusal>([this](NodeId home, FetchRefusal refusal, ConstBytes request) {
+  messenger_.on<FetchRefusal>([this](NodeId home, FetchRefusal, ConstBytes request) {
     fetch_retries_.add();
-    messenger_.send(home, FetchRequest{refusal.fetch}, request);
+    messenger_.send(home, FetchRequest{}, request);
   });
 }
 
@@ -50,134 +64,187 @@ bool Fetches::has_room() const {
   return fetches_in_flight_ < table_.size() && pages_in_flight_ < tuning_.pages_in_flight;
 }
 
-bool Fetches::bring(Page page, const Plan& plan, PageLock& lock) {
-  const Plan* guesses = &plan;
-  Plan none;
-  while (!at_home(pages_.state(page)) && !is_valid_copy(pages_.state(page))) {
-    if (pages_.state(page) != State::invalid || !has_room()) {
-      await_progress(lock);
-      continue;
-    }
-    Runs runs;
-    Fetch& fetch = start(*pages_.home(page), *std::exchange(guesses, &none), page, runs);
-    if (tuning_.remote_fetch) {
-      read_remotely(fetch, runs, lock);
-      continue;
-    }
-    request(fetch, runs);
-    if (tuning_.background_fetch) {
-      request_all(plan);
-    } else {
-      while (fetch.pages_left != 0) await_progress(lock);
-    }
+void Fetches::bring(Page page, const Plan& plan) {
+  if (!has_room()) await([&] { return has_room() || !is_absent(pages_.state(page)); });
+  if (tuning_.remote_fetch) {
+    read_remotely(page, plan);
+  } else if (is_absent(pages_.state(page))) {
+    request(plan, page, tuning_.background_fetch);
+  } else if (tuning_.background_fetch) {
+    bring_early(plan);
   }
-  return guesses != &none && bring_early(plan);
+  const auto is_arriving_page = [&](Plan::Step step) {
+    return is_arriving(pages_.state(step.page));
+  };
+  await([&] {
+    return tuning_.background_fetch ? !is_arriving_page({page})
+                                    : std::ranges::none_of(plan.steps(), is_arriving_page);
+  });
 }
 
 bool Fetches::bring_early(const Plan& plan) {
-  const std::size_t pages = tuning_.background_fetch ? request_all(plan) : 0;
+  const auto is_missing = [&](Plan::Step step) { return pages_.is_missing(step.page); };
+  if (!std::ranges::any_of(plan.steps(), is_missing)) return false;
+  const std::size_t pages = request(plan, std::nullopt, true);
   pages_fetched_early_.add(pages);
   return pages != 0;
 }
 
-void Fetches::await_all(PageLock& lock) {
-  while (fetches_in_flight_ != 0) await_progress(lock);
+void Fetches::await_all() {
+  await([&] { return fetches_in_flight_ == 0; });
 }
 
-void Fetches::await_progress(PageLock& lock) {
-  const std::uint64_t seen = arrivals_.load(std::memory_order_relaxed);
-  lock.unlock();
+void Fetches::await(multiedge::Predicate done) {
+  if (done()) return messenger_.fabric().flush();
+  const Booked waiting(messenger_.probe(), Activity::data);
+  messenger_.chores().help_until(done);
+}
+
+std::size_t Fetches::request(const Plan& plan, std::optional<Page> first, bool everywhere) {
+  std::size_t pages = 0;
+  Request own;
   {
-    const Booked waiting(messenger_.probe(), Activity::data);
-    messenger_.waiter().wait_until(
-        [&] { return arrivals_.load(std::memory_order_relaxed) != seen; });
+    const PageLock locked(pages_, plan);
+    const auto ask = [&](Page page, std::optional<Page> urgent) {
+      const std::optional<NodeId> home = pages_.home(page);
+      if (!home || !pages_.is_missing(page)) return true;
+      Request remote;
+      Request& made = home == tables_.self ? own : remote;
+      if (!start(*home, plan, urgent, made)) return false;
+      for (const Wanted& wanted : made.runs()) pages += wanted.run.count;
+      if (home != tables_.self) send(made);
+      return true;
+    };
+    if (first) ask(*first, first);
+    for (const Page page : locked.pages()) {
+      if (!everywhere || !ask(page, std::nullopt)) break;
+    }
   }
-  lock.lock();
+  // Its handler runs at once, and takes the pages' locks.
+  if (!own.runs().empty()) send(own);
+  return pages;
 }
 
-Fetches::Fetch& Fetches::start(NodeId home, const Plan& plan, std::optional<Page> first,
-                               Runs& runs) {
+bool Fetches::start(NodeId home, const Plan& plan, std::optional<Page> first, Request& request) {
+  const auto is_wanted = [&](Page page) {
+    return pages_.is_missing(page) && pages_.home(page) == home;
+  };
+  for (const auto [page, intent] : plan.steps()) {
+    if (tuning_.update && intent < Intent::borrow && is_wanted(page) && pages_[page].fetched_before)
+      pages_[page].samples = samples_of(tables_.memory.data({page, 1}));
+  }
+  const TablesLock lock(tables_.mutex);
+  if (!has_room()) return false;
   Fetch& fetch = *std::ranges::find(table_, 0U, &Fetch::pages_left);
+  const bool is_own = home == tables_.self;
   const auto add = [&](Page page, Intent intent) {
-    pages_.move(page, State::fetching);
-    intents_[page] = intent;
-    policy_.on_fetch(page);
-    runs.add(page);
+    Record& record = pages_[page];
+    pages_.move(page, is_own ? State::recalling : State::fetching);
+    record.intent = intent;
+    record.recalls += is_own ? 1 : 0;
+    tables_.policy->on_fetch(page);
+    // A home that will write the page leaves the borrower no copy, which would only need a notice.
+    const bool borrows = tuning_.loans && intent >= (is_own ? Intent::write : Intent::borrow);
+    request.add({{page, 1},
+                 tables_.self,
+                 static_cast<std::uint8_t>(&fetch - table_.data()),
+                 borrows,
+                 record.fetched_before});
     ++fetch.pages_left;
   };
-  if (first) add(*first, Intent::read);
+  if (first) {
+    const Intent intent = std::ranges::find(plan.steps(), *first, &Plan::Step::page)->intent;
+    add(*first, std::clamp(intent, Intent::read, Intent::borrow));
+  }
   for (const auto [page, intent] : plan.steps()) {
-    if (page == first) intents_[page] = std::max(intent, Intent::read);
-    if (pages_.is_missing(page) && pages_.home(page) == home) add(page, intent);
+    if (is_wanted(page)) add(page, intent);
   }
   fetch.home = home;
   fetch.overtaken = false;
-  fetch.required =
-      versions_.confirmed(home) ? Timestamp(messenger_.nodes()) : versions_.required(home);
+  // A home's acquire itself waits for the diffs.
+  fetch.required = is_own || tables_.versions.confirmed(home) ? Timestamp(messenger_.nodes())
+                                                              : tables_.versions.required(home);
   ++fetches_in_flight_;
   pages_in_flight_ += fetch.pages_left;
   fetches_.add();
-  return fetch;
+  return true;
 }
 
-void Fetches::request(const Fetch& fetch, const Runs& runs) {
-  std::array<std::byte, Timestamp::most_bytes + Runs::capacity * sizeof(PageRun)> buffer;
+void Fetches::send(const Request& request) {
+  const Fetch& fetch = table_[request.runs().front().fetch];
+  std::array<std::byte, Timestamp::most_bytes + Plan::capacity * sizeof(Wanted)> buffer;
   Bytes room = buffer;
   fetch.required.write(room);
-  put(room, std::as_bytes(runs.all()));
-  messenger_.send(fetch.home, FetchRequest{static_cast<std::uint32_t>(&fetch - table_.data())},
-                  {buffer.data(), room.data()}, Flags::more);
+  put(room, std::as_bytes(request.runs()));
+  messenger_.send(fetch.home, FetchRequest{}, {buffer.data(), room.data()}, Flags::more);
 }
 
-std::size_t Fetches::request_all(const Plan& plan) {
-  const std::size_t before = pages_in_flight_;
-  for (const Plan::Step step : plan.steps()) {
-    const std::optional<NodeId> home = pages_.home(step.page);
-    if (!home || !pages_.is_missing(step.page)) continue;
-    if (!has_room()) break;
-    Runs runs;
-    request(start(*home, plan, std::nullopt, runs), runs);
-  }
-  return pages_in_flight_ - before;
-}
-
-void Fetches::receive(Fetch& fetch, PageRun run, ConstBytes bytes) {
+void Fetches::receive(const FetchAnswer& answer, ConstBytes bytes) {
+  const PageRun run = answer.run;
   const std::size_t page_bytes = pages_.page_bytes();
   invariant(bytes.empty() || bytes.size() == run.count * page_bytes, "an answer holds whole pages");
+  if (answer.is_in_place) bytes = tables_.memory.data(run);
   const auto bytes_of_part = [&](PageRun part) {
     return bytes.empty()
                ? bytes
                : bytes.subspan((part.first - run.first) * page_bytes, part.count * page_bytes);
   };
   {
-    RunJoiner good([&](PageRun part) { pages_.install(part, bytes_of_part(part)); });
+    const PageLock locked(pages_, run);
+    Fetch& fetch = table_.at(answer.fetch);
+    const bool is_sampled = tuning_.update && !bytes.empty() && !answer.is_loan &&
+                            pages_.home(run.first) != tables_.self;
+    std::bitset<PageList::capacity> rewritten;
     for (const Page page : run) {
-      if (!arrive(fetch, page)) continue;
-      if (tuning_.update) sample(page, bytes_of_part({page, 1}));
-      if (intents_[page] == Intent::hide) pages_.hide(page);
-      if (intents_[page] >= Intent::write) intervals_.open_arrival(page, bytes_of_part({page, 1}));
-      good.add(page);
+      rewritten[page - run.first] =
+          is_sampled && mostly_differ(pages_[page].samples, samples_of(bytes_of_part({page, 1})));
+    }
+
+    PageList good;
+    PageList overtaken;
+    PageList twinned;
+    TablesLock lock(tables_.mutex);
+    invariant(fetch.pages_left >= run.count, "an answer has a fetch");
+    if (answer.is_loan) intervals_.note_loan(run, fetch.home);
+    for (const Page page : run) {
+      const bool is_good = arrive(fetch, page, answer.is_loan);
+      (is_good ? good : overtaken).add(page);
+      if (!is_good) continue;
+      Record& record = pages_[page];
+      if (std::exchange(record.fetched_before, true) && is_sampled)
+        tables_.policy->on_refetched(page, rewritten[page - run.first]);
+      intervals_.open_as_advised(page, record.intent, twinned);
+      const bool hides = record.intent == Intent::hide || record.intent == Intent::borrow_hidden;
+      // A page that came back to its home for another node's sake may be in use by now.
+      if (hides && pages_.access(page) == Access::none) pages_.hide(page);
+    }
+    count_arrivals(fetch, run.count);
+    lock.unlock();
+
+    if (answer.is_loan) overtaken.for_each_run([&](PageRun part) { loans_.decline(part); });
+    if (answer.is_in_place) {
+      intervals_.fill_twins(twinned);
+      pages_.grant(good);
+    } else {
+      for (const Page page : twinned) {
+        bytes.empty() ? std::memset(pages_.twin(page), 0, page_bytes)
+                      : std::memcpy(pages_.twin(page), bytes_of_part({page, 1}).data(), page_bytes);
+      }
+      good.for_each_run([&](PageRun part) { pages_.install(part, bytes_of_part(part)); });
     }
   }
-  count_arrivals(fetch, run.count);
+  messenger_.waiter().wake();
 }
 
-void Fetches::sample(Page page, ConstBytes bytes) {
-  if (!std::exchange(fetched_before_[page], true) || bytes.empty()) return;
-  constexpr std::size_t samples = 5;
-  const ConstBytes old = memory_.data({page, 1});
-  std::size_t changed = 0;
-  for (std::size_t sample = 0; sample < samples; ++sample) {
-    const std::size_t at = bytes.size() / 8 * sample / samples * 8;
-    changed += std::memcmp(&old[at], &bytes[at], 8) != 0 ? 1 : 0;
+bool Fetches::arrive(Fetch& fetch, Page page, bool is_loan) {
+  const State state = pages_.state(page);
+  if (fetch.home == tables_.self) {
+    --pages_[page].recalls;
+    return at_home(state);
   }
-  policy_.on_refetched(page, 2 * changed > samples);
-}
-
-bool Fetches::arrive(Fetch& fetch, Page page) {
-  const bool overtaken = pages_.state(page) == State::overtaken;
+  const bool overtaken = state == State::overtaken;
   fetch.overtaken |= overtaken;
-  pages_.move(page, overtaken ? State::invalid : State::clean);
+  pages_.move(page, overtaken ? State::invalid : is_loan ? State::borrowed : State::clean);
   return !overtaken;
 }
 
@@ -185,39 +252,45 @@ void Fetches::count_arrivals(Fetch& fetch, std::size_t pages) {
   pages_fetched_.add(pages);
   pages_in_flight_ -= pages;
   fetch.pages_left -= pages;
-  arrivals_.fetch_add(1, std::memory_order_relaxed);
   if (fetch.pages_left != 0) return;
   --fetches_in_flight_;
-  versions_.confirm(fetch.home, fetch.required);
+  tables_.versions.confirm(fetch.home, fetch.required);
   if (fetch.overtaken) fetch_retries_.add();
 }
 
 // No handler runs at either end, so this thread waits for the whole fetch, and then ends it.
-void Fetches::read_remotely(Fetch& fetch, const Runs& runs, PageLock& lock) {
-  const bool check_versions = !versions_.confirmed(fetch.home);
-  lock.unlock();
+void Fetches::read_remotely(Page page, const Plan& plan) {
+  Request request;
+  {
+    const PageLock locked(pages_, plan);
+    if (!pages_.is_missing(page) || !start(*pages_.home(page), plan, page, request)) return;
+  }
+  Fetch& fetch = table_[request.runs().front().fetch];
   {
     const Booked waiting(messenger_.probe(), Activity::data);
-    if (!read(fetch, runs.all(), check_versions)) {
+    const bool check_versions = !Timestamp(messenger_.nodes()).covers(fetch.required);
+    if (!read(fetch, request.runs(), check_versions)) {
       fetch_retries_.add();
       while (!read(fetch, {}, true)) {
       }
-      read(fetch, runs.all(), false);
+      read(fetch, request.runs(), false);
     }
   }
-  lock.lock();
-  for (const PageRun run : runs.all()) {
-    for (const Page page : run) arrive(fetch, page);
+  for (const Wanted& wanted : request.runs()) {
+    const PageLock locked(pages_, wanted.run);
+    const TablesLock lock(tables_.mutex);
+    for (const Page arrived : wanted.run) arrive(fetch, arrived, false);
+    count_arrivals(fetch, wanted.run.count);
   }
-  count_arrivals(fetch, fetch.pages_left);
   messenger_.waiter().wake();
 }
 
-bool Fetches::read(const Fetch& fetch, std::span<const PageRun> runs, bool check_versions) {
+bool Fetches::read(const Fetch& fetch, std::span<const Wanted> runs, bool check_versions) {
   Fabric& fabric = messenger_.fabric();
+  NodeMemory& memory = tables_.memory;
   union Handles {  // so that a miss does not pay for initialising them all
     Handles() {}
-    std::array<Handle, Runs::capacity + 1> all;
+    std::array<Handle, Plan::capacity + 1> all;
   } handles;
   std::size_t count = 0;
   Timestamp held(messenger_.nodes());
@@ -228,13 +301,13 @@ bool Fetches::read(const Fetch& fetch, std::span<const PageRun> runs, bool check
         fabric.read(fetch.home, {versions_region, 0}, std::as_writable_bytes(held.positions()),
                     versions_first | Flags::more);
   }
-  for (const PageRun run : runs) {
-    handles.all[count++] =
-        fabric.read(fetch.home, memory_.remote(run.first), memory_.data(run), Flags::more);
+  for (const Wanted& wanted : runs) {
+    handles.all[count++] = fabric.read(fetch.home, memory.remote(wanted.run.first),
+                                       memory.data(wanted.run), Flags::more);
   }
   fabric.flush();
   // The kernel finds memory for the pages while the request is on its way.
-  for (const PageRun run : runs) memory_.populate(run);
+  for (const Wanted& wanted : runs) memory.populate(wanted.run);
   for (const Handle& handle : std::span(handles.all).first(count)) messenger_.wait(handle);
   return !check_versions || held.covers(fetch.required);
 }

@@ -3,27 +3,27 @@
 
 #include <vector>
 
-#include "coherence/lrc/fetch_messages.hpp"
 #include "coherence/lrc/intervals.hpp"
+#include "coherence/lrc/loans.hpp"
 
 namespace edgedsm::lrc {
 
-/// A fetch starts under the mutex, and ends page by page as its answers come, in whichever thread
-/// receives them. A page comes back clean, or invalid again if a notice overtook it.
+/// A fetch ends part by part as its answers come, in whichever thread gets to them. A page comes
+/// back valid, or invalid again if a notice overtook it. A home takes a lent page back by fetching
+/// it from itself.
 ///
-/// Every call needs the mutex. Those that are given the lock may let go of it.
+/// Every call takes the locks that it needs, so the caller must hold none.
 class Fetches {
  public:
-  Fetches(const ProtocolParts& parts, PageStates& pages, Versions& versions, Intervals& intervals,
-          Policy& policy);
+  Fetches(Tables& tables, Intervals& intervals, Loans& loans);
 
-  /// Makes `page` valid, and fetches the plan's invalid pages along with it. With background
-  /// fetching, those may still be on their way afterwards. Returns whether to flush.
-  bool bring(Page page, const Plan& plan, PageLock& lock);
-  /// Fetches the plan's invalid pages in the background, as far as the table has room. Returns
+  /// Fetches the plan's absent pages, and waits for `page`, which is one of the plan's. It may be
+  /// absent again afterwards. With background fetching, the others may still be on their way.
+  void bring(Page page, const Plan& plan);
+  /// Fetches the plan's absent pages, as far as the table has room, and does not wait. Returns
   /// whether to flush.
   bool bring_early(const Plan& plan);
-  void await_all(PageLock& lock);
+  void await_all();
 
  private:
   struct Fetch {
@@ -34,44 +34,41 @@ class Fetches {
     /// What the home was asked to hold.
     Timestamp required;
   };
-  class Runs;
+  class Request;
 
   bool has_room() const;
-  /// Marks the plan's invalid pages at that home as being fetched, `first` ahead of the others.
-  Fetch& start(NodeId home, const Plan& plan, std::optional<Page> first, Runs& runs);
-  void request(const Fetch& fetch, const Runs& runs);
-  /// Starts a fetch at each home that the plan names. Returns how many pages that is.
-  std::size_t request_all(const Plan& plan);
-  void read_remotely(Fetch& fetch, const Runs& runs, PageLock& lock);
+  /// Starts a fetch at the home of `first`, if that page is given, and with `everywhere` at each
+  /// other home that the plan names. Returns how many pages that is.
+  std::size_t request(const Plan& plan, std::optional<Page> first, bool everywhere);
+  /// Marks the plan's absent pages at that home as being fetched, `first` ahead of the others. It
+  /// needs their locks, and returns false if the table is full.
+  bool start(NodeId home, const Plan& plan, std::optional<Page> first, Request& request);
+  void send(const Request& request);
+  void read_remotely(Page page, const Plan& plan);
   /// False if the home still lacked some required diffs.
-  bool read(const Fetch& fetch, std::span<const PageRun> runs, bool check_versions);
-  void receive(Fetch& fetch, PageRun run, ConstBytes bytes);
-  /// False if the page is of no use.
-  bool arrive(Fetch& fetch, Page page);
-  /// Tells the policy how far the page that has come differs from the old copy.
-  void sample(Page page, ConstBytes bytes);
+  bool read(const Fetch& fetch, std::span<const Wanted> runs, bool check_versions);
+  void receive(const FetchAnswer& answer, ConstBytes bytes);
+  /// Needs the tables' mutex. False if the page is of no use.
+  bool arrive(Fetch& fetch, Page page, bool is_loan);
   void count_arrivals(Fetch& fetch, std::size_t pages);
-  void await_progress(PageLock& lock);
+  /// Waits until `done`, which it asks after each arrival.
+  void await(multiedge::Predicate done);
 
-  Messenger& messenger_;
-  const Tuning& tuning_;
-  NodeMemory& memory_;
-  PageStates& pages_;
-  Versions& versions_;
+  Tables& tables_;
+  Messenger& messenger_ = tables_.messenger;
+  const Tuning& tuning_ = tables_.tuning;
+  PageStates& pages_ = tables_.pages;
   Intervals& intervals_;
-  Policy& policy_;
-  Counter& fetches_;
-  Counter& pages_fetched_;
-  Counter& fetch_retries_;
-  Counter& pages_fetched_early_;
+  Loans& loans_;
+  Counter& fetches_ = tables_.counter("fetches");
+  Counter& pages_fetched_ = tables_.counter("pages_fetched");
+  Counter& fetch_retries_ = tables_.counter("fetch_retries");
+  Counter& pages_fetched_early_ = tables_.counter("pages_fetched_early");
 
+  // These change under the tables' mutex.
   std::vector<Fetch> table_;
-  std::size_t fetches_in_flight_ = 0;
-  std::size_t pages_in_flight_ = 0;
-  /// Of each page that is being fetched.
-  PageTable<Intent> intents_;
-  PageTable<bool> fetched_before_;
-  std::atomic<std::uint64_t> arrivals_{0};
+  std::atomic<std::size_t> fetches_in_flight_{0};
+  std::atomic<std::size_t> pages_in_flight_{0};
 };
 
 }  // namespace edgedsm::lrc

@@ -12,43 +12,45 @@ struct HomeAtomics::Request {
   AtomicOperation operation;
 };
 
-HomeAtomics::HomeAtomics(const ProtocolParts& parts, PageStates& pages, Versions& versions,
-                         HomeCopies& copies, Intervals& intervals, Protocol& protocol)
-    : messenger_(parts.messenger),
-      memory_(parts.memory),
-      homes_(parts.homes),
-      pages_(pages),
-      versions_(versions),
+namespace {
+
+Plan plan_to_write(Page page) {
+  Plan plan;
+  plan.add(page, Intent::write);
+  return plan;
+}
+
+}  // namespace
+
+HomeAtomics::HomeAtomics(Tables& tables, HomeCopies& copies, Intervals& intervals, Fetches& fetches,
+                         Protocol& protocol)
+    : tables_(tables),
       copies_(copies),
       intervals_(intervals),
-      protocol_(protocol),
-      remote_atomics_(messenger_.probe().counter("remote_atomics")) {
+      fetches_(fetches),
+      protocol_(protocol) {
   messenger_.on<Request>(
       [this](NodeId from, const Request& request, ConstBytes body) { serve(from, request, body); });
 }
 
 std::uint64_t HomeAtomics::perform(ProgramView::Place place, const AtomicOperation& operation,
                                    Ordering order) {
-  PageLock lock(pages_);
-  if (!memory_.is_protected()) return run_here(place, operation);
-  if (releases(order)) owed_release_ = messenger_.next_release();
-  if (!homes_.known(place.page)) {
-    lock.unlock();
+  if (releases(order)) owe_release();
+  if (!pages_.home(place.page)) {
     const Booked waiting(messenger_.probe(), Activity::data);
-    homes_.find({place.page, 1});
-    lock.lock();
+    tables_.homes.find({place.page, 1});
   }
-  const NodeId home = *homes_.known(place.page);
-  if (home == messenger_.self()) {
-    const std::uint64_t old = run_here(place, operation);
-    acquires(order) ? catch_up(lock) : lock.unlock();
+  const NodeId home = *pages_.home(place.page);
+  std::optional<std::uint64_t> old;
+  if (home == tables_.self) {
+    while (!(old = run_here(place, operation, false)))
+      fetches_.bring(place.page, plan_to_write(place.page));
+    if (acquires(order)) catch_up();
     // A loop of atomics at the home may be waiting for a peer's, which would otherwise wake a
     // thread.
     messenger_.fabric().glance();
-    return old;
+    return *old;
   }
-  lock.unlock();
-  std::optional<std::uint64_t> old;
   while (!old) old = ask(home, place, operation);
   // Even a relaxed one, or a plain read could find an older value in this node's copy.
   protocol_.acquire();
@@ -56,40 +58,41 @@ std::uint64_t HomeAtomics::perform(ProgramView::Place place, const AtomicOperati
 }
 
 void HomeAtomics::fence(Ordering order) {
-  PageLock lock(pages_);
-  if (releases(order)) owed_release_ = messenger_.next_release();
-  if (acquires(order)) catch_up(lock);
+  if (releases(order)) owe_release();
+  if (acquires(order)) catch_up();
 }
 
-void HomeAtomics::publish(Page page, PageLock& lock) {
+void HomeAtomics::owe_release() { raise_to(owed_release_, messenger_.next_release()); }
+
+void HomeAtomics::publish(Page page) {
   const std::uint64_t owed = owed_release_;
   const bool owes = !messenger_.has_released(owed);
-  if (!owes) intervals_.release_page(page);
-  lock.unlock();
+  if (!owes) {
+    const PageLock locked(pages_, page);
+    intervals_.release_page(page);
+  }
   if (owes) messenger_.release();
   invariant(messenger_.has_released(owed), "an owed release is made before an atomic leaves");
 }
 
-void HomeAtomics::catch_up(PageLock& lock) {
+void HomeAtomics::catch_up() {
   const std::uint64_t served = served_;
   const bool behind = acquired_ < served;
-  lock.unlock();
   if (!behind) return;
   protocol_.acquire();
-  const PageLock again(pages_);
-  acquired_ = std::max(acquired_, served);
+  raise_to(acquired_, served);
 }
 
 std::optional<std::uint64_t> HomeAtomics::ask(NodeId home, ProgramView::Place place,
                                               const AtomicOperation& operation) {
   const Booked waiting(messenger_.probe(), Activity::lock);
-  PageLock lock(pages_);
-  publish(place.page, lock);
+  publish(place.page);
   std::array<std::byte, Timestamp::most_bytes + sizeof(Messenger::StampBuffer)> buffer;
   Bytes room = buffer;
-  lock.lock();
-  versions_.required(home).write(room);
-  lock.unlock();
+  {
+    const TablesLock lock(tables_.mutex);
+    tables_.versions.required(home).write(room);
+  }
   room = room.subspan(messenger_.write_stamp(home, room).size());
   Call done;
   Call refused;
@@ -105,28 +108,37 @@ std::optional<std::uint64_t> HomeAtomics::ask(NodeId home, ProgramView::Place pl
 void HomeAtomics::serve(NodeId from, const Request& request, ConstBytes body) {
   const Timestamp earlier_diffs = Timestamp::read(body, messenger_.nodes());
   messenger_.read_stamp(from, body);
-  if (!versions_.at_home().covers(earlier_diffs)) return messenger_.reply(request.refused);
-  PageLock lock(pages_);
-  pages_.learn_own({request.place.page, 1});
-  const std::uint64_t old = run_here(request.place, request.operation);
-  ++served_;
-  publish(request.place.page, lock);
-  messenger_.reply_stamped(request.done, traffic::lock, old);
+  if (!tables_.versions.at_home().covers(earlier_diffs)) return messenger_.reply(request.refused);
+  const std::optional<std::uint64_t> old = run_here(request.place, request.operation, true);
+  if (!old) {
+    fetches_.bring_early(plan_to_write(request.place.page));
+    return messenger_.reply(request.refused);
+  }
+  publish(request.place.page);
+  messenger_.reply_stamped(request.done, traffic::lock, *old);
 }
 
-std::uint64_t HomeAtomics::run_here(ProgramView::Place place, const AtomicOperation& operation) {
-  std::byte* const object = memory_.data({place.page, 1}).data() + place.offset;
+std::optional<std::uint64_t> HomeAtomics::run_here(ProgramView::Place place,
+                                                   const AtomicOperation& operation,
+                                                   bool for_peer) {
+  const PageLock locked(pages_, place.page);
+  pages_.learn_own({place.page, 1});
+  if (pages_.is_lent(place.page)) return std::nullopt;
+  if (for_peer) ++served_;
+  std::byte* const object = tables_.memory.data({place.page, 1}).data() + place.offset;
   std::uint64_t old = 0;
   std::memcpy(&old, object, operation.bytes);
   const std::uint64_t value = operation.result(old);
   if (value == old) return old;
-  if (memory_.is_protected()) {
-    invariant(at_home(pages_.state(place.page)), "an atomic runs at its word's home");
-    messenger_.probe().note(place.page, "an atomic stores");
-    intervals_.open_for_write(place.page);
+  tables_.note(place.page, "an atomic stores");
+  PageList twinned;
+  {
+    const TablesLock lock(tables_.mutex);
+    intervals_.open_for_write(place.page, twinned);
     // The old value may be from a diff whose notice this node has not acted on.
     copies_.expect_diff(place.page);
   }
+  if (pages_.twin(place.page) != nullptr) intervals_.fill_twins(twinned);
   std::memcpy(object, &value, operation.bytes);
   return old;
 }

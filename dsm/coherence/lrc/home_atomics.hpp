@@ -8,14 +8,14 @@
 // request or an answer, since no other node can see an atomic's result before that.
 #pragma once
 
-#include "coherence/lrc/intervals.hpp"
+#include "coherence/lrc/fetches.hpp"
 
 namespace edgedsm::lrc {
 
 class HomeAtomics final : public AtomicProtocol {
  public:
-  HomeAtomics(const ProtocolParts& parts, PageStates& pages, Versions& versions, HomeCopies& copies,
-              Intervals& intervals, Protocol& protocol);
+  HomeAtomics(Tables& tables, HomeCopies& copies, Intervals& intervals, Fetches& fetches,
+              Protocol& protocol);
 
   std::uint64_t perform(ProgramView::Place place, const AtomicOperation& operation,
                         Ordering order) override;
@@ -24,33 +24,33 @@ class HomeAtomics final : public AtomicProtocol {
  private:
   struct Request;
 
-  /// Empty if the home lacked diffs that happened before the operation.
+  /// Empty if the home lacked diffs that happened before the operation, or had lent the page.
   std::optional<std::uint64_t> ask(NodeId home, ProgramView::Place place,
                                    const AtomicOperation& operation);
   void serve(NodeId from, const Request& request, ConstBytes body);
-  /// Closes an interval over this page, or over all if a release is owed. Lets go of the mutex.
-  void publish(Page page, PageLock& lock);
-  /// Acquires, if a peer's atomic has been served here since the last time. Lets go of the mutex.
-  void catch_up(PageLock& lock);
-  /// With the mutex.
-  std::uint64_t run_here(ProgramView::Place place, const AtomicOperation& operation);
+  /// Closes an interval over this page, or over all if a release is owed.
+  void publish(Page page);
+  /// Acquires, if a peer's atomic has been served here since the last time.
+  void catch_up();
+  /// Empty if the page is lent.
+  std::optional<std::uint64_t> run_here(ProgramView::Place place, const AtomicOperation& operation,
+                                        bool for_peer);
+  void owe_release();
 
-  Messenger& messenger_;
-  NodeMemory& memory_;
-  Homes& homes_;
-  PageStates& pages_;
-  Versions& versions_;
+  Tables& tables_;
+  Messenger& messenger_ = tables_.messenger;
+  PageStates& pages_ = tables_.pages;
   HomeCopies& copies_;
   Intervals& intervals_;
+  Fetches& fetches_;
   Protocol& protocol_;
-  Counter& remote_atomics_;
+  Counter& remote_atomics_ = tables_.counter("remote_atomics");
 
-  // These need the mutex.
   /// The number of the release that is owed, unless it has been made.
-  std::uint64_t owed_release_ = 0;
+  std::atomic<std::uint64_t> owed_release_{0};
   /// How many of peers' atomics have run here, and how many of them an acquire has followed.
-  std::uint64_t served_ = 0;
-  std::uint64_t acquired_ = 0;
+  std::atomic<std::uint64_t> served_{0};
+  std::atomic<std::uint64_t> acquired_{0};
 };
 
 }  // namespace edgedsm::lrc

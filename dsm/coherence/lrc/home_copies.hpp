@@ -8,47 +8,49 @@
 // - from a page that has no twin, and so gets a notice whatever it holds in the end.
 #pragma once
 
-#include <vector>
-
-#include "coherence/lrc/readers.hpp"
-#include "coherence/lrc/versions.hpp"
+#include "coherence/lrc/tables.hpp"
 
 namespace edgedsm::lrc {
 
-/// Every call needs the mutex.
 class HomeCopies {
  public:
-  HomeCopies(const ProtocolParts& parts, PageStates& pages, Versions& versions, Readers& readers);
+  explicit HomeCopies(Tables& tables) : tables_(tables) {}
 
+  // These need the page's lock and the tables' mutex.
   /// Whether a twin that is made of this home page now would tell the truth.
   bool may_twin(Page page) const;
-  /// The page may hold bytes that its twin has never had.
-  void distrust_twin(Page page);
   /// A notice says that a diff will land on the page, or has.
   void expect_diff(Page page) {
-    if (messenger_.tuning().direct_diffs) distrust_twin(page);
+    if (tables_.tuning.direct_diffs) distrust_twin(page);
   }
+  /// Comes before a copy for a peer. The caller must then `settle` the page.
+  void track(Page page);
 
-  /// Around the transport's copy of these pages, which it makes without the mutex.
+  /// Calls `send` with the bytes of a tracked page, whose lock the caller holds.
+  void copy_for_peer(Page page, const auto& send) {
+    if (holds_still(page)) return send(tables_.memory.data({page, 1}));
+    if (pages_.twin(page) != nullptr) return send(Bytes(pages_.twin(page), pages_.page_bytes()));
+    std::byte* const snapshot = tables_.diffs.take_buffer();
+    tables_.memory.copy_out(page, snapshot);
+    send(Bytes(snapshot, pages_.page_bytes()));
+    tables_.diffs.drop_twin(snapshot);
+  }
+  /// Whether nobody can write a tracked page while the caller holds its lock.
+  bool holds_still(Page page) const;
+
+  /// Stores a peer's diff in a page whose lock the caller holds.
+  void land(Page page, ConstBytes diff);
+
+  /// These two take the locks. They come around the transport's copy, which it makes without them.
   void begin_remote_read(PageRun run);
   void end_remote_read(PageRun run);
 
-  /// Before a copy that is made under the mutex. `settle` the pages next.
-  void track(Page page);
-  /// The bytes to send for a tracked page. They last until the next call.
-  ConstBytes bytes_for_peer(Page page);
-
  private:
-  void land(Page page, ConstBytes diff, bool pushed);
+  /// The page may hold bytes that its twin has never had.
+  void distrust_twin(Page page);
 
-  Messenger& messenger_;
-  NodeMemory& memory_;
-  PageStates& pages_;
-  Versions& versions_;
-  Readers& readers_;
-  /// Reads from one peer come one at a time, so there is at most one for each.
-  std::vector<PageRun> remote_reads_;
-  Reservation snapshot_;
+  Tables& tables_;
+  PageStates& pages_ = tables_.pages;
 };
 
 }  // namespace edgedsm::lrc

@@ -5,101 +5,107 @@
 namespace edgedsm::lrc {
 namespace {
 
-/// Joins consecutive pages with one home into notices.
-class NoticeMaker {
- public:
-  NoticeMaker(NoticeLog& log, NodeId self) : log_(log), self_(self) {}
+constexpr std::size_t most_batch_pages = 256;
 
-  /// Returns the position that the page's notice will have.
-  Position add(Page page, NodeId home) {
-    if (page != notice_.run().end() || home != notice_.home ||
-        notice_.count == std::numeric_limits<std::uint16_t>::max()) {
-      finish();
-      notice_ = {page, 0, home};
-    }
-    ++notice_.count;
-    return log_.head(self_) + 1;
-  }
-  void finish() {
-    if (notice_.count != 0) log_.append(notice_);
-    notice_.count = 0;
-  }
-
- private:
-  NoticeLog& log_;
-  NodeId self_;
-  Notice notice_{};
-};
+/// Adds the run to the notice if it goes on where that ends, and has the same home.
+bool extend(Notice& notice, PageRun run, NodeId home) {
+  if (run.first != notice.run().end() || home != notice.home ||
+      notice.count + run.count > std::numeric_limits<std::uint16_t>::max())
+    return false;
+  notice.count += run.count;
+  return true;
+}
 
 }  // namespace
 
-Intervals::Intervals(const ProtocolParts& parts, PageStates& pages, NoticeLog& log, Stamps& stamps,
-                     Versions& versions, HomeCopies& copies, Readers& readers, Migration& migration,
-                     Subscriptions& subscriptions, Policy& policy)
-    : messenger_(parts.messenger),
-      tuning_(messenger_.tuning()),
-      diffs_(parts.diffs),
-      pages_(pages),
-      log_(log),
-      stamps_(stamps),
-      versions_(versions),
-      copies_(copies),
-      readers_(readers),
-      migration_(migration),
-      subscriptions_(subscriptions),
-      policy_(policy),
-      intervals_(messenger_.probe().counter("intervals")),
-      blind_opens_(messenger_.probe().counter("blind_opens")),
-      releasing_(messenger_.waiter()),
-      dirty_(pages.count()),
-      listed_(pages.count()),
-      shed_at_(pages.count()) {}
+/// One page of a batch, from the decision about it to its notice.
+struct Intervals::Closing {
+  Page page;
+  Treatment treatment;
+  bool changed;
+  bool compared;
+  bool has_readers;
+  std::uint32_t diff_bytes;
+  /// The diff, if readers get it as an update.
+  std::uint32_t update_bytes;
+  const std::byte* update;
+  Position position;
+};
 
-void Intervals::open(Page page, std::byte* twin) {
-  pages_.open(page, twin);
-  policy_.on_opened(page);
-  if (shed_at_[page] == releases_) ++reopened_;
-  if (!std::exchange(listed_[page], true)) dirty_[dirty_count_++] = page;
+Intervals::Intervals(Tables& tables, HomeCopies& copies, Migration& migration)
+    : tables_(tables), copies_(copies), migration_(migration) {
+  invariant(tables.tuning.batch_pages <= most_batch_pages, "a batch fits on the stack");
 }
 
-void Intervals::open_for_write(Page page) {
+void Intervals::list(Page page) {
+  if (pages_[page].listed) return;
+  pages_[page].listed = true;
+  dirty_[dirty_count_++] = page;
+}
+
+void Intervals::open(Page page, PageList* twinned) {
+  Record& record = pages_[page];
+  invariant(record.twin == nullptr, "a page has one twin at most");
+  if (twinned != nullptr) {
+    record.twin = tables_.diffs.take_buffer();
+    twins_made_.add();
+    twinned->add(page);
+  }
+  pages_.move(page, at_home(pages_.state(page)) ? State::home_dirty : State::dirty);
+  policy_.on_opened(page);
+  if (record.shed_at == releases_) ++reopened_;
+  list(page);
+}
+
+void Intervals::fill_twins(const PageList& twinned) {
+  for (const Page page : twinned) tables_.memory.copy_out(page, pages_.twin(page));
+}
+
+void Intervals::open_for_write(Page page, PageList& twinned) {
   frozen_ = false;
   const State state = pages_.state(page);
   if (state != State::clean && state != State::home_shared) return;
   // A home needs a twin only to make updates from.
   const bool twin =
-      state == State::clean || (readers_.needs_every_notice(page) && copies_.may_twin(page));
-  open(page, twin ? diffs_.make_twin(page) : nullptr);
+      state == State::clean || (tables_.readers.needs_every_notice(page) && copies_.may_twin(page));
+  open(page, twin ? &twinned : nullptr);
 }
 
-void Intervals::follow(const Plan& plan) {
-  for (const auto [page, intent] : plan.steps()) {
-    if (intent < Intent::write || !has_room_for_guess() || pages_.allowed(page) != Access::read)
-      continue;
-    const bool home = at_home(pages_.state(page));
-    if (home && intent == Intent::write_blind && !readers_.needs_every_notice(page)) {
-      blind_opens_.add();
-      open(page, nullptr);
-    } else if (!home || copies_.may_twin(page)) {
-      open(page, diffs_.make_twin(page));
-    }
+void Intervals::open_as_advised(Page page, Intent intent, PageList& twinned) {
+  if (intent < Intent::write || !has_room_for_guess() || pages_.allowed(page) != Access::read)
+    return;
+  const bool home = at_home(pages_.state(page));
+  if (home && intent >= Intent::write_blind && !tables_.readers.needs_every_notice(page)) {
+    blind_opens_.add();
+    open(page, nullptr);
+  } else if (!home || copies_.may_twin(page)) {
+    open(page, &twinned);
   }
-  pages_.grant(plan.steps());
 }
 
-void Intervals::open_arrival(Page page, ConstBytes bytes) {
-  if (has_room_for_guess()) open(page, diffs_.make_twin_of(bytes));
+bool Intervals::open_beside_copy(Page page, PageList& twinned) {
+  if (pages_.state(page) != State::home_alone || pages_.access(page) != Access::write ||
+      tables_.tuning.keep_open_releases == 0 || !has_room_for_guess() || !copies_.may_twin(page))
+    return false;
+  open(page, &twinned);
+  return true;
 }
 
-ConstBytes Intervals::copy_for_parcel(Page page) {
-  if (pages_.state(page) == State::home_alone && pages_.access(page) == Access::write &&
-      tuning_.keep_open_releases != 0 && has_room_for_guess() && copies_.may_twin(page)) {
-    open(page, diffs_.make_twin(page));
-    return {pages_.twin(page), pages_.page_bytes()};
+void Intervals::note_loan(PageRun run, NodeId home) {
+  if (loan_count_ != 0 && extend(loans_[loan_count_ - 1], run, home)) return;
+  if (loan_count_ == loans_.size()) announce_loans();
+  loans_[loan_count_++] = {run.first, static_cast<std::uint16_t>(run.count), home};
+}
+
+// One notice does for a whole loan, since no node gets a new copy of the page while it lasts.
+void Intervals::announce_loans() {
+  if (loan_count_ == 0) return;
+  NodeSet homes;
+  for (const Notice notice : std::span(loans_.data(), std::exchange(loan_count_, 0))) {
+    tables_.log.append(notice);
+    homes[index(notice.home)] = true;
   }
-  copies_.track(page);
-  pages_.settle();
-  return copies_.bytes_for_peer(page);
+  end_interval(homes);
 }
 
 void Intervals::release() {
@@ -107,132 +113,184 @@ void Intervals::release() {
   // raised.
   std::atomic_thread_fence(std::memory_order_seq_cst);
   const std::scoped_lock one_at_a_time(releasing_);
-  PageLock lock(pages_);
+  TablesLock lock(tables_.mutex);
+  announce_loans();
   if (dirty_count_ == 0 || frozen_) return;
   releases_ = releases_ % 255 + 1;
   close_oldest(dirty_count_, true, lock);
 }
 
+void Intervals::release_page(Page page) {
+  TablesLock lock(tables_.mutex);
+  announce_loans();
+  if (frozen_ || !is_open(pages_.state(page))) return;
+  lock.unlock();
+  close({&page, 1}, true);
+}
+
 void Intervals::shed() {
   const std::scoped_lock one_at_a_time(releasing_);
-  PageLock lock(pages_);
+  TablesLock lock(tables_.mutex);
   if (!has_too_many()) return;
   // The program is writing in more places at once than the limit allows.
   if (std::exchange(reopened_, 0) > dirty_limit_ / 32 &&
-      2 * dirty_limit_ <= tuning_.most_dirty_pages) {
+      2 * dirty_limit_ <= tables_.tuning.most_dirty_pages) {
     dirty_limit_ *= 2;
     return;
   }
   const std::size_t count = dirty_count_ - dirty_limit_ * 3 / 4;
-  for (const Page page : std::span(dirty_.data(), count)) shed_at_[page] = releases_;
+  for (const Page page : std::span(dirty_.data(), count)) pages_[page].shed_at = releases_;
   close_oldest(count, false, lock);
 }
 
 void Intervals::freeze(bool frozen) {
   const std::scoped_lock one_at_a_time(releasing_);
-  const PageLock lock(pages_);
+  const TablesLock lock(tables_.mutex);
   frozen_ = frozen;
 }
 
-void Intervals::flush_condemned(std::span<Page> pages) {
-  std::ranges::sort(pages);
-  close(pages, false);
-}
-
-// Each batch is an interval of its own. Between them peers are served, and the diffs set out.
-void Intervals::close_oldest(std::size_t count, bool may_keep_open, PageLock& lock) {
-  std::sort(dirty_.data(), dirty_.data() + count);
-  for (std::size_t at = 0; at < count; at += tuning_.release_batch_pages) {
-    if (at != 0) {
-      lock.unlock();
-      messenger_.fabric().flush();
-      lock.lock();
-    }
-    close({&dirty_[at], std::min(tuning_.release_batch_pages, count - at)}, may_keep_open);
-  }
-  const Page* end = std::remove_if(dirty_.data(), dirty_.data() + dirty_count_, [&](Page page) {
-    return !(listed_[page] = is_open(pages_.state(page)));
+// Each batch is an interval of its own, so idle workers can close them side by side.
+void Intervals::close_oldest(std::size_t count, bool may_keep_open, TablesLock& lock) {
+  const std::span taken(closing_.data(), count);
+  std::copy_n(dirty_.data(), count, taken.begin());
+  std::copy(&dirty_[count], &dirty_[dirty_count_], dirty_.data());
+  dirty_count_ -= count;
+  for (const Page page : taken) pages_[page].listed = false;
+  lock.unlock();
+  std::ranges::sort(taken);
+  tables_.messenger.chores().share(count, [&](std::size_t first, std::size_t pages) {
+    const PageLock locked(pages_, taken.subspan(first, pages));
+    close(locked.pages(), may_keep_open);
   });
-  dirty_count_ = end - dirty_.data();
 }
 
 void Intervals::close(std::span<const Page> pages, bool may_keep_open) {
-  for (const Page page : pages) prepare(page, may_keep_open);
-  pages_.settle();
-
-  // The diffs go to their homes unfenced.
-  const NodeId self = messenger_.self();
-  const Position start = log_.head(self);
-  const std::uint64_t order = stamps_.order();
-  NoticeMaker notices(log_, self);
-  NodeSet homes_written;
+  DiffSender::Batch diffs(tables_.diffs);
+  std::array<Closing, most_batch_pages> room;
+  std::size_t count = 0;
+  TablesLock lock(tables_.mutex);
   for (const Page page : pages) {
-    if (!is_open(pages_.state(page))) continue;
-    std::byte* const twin = pages_.twin(page);
-    const bool changed = twin == nullptr || diffs_.compare(page, twin);
-    if (changed) {
+    const State state = pages_.state(page);
+    if (!is_open(state)) continue;
+    const bool has_twin = pages_.twin(page) != nullptr;
+    const bool stays_open = may_keep_open && has_twin && pages_.access(page) == Access::write &&
+                            policy_.keeps_open(page);
+    room[count++] = {.page = page,
+                     .treatment = treatment_of(
+                         state, has_twin, tables_.readers.needs_every_notice(page), stays_open),
+                     .changed = !has_twin,
+                     .compared = has_twin,
+                     .has_readers = tables_.readers.of(page).any()};
+  }
+  lock.unlock();
+
+  const std::span batch = std::span(room).first(count);
+  protect(batch, diffs);
+  for (Closing& closing : batch) send_diff(closing, diffs);
+  diffs.finish();
+  const std::uint64_t order = commit(batch);
+  for (const Closing& closing : batch) {
+    if (closing.update == nullptr) continue;
+    lock.lock();
+    const NodeSet readers = tables_.readers.of(closing.page);
+    lock.unlock();
+    tables_.readers.push(readers,
+                         {closing.position, order, closing.page, *pages_.home(closing.page)},
+                         {closing.update, closing.update_bytes});
+  }
+}
+
+void Intervals::protect(std::span<Closing> batch, DiffSender::Batch& diffs) {
+  RunJoiner read_only([this](PageRun run) { tables_.memory.set_access(run, Access::read); });
+  for (Closing& closing : batch) {
+    if (closing.treatment == Treatment::look_first) {
+      closing.changed = diffs.compare(closing.page, pages_.twin(closing.page)) != 0;
+      if (closing.changed) closing.treatment = Treatment::announce;
+    }
+    const bool stays_writable =
+        closing.treatment == Treatment::announce || closing.treatment == Treatment::keep_open;
+    if (!stays_writable && pages_.access(closing.page) == Access::write)
+      read_only.add(closing.page);
+  }
+}
+
+// The diff goes to the home unfenced. The interval's version follows it, with the fences.
+void Intervals::send_diff(Closing& closing, DiffSender::Batch& diffs) {
+  const Page page = closing.page;
+  if (closing.changed) return;
+  closing.diff_bytes = diffs.compare(page, pages_.twin(page));
+  closing.changed = closing.diff_bytes != 0;
+  if (!closing.changed) return;
+  bool pushed = false;
+  if (closing.has_readers) {
+    const TablesLock lock(tables_.mutex);
+    pushed = policy_.pushes(page, closing.diff_bytes, tables_.readers.of(page).count());
+  }
+  if (const NodeId home = *pages_.home(page); home != tables_.self) diffs.send(home, pushed);
+  if (!pushed) return;
+  const ConstBytes update = diffs.keep_encoded();
+  closing.update = update.data();
+  closing.update_bytes = update.size();
+}
+
+std::uint64_t Intervals::commit(std::span<Closing> batch) {
+  const TablesLock lock(tables_.mutex);
+  const std::uint64_t order = tables_.stamps.order();
+  NoticeLog& log = tables_.log;
+  Notice notice{};
+  NodeSet homes_written;
+  for (Closing& closing : batch) {
+    const Page page = closing.page;
+    if (closing.changed) {
+      tables_.note(page, closing.update != nullptr ? "notice and update made" : "notice made");
       const NodeId home = *pages_.home(page);
-      const Position position = notices.add(page, home);
-      const std::size_t readers = twin != nullptr ? readers_.count(page) : 0;
-      const bool pushed = readers != 0 && policy_.pushes(page, diffs_.changed_bytes(), readers);
-      messenger_.probe().note(page, pushed ? "notice and update made" : "notice made");
-      if (home == self) {
-        subscriptions_.note_change(page, self);
+      if (!extend(notice, {page, 1}, home)) {
+        if (notice.count != 0) log.append(notice);
+        notice = {page, 1, home};
+      }
+      closing.position = log.head(tables_.self) + 1;
+      if (home == tables_.self) {
+        tables_.subscriptions.note_change(page, home);
       } else {
-        diffs_.send_compared(home, pushed);
         homes_written[index(home)] = true;
+        policy_.on_diff(page, closing.diff_bytes);
         migration_.wrote(page);
       }
-      if (pushed) readers_.push({position, order, page, home}, diffs_.encoded());
     }
-    conclude(page, changed);
+    conclude(closing);
   }
-  diffs_.finish();
-  notices.finish();
-  const Position interval = log_.head(self);
-  if (interval == start) return;
-
-  // The interval's number follows them, once for each home; then the notices go out.
-  for (std::size_t home = 0; home < messenger_.nodes(); ++home) {
-    if (homes_written[home]) versions_.publish(node_id(home), interval);
-  }
-  log_.deposit();
-  intervals_.add();
-  policy_.on_interval();
+  if (notice.count == 0) return order;
+  log.append(notice);
+  end_interval(homes_written);
+  return order;
 }
 
-// Decides whether the page stays writable. If not, it is protected before its last diff is made,
-// since another worker may be writing it.
-void Intervals::prepare(Page page, bool may_keep_open) {
+void Intervals::conclude(const Closing& closing) {
+  const Page page = closing.page;
   const State state = pages_.state(page);
-  if (!is_open(state)) return;
-  std::byte* const twin = pages_.twin(page);
-  if (state == State::home_dirty && !readers_.needs_every_notice(page)) {
-    // A notice ends the tracking of the page, which then needs no protection.
-    if (twin == nullptr) return policy_.on_released(page, true, false);
-    const bool changed = diffs_.compare(page, twin);
-    policy_.on_released(page, changed, true);
-    if (changed) return pages_.drop_twin(page);
-  } else if (twin == nullptr) {
-    policy_.on_released(page, true, false);
-  } else if (may_keep_open && policy_.keeps_open(page)) {
-    return;  // comparing it at each release is cheaper than a trap after each
-  }
-  pages_.write_protect(page);
-}
-
-void Intervals::conclude(Page page, bool changed) {
-  const State state = pages_.state(page);
-  if (pages_.twin(page) != nullptr) policy_.on_released(page, changed, true);
+  policy_.on_released(page, closing.changed, closing.compared);
   // A page that was opened on a guess and shed unwritten shows no need for a higher limit.
-  if (!changed) shed_at_[page] = 0;
+  if (!closing.changed) pages_[page].shed_at = 0;
   if (state == State::condemned) {
     pages_.move(page, State::invalid);
-  } else if (state == State::home_dirty && changed && !readers_.needs_every_notice(page)) {
+  } else if (closing.treatment == Treatment::announce ||
+             (closing.treatment == Treatment::look_first && closing.changed)) {
     pages_.move(page, State::home_alone);
-  } else if (pages_.access(page) != Access::write) {
+  } else if (closing.treatment != Treatment::keep_open) {
     pages_.move(page, at_home(state) ? State::home_shared : State::clean);
+  } else {
+    list(page);
   }
+}
+
+void Intervals::end_interval(const NodeSet& homes_written) {
+  const Position interval = tables_.log.head(tables_.self);
+  for (std::size_t home = 0; home < tables_.messenger.nodes(); ++home) {
+    if (homes_written[home]) tables_.versions.publish(node_id(home), interval);
+  }
+  tables_.log.deposit();
+  intervals_.add();
+  policy_.on_interval();
 }
 
 }  // namespace edgedsm::lrc

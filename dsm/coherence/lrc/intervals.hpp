@@ -1,41 +1,63 @@
-// The writer's side: opening pages for writing, and closing an interval at a release.
+// The writer's side: opening pages for writing, and closing intervals at a release.
 #pragma once
 
 #include "coherence/lrc/home_copies.hpp"
 #include "coherence/lrc/migration.hpp"
-#include "coherence/lrc/stamps.hpp"
-#include "coherence/lrc/subscriptions.hpp"
 
 namespace edgedsm::lrc {
 
+/// What a release does with one open page.
+enum class Treatment : std::uint8_t {
+  /// It has no twin, so it counts as changed. Its notice ends the tracking, so it stays writable.
+  announce,
+  /// It is compared while it is writable. If it has changed, it is announced. If not, its tracking
+  /// goes on, and it is treated as `protect` says.
+  look_first,
+  /// It is write-protected first, since another worker may be writing it, and then compared.
+  protect,
+  /// It is compared and stays writable, which is cheaper than a trap after each release.
+  keep_open,
+};
+
+/// `is_tracked` says that every write of the home's needs a notice, and `stays_open` that the
+/// policy expects more writes.
+constexpr Treatment treatment_of(State state, bool has_twin, bool is_tracked, bool stays_open) {
+  if (state == State::home_dirty && !is_tracked)
+    return has_twin ? Treatment::look_first : Treatment::announce;
+  return has_twin && stays_open ? Treatment::keep_open : Treatment::protect;
+}
+
 class Intervals {
  public:
-  Intervals(const ProtocolParts& parts, PageStates& pages, NoticeLog& log, Stamps& stamps,
-            Versions& versions, HomeCopies& copies, Readers& readers, Migration& migration,
-            Subscriptions& subscriptions, Policy& policy);
+  Intervals(Tables& tables, HomeCopies& copies, Migration& migration);
 
-  // These need the mutex.
-  /// Makes a valid page writable, if it is not yet, for a write that is certain.
-  void open_for_write(Page page);
-  /// Opens the valid pages as the plan says, as far as that is safe, and gives them their access.
-  void follow(const Plan& plan);
-  /// Opens a clean copy on a guess, before these bytes are installed in it.
-  void open_arrival(Page page, ConstBytes bytes);
-  /// The bytes to send of a home page that goes unasked. One that its home is writing stays open,
-  /// with those bytes as its twin.
-  ConstBytes copy_for_parcel(Page page);
-  /// Closes an interval over these pages, which are condemned and out of the program's reach.
-  void flush_condemned(std::span<Page> pages);
-  /// Closes an interval over this page alone, if it is dirty.
-  void release_page(Page page) {
-    if (!frozen_ && is_open(pages_.state(page))) close({&page, 1}, true);
-  }
+  // These need the pages' locks and the tables' mutex. They add each page whose twin the caller
+  // must fill to `twinned`.
+  /// Opens a valid page, if it is not open yet, for a write that is certain.
+  void open_for_write(Page page, PageList& twinned);
+  /// Opens a valid page on a guess, as far as that is safe.
+  void open_as_advised(Page page, Intent intent, PageList& twinned);
+  /// Keeps a page open that its home is writing, although a copy is about to leave. Returns false
+  /// if the page must be tracked instead.
+  bool open_beside_copy(Page page, PageList& twinned);
+
+  // These need the tables' mutex.
+  /// This node has borrowed the pages, so the copies that others hold need a notice.
+  void note_loan(PageRun run, NodeId home);
+  bool has_unannounced_loans() const { return loan_count_ != 0; }
   bool has_too_many() const { return dirty_count_ > dirty_limit_; }
 
-  // These take it.
-  /// Closes an interval over every dirty page.
+  // These need the pages' locks.
+  void fill_twins(const PageList& twinned);
+  /// Closes an interval over those of the pages that are open.
+  void close(std::span<const Page> pages, bool may_keep_open);
+  /// Closes an interval over this page alone, if it is dirty.
+  void release_page(Page page);
+
+  // These need no lock.
+  /// Closes intervals over all dirty pages.
   void release();
-  /// Bounds the twins, and the diffs of one release: closes an interval over the older dirty pages.
+  /// Bounds the twins, and the diffs of one release: closes intervals over the older dirty pages.
   void shed();
   /// While the program is stopped and has released, a release has nothing to publish. It could
   /// still make a notice, for a page that has lost its twin, and this keeps it from that. A write
@@ -43,39 +65,45 @@ class Intervals {
   void freeze(bool frozen);
 
  private:
+  struct Closing;
+
   /// Only a fault sheds dirty pages, so guesses must stop at some point.
   bool has_room_for_guess() const { return dirty_count_ < dirty_limit_ + dirty_limit_ / 8; }
-  void open(Page page, std::byte* twin);
-  void close_oldest(std::size_t count, bool may_keep_open, PageLock& lock);
-  void close(std::span<const Page> pages, bool may_keep_open);
-  void prepare(Page page, bool may_keep_open);
-  void conclude(Page page, bool changed);
+  void open(Page page, PageList* twinned);
+  void list(Page page);
+  /// Lets go of the mutex.
+  void close_oldest(std::size_t count, bool may_keep_open, TablesLock& lock);
+  void protect(std::span<Closing> batch, DiffSender::Batch& diffs);
+  void send_diff(Closing& closing, DiffSender::Batch& diffs);
+  /// Makes the batch's notices, and returns the order of its interval.
+  std::uint64_t commit(std::span<Closing> batch);
+  void conclude(const Closing& closing);
+  void announce_loans();
+  /// Tells the homes that the log's notices have all their diffs, and sends the notices out.
+  void end_interval(const NodeSet& homes_written);
 
-  Messenger& messenger_;
-  const Tuning& tuning_;
-  DiffSender& diffs_;
-  PageStates& pages_;
-  NoticeLog& log_;
-  Stamps& stamps_;
-  Versions& versions_;
+  Tables& tables_;
+  PageStates& pages_ = tables_.pages;
+  Policy& policy_ = *tables_.policy;
   HomeCopies& copies_;
-  Readers& readers_;
   Migration& migration_;
-  Subscriptions& subscriptions_;
-  Policy& policy_;
-  Counter& intervals_;
-  Counter& blind_opens_;
+  Counter& intervals_ = tables_.counter("intervals");
+  Counter& blind_opens_ = tables_.counter("blind_opens");
+  Counter& twins_made_ = tables_.counter("twins");
 
-  /// Held through a release, which lets go of the page mutex between batches. It comes first.
-  Mutex releasing_;
+  /// One release runs at a time, and this guards the pages that it has taken off the list.
+  Mutex releasing_{tables_.messenger.waiter()};
+  LazyArray<Page> closing_{pages_.count()};
+
+  // The rest needs the tables' mutex.
   /// In the order of opening. It may also hold pages that have stopped being dirty.
-  LazyArray<Page> dirty_;
+  LazyArray<Page> dirty_{pages_.count()};
   std::size_t dirty_count_ = 0;
-  PageTable<bool> listed_;
-  std::size_t dirty_limit_ = tuning_.dirty_pages;
-  /// The low bits of the count of releases, and for each page its value when `shed` last closed it.
+  std::size_t dirty_limit_ = tables_.tuning.dirty_pages;
+  LazyArray<Notice> loans_{tables_.tuning.unannounced_loans};
+  std::size_t loan_count_ = 0;
+  /// The low bits of the count of releases.
   std::uint8_t releases_ = 1;
-  PageTable<std::uint8_t> shed_at_;
   /// Pages that were shed and then opened again with no release between, since the last `shed`.
   std::size_t reopened_ = 0;
   bool frozen_ = false;

@@ -8,39 +8,28 @@
 namespace edgedsm::lrc {
 namespace {
 
-class Lrc final : public BuiltInProtocol, public CopyView {
+class Lrc final : public Protocol, private CopyView {
  public:
-  explicit Lrc(const ProtocolParts& parts)
-      : messenger_(parts.messenger),
-        homes_(parts.homes),
-        pages_(parts),
-        policy_(parts.make_policy(pages_, messenger_.tuning())),
-        subscriptions_(messenger_.nodes(), pages_.count(), messenger_.tuning().carry_pages),
-        copies_(parts, pages_, versions_, readers_),
-        migration_(parts, pages_, *policy_),
-        intervals_(parts, pages_, log_, stamps_, versions_, copies_, readers_, migration_,
-                   subscriptions_, *policy_),
-        parcels_(parts, pages_, log_, versions_, migration_, subscriptions_, intervals_, *policy_),
-        acquirer_(parts, pages_, log_, stamps_, versions_, copies_, migration_, subscriptions_,
-                  intervals_, parcels_, *policy_),
-        fetches_(parts, pages_, versions_, intervals_, *policy_),
-        atomics_(parts, pages_, versions_, copies_, intervals_, *this) {}
+  Lrc(const ProtocolParts& parts, Messenger& messenger, const PolicyMaker& make_policy)
+      : tables_(parts, messenger, make_policy) {}
 
   void fault(Page page, Access wanted) override {
-    PageLock lock(pages_);
-    if (pages_.is_sealed(page)) fail("the program has used a block that it had freed");
-    if (!homes_.known(page)) find_home({page, std::max(policy_->claim(page, wanted), 1U)}, lock);
+    refuse_if_freed(page);
+    TablesLock lock(tables_.mutex);
+    if (!pages_.home(page)) {
+      const PageRun claim{page, std::max(policy_.claim(page, wanted), 1U)};
+      lock.unlock();
+      find_home(claim);
+      lock.lock();
+    }
     Plan plan;
-    plan.add(page, wanted == Access::write ? Intent::write : policy_->intent_for(page));
-    policy_->on_fault(page, wanted, plan);
+    const Intent least = wanted == Access::write ? Intent::write : Intent::hide;
+    plan.add(page, std::max(least, policy_.intent_for(page)));
+    policy_.on_fault(page, wanted, plan);
     plan.tidy(page_at(pages_.count()));
     if (pages_.state(page) == State::invalid) parcels_.subscribe(page);
-    const bool sends = fetches_.bring(page, plan, lock);
-    pages_.reveal(page);
-    if (wanted == Access::write) intervals_.open_for_write(page);
-    intervals_.follow(plan);
-    invariant(pages_.allowed(page) >= wanted, "a fault ends with the access that it wants");
-    leave(lock, sends);
+    lock.unlock();
+    make_usable(page, wanted, plan);
   }
 
   void release() override {
@@ -50,139 +39,168 @@ class Lrc final : public BuiltInProtocol, public CopyView {
   }
 
   std::size_t write_stamp(NodeId to, Bytes stamp) override {
-    const PageLock lock(pages_);
     parcels_.send(to);
-    return stamps_.write(to, stamp);
+    const TablesLock lock(tables_.mutex);
+    return tables_.stamps.write(to, stamp);
   }
 
   void read_stamp(NodeId from, ConstBytes stamp) override {
-    const PageLock lock(pages_);
-    stamps_.read(from, stamp);
+    const TablesLock lock(tables_.mutex);
+    tables_.stamps.read(from, stamp);
   }
 
   void acquire() override { acquirer_.acquire(false); }
 
   void barrier(Rendezvous& nodes) override {
     release();
-    const Position released = log_.head(messenger_.self());
+    const Position released = tables_.log.head(tables_.self);
     const bool migrate = nodes.meet(nodes.whole_job() && migration_.has_candidates() ? 1 : 0) != 0;
     if (nodes.whole_job()) {
-      const PageLock lock(pages_);
-      stamps_.all_know(stamps_.known());
+      const TablesLock lock(tables_.mutex);
+      tables_.stamps.all_know(tables_.stamps.known());
     }
     acquirer_.acquire(true);
     if (migrate) move_homes(nodes, released);
     if (nodes.whole_job()) migration_.begin_epoch();
-    if (messenger_.tuning().background_fetch) fetch_for_next_epoch();
+    if (tables_.tuning.background_fetch) fetch_for_next_epoch();
   }
 
-  void before_read(PageRun run) override {
-    const PageLock lock(pages_);
-    copies_.begin_remote_read(run);
-  }
-
-  void after_read(PageRun run) override {
-    const PageLock lock(pages_);
-    copies_.end_remote_read(run);
-  }
+  void before_read(PageRun run) override { copies_.begin_remote_read(run); }
+  void after_read(PageRun run) override { copies_.end_remote_read(run); }
 
   void prefetch(PageRun run) override {
     for (Page first = run.begin(); first != run.end();) {
-      PageLock lock(pages_);
-      if (!homes_.known(first))
-        find_home({first, static_cast<std::uint32_t>(run.end() - first)}, lock);
+      if (!pages_.home(first)) find_home(run_between(first, run.end()));
       Plan plan;
-      for (; first != run.end() && !plan.full() && homes_.known(first); ++first) {
-        plan.add(first, std::max(policy_->intent_for(first), Intent::read));
+      {
+        const TablesLock lock(tables_.mutex);
+        for (; first != run.end() && !plan.full() && pages_.home(first); ++first)
+          plan.add(first, std::clamp(policy_.intent_for(first), Intent::read, Intent::borrow));
       }
       for (const Plan::Step step : plan.steps()) {
-        if (pages_.allowed(step.page) != Access::none) continue;
-        fetches_.bring(step.page, plan, lock);
-        pages_.reveal(step.page);
+        if (pages_.access(step.page) == Access::none && !pages_.is_sealed(step.page))
+          make_usable(step.page, Access::read, plan);
       }
-      intervals_.follow(plan);
-      leave(lock, true);
     }
   }
 
-  void expect_races(Page page) override { readers_.forbid_updates(page); }
-
-  AtomicProtocol* atomics() override {
-    return messenger_.tuning().home_atomics ? &atomics_ : nullptr;
+  void expect_races(Page page) override {
+    const TablesLock lock(tables_.mutex);
+    pages_[page].is_raced = true;
   }
-
-  const CopyView* copies() const override { return this; }
-  void for_each_shared(const std::function<void(Page)>& visit) const override {
-    pages_.for_each_met(visit);
-  }
-  const std::byte* released_bytes(Page page) const override { return pages_.twin(page); }
 
   Traffic seal(PageRun run) override { return sealer_.seal(run); }
   void forget(PageRun run) override { sealer_.forget(run); }
 
+  AtomicProtocol* atomics() override { return tables_.tuning.home_atomics ? &atomics_ : nullptr; }
+  CopyView* copies() override { return this; }
+
  private:
-  void find_home(PageRun claim, PageLock& lock) {
-    lock.unlock();
-    {
-      const Booked waiting(messenger_.probe(), Activity::data);
-      homes_.find(claim);
-    }
-    lock.lock();
+  void for_each_shared(const std::function<void(Page)>& visit) override {
+    const TablesLock lock(tables_.mutex);
+    pages_.for_each_met(visit);
   }
 
-  /// Ends a fault or a prefetch. `sends` says that it has issued operations.
-  void leave(PageLock& lock, bool sends) {
-    const bool sheds = intervals_.has_too_many();
+  Word word_at(ProgramView::Place place, std::size_t bytes) override {
+    const auto [page, offset] = place;
+    const PageLock locked(pages_, page);
+    Word word{.is_master = at_home(pages_.state(page)) || pages_.state(page) == State::borrowed};
+    const Bytes now = std::as_writable_bytes(std::span(&word.now, 1)).first(bytes);
+    std::memcpy(now.data(), &tables_.memory.data({page, 1})[offset], bytes);
+    if (pages_.is_lent(page)) word.is_master = loans_.lay_over(page, offset, now);
+    word.released = word.now;
+    if (is_open(pages_.state(page)) && pages_.twin(page) != nullptr)
+      std::memcpy(&word.released, pages_.twin(page) + offset, bytes);
+    return word;
+  }
+
+  void refuse_if_freed(Page page) const {
+    if (pages_.is_sealed(page)) fail("the program has used a block that it had freed");
+  }
+
+  void find_home(PageRun claim) {
+    const Booked waiting(messenger_.probe(), Activity::data);
+    tables_.homes.find(claim);
+  }
+
+  /// Gives the program that access to `page`, which is one of the plan's, and follows the plan.
+  void make_usable(Page page, Access wanted, const Plan& plan) {
+    const bool is_miss = !pages_.is_present(page);
+    if (is_miss) fetches_.bring(page, plan);
+    std::optional<bool> has_too_many;
+    while (!(has_too_many = open(page, wanted, plan))) {
+      // The page has been taken away again. Two nodes that both kept borrowing it might never get
+      // on, so this asks for a copy.
+      refuse_if_freed(page);
+      Plan alone;
+      alone.add(page, Intent::read);
+      fetches_.bring(page, alone);
+    }
+    const bool sends = !is_miss && tables_.tuning.background_fetch && fetches_.bring_early(plan);
+    if (*has_too_many) intervals_.shed();
+    if (sends || *has_too_many) messenger_.fabric().flush();
+    if (*has_too_many) messenger_.fabric().throttle();
+  }
+
+  /// Empty if the page is not here. Otherwise it tells whether too many pages are dirty now.
+  std::optional<bool> open(Page page, Access wanted, const Plan& plan) {
+    const PageLock locked(pages_, plan);
+    if (!pages_.is_present(page)) return std::nullopt;
+    PageList twinned;
+    TablesLock lock(tables_.mutex);
+    if (pages_[page].hidden) pages_[page].hidden = false;
+    for (const Plan::Step step : plan.steps()) {
+      step.page == page&& wanted == Access::write
+          ? intervals_.open_for_write(page, twinned)
+          : intervals_.open_as_advised(step.page, step.intent, twinned);
+    }
+    const bool has_too_many = intervals_.has_too_many();
     lock.unlock();
-    if (sheds) intervals_.shed();
-    if (sends || sheds) messenger_.fabric().flush();
-    if (sheds) messenger_.fabric().throttle();
+    intervals_.fill_twins(twinned);
+    pages_.grant(locked.pages());
+    invariant(pages_.allowed(page) >= wanted, "a fault ends with the access that it wants");
+    return has_too_many;
   }
 
   /// `released` is the end of this node's log as the barrier has spread it.
   void move_homes(Rendezvous& nodes, Position released) {
-    PageLock lock(pages_);
-    fetches_.await_all(lock);
-    lock.unlock();
+    fetches_.await_all();
     // A thread that is no worker may have written since the barrier's release, and ended.
     const bool other_threads = nodes.other_threads();
     intervals_.release();
     intervals_.freeze(!other_threads);
-    migration_.migrate(nodes, log_.head(messenger_.self()) != released, other_threads);
+    migration_.migrate(nodes, tables_.log.head(tables_.self) != released, other_threads);
     intervals_.freeze(false);
   }
 
   void fetch_for_next_epoch() {
     bool sends = false;
-    PageLock lock(pages_);
     Plan plan;
     for (bool more = true; more; plan.clear()) {
-      more = policy_->after_barrier(plan);
+      {
+        const TablesLock lock(tables_.mutex);
+        more = policy_.after_barrier(plan);
+      }
       plan.tidy(page_at(pages_.count()));
       sends |= fetches_.bring_early(plan);
     }
-    lock.unlock();
     if (sends) messenger_.fabric().flush();
   }
 
-  Messenger& messenger_;
-  Homes& homes_;
-  PageStates pages_;
-  std::unique_ptr<Policy> policy_;
-  NoticeLog log_{messenger_};
-  Stamps stamps_{messenger_, log_};
-  Versions versions_{messenger_};
-  Readers readers_{messenger_, pages_};
-  Subscriptions subscriptions_;
-  HomeCopies copies_;
-  Migration migration_;
-  Intervals intervals_;
-  Parcels parcels_;
-  Acquirer acquirer_;
-  Fetches fetches_;
-  PageServer server_{messenger_, pages_, versions_, copies_};
-  HomeAtomics atomics_;
-  Sealer sealer_{pages_, readers_, migration_, subscriptions_, parcels_, acquirer_};
+  Tables tables_;
+  Messenger& messenger_ = tables_.messenger;
+  PageStates& pages_ = tables_.pages;
+  Policy& policy_ = *tables_.policy;
+  HomeCopies copies_{tables_};
+  Migration migration_{tables_};
+  Loans loans_{tables_};
+  Intervals intervals_{tables_, copies_, migration_};
+  Parcels parcels_{tables_, copies_, migration_, intervals_};
+  Acquirer acquirer_{tables_, copies_, migration_, intervals_, parcels_, loans_};
+  Fetches fetches_{tables_, intervals_, loans_};
+  PageServer server_{tables_, copies_, loans_};
+  HomeAtomics atomics_{tables_, copies_, intervals_, fetches_, *this};
+  Sealer sealer_{tables_, migration_, parcels_, acquirer_, loans_};
 };
 
 }  // namespace
@@ -190,8 +208,9 @@ class Lrc final : public BuiltInProtocol, public CopyView {
 
 namespace edgedsm {
 
-std::unique_ptr<BuiltInProtocol> make_lrc(const ProtocolParts& parts) {
-  return std::make_unique<lrc::Lrc>(parts);
+std::unique_ptr<Protocol> make_lrc(const ProtocolParts& parts, Messenger& messenger,
+                                   const PolicyMaker& make_policy) {
+  return std::make_unique<lrc::Lrc>(parts, messenger, make_policy);
 }
 
 }  // namespace edgedsm

@@ -11,38 +11,37 @@ struct Moves {
 
 }  // namespace
 
-Migration::Migration(const ProtocolParts& parts, PageStates& pages, Policy& policy)
-    : messenger_(parts.messenger),
-      homes_(parts.homes),
-      pages_(pages),
-      policy_(policy),
+Migration::Migration(Tables& tables)
+    : tables_(tables),
       enabled_(messenger_.tuning().migrate),
       pages_migrated_(messenger_.probe().counter("pages_migrated")),
-      claims_(pages.count()),
-      candidates_(pages.count()),
+      candidates_(pages_.count()),
       moved_runs_(messenger_.tuning().moves_in_a_message) {
   messenger_.on<Moves>([this](NodeId home, const Moves& moves, ConstBytes runs) {
-    if (home != messenger_.self()) record(home, runs);
+    while (home != tables_.self && !runs.empty()) {
+      for_each_part(take<PageRun>(runs), PageList::capacity,
+                    [&](PageRun part) { record(home, part); });
+    }
     messenger_.reply(moves.caller);
   });
 }
 
 void Migration::wrote(Page page) {
-  Claim& claim = claims_[page];
-  if (!enabled_ || claim.epoch == epoch_) return;
-  claim = {epoch_, policy_.wants_home(page)};
-  if (claim.stands) candidates_[candidate_count_++] = page;
+  Record& record = pages_[page];
+  if (!enabled_ || std::exchange(record.written_in_epoch, epoch_) == epoch_) return;
+  record.claims_home = tables_.policy->wants_home(page);
+  if (record.claims_home) candidates_[candidate_count_++] = page;
 }
 
 bool Migration::has_candidates() {
-  const PageLock lock(pages_);
+  const TablesLock lock(tables_.mutex);
   return std::any_of(candidates_.data(), candidates_.data() + candidate_count_,
-                     [&](Page page) { return claims_[page].stands; });
+                     [&](Page page) { return has_claim(page); });
 }
 
 void Migration::begin_epoch() {
-  const PageLock lock(pages_);
-  epoch_ = epoch_ % 0x7FFFFFFF + 1;
+  const TablesLock lock(tables_.mutex);
+  epoch_ = epoch_ % UINT32_MAX + 1;
   candidate_count_ = 0;
 }
 
@@ -53,7 +52,7 @@ void Migration::migrate(Rendezvous& nodes, bool late_notices, bool other_threads
   const std::uint32_t objections =
       nodes.meet((late_notices ? not_now : 0) | (other_threads ? never : 0));
   if (objections != 0) {
-    const PageLock lock(pages_);
+    const TablesLock lock(tables_.mutex);
     enabled_ = enabled_ && (objections & never) == 0;
     return;
   }
@@ -63,45 +62,53 @@ void Migration::migrate(Rendezvous& nodes, bool late_notices, bool other_threads
     if (!runs.empty()) messenger_.ask_nodes(0, messenger_.nodes(), Moves{}, std::as_bytes(runs));
   }
   nodes.meet(0);
-  const PageLock lock(pages_);
+  const TablesLock lock(tables_.mutex);
   ++generation_;
 }
 
 std::size_t Migration::take_over(std::size_t& next_candidate) {
-  const PageLock lock(pages_);
   std::size_t count = 0;
   RunJoiner moved([&](PageRun run) { moved_runs_[count++] = run; });
   while (next_candidate < candidate_count_ && count + 2 <= moved_runs_.size()) {
-    const Page page = candidates_[next_candidate++];
-    if (!claims_[page].stands || !is_valid_copy(pages_.state(page))) continue;
-    homes_.move({page, 1}, messenger_.self());
-    // The old home keeps a copy, so writes must be tracked.
-    pages_.move(page, State::home_shared);
-    pages_migrated_.add();
-    moved.add(page);
+    const std::span batch(&candidates_[next_candidate],
+                          std::min({candidate_count_ - next_candidate, tables_.tuning.batch_pages,
+                                    moved_runs_.size() - count - 1}));
+    next_candidate += batch.size();
+    const PageLock locked(pages_, batch);
+    TablesLock lock(tables_.mutex);
+    for (const Page page : batch) {
+      if (!has_claim(page) || !is_valid_copy(pages_.state(page))) continue;
+      tables_.homes.move({page, 1}, tables_.self);
+      // The old home keeps a copy, so writes must be tracked.
+      pages_.move(page, State::home_shared);
+      pages_migrated_.add();
+      moved.add(page);
+    }
+    lock.unlock();
+    pages_.settle(batch);
   }
   moved.finish();
-  pages_.settle();
   return count;
 }
 
-void Migration::record(NodeId home, ConstBytes runs) {
-  const PageLock lock(pages_);
-  while (!runs.empty()) {
-    for (const Page page : take<PageRun>(runs)) {
-      const State state = pages_.state(page);
-      invariant(!claims_[page].stands || claims_[page].epoch != epoch_ || !is_valid_copy(state),
-                "one node at most takes a page over");
-      invariant(!is_arriving(state), "no page is being fetched while its home moves");
-      homes_.move({page, 1}, home);
-      // Every worker has released and stopped, so a page that is still open has nothing to send.
-      if (at_home(state)) {
-        invariant(state != State::home_alone, "the old home knows of the new one's copy");
-        pages_.move(page, State::clean);
-      }
+void Migration::record(NodeId home, PageRun run) {
+  const PageLock locked(pages_, run);
+  TablesLock lock(tables_.mutex);
+  for (const Page page : run) {
+    const State state = pages_.state(page);
+    invariant(!has_claim(page) || pages_[page].written_in_epoch != epoch_ || !is_valid_copy(state),
+              "one node at most takes a page over");
+    invariant(!is_arriving(state), "no page is being fetched while its home moves");
+    invariant(state != State::lent && state != State::borrowed, "a lent page's home stays");
+    tables_.homes.move({page, 1}, home);
+    // Every worker has released and stopped, so a page that is still open has nothing to send.
+    if (at_home(state)) {
+      invariant(state != State::home_alone, "the old home knows of the new one's copy");
+      pages_.move(page, State::clean);
     }
   }
-  pages_.settle();
+  lock.unlock();
+  pages_.settle(locked.pages());
 }
 
 }  // namespace edgedsm::lrc

@@ -1,7 +1,7 @@
 // Moving a page's home to the one node that keeps writing it.
 #pragma once
 
-#include "coherence/lrc/page_table.hpp"
+#include "coherence/lrc/tables.hpp"
 
 namespace edgedsm::lrc {
 
@@ -11,16 +11,16 @@ namespace edgedsm::lrc {
 /// most one node is in that position. It can become the home with no data moved.
 class Migration {
  public:
-  Migration(const ProtocolParts& parts, PageStates& pages, Policy& policy);
+  explicit Migration(Tables& tables);
 
-  // These need the mutex.
+  // These need the tables' mutex.
   /// This node has sent a diff of the page.
   void wrote(Page page);
   /// Another node has written the page.
   void note_notice(Page page) {
-    if (claims_[page].stands) claims_[page].stands = false;
+    if (has_claim(page)) pages_[page].claims_home = false;
   }
-  bool has_claim(Page page) const { return claims_[page].stands; }
+  bool has_claim(Page page) const { return pages_[page].claims_home; }
   /// How many times homes may have moved. No page is in use while nodes differ in it.
   std::uint32_t generation() const { return generation_; }
 
@@ -34,24 +34,16 @@ class Migration {
   void begin_epoch();
 
  private:
-  struct Claim {
-    /// The last in which this node wrote the page.
-    std::uint32_t epoch : 31;
-    std::uint32_t stands : 1;
-  };
-
   std::size_t take_over(std::size_t& next_candidate);
-  void record(NodeId home, ConstBytes runs);
+  void record(NodeId home, PageRun run);
 
-  Messenger& messenger_;
-  Homes& homes_;
-  PageStates& pages_;
-  Policy& policy_;
+  Tables& tables_;
+  Messenger& messenger_ = tables_.messenger;
+  PageStates& pages_ = tables_.pages;
   bool enabled_;
   Counter& pages_migrated_;
   std::uint32_t epoch_ = 1;
   std::uint32_t generation_ = 0;
-  PageTable<Claim> claims_;
   LazyArray<Page> candidates_;
   std::size_t candidate_count_ = 0;
   LazyArray<PageRun> moved_runs_;

@@ -23,7 +23,7 @@ struct alignas(8) Notice {
 /// falls a whole ring behind is told so, and must assume that the writer changed every page.
 ///
 /// With eager deposit the writer keeps every copy of its log up to date by remote write. Otherwise
-/// notices travel in messages, and `store` puts them there. All but `head` need the mutex.
+/// notices travel in messages, and `store` puts them there. All but `head` need the tables' mutex.
 class NoticeLog {
  public:
   explicit NoticeLog(Messenger& messenger);

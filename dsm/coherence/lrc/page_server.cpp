@@ -3,66 +3,124 @@
 namespace edgedsm::lrc {
 namespace {
 
-bool all_zero(ConstBytes bytes) {
-  return bytes[0] == std::byte{} && std::memcmp(bytes.data(), &bytes[1], bytes.size() - 1) == 0;
+/// Cuts the run wherever `kind_of` changes, and visits each part with its kind.
+void for_each_alike(PageRun run, const auto& kind_of, const auto& visit) {
+  for (Page first = run.first, end = first; first != run.end(); first = end) {
+    const auto kind = kind_of(first);
+    for (++end; end != run.end() && kind_of(end) == kind;) ++end;
+    visit(run_between(first, end), kind);
+  }
 }
 
 }  // namespace
 
-PageServer::PageServer(Messenger& messenger, PageStates& pages, Versions& versions,
-                       HomeCopies& copies)
-    : messenger_(messenger),
-      pages_(pages),
-      versions_(versions),
-      copies_(copies),
-      zero_pages_(messenger.probe().counter("zero_pages")) {
-  messenger.on<FetchRequest>([this](NodeId from, FetchRequest request, ConstBytes body) {
-    serve(from, request.fetch, body);
+PageServer::PageServer(Tables& tables, HomeCopies& copies, Loans& loans)
+    : tables_(tables), copies_(copies), loans_(loans) {
+  messenger_.on<FetchRequest>(
+      [this](NodeId asker, FetchRequest, ConstBytes request) { take_request(asker, request); });
+  loans.on_returned = [this](const Wanted& wanted) { serve(wanted); };
+  tables.diffs.land = [this](Page page, ConstBytes diff, bool pushed) { land(page, diff, pushed); };
+}
+
+void PageServer::take_request(NodeId asker, ConstBytes request) {
+  ConstBytes runs = request;
+  const Timestamp required = Timestamp::read(runs, messenger_.nodes());
+  if (!tables_.versions.at_home().covers(required)) {
+    messenger_.send(asker, FetchRefusal{}, request);
+    return;
+  }
+  while (!runs.empty()) {
+    const auto wanted = take<Wanted>(runs);
+    for_each_part(wanted.run, tables_.tuning.served_pages, [&](PageRun part) {
+      messenger_.chores().post(part.count, [this, some = wanted.of(part)] { serve(some); });
+    });
+  }
+}
+
+void PageServer::serve(const Wanted& wanted) {
+  // Below these, the number of the node that has borrowed the page.
+  enum Way : std::uint8_t { loan = max_nodes, still, open };
+  std::array<std::uint8_t, PageList::capacity> ways;
+  const auto way_of = [&](Page page) -> std::uint8_t& { return ways[page - wanted.run.first]; };
+  const bool is_own = wanted.asker == tables_.self;
+  {
+    const PageLock locked(pages_, wanted.run);
+    pages_.learn_own(wanted.run);
+    TablesLock lock(tables_.mutex);
+    for (const Page page : wanted.run) {
+      if (pages_.is_lent(page)) {
+        way_of(page) = pages_[page].borrower;
+      } else if (!is_own && wanted.borrows && loans_.lend(page, wanted.asker)) {
+        way_of(page) = loan;
+      } else {
+        if (!is_own) copies_.track(page);
+        way_of(page) = is_own || pages_.state(page) == State::home_shared ? still : open;
+      }
+    }
+    lock.unlock();
+    pages_.settle(locked.pages());
+    for_each_alike(wanted.run, way_of, [&](PageRun run, std::uint8_t way) {
+      if (way < loan) return loans_.recall(node_id(way), wanted.of(run));
+      if (is_own) return;
+      if (way != open) return send_still(wanted.of(run), way == loan);
+      for (const Page page : run) {
+        copies_.copy_for_peer(page, [&](ConstBytes bytes) {
+          send_bytes(wanted.of({page, 1}), false, is_zero(bytes) ? ConstBytes() : bytes);
+        });
+      }
+    });
+  }
+  if (!is_own) return;
+  // The handler of this answer runs at once, and takes the pages' locks.
+  for_each_alike(wanted.run, way_of, [&](PageRun run, std::uint8_t way) {
+    if (way == still) messenger_.send(wanted.asker, FetchAnswer{run, wanted.fetch, false, true});
   });
 }
 
-void PageServer::serve(NodeId to, std::uint32_t fetch, ConstBytes request) {
-  ConstBytes runs = request;
-  const Timestamp required = Timestamp::read(runs, messenger_.nodes());
-  if (!versions_.at_home().covers(required)) {
-    messenger_.send(to, FetchRefusal{fetch}, request);
-    return;
-  }
-  const PageLock lock(pages_);
-  for (ConstBytes rest = runs; !rest.empty();) {
-    const auto run = take<PageRun>(rest);
-    pages_.learn_own(run);
-    for (const Page page : run) copies_.track(page);
-  }
-  pages_.settle();
-  while (!runs.empty()) send_run(to, fetch, take<PageRun>(runs));
+bool PageServer::is_zero(ConstBytes page) const {
+  return tables_.tuning.cheap_pages && page[0] == std::byte{} &&
+         std::memcmp(page.data(), &page[1], page.size() - 1) == 0;
 }
 
-// Pages that lie in a row in memory share a message.
-void PageServer::send_run(NodeId to, std::uint32_t fetch, PageRun run) {
-  const Tuning& tuning = messenger_.tuning();
-  PageRun part{run.first, 0};
-  ConstBytes part_bytes;
-  const auto send_part = [&] {
-    if (part.count != 0) messenger_.send(to, FetchAnswer{fetch, part}, part_bytes);
-    part = {part.end(), 0};
+void PageServer::send_still(const Wanted& wanted, bool is_loan) {
+  const NodeMemory& memory = tables_.memory;
+  const auto is_zero_page = [&](Page page) {
+    invariant(is_loan ? pages_.access(page) == Access::none : copies_.holds_still(page),
+              "a page holds still while it is sent");
+    return is_zero(memory.data({page, 1}));
   };
-  for (const Page page : run) {
-    const bool holds_still = pages_.state(page) == State::home_shared;
-    ConstBytes bytes = copies_.bytes_for_peer(page);
-    if (tuning.cheap_pages && all_zero(bytes)) {
-      bytes = {};
-      zero_pages_.add();
+  for_each_alike(wanted.run, is_zero_page, [&](PageRun run, bool zero) {
+    if (zero || !wanted.has_memory || run.count < tables_.tuning.least_direct_pages) {
+      return for_each_part(run, tables_.tuning.answer_pages, [&](PageRun part) {
+        send_bytes(wanted.of(part), is_loan, zero ? Bytes() : memory.data(part));
+      });
     }
-    const bool joins =
-        bytes.empty() ? part_bytes.empty() : bytes.data() == part_bytes.data() + part_bytes.size();
-    if (!joins || !holds_still || part.count == tuning.answer_pages) send_part();
-    part_bytes =
-        part.count == 0 ? bytes : ConstBytes(part_bytes.data(), part_bytes.size() + bytes.size());
-    ++part.count;
-    if (!holds_still) send_part();
+    // A lent page stays as it is until it has come back. Any other may soon be written.
+    messenger_.fabric().write(wanted.asker, memory.remote(run.first), memory.data(run),
+                              (is_loan ? Flags::none : Flags::copy) | Flags::more | traffic::page);
+    const Flags behind_the_bytes = Flags::backward_fence;
+    messenger_.send(wanted.asker, FetchAnswer{run, wanted.fetch, is_loan, true}, {},
+                    behind_the_bytes);
+  });
+}
+
+void PageServer::send_bytes(const Wanted& wanted, bool is_loan, ConstBytes bytes) {
+  if (bytes.empty()) zero_pages_.add(wanted.run.count);
+  messenger_.send(wanted.asker, FetchAnswer{wanted.run, wanted.fetch, is_loan, false}, bytes);
+}
+
+void PageServer::land(Page page, ConstBytes diff, bool pushed) {
+  const PageLock locked(pages_, page);
+  tables_.note(page, "a diff lands");
+  pages_.learn_own({page, 1});
+  if (pushed) {
+    TablesLock lock(tables_.mutex);
+    pages_[page].had_pushed_diff = true;
+    if (!pages_.is_lent(page)) copies_.track(page);
+    lock.unlock();
+    pages_.settle(locked.pages());
   }
-  send_part();
+  pages_.is_lent(page) ? loans_.keep_aside(page, diff) : copies_.land(page, diff);
 }
 
 }  // namespace edgedsm::lrc

@@ -1,24 +1,30 @@
-// The home's handler for misses.
+// The home's handlers: it answers misses, and stores diffs.
 #pragma once
 
-#include "coherence/lrc/fetch_messages.hpp"
-#include "coherence/lrc/intervals.hpp"
+#include "coherence/lrc/home_copies.hpp"
+#include "coherence/lrc/loans.hpp"
 
 namespace edgedsm::lrc {
 
 class PageServer {
  public:
-  PageServer(Messenger& messenger, PageStates& pages, Versions& versions, HomeCopies& copies);
+  PageServer(Tables& tables, HomeCopies& copies, Loans& loans);
 
  private:
-  void serve(NodeId to, std::uint32_t fetch, ConstBytes request);
-  void send_run(NodeId to, std::uint32_t fetch, PageRun run);
+  void take_request(NodeId asker, ConstBytes request);
+  void serve(const Wanted& wanted);
+  /// Sends pages that nobody can write meanwhile.
+  void send_still(const Wanted& wanted, bool is_loan);
+  void send_bytes(const Wanted& wanted, bool is_loan, ConstBytes bytes);
+  bool is_zero(ConstBytes page) const;
+  void land(Page page, ConstBytes diff, bool pushed);
 
-  Messenger& messenger_;
-  PageStates& pages_;
-  Versions& versions_;
+  Tables& tables_;
+  Messenger& messenger_ = tables_.messenger;
+  PageStates& pages_ = tables_.pages;
   HomeCopies& copies_;
-  Counter& zero_pages_;
+  Loans& loans_;
+  Counter& zero_pages_ = tables_.counter("zero_pages");
 };
 
 }  // namespace edgedsm::lrc

@@ -3,9 +3,6 @@
 namespace edgedsm::lrc {
 namespace {
 
-/// Runs with no more than this many closed pages between them are closed in one system call.
-constexpr std::int64_t widest_gap = 128;
-
 constexpr auto allowed_moves = [] {
   std::array<std::uint16_t, state_names.size()> to_states{};
   for (const auto [from, to] : transitions) {
@@ -16,20 +13,27 @@ constexpr auto allowed_moves = [] {
 
 }  // namespace
 
-PageStates::PageStates(const ProtocolParts& parts)
+PageStates::PageStates(const ProtocolParts& parts, NodeId self)
     : memory_(parts.memory),
       homes_(parts.homes),
       diffs_(parts.diffs),
-      probe_(parts.messenger.probe()),
-      mutex_(parts.mutex),
-      self_(parts.messenger.self()),
+      probe_(parts.probe),
+      waiter_(parts.waiter),
+      self_(self),
       count_(memory_.pages()),
       page_bytes_(memory_.page_bytes()),
-      entries_(count_),
+      locks_(parts.waiter, count_),
+      records_(count_),
       met_groups_(count_ / group_pages + 1),
-      lives_(count_),
-      closing_(parts.messenger.tuning().runs_to_protect),
-      protecting_(parts.messenger.tuning().runs_to_protect) {}
+      lives_(count_) {}
+
+PageStates::Lock::~Lock() {
+  for (const Page page : pages_) {
+    invariant(table_.access(page) <= table_.allowed(page),
+              "no page has more access than its state allows");
+  }
+  table_.locks_.unlock(pages_);
+}
 
 void PageStates::move(Page page, State to) {
   const State from = state(page);
@@ -38,131 +42,83 @@ void PageStates::move(Page page, State to) {
     fail_with("internal error: page {} cannot go from {} to {}", index(page), name_of(from),
               name_of(to));
   }
-  Entry& entry = entries_[page];
+  Record& record = records_[page];
   const Access access = memory_.access(page);
-  invariant(at_home(to) == (homes_.known(page) == self_),
+  invariant(locks_.is_locked(page), "a page changes its state under its lock");
+  invariant((to >= State::lent) == (homes_.known(page) == self_),
             "a page has a home's state at its home only");
-  invariant(entry.twin != nullptr || !is_open(to) || at_home(to), "an open copy has a twin");
-  invariant(access == Access::none || !(is_arriving(from) || to == State::fetching),
+  invariant(record.twin != nullptr || !is_open(to) || at_home(to), "an open copy has a twin");
+  invariant(access == Access::none || !(is_arriving(from) || is_arriving(to)),
             "a page is closed while it is fetched");
   // Another worker may write the page for as long as it can, so the last diff comes after that.
   const bool released = is_open(from) && !is_open(to) && at_home(from) == at_home(to);
   invariant(!released || to == State::home_alone || access != Access::write,
             "a page is write-protected before its last diff");
 
-  if (!is_open(to)) drop_twin(page);
-  if (!entry.met) met_groups_[index(page) / group_pages] = entry.met = true;
-  entry.state = to;
-  if (to == State::invalid || at_home(to)) entry.hidden = false;
-  if (access > allowed(page)) lower(page, allowed(page));
-}
-
-void PageStates::open(Page page, std::byte* twin) {
-  invariant(entries_[page].twin == nullptr, "a page has one twin at most");
-  entries_[page].twin = twin;
-  move(page, at_home(state(page)) ? State::home_dirty : State::dirty);
+  if (!is_open(to) && to != State::recalling) drop_twin(page);
+  record.state.store(to, std::memory_order_relaxed);
+  if (!has_met(page)) {
+    met_groups_[index(page) / group_pages] = true;
+    record.met.store(true, std::memory_order_release);
+  }
+  if (to == State::invalid || at_home(to)) record.hidden = false;
 }
 
 void PageStates::drop_twin(Page page) {
-  if (entries_[page].twin != nullptr) diffs_.drop_twin(std::exchange(entries_[page].twin, nullptr));
+  if (twin(page) != nullptr) diffs_.drop_twin(std::exchange(records_[page].twin, nullptr));
 }
 
 void PageStates::learn_own(PageRun run) {
   homes_.learn(run, self_);
-  for (const Page page : run) invariant(at_home(state(page)), "the nodes agree on a page's home");
+  for (const Page page : run)
+    invariant(state(page) >= State::lent, "the nodes agree on a page's home");
 }
 
-void PageStates::seal(PageRun run) {
-  any_past_ = true;
-  for (const Page page : run) {
-    probe_.note(page, "sealed");
-    if (std::exchange(lives_[page], Life::sealed) != Life::sealed) ++sealing_;
-  }
+void PageStates::seal(Page page) {
+  probe_.note(page, "sealed");
+  any_past_.store(true, std::memory_order_relaxed);
+  lives_[page].store(Life::sealed, std::memory_order_relaxed);
 }
 
-void PageStates::forget(PageRun run) {
-  for (const Page page : run) {
-    probe_.note(page, "forgotten");
-    lives_[page] = Life::later;
-    if (!has_met(page)) continue;
-    const State last = state(page);
-    invariant(last == State::invalid || (at_home(last) && !is_open(last)),
-              "a sealed page is neither fetched nor opened");
-    entries_[page] = {};
-  }
-  sealing_ -= run.count;
+void PageStates::forget(Page page) {
+  probe_.note(page, "forgotten");
+  lives_[page].store(Life::later, std::memory_order_relaxed);
+  if (!has_met(page)) return;
+  const State last = state(page);
+  invariant(last == State::invalid || (at_home(last) && !is_open(last)),
+            "a sealed page is neither fetched nor opened");
+  Record& record = records_[page];
+  record.met.store(false, std::memory_order_relaxed);
+  record.hidden = record.had_pushed_diff = record.fetched_before = false;
 }
 
 void PageStates::hide(Page page) {
   probe_.note(page, "hidden");
-  entries_[page].hidden = true;
-  if (memory_.access(page) != Access::none) lower(page, Access::none);
-}
-
-void PageStates::write_protect(Page page) {
-  if (memory_.access(page) == Access::write) lower(page, Access::read);
+  records_[page].hidden = true;
 }
 
 Access PageStates::allowed(Page page) const {
-  if (is_sealed(page)) return Access::none;
+  if (is_sealed(page) || records_[page].hidden || !is_present(page)) return Access::none;
   const State now = state(page);
-  if (entries_[page].hidden || !(at_home(now) || is_valid_copy(now))) return Access::none;
   return now == State::clean || now == State::home_shared ? Access::read : Access::write;
 }
 
-void PageStates::lower(Page page, Access to) {
-  RunQueue& queue = to == Access::none ? closing_ : protecting_;
-  if (queue.full()) settle();
-  queue.add(page);
-}
-
-std::span<const PageRun> PageStates::RunQueue::take() {
-  const std::span runs(runs_.data(), std::exchange(count_, 0));
-  std::ranges::sort(runs, {}, &PageRun::first);
-  return runs;
-}
-
-void PageStates::settle() {
-  if (!closing_.empty()) close_queued();
+void PageStates::settle(std::span<const Page> pages) {
+  PageList closed;
   RunJoiner read_only([this](PageRun run) { memory_.set_access(run, Access::read); });
-  for (const PageRun run : protecting_.take()) {
-    for (const Page page : run) {
-      if (memory_.access(page) == Access::write) read_only.add(page);
-    }
+  for (const Page page : pages) {
+    const Access most = allowed(page);
+    if (access(page) > most) most == Access::none ? closed.add(page) : read_only.add(page);
   }
+  if (!closed.empty()) memory_.close(closed);
 }
 
-void PageStates::close_queued() {
-  PageRun range{};
-  const auto reaches = [&](Page page) {
-    if (range.count == 0 || page - range.end() > widest_gap) return false;
-    for (Page between = range.end(); between < page; ++between) {
-      if (memory_.access(between) != Access::none) return false;
-    }
-    return true;
-  };
-  for (const PageRun run : closing_.take()) {
-    for (const Page page : run) {
-      if (range.count != 0 && page < range.end()) continue;
-      // A parcel may have made the page valid again since it was queued.
-      if (allowed(page) != Access::none) continue;
-      if (!reaches(page)) {
-        if (range.count != 0) memory_.set_access(range, Access::none);
-        range.first = page;
-      }
-      range.count = static_cast<std::uint32_t>(page - range.first + 1);
-    }
-  }
-  if (range.count != 0) memory_.set_access(range, Access::none);
-}
-
-void PageStates::grant(std::span<const Plan::Step> steps) {
+void PageStates::grant(std::span<const Page> pages) {
   RunJoiner readable([this](PageRun run) { memory_.set_access(run, Access::read); });
   RunJoiner writable([this](PageRun run) { memory_.set_access(run, Access::write); });
-  for (const Plan::Step step : steps) {
-    const Access access = allowed(step.page);
-    if (access <= memory_.access(step.page)) continue;
-    access == Access::write ? writable.add(step.page) : readable.add(step.page);
+  for (const Page page : pages) {
+    const Access most = allowed(page);
+    if (access(page) < most) most == Access::write ? writable.add(page) : readable.add(page);
   }
 }
 

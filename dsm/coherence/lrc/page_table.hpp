@@ -1,40 +1,123 @@
-// The page table: the one owner of each page's state, twin and access.
+// The page table: one record for each page, with its state, its twin and all else that is known.
 #pragma once
 
+#include <bitset>
+
+#include "base/page_locks.hpp"
 #include "coherence/built_in.hpp"
 
 namespace edgedsm::lrc {
 
-/// It is also the lock on the page mutex, which every other call needs.
-///
-/// A change of state that takes access away only queues the change of protection, so that many
-/// share a system call. `settle` makes them, and must come before the mutex is let go.
+using NodeSet = std::bitset<max_nodes>;
+struct WaitingUpdate;
+
+/// Pages in ascending order, as many as one fault or one batch deals with.
+class PageList {
+ public:
+  static constexpr std::size_t capacity = Plan::capacity;
+
+  // The pages are left unset, so that a fault does not pay for clearing them.
+  PageList() {}  // NOLINT(modernize-use-equals-default)
+  explicit PageList(const auto& pages) {
+    for (const Page page : pages) add(page);
+  }
+  explicit PageList(const Plan& plan) {
+    for (const Plan::Step step : plan.steps()) add(step.page);
+  }
+
+  void add(Page page) {
+    invariant(count_ < capacity && (empty() || pages_[count_ - 1] < page), "pages come in order");
+    pages_[count_++] = page;
+  }
+  bool empty() const { return count_ == 0; }
+  const Page* begin() const { return pages_.data(); }
+  const Page* end() const { return pages_.data() + count_; }
+  operator std::span<const Page>() const { return {begin(), count_}; }
+  void for_each_run(const auto& visit) const {
+    RunJoiner runs(visit);
+    for (const Page page : *this) runs.add(page);
+  }
+
+ private:
+  std::array<Page, capacity> pages_;
+  std::size_t count_ = 0;
+};
+
+struct Record {
+  // These change only under both the page's lock and the tables' mutex, so either will do to read
+  // them.
+  std::byte* twin;
+  /// A thread that waits for a fetch reads this with no lock.
+  std::atomic<State> state;
+  /// Until this is set, `state` means nothing: the page is invalid, or else its home's alone.
+  std::atomic<bool> met;
+  /// The page is closed to the program whatever its state, so that its next use is seen.
+  bool hidden;
+  /// While the page is lent, the node that holds it.
+  std::uint8_t borrower;
+
+  // These need the page's lock.
+  /// How many peers' remote reads are copying the page.
+  std::uint8_t remote_reads;
+  /// Before a fetch, a digest of a few words of the old copy.
+  std::array<std::uint8_t, 5> samples;
+  bool fetched_before;
+
+  // The rest needs the tables' mutex.
+  /// What to do with the page when its fetch ends.
+  Intent intent;
+  /// At the home: how many fetches of this node's own are taking the page back.
+  std::uint8_t recalls;
+  /// The low bits of the count of releases when the page was last closed to bound the twins.
+  std::uint8_t shed_at;
+  /// It is in the list of dirty pages.
+  bool listed : 1;
+  /// What the acquire that is under way has still to do with it.
+  bool noticed : 1;
+  bool to_invalidate : 1;
+  bool to_hide : 1;
+  /// A diff has landed here that readers also got as an update.
+  bool had_pushed_diff : 1;
+  /// It has a flag whose writes may race.
+  bool is_raced : 1;
+  /// A peer may want it sent with a grant.
+  bool subscribed : 1;
+  /// This node may take the page's home over at the end of the epoch.
+  bool claims_home : 1;
+  /// The low bits of the last epoch in which this node sent a diff of it.
+  std::uint32_t written_in_epoch;
+  /// Updates that have come, and wait for their notices.
+  WaitingUpdate* updates;
+  /// The nodes that want this node's diffs as updates, and the writers that this node has asked.
+  NodeSet readers;
+  NodeSet watched;
+};
+
+/// Each page has a lock of its own, which guards its bytes, its twin and its protection. So every
+/// system call, copy and compare holds up only threads that need the same pages.
 class PageStates final : public PageView {
  public:
-  explicit PageStates(const ProtocolParts& parts);
-
-  void lock() { mutex_.lock(); }
-  void unlock() {
-    invariant(is_settled(), "no page has more access than its state allows");
-    mutex_.unlock();
-  }
+  PageStates(const ProtocolParts& parts, NodeId self);
 
   std::size_t count() const override { return count_; }
   std::size_t page_bytes() const override { return page_bytes_; }
   State state(Page page) const override {
-    const Entry& entry = entries_[page];
-    return entry.met                     ? entry.state
-           : homes_.known(page) == self_ ? State::home_alone
-                                         : State::invalid;
+    const Record& record = records_[page];
+    return record.met.load(std::memory_order_acquire) ? record.state.load(std::memory_order_relaxed)
+           : homes_.known(page) == self_              ? State::home_alone
+                                                      : State::invalid;
   }
   std::optional<NodeId> home(Page page) const override { return homes_.known(page); }
   Access access(Page page) const override { return memory_.access(page); }
+  int worker() const override { return waiter_.this_thread().worker; }
 
+  /// A record takes memory once it is written, so write only what changes.
+  Record& operator[](Page page) const { return records_[page]; }
+  std::byte* twin(Page page) const { return records_[page].twin; }
   /// Whether the page's state has ever changed here.
-  bool has_met(Page page) const { return entries_[page].met; }
-  /// Visits all such pages.
-  template <class Visit>
-  void for_each_met(const Visit& visit) const {
+  bool has_met(Page page) const { return records_[page].met.load(std::memory_order_relaxed); }
+  /// Visits all such pages. It needs the tables' mutex.
+  void for_each_met(const auto& visit) const {
     for (std::size_t group = 0; group < met_groups_.size(); ++group) {
       if (!met_groups_[group]) continue;
       for (std::size_t at = group * group_pages; at < std::min(count_, (group + 1) * group_pages);
@@ -43,92 +126,85 @@ class PageStates final : public PageView {
       }
     }
   }
-  /// A freed page is sealed, and then forgotten. It has no access meanwhile.
-  void seal(PageRun run);
-  void forget(PageRun run);
-  bool is_sealed(Page page) const { return sealing_ != 0 && lives_[page] == Life::sealed; }
+  bool is_sealed(Page page) const { return life_of(page) == Life::sealed; }
   /// Whether a notice of the page may be from before it was freed.
-  bool has_past(Page page) const { return any_past_ && lives_[page] != Life::first; }
+  bool has_past(Page page) const { return life_of(page) != Life::first; }
   /// Whether a guess may fetch the page.
-  bool is_missing(Page page) const { return state(page) == State::invalid && !is_sealed(page); }
-  std::byte* twin(Page page) const { return entries_[page].twin; }
-
-  /// The twin goes, unless the new state is an open one.
-  void move(Page page, State to);
-  /// To `dirty` or `home_dirty`. Only a home may do without a twin.
-  void open(Page page, std::byte* twin);
-  /// From now on, an open page at its home counts as changed.
-  void drop_twin(Page page);
-  /// A peer treats this node as the home of these pages, which it may not have known.
-  void learn_own(PageRun run);
-
-  /// A hidden page is closed to the program whatever its state, until it is revealed.
-  void hide(Page page);
-  void reveal(Page page) {
-    if (entries_[page].hidden) entries_[page].hidden = false;
+  bool is_missing(Page page) const { return is_absent(state(page)) && !is_sealed(page); }
+  /// Whether the program could use the page with no fetch.
+  bool is_present(Page page) const {
+    const State now = state(page);
+    return at_home(now) || is_valid_copy(now) || now == State::borrowed;
   }
-  /// Queues the loss of write access for a page that stays open for now.
-  void write_protect(Page page);
-  void settle();
-  bool is_settled() const { return closing_.empty() && protecting_.empty(); }
-
+  /// Whether the page is at its home, and another node holds its master copy.
+  bool is_lent(Page page) const {
+    return state(page) == State::lent || state(page) == State::recalling;
+  }
   /// The most access that the page may have.
   Access allowed(Page page) const;
-  /// Gives each page that much.
-  void grant(std::span<const Plan::Step> steps);
+
+  // These need the pages' locks and the tables' mutex. They leave the protection to `settle`.
+  /// The twin goes, unless the new state is an open one.
+  void move(Page page, State to);
+  void drop_twin(Page page);
+  /// A freed page is sealed, and then forgotten. It has no access meanwhile.
+  void seal(Page page);
+  void forget(Page page);
+  void hide(Page page);
+
+  // These need the pages' locks only.
+  /// A peer treats this node as the home of these pages, which it may not have known.
+  void learn_own(PageRun run);
+  /// Takes away the access that the pages' states no longer allow.
+  void settle(std::span<const Page> pages);
+  /// Gives each page all that its state allows.
+  void grant(std::span<const Page> pages);
   /// Fills pages that have just become valid, and gives them their access. Empty `bytes` are zeros.
   void install(PageRun run, ConstBytes bytes);
 
- private:
-  static constexpr std::size_t group_pages = 1024;
-
-  enum class Life : std::uint8_t { first, sealed, later };
-  struct Entry {
-    std::byte* twin;
-    State state;
-    /// Until it is set, `state` means nothing: the page is invalid, or else its home's alone.
-    bool met;
-    bool hidden;
-  };
-
-  class RunQueue {
+  /// Holds the locks of some pages while it lives. It comes before the tables' mutex.
+  class Lock {
    public:
-    explicit RunQueue(std::size_t capacity) : runs_(capacity) {}
-    bool empty() const { return count_ == 0; }
-    bool full() const { return count_ == runs_.size(); }
-    void add(Page page) {
-      if (empty() || runs_[count_ - 1].end() != page) runs_[count_++] = {page, 0};
-      ++runs_[count_ - 1].count;
+    Lock(PageStates& table, const auto& pages) : table_(table), pages_(pages) {
+      table.locks_.lock(pages_);
     }
-    /// Empties it, and returns what it held, in order.
-    std::span<const PageRun> take();
+    Lock(PageStates& table, Page page) : Lock(table, PageRun{page, 1}) {}
+    ~Lock();
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+
+    const PageList& pages() const { return pages_; }
 
    private:
-    LazyArray<PageRun> runs_;
-    std::size_t count_ = 0;
+    PageStates& table_;
+    PageList pages_;
   };
 
-  void lower(Page page, Access to);
-  void close_queued();
+ private:
+  static constexpr std::size_t group_pages = 1024;
+  enum class Life : std::uint8_t { first, sealed, later };
+
+  Life life_of(Page page) const {
+    return any_past_.load(std::memory_order_relaxed) ? lives_[page].load(std::memory_order_relaxed)
+                                                     : Life::first;
+  }
 
   NodeMemory& memory_;
   Homes& homes_;
   DiffSender& diffs_;
   Probe& probe_;
-  Mutex& mutex_;
+  Waiter& waiter_;
   NodeId self_;
   std::size_t count_;
   std::size_t page_bytes_;
-  PageTable<Entry> entries_;
+  PageLocks locks_;
+  PageTable<Record> records_;
   LazyArray<bool> met_groups_;
-  PageTable<Life> lives_;
-  /// How many pages are sealed, and whether any ever was. These spare reading the table.
-  std::size_t sealing_ = 0;
-  bool any_past_ = false;
-  RunQueue closing_;
-  RunQueue protecting_;
+  /// These are apart from the records, since a freed block may be huge and hardly used.
+  PageTable<std::atomic<Life>> lives_;
+  std::atomic<bool> any_past_{false};
 };
 
-using PageLock = std::unique_lock<PageStates>;
+using PageLock = PageStates::Lock;
 
 }  // namespace edgedsm::lrc

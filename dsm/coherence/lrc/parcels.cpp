@@ -1,5 +1,7 @@
 #include "coherence/lrc/parcels.hpp"
 
+#include "coherence/diffs/encoding.hpp"
+
 namespace edgedsm::lrc {
 namespace {
 
@@ -18,64 +20,74 @@ struct Parcel {
 
 }  // namespace
 
-Parcels::Parcels(const ProtocolParts& parts, PageStates& pages, NoticeLog& log, Versions& versions,
-                 Migration& migration, Subscriptions& subscriptions, Intervals& intervals,
-                 Policy& policy)
-    : messenger_(parts.messenger),
-      memory_(parts.memory),
-      pages_(pages),
-      log_(log),
-      versions_(versions),
+Parcels::Parcels(Tables& tables, HomeCopies& copies, Migration& migration, Intervals& intervals)
+    : tables_(tables),
+      copies_(copies),
       migration_(migration),
-      subscriptions_(subscriptions),
       intervals_(intervals),
-      policy_(policy),
-      pages_carried_(messenger_.probe().counter("pages_carried")),
-      carried_pages_used_(messenger_.probe().counter("carried_pages_used")),
-      scratch_(Timestamp::most_bytes + diff::most_bytes(pages.page_bytes())),
-      mask_(pages.page_bytes() / line_bytes),
-      inbox_(messenger_.tuning().carry_pages,
-             Slot{.held = Timestamp(messenger_.nodes()),
-                  .bytes = std::vector<std::byte>(pages.page_bytes())}) {
+      scratch_(Timestamp::most_bytes + diff::most_bytes(pages_.page_bytes())),
+      mask_(pages_.page_bytes() / line_bytes),
+      inbox_(tables.tuning.carry_pages, Slot{.held = Timestamp(messenger_.nodes()),
+                                             .bytes = std::vector<std::byte>(pages_.page_bytes())}),
+      taken_(inbox_) {
   messenger_.on<Subscribe>([this](NodeId peer, const Subscribe& request, ConstBytes) {
-    const PageLock lock(pages_);
-    subscriptions_.add(peer, request.page, static_cast<std::uint16_t>(request.credit));
+    const TablesLock lock(tables_.mutex);
+    tables_.subscriptions.add(peer, request.page, static_cast<std::uint16_t>(request.credit));
   });
   messenger_.on<Parcel>([this](NodeId home, const Parcel& parcel, ConstBytes body) {
-    const PageLock lock(pages_);
     keep(home, parcel.page, parcel.generation, body);
   });
 }
 
 void Parcels::subscribe(Page page) {
-  const std::uint16_t credit = inbox_.empty() ? 0 : policy_.parcels_wanted(page);
+  const std::uint16_t credit =
+      tables_.tuning.carry_pages == 0 ? 0 : tables_.policy->parcels_wanted(page);
   if (credit != 0) messenger_.send(*pages_.home(page), Subscribe{page, credit}, {}, Flags::more);
 }
 
 void Parcels::send(NodeId peer) {
-  for (Subscriptions::Entry& entry : subscriptions_.of(peer)) {
-    if (!std::exchange(entry.stale, false) || !at_home(pages_.state(entry.page))) continue;
-    if (pages_.is_sealed(entry.page)) continue;
+  TablesLock lock(tables_.mutex);
+  for (Subscriptions::Entry& entry : tables_.subscriptions.of(peer)) {
+    if (!std::exchange(entry.stale, false) || entry.credit == 0) continue;
     --entry.credit;
-    // The versions come first, so the page is at least as new as they say.
-    Timestamp held = versions_.at_home();
-    held[messenger_.self()] = log_.head(messenger_.self());
-    Bytes room = scratch_;
-    held.write(room);
-    put(room, intervals_.copy_for_parcel(entry.page));
-    messenger_.probe().note(entry.page, "carried");
-    messenger_.send(peer, Parcel{entry.page, migration_.generation()},
-                    {scratch_.data(), room.data()}, Flags::more);
-    pages_carried_.add();
+    const Page page = entry.page;
+    lock.unlock();
+    send(peer, page);
+    lock.lock();
   }
 }
 
+void Parcels::send(NodeId peer, Page page) {
+  const PageLock locked(pages_, page);
+  TablesLock lock(tables_.mutex);
+  if (!at_home(pages_.state(page)) || pages_.is_sealed(page)) return;
+  // The versions come first, so the page is at least as new as they say.
+  Timestamp held = versions_.at_home();
+  held[tables_.self] = tables_.log.head(tables_.self);
+  const std::uint32_t generation = migration_.generation();
+  // A page that its home is writing stays open, with the bytes that are sent as its twin.
+  PageList twinned;
+  if (!intervals_.open_beside_copy(page, twinned)) copies_.track(page);
+  lock.unlock();
+  intervals_.fill_twins(twinned);
+  pages_.settle(locked.pages());
+
+  const std::scoped_lock using_scratch(scratch_mutex_);
+  Bytes room = scratch_;
+  held.write(room);
+  copies_.copy_for_peer(page, [&](ConstBytes bytes) { put(room, bytes); });
+  tables_.note(page, "carried");
+  messenger_.send(peer, Parcel{page, generation}, {scratch_.data(), room.data()}, Flags::more);
+  pages_carried_.add();
+}
+
 void Parcels::keep(NodeId home, Page page, std::uint32_t generation, ConstBytes body) {
+  const std::scoped_lock lock(inbox_mutex_);
   const std::span waiting = std::span(inbox_).first(waiting_);
   const auto at =
       static_cast<std::size_t>(std::ranges::find(waiting, page, &Slot::page) - waiting.begin());
   if (at == inbox_.size()) return;
-  waiting_ = std::max(waiting_, at + 1);
+  waiting_ = std::max(waiting.size(), at + 1);
   Slot& slot = inbox_[at];
   slot.page = page;
   slot.home = home;
@@ -85,24 +97,31 @@ void Parcels::keep(NodeId home, Page page, std::uint32_t generation, ConstBytes 
   std::ranges::copy(body, slot.bytes.begin());
 }
 
-void Parcels::unpack(const Timestamp& applied) {
-  if (waiting_ == 0) return;
-  Plan restored;
-  for (const Slot& parcel : std::span(inbox_).first(std::exchange(waiting_, 0))) {
-    const State state = pages_.state(parcel.page);
-    if (parcel.home != pages_.home(parcel.page))
-      messenger_.probe().note(parcel.page, "parcel from an old home");
-    if ((state != State::invalid && state != State::condemned) || !counts(parcel, applied))
-      continue;
+void Parcels::unpack(std::span<const Page> pages, const Timestamp& applied) {
+  for (const Slot& parcel : std::span(taken_).first(taken_count_)) {
+    const Page page = parcel.page;
+    if (!std::ranges::binary_search(pages, page)) continue;
+    const State state = pages_.state(page);
+    if (parcel.home != pages_.home(page)) tables_.note(page, "parcel from an old home");
+    if (state != State::invalid && state != State::condemned) continue;
+    TablesLock lock(tables_.mutex);
+    if (!counts(parcel, applied)) continue;
+    lock.unlock();
     restore(parcel);
-    restored.add(parcel.page, policy_.intent_for(parcel.page));
+    PageList twinned;
+    lock.lock();
+    tables_.policy->on_fetch(page);
+    pages_.move(page, state == State::condemned ? State::dirty : State::clean);
+    intervals_.open_as_advised(page, tables_.policy->intent_for(page), twinned);
+    lock.unlock();
+    intervals_.fill_twins(twinned);
+    pages_.grant({&page, 1});
+    carried_pages_used_.add();
   }
-  restored.tidy(page_at(pages_.count()));
-  intervals_.follow(restored);
-  carried_pages_used_.add(restored.steps().size());
 }
 
 void Parcels::forget(PageRun run) {
+  const std::scoped_lock lock(inbox_mutex_);
   for (std::size_t at = waiting_; at-- != 0;) {
     if (contains(run, inbox_[at].page)) std::swap(inbox_[at], inbox_[--waiting_]);
   }
@@ -112,6 +131,8 @@ bool Parcels::counts(const Slot& parcel, const Timestamp& applied) const {
   if (pages_.is_sealed(parcel.page)) return false;
   // Versions say nothing of what was written while the page had another home.
   if (parcel.generation != migration_.generation()) return false;
+  // Nor do they cover this node's writes to a borrowed page, until the loan has had its notice.
+  if (intervals_.has_unannounced_loans()) return false;
   Timestamp needed = versions_.required(parcel.home);
   needed[parcel.home] = applied[parcel.home];
   needed[messenger_.self()] = versions_.published()[parcel.home];
@@ -121,10 +142,11 @@ bool Parcels::counts(const Slot& parcel, const Timestamp& applied) const {
 // The page may still be open to the program. Only the bytes that others have changed are stored,
 // and a program without races has no thread here that is using those.
 void Parcels::restore(const Slot& parcel) {
-  messenger_.probe().note(parcel.page, "restored from a parcel");
-  policy_.on_fetch(parcel.page);
+  tables_.note(parcel.page, "restored from a parcel");
+  const std::scoped_lock using_scratch(scratch_mutex_);
   std::byte* const twin = pages_.twin(parcel.page);
-  const std::byte* const before = twin != nullptr ? twin : memory_.data({parcel.page, 1}).data();
+  const std::byte* const before =
+      twin != nullptr ? twin : tables_.memory.data({parcel.page, 1}).data();
   std::ranges::fill(mask_, 0);
   for (std::size_t line = 0; line < mask_.size(); ++line) {
     const std::size_t start = line * line_bytes;
@@ -135,8 +157,7 @@ void Parcels::restore(const Slot& parcel) {
   }
   const ConstBytes news = diff::encode(parcel.bytes.data(), mask_, scratch_);
   if (twin != nullptr) diff::apply(news, twin, true);
-  memory_.apply_diff(parcel.page, news);
-  pages_.move(parcel.page, twin != nullptr ? State::dirty : State::clean);
+  tables_.memory.apply_diff(parcel.page, news, pages_.access(parcel.page) != Access::write);
 }
 
 }  // namespace edgedsm::lrc

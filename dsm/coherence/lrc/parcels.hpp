@@ -11,19 +11,28 @@
 
 namespace edgedsm::lrc {
 
-/// Every call needs the mutex.
 class Parcels {
  public:
-  Parcels(const ProtocolParts& parts, PageStates& pages, NoticeLog& log, Versions& versions,
-          Migration& migration, Subscriptions& subscriptions, Intervals& intervals, Policy& policy);
+  Parcels(Tables& tables, HomeCopies& copies, Migration& migration, Intervals& intervals);
 
-  /// Just before a miss: asks the page's home for parcels, if the policy wants any.
+  /// Just before a miss, asks the page's home for parcels if the policy wants any. It needs the
+  /// tables' mutex.
   void subscribe(Page page);
-  /// Before a stamp goes to `peer`, whose fence keeps it behind them.
+  /// Comes before a stamp goes to `peer`, whose fence keeps it behind them. It needs no lock.
   void send(NodeId peer);
-  /// Makes invalid pages valid again from the parcels that count, given the notices that have been
-  /// `applied`, and drops the rest.
-  void unpack(const Timestamp& applied);
+
+  // The rest belongs to the one acquire that is acting on its notices.
+  /// Takes the parcels that have come, and visits their pages.
+  void take_waiting(const auto& visit) {
+    if (waiting_ == 0 && taken_count_ == 0) return;
+    const std::scoped_lock lock(inbox_mutex_);
+    std::swap(inbox_, taken_);
+    taken_count_ = waiting_.exchange(0);
+    for (const Slot& parcel : std::span(taken_).first(taken_count_)) visit(parcel.page);
+  }
+  /// Makes those of the locked pages valid again that are invalid and have a parcel that counts,
+  /// given the notices that have been `applied`.
+  void unpack(std::span<const Page> pages, const Timestamp& applied);
   /// Drops those that have come for these pages.
   void forget(PageRun run);
 
@@ -37,27 +46,32 @@ class Parcels {
     std::vector<std::byte> bytes;
   };
 
+  void send(NodeId peer, Page page);
   void keep(NodeId home, Page page, std::uint32_t generation, ConstBytes body);
   bool counts(const Slot& parcel, const Timestamp& applied) const;
   void restore(const Slot& parcel);
 
-  Messenger& messenger_;
-  NodeMemory& memory_;
-  PageStates& pages_;
-  NoticeLog& log_;
-  Versions& versions_;
+  Tables& tables_;
+  Messenger& messenger_ = tables_.messenger;
+  PageStates& pages_ = tables_.pages;
+  Versions& versions_ = tables_.versions;
+  HomeCopies& copies_;
   Migration& migration_;
-  Subscriptions& subscriptions_;
   Intervals& intervals_;
-  Policy& policy_;
-  Counter& pages_carried_;
-  Counter& carried_pages_used_;
+  Counter& pages_carried_ = tables_.counter("pages_carried");
+  Counter& carried_pages_used_ = tables_.counter("carried_pages_used");
 
+  /// It comes after the pages' locks.
+  Mutex scratch_mutex_{messenger_.waiter()};
   std::vector<std::byte> scratch_;
   std::vector<std::uint64_t> mask_;
+  /// It comes last of all.
+  Mutex inbox_mutex_{messenger_.waiter()};
   /// The first `waiting_` hold parcels.
   std::vector<Slot> inbox_;
-  std::size_t waiting_ = 0;
+  std::atomic<std::size_t> waiting_{0};
+  std::vector<Slot> taken_;
+  std::size_t taken_count_ = 0;
 };
 
 }  // namespace edgedsm::lrc

@@ -2,22 +2,18 @@
 
 namespace edgedsm::lrc {
 
-Readers::Readers(Messenger& messenger, PageStates& pages)
+Readers::Readers(Messenger& messenger, PageStates& pages, Mutex& mutex)
     : messenger_(messenger),
+      pages_(pages),
       updates_sent_(messenger.probe().counter("updates_sent")),
-      update_bytes_(messenger.probe().counter("update_bytes")),
-      marks_(pages.count()),
-      readers_(pages.count()),
-      is_raced_(pages.count()) {
-  messenger.on<Watch>([this, &pages](NodeId reader, const Watch& watch, ConstBytes) {
-    const PageLock lock(pages);
-    const bool any = readers_[watch.page].set(index(reader), watch.wanted != 0).any();
-    marks_[watch.page] = (marks_[watch.page] & ~has_readers) | (any ? has_readers : 0);
+      update_bytes_(messenger.probe().counter("update_bytes")) {
+  messenger.on<Watch>([this, &mutex](NodeId reader, const Watch& watch, ConstBytes) {
+    const std::scoped_lock lock(mutex);
+    pages_[watch.page].readers[index(reader)] = watch.wanted != 0;
   });
 }
 
-void Readers::push(const Update& update, ConstBytes diff) {
-  const NodeSet& readers = readers_[update.page];
+void Readers::push(const NodeSet& readers, const Update& update, ConstBytes diff) {
   for (std::size_t reader = 0; reader < messenger_.nodes(); ++reader) {
     if (!readers[reader] || node_id(reader) == update.home) continue;
     messenger_.send(node_id(reader), update, diff, Flags::more);

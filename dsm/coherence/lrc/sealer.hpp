@@ -1,4 +1,4 @@
-// This protocol's part in renewing freed pages: `BuiltInProtocol::seal` and `forget`.
+// This protocol's part in renewing freed pages: `Protocol::seal` and `forget`.
 #pragma once
 
 #include "coherence/lrc/acquirer.hpp"
@@ -7,18 +7,14 @@ namespace edgedsm::lrc {
 
 /// Notices are not waited for, since a node acts on them only when it acquires. One from a page's
 /// earlier life can at worst invalidate a copy, as long as nobody learns a home from it.
-///
-/// Both calls need the mutex.
 class Sealer {
  public:
-  Sealer(PageStates& pages, Readers& readers, Migration& migration, Subscriptions& subscriptions,
-         Parcels& parcels, Acquirer& acquirer)
-      : pages_(pages),
-        readers_(readers),
+  Sealer(Tables& tables, Migration& migration, Parcels& parcels, Acquirer& acquirer, Loans& loans)
+      : tables_(tables),
         migration_(migration),
-        subscriptions_(subscriptions),
         parcels_(parcels),
-        acquirer_(acquirer) {}
+        acquirer_(acquirer),
+        loans_(loans) {}
 
   Traffic seal(PageRun run);
   void forget(PageRun run);
@@ -27,12 +23,12 @@ class Sealer {
   /// Whatever has been written goes with it, and makes no diff and no notice.
   void drop_copy(Page page);
 
-  PageStates& pages_;
-  Readers& readers_;
+  Tables& tables_;
+  PageStates& pages_ = tables_.pages;
   Migration& migration_;
-  Subscriptions& subscriptions_;
   Parcels& parcels_;
   Acquirer& acquirer_;
+  Loans& loans_;
 };
 
 }  // namespace edgedsm::lrc

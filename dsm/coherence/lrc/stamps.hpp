@@ -7,7 +7,7 @@
 
 namespace edgedsm::lrc {
 
-/// Every call needs the mutex.
+/// Every call needs the tables' mutex.
 class Stamps {
  public:
   Stamps(Messenger& messenger, NoticeLog& log);

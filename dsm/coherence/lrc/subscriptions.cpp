@@ -2,22 +2,17 @@
 
 #include <algorithm>
 
-#include "base/node_memory.hpp"
-
 namespace edgedsm::lrc {
 
-Subscriptions::Subscriptions(std::size_t nodes, std::size_t pages, std::size_t pages_a_peer)
-    : nodes_(nodes),
-      pages_a_peer_(pages_a_peer),
-      entries_(nodes * pages_a_peer),
-      subscribed_(pages) {}
+Subscriptions::Subscriptions(std::size_t nodes, PageStates& pages, std::size_t pages_a_peer)
+    : nodes_(nodes), pages_a_peer_(pages_a_peer), entries_(nodes * pages_a_peer), pages_(pages) {}
 
 void Subscriptions::add(NodeId peer, Page page, std::uint16_t credit) {
   const std::span<Entry> entries = of(peer);
   auto entry = std::ranges::find(entries, page, &Entry::page);
   if (entry == entries.end()) entry = std::ranges::min_element(entries, {}, &Entry::credit);
   *entry = {page, credit, false};
-  subscribed_[page] = true;
+  pages_[page].subscribed = true;
 }
 
 void Subscriptions::forget(PageRun run) {
@@ -35,7 +30,7 @@ void Subscriptions::mark_stale(Page page, NodeId writer) {
       any = true;
     }
   }
-  subscribed_[page] = any;
+  pages_[page].subscribed = any;
 }
 
 }  // namespace edgedsm::lrc

@@ -4,11 +4,11 @@
 #include <span>
 #include <vector>
 
-#include "base/tuning.hpp"
+#include "coherence/lrc/page_table.hpp"
 
 namespace edgedsm::lrc {
 
-/// Every call needs the mutex.
+/// Every call needs the tables' mutex.
 class Subscriptions {
  public:
   struct Entry {
@@ -19,7 +19,7 @@ class Subscriptions {
     bool stale;
   };
 
-  Subscriptions(std::size_t nodes, std::size_t pages, std::size_t pages_a_peer);
+  Subscriptions(std::size_t nodes, PageStates& pages, std::size_t pages_a_peer);
 
   std::span<Entry> of(NodeId peer) {
     return std::span(entries_).subspan(index(peer) * pages_a_peer_, pages_a_peer_);
@@ -28,7 +28,7 @@ class Subscriptions {
   void add(NodeId peer, Page page, std::uint16_t credit);
   /// For each notice of a page at this home.
   void note_change(Page page, NodeId writer) {
-    if (subscribed_[page]) mark_stale(page, writer);
+    if (pages_[page].subscribed) mark_stale(page, writer);
   }
   void forget(PageRun run);
 
@@ -38,8 +38,7 @@ class Subscriptions {
   std::size_t nodes_;
   std::size_t pages_a_peer_;
   std::vector<Entry> entries_;
-  /// Whether any entry may name the page.
-  PageTable<bool> subscribed_;
+  PageStates& pages_;
 };
 
 }  // namespace edgedsm::lrc

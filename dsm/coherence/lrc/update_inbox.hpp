@@ -5,21 +5,23 @@
 
 namespace edgedsm::lrc {
 
+/// Its diff follows it in the store.
+struct WaitingUpdate {
+  WaitingUpdate* next;
+  Update update;
+  std::uint32_t bytes;
+  NodeId writer;
+
+  ConstBytes diff() const { return {reinterpret_cast<const std::byte*>(this + 1), bytes}; }
+};
+
 /// A list for each page, in a store of bounded size.
 class UpdateInbox {
  public:
-  /// Followed in the store by its diff.
-  struct Entry {
-    Entry* next;
-    Update update;
-    std::uint32_t bytes;
-    NodeId writer;
+  using Entry = WaitingUpdate;
 
-    ConstBytes diff() const { return {reinterpret_cast<const std::byte*>(this + 1), bytes}; }
-  };
-
-  UpdateInbox(std::size_t pages, const Tuning& tuning)
-      : most_a_page_(tuning.updates_a_page), store_(tuning.update_inbox_bytes), lists_(pages) {}
+  UpdateInbox(PageStates& pages, const Tuning& tuning)
+      : most_a_page_(tuning.updates_a_page), store_(tuning.update_inbox_bytes), pages_(pages) {}
 
   /// The most entries that there can be.
   std::size_t capacity() const { return store_.bytes().size() / smallest_block; }
@@ -44,7 +46,7 @@ class UpdateInbox {
   std::size_t used_bytes_ = 0;
   std::size_t live_entries_ = 0;
   std::array<Entry*, 12> spare_{};
-  PageTable<Entry*> lists_;
+  PageStates& pages_;
 };
 
 }  // namespace edgedsm::lrc

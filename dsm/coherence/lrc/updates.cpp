@@ -1,5 +1,7 @@
 #include "coherence/lrc/updates.hpp"
 
+#include "coherence/diffs/encoding.hpp"
+
 namespace edgedsm::lrc {
 namespace {
 
@@ -16,23 +18,17 @@ struct VersionsAnswer {
 
 }  // namespace
 
-Updates::Updates(const ProtocolParts& parts, PageStates& pages, Versions& versions, Policy& policy,
-                 const Timestamp& applied)
-    : messenger_(parts.messenger),
-      memory_(parts.memory),
-      pages_(pages),
-      versions_(versions),
-      policy_(policy),
+Updates::Updates(Tables& tables, const Timestamp& applied)
+    : tables_(tables),
       applied_(applied),
       updates_applied_(messenger_.probe().counter("updates_applied")),
       updates_stopped_(messenger_.probe().counter("updates_stopped")),
-      watched_(pages.count()),
-      inbox_(pages.count(), messenger_.tuning()),
+      inbox_(pages_, messenger_.tuning()),
       staged_(inbox_.capacity()),
       floor_(messenger_.nodes()),
       arrived_(messenger_.nodes(), floor_) {
   messenger_.on<Update>([this](NodeId writer, const Update& update, ConstBytes diff) {
-    const PageLock lock(pages_);
+    const TablesLock lock(tables_.mutex);
     receive(writer, update, diff);
   });
   messenger_.on<VersionsRequest>([this](NodeId from, VersionsRequest request, ConstBytes) {
@@ -43,7 +39,7 @@ Updates::Updates(const ProtocolParts& parts, PageStates& pages, Versions& versio
   });
   messenger_.on<VersionsAnswer>([this](NodeId home, VersionsAnswer answer, ConstBytes body) {
     {
-      const PageLock lock(pages_);
+      const TablesLock lock(tables_.mutex);
       versions_.confirm(home, Timestamp::read(body, messenger_.nodes()));
     }
     messenger_.complete(*answer.call);
@@ -51,7 +47,7 @@ Updates::Updates(const ProtocolParts& parts, PageStates& pages, Versions& versio
 }
 
 void Updates::receive(NodeId writer, const Update& update, ConstBytes diff) {
-  if (update.position <= applied_[writer] || !watched_[update.page][index(writer)]) return;
+  if (update.position <= applied_[writer] || !pages_[update.page].watched[index(writer)]) return;
   if (!inbox_.keep(writer, update, diff)) {
     policy_.on_updates_overflowed(update.page);
     inbox_.clear(update.page);
@@ -62,20 +58,20 @@ void Updates::receive(NodeId writer, const Update& update, ConstBytes diff) {
 }
 
 void Updates::watch(Page page, NodeId writer, bool wanted) {
-  if (watched_[page][index(writer)] == wanted) return;
-  watched_[page][index(writer)] = wanted;
+  if (pages_[page].watched[index(writer)] == wanted) return;
+  pages_[page].watched[index(writer)] = wanted;
   // The fence keeps a start and a stop in order.
   messenger_.send(writer, Watch{page, wanted}, {}, Flags::backward_fence | Flags::more);
 }
 
 void Updates::stop(Page page) {
-  if (watched_[page].none()) return;
+  if (pages_[page].watched.none()) return;
   updates_stopped_.add();
   for (std::size_t writer = 0; writer < messenger_.nodes(); ++writer)
     watch(page, node_id(writer), false);
 }
 
-bool Updates::confirm_landings(const Timestamp& goal, PageLock& lock) {
+bool Updates::confirm_landings(const Timestamp& goal, TablesLock& lock) {
   if (!messenger_.tuning().update) return false;
   NodeSet homes;
   for (std::size_t at = 0; at < messenger_.nodes(); ++at) {
@@ -114,33 +110,41 @@ bool Updates::stage(Page page, NodeId home, NodeId writer, Position position) {
   if (verdict == Policy::Verdict::stop) stop(page);
   const bool landed = writer == home || position <= versions_.seen(home)[writer];
   const bool in_order = position > floor_[writer];
-  if (!landed || !in_order || !is_valid_copy(pages_.state(page))) {
+  if (!landed || !in_order || !is_valid_copy(pages_.state(page)) || pages_[page].to_invalidate) {
     inbox_.discard(entry);
     return false;
   }
-  if (verdict == Policy::Verdict::hide) pages_.hide(page);
+  if (verdict == Policy::Verdict::hide) pages_[page].to_hide = true;
   staged_[staged_count_++] = entry;
   return true;
 }
 
-void Updates::apply_staged() {
-  const std::span staged(staged_.data(), std::exchange(staged_count_, 0));
-  std::ranges::sort(staged, {}, [](const UpdateInbox::Entry* entry) {
+void Updates::sort_staged() {
+  std::ranges::sort(staged(), {}, [](const WaitingUpdate* entry) {
     return std::tuple(entry->update.page, entry->update.order, entry->writer);
   });
-  for (UpdateInbox::Entry* const entry : staged) {
-    const Page page = entry->update.page;
-    // A notice of another writer's may have invalidated the page since.
-    if (is_valid_copy(pages_.state(page))) {
-      invariant(entry->update.home == pages_.home(page), "no update outlives a move of its home");
-      messenger_.probe().note(page, "updated");
-      // The twin too, or this node's next diff would pass these bytes off as its own.
-      if (pages_.twin(page) != nullptr) diff::apply(entry->diff(), pages_.twin(page), true);
-      memory_.apply_diff(page, entry->diff());
-      updates_applied_.add();
-    }
-    inbox_.discard(entry);
+}
+
+void Updates::apply_staged(std::span<const Page> pages) {
+  const auto page_of = [](const WaitingUpdate* entry) { return entry->update.page; };
+  const std::span entries(std::ranges::lower_bound(staged(), pages.front(), {}, page_of),
+                          std::ranges::upper_bound(staged(), pages.back(), {}, page_of));
+  for (const WaitingUpdate* const entry : entries) {
+    const Page page = page_of(entry);
+    // A notice of another writer's may have invalidated the page.
+    if (!is_valid_copy(pages_.state(page))) continue;
+    invariant(entry->update.home == pages_.home(page), "no update outlives a move of its home");
+    tables_.note(page, "updated");
+    // The twin too, or this node's next diff would pass these bytes off as its own.
+    if (pages_.twin(page) != nullptr) diff::apply(entry->diff(), pages_.twin(page), true);
+    tables_.memory.apply_diff(page, entry->diff(), pages_.access(page) != Access::write);
+    updates_applied_.add();
   }
+}
+
+void Updates::discard_staged() {
+  for (WaitingUpdate* const entry : staged()) inbox_.discard(entry);
+  staged_count_ = 0;
 }
 
 }  // namespace edgedsm::lrc

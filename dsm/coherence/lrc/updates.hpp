@@ -6,25 +6,28 @@
 // - The home holds the diff already. Otherwise a later diff of this node's could land before it.
 #pragma once
 
+#include "coherence/lrc/tables.hpp"
 #include "coherence/lrc/update_inbox.hpp"
-#include "coherence/lrc/versions.hpp"
 
 namespace edgedsm::lrc {
 
-/// Every call needs the mutex.
+/// Every call but `sort_staged` and `apply_staged` needs the tables' mutex. Those that deal with
+/// staged updates belong to the one acquire that is acting on its notices.
 class Updates {
  public:
   /// `applied` is the acquirer's: the notices that have been acted on.
-  Updates(const ProtocolParts& parts, PageStates& pages, Versions& versions, Policy& policy,
-          const Timestamp& applied);
+  Updates(Tables& tables, const Timestamp& applied);
 
   /// Asks the homes of third nodes' updates whether they hold those diffs, if there are any such
   /// before `goal`. Returns whether it let go of the mutex to wait.
-  bool confirm_landings(const Timestamp& goal, PageLock& lock);
+  bool confirm_landings(const Timestamp& goal, TablesLock& lock);
   /// For each page of a notice. True if an update will keep the copy valid.
   bool stage(Page page, NodeId home, NodeId writer, Position position);
-  /// Applies what has been staged, once all the notices up to a timestamp have been acted on.
-  void apply_staged();
+  /// Puts them in the order in which they happened, once all notices up to a timestamp are read.
+  void sort_staged();
+  /// Applies those for these pages, whose locks the caller holds.
+  void apply_staged(std::span<const Page> pages);
+  void discard_staged();
   /// Notices up to `timestamp` may be acted on in any order, so their updates must not be used.
   void distrust_up_to(const Timestamp& timestamp) { floor_.raise_to(timestamp); }
   /// The page has been invalidated without its notices.
@@ -32,30 +35,21 @@ class Updates {
   /// Asks the page's writers to send no more.
   void stop(Page page);
 
-  /// Discards what has been staged, and visits its pages, which must be invalidated.
-  template <class Visit>
-  void abandon_staged(Visit visit) {
-    for (UpdateInbox::Entry* entry : std::span(staged_.data(), std::exchange(staged_count_, 0))) {
-      visit(entry->update.page);
-      inbox_.discard(entry);
-    }
-  }
+  std::span<WaitingUpdate*> staged() const { return {staged_.data(), staged_count_}; }
 
  private:
   void receive(NodeId writer, const Update& update, ConstBytes diff);
   void watch(Page page, NodeId writer, bool wanted);
 
-  Messenger& messenger_;
-  NodeMemory& memory_;
-  PageStates& pages_;
-  Versions& versions_;
-  Policy& policy_;
+  Tables& tables_;
+  Messenger& messenger_ = tables_.messenger;
+  PageStates& pages_ = tables_.pages;
+  Versions& versions_ = tables_.versions;
+  Policy& policy_ = *tables_.policy;
   const Timestamp& applied_;
   Counter& updates_applied_;
   Counter& updates_stopped_;
 
-  /// The writers that have been asked for updates of each page.
-  PageTable<NodeSet> watched_;
   UpdateInbox inbox_;
   LazyArray<UpdateInbox::Entry*> staged_;
   std::size_t staged_count_ = 0;

@@ -11,7 +11,7 @@
 namespace edgedsm::lrc {
 
 /// A home keeps one version for each writer: the writer's last interval whose diffs it holds.
-/// All but `at_home` need the mutex.
+/// All but `at_home` need the tables' mutex.
 class Versions {
  public:
   explicit Versions(Messenger& messenger);

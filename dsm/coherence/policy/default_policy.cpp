@@ -20,7 +20,8 @@ class DefaultPolicy final : public Policy {
   DefaultPolicy(const PageView& pages, const Tuning& tuning)
       : pages_(pages),
         tuning_(tuning),
-        history_(pages, tuning),
+        borrowing_(pages, tuning),
+        history_(pages, tuning, borrowing_),
         streams_(pages, tuning, history_),
         updates_(pages),
         habits_(tuning.carry_pages),
@@ -29,6 +30,7 @@ class DefaultPolicy final : public Policy {
   std::uint32_t claim(Page page, Access wanted) override { return streams_.claim(page, wanted); }
 
   void on_fault(Page page, Access wanted, Plan& plan) override {
+    borrowing_.on_fault(page);
     streams_.on_fault(page, wanted, plan);
     history_.on_fault(page, wanted, plan);
     updates_.on_use(page);
@@ -46,6 +48,7 @@ class DefaultPolicy final : public Policy {
   }
 
   void on_fetch(Page page) override {
+    borrowing_.on_fetch(page);
     history_.on_fetch(page);
     updates_.on_fetch(page);
   }
@@ -66,6 +69,9 @@ class DefaultPolicy final : public Policy {
     if (changed) updates_.on_use(page);
   }
 
+  void on_diff(Page page, std::size_t bytes) override { borrowing_.on_diff(page, bytes); }
+  void on_loan_ended(Page page, LoanEnd cause) override { borrowing_.on_loan_ended(page, cause); }
+
   // The writer pays for each reader's copy in its release, whether or not that one reads it.
   bool pushes(Page /*page*/, std::size_t bytes, std::size_t readers) override {
     return bytes * readers <= pages_.page_bytes();
@@ -77,6 +83,7 @@ class DefaultPolicy final : public Policy {
   }
 
   void on_acquire(bool at_barrier) override {
+    borrowing_.on_acquire();
     history_.on_acquire(at_barrier);
     updates_.on_acquire();
   }
@@ -105,6 +112,7 @@ class DefaultPolicy final : public Policy {
 
   const PageView& pages_;
   const Tuning& tuning_;
+  Borrowing borrowing_;
   History history_;
   Streams streams_;
   UpdateBudget updates_;

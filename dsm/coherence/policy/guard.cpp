@@ -29,6 +29,7 @@ class GuardedPages final : public PageView {
   Access access(Page page) const override {
     return exists(page) ? pages_.access(page) : Access::none;
   }
+  int worker() const override { return pages_.worker(); }
 
  private:
   const PageView& pages_;
@@ -65,6 +66,12 @@ class GuardedStandard final : public Policy {
   }
   bool pushes(Page page, std::size_t bytes, std::size_t readers) override {
     return pages_.admit(page) && inner_->pushes(page, bytes, readers);
+  }
+  void on_diff(Page page, std::size_t bytes) override {
+    if (pages_.admit(page)) inner_->on_diff(page, bytes);
+  }
+  void on_loan_ended(Page page, LoanEnd cause) override {
+    if (pages_.admit(page)) inner_->on_loan_ended(page, cause);
   }
   bool wants_home(Page page) override { return pages_.admit(page) && inner_->wants_home(page); }
   void on_interval() override { inner_->on_interval(); }
@@ -126,7 +133,7 @@ class Guard final : public Amendment {
 
   Intent intent_for(Page page) override {
     const Intent intent = Amendment::intent_for(page);
-    return pages().admit(intent <= Intent::write_blind) ? intent : Intent::read;
+    return pages().admit(intent <= Intent::borrow_hidden) ? intent : Intent::read;
   }
 
   Verdict on_update(Page page, std::size_t bytes) override {
@@ -147,7 +154,7 @@ class Guard final : public Amendment {
 
   void take_advice(Plan& plan) {
     for (const auto [page, intent] : advice_.steps()) {
-      if (pages().admit(pages().exists(page) && intent <= Intent::write_blind && !plan.full())) {
+      if (pages().admit(pages().exists(page) && intent <= Intent::borrow_hidden && !plan.full())) {
         plan.add(page, intent);
       }
     }

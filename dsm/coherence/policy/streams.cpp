@@ -35,11 +35,12 @@ Streams::Stream Streams::stream_of(Page page, Access wanted) const {
 }
 
 std::int32_t Streams::find_stride(Page page) const {
-  for (std::size_t back = 1; back <= std::min(stray_count_, strays_.size()); ++back) {
-    const Page before = strays_[(stray_count_ - back) % strays_.size()];
+  const auto& [strays, count] = own_strays();
+  for (std::size_t back = 1; back <= std::min(count, strays.size()); ++back) {
+    const Page before = strays[(count - back) % strays.size()];
     const std::int64_t stride = page - before;
     if (stride != 0 && std::abs(stride) <= max_stride &&
-        std::ranges::count(strays_, before + -stride) != 0) {
+        std::ranges::count(strays, before + -stride) != 0) {
       return static_cast<std::int32_t>(stride);
     }
   }
@@ -54,7 +55,8 @@ std::uint32_t Streams::claim(Page page, Access wanted) const {
 }
 
 Intent Streams::intent_at(const Stream& stream, std::uint32_t steps, Page page) const {
-  if (stream.wanted != Access::write) return history_.intent_for(page);
+  if (stream.wanted != Access::write || history_.intent_for(page) == Intent::borrow)
+    return history_.intent_for(page);
   // A blind guess that is wrong costs the peers their copies, so it is kept to a short way past
   // the end of a long stream.
   if (tuning_.cheap_pages && history_.was_opened_in_vain(page)) return Intent::read;
@@ -93,7 +95,8 @@ void Streams::on_fault(Page page, Access wanted, Plan& plan) {
   } else if (is_arriving(pages_.state(page))) {
     return;  // the program has caught up with a guess
   } else {
-    strays_[stray_count_++ % strays_.size()] = page;
+    auto& [strays, count] = own_strays();
+    strays[count++ % strays.size()] = page;
   }
 
   const bool home = at_home(pages_.state(page));
@@ -114,9 +117,12 @@ void Streams::on_fault(Page page, Access wanted, Plan& plan) {
     if (!next || !pages_.home(*next)) break;
     const State state = pages_.state(*next);
     if (at_home(state) != home) continue;
-    const bool marks = early && marker == 0 && steps >= first_marker && state == State::invalid;
+    const bool marks = early && marker == 0 && steps >= first_marker && is_absent(state);
     if (marks) marker = steps;
-    plan.add(*next, marks ? Intent::hide : intent_at(stream, steps, *next));
+    const Intent intent = intent_at(stream, steps, *next);
+    plan.add(*next, !marks                     ? intent
+                    : intent == Intent::borrow ? Intent::borrow_hidden
+                                               : Intent::hide);
     if (state == State::invalid) history_.note_need(*next);
     for (const Page beside : PageRun{*next + (row.first - page), row.count}) {
       if (beside != *next && index(beside) < pages_.count())

@@ -30,6 +30,13 @@ class Streams {
     Access wanted;
   };
 
+  /// The latest faults that continued no stream.
+  struct Strays {
+    std::array<Page, 8> pages;
+    std::size_t count;
+  };
+
+  Strays& own_strays() const { return strays_[pages_.worker() + 1]; }
   Stream& slot(Page next, Access wanted) const {
     const std::uint64_t key = index(next) * 2 + (wanted == Access::write ? 1 : 0);
     return streams_[key * 0x9e3779b97f4a7c15 >> 40 & (streams_.size() - 1)];
@@ -50,9 +57,8 @@ class Streams {
   History& history_;
   /// By expected page, so that thousands can interleave.
   LazyArray<Stream> streams_;
-  /// The latest faults that continued no stream.
-  std::array<Page, 8> strays_{};
-  std::size_t stray_count_ = 0;
+  /// Each worker has its own, since other workers' faults would come between them.
+  LazyArray<Strays> strays_{max_workers + 1};
   std::uint32_t faults_ = 0;
 };
 

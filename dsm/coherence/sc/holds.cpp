@@ -2,15 +2,16 @@
 
 namespace edgedsm::sc {
 
-Holds::Holds(const ProtocolParts& parts, std::function<void(const Message&)> obey)
-    : messenger_(parts.messenger),
+Holds::Holds(const ProtocolParts& parts, Messenger& messenger, Mutex& mutex,
+             std::function<void(const Message&)> obey)
+    : messenger_(messenger),
       obey_(std::move(obey)),
       recalls_delayed_(messenger_.probe().counter("recalls_delayed")),
       pages_(parts.memory.pages()),
       delayed_(parts.memory.pages()) {
   parts.options.add(multiedge::Setting::integer(
       "hold-us", hold_us_, 10, 100'000, "microseconds that a node keeps a page after a fault"));
-  messenger_.on_alarm([this, &mutex = parts.mutex] {
+  messenger_.on_alarm([this, &mutex] {
     const std::scoped_lock lock(mutex);
     obey_due();
   });

@@ -12,7 +12,8 @@ namespace edgedsm::sc {
 class Holds {
  public:
   /// `obey` is called with the mutex.
-  Holds(const ProtocolParts& parts, std::function<void(const Message&)> obey);
+  Holds(const ProtocolParts& parts, Messenger& messenger, Mutex& mutex,
+        std::function<void(const Message&)> obey);
 
   void pin(Page page) { ++pages_[page].pins; }
   void unpin(Page page);

@@ -4,8 +4,8 @@ namespace edgedsm::sc {
 
 Manager::Manager(const ProtocolParts& parts, Post& post)
     : post_(post),
-      self_(parts.messenger.self()),
-      nodes_(parts.messenger.nodes()),
+      self_(parts.fabric.self()),
+      nodes_(parts.fabric.nodes()),
       entries_(parts.memory.pages()) {}
 
 void Manager::request(const Message& message) {

@@ -10,19 +10,19 @@
 namespace edgedsm::sc {
 namespace {
 
-class SequentialConsistency final : public BuiltInProtocol, private Post {
+class SequentialConsistency final : public Protocol, private Post {
  public:
-  explicit SequentialConsistency(const ProtocolParts& parts)
-      : messenger_(parts.messenger),
+  SequentialConsistency(const ProtocolParts& parts, Messenger& messenger)
+      : messenger_(messenger),
         memory_(parts.memory),
         homes_(parts.homes),
-        mutex_(parts.mutex),
+        mutex_(parts.waiter),
         pages_fetched_(messenger_.probe().counter("pages_fetched")),
         invalidations_(messenger_.probe().counter("invalidations")),
         page_requests_(messenger_.probe().counter("page_requests")),
         copies_(parts.memory.pages()),
         manager_(parts, *this),
-        holds_(parts, [this](const Message& recall) { give_up(recall); }) {
+        holds_(parts, messenger, mutex_, [this](const Message& recall) { give_up(recall); }) {
     messenger_.on<Message>([this](NodeId, const Message& message, ConstBytes data) {
       const std::scoped_lock lock(mutex_);
       handle(message, data);
@@ -54,6 +54,8 @@ class SequentialConsistency final : public BuiltInProtocol, private Post {
 
   // A transfer that a thread has finished waiting for has only its `done` left.
   Traffic seal(PageRun run) override {
+    const std::scoped_lock lock(mutex_);
+    memory_.set_access(run, Access::none);
     for (const Page page : run) {
       if (copies_[page].transfers != 0) return Traffic::sent;
     }
@@ -61,6 +63,7 @@ class SequentialConsistency final : public BuiltInProtocol, private Post {
   }
 
   void forget(PageRun run) override {
+    const std::scoped_lock lock(mutex_);
     for (const Page page : run) {
       if (copies_[page].right != Access::none) copies_[page].right = Access::none;
       manager_.forget(page);
@@ -148,7 +151,8 @@ class SequentialConsistency final : public BuiltInProtocol, private Post {
   Messenger& messenger_;
   NodeMemory& memory_;
   Homes& homes_;
-  Mutex& mutex_;
+  /// It guards everything below, and the pages.
+  Mutex mutex_;
   NodeId self_ = messenger_.self();
   Counter& pages_fetched_;
   Counter& invalidations_;
@@ -163,8 +167,8 @@ class SequentialConsistency final : public BuiltInProtocol, private Post {
 
 namespace edgedsm {
 
-std::unique_ptr<BuiltInProtocol> make_sc(const ProtocolParts& parts) {
-  return std::make_unique<sc::SequentialConsistency>(parts);
+std::unique_ptr<Protocol> make_sc(const ProtocolParts& parts, Messenger& messenger) {
+  return std::make_unique<sc::SequentialConsistency>(parts, messenger);
 }
 
 }  // namespace edgedsm

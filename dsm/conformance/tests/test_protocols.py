@@ -32,13 +32,6 @@ def test_a_librarys_settings_and_counters_reach_the_statistics(monkeypatch):
     assert dropped[True] >= 1600
 
 
-def test_a_protocol_written_for_interface_1_still_runs():
-    released = ["--protocol", BUILD / "tests" / "interface_1.so", "--protocol-options", "always=on"]
-    stats = run("-n", 3, "-t", 2, *released, "conformance", "sharing").stats
-    assert stats["verified"] is True
-    assert stats["dsm"]["self_invalidations"] > 0
-
-
 def test_sc_holds_a_page_for_as_long_as_it_is_told():
     options = ["--protocol", "sc", "--protocol-options", "hold-us=20000"]
     stats = run(*options, "conformance", "--rounds", 5, "plain-flags").stats
@@ -53,9 +46,10 @@ def test_sc_holds_a_page_for_as_long_as_it_is_told():
         (["--protocol", "mesi"], "expected one of genima, hlrc, sc, or a path that ends in .so"),
         (["--protocol", BUILD / "missing.so"], "missing.so': No such file"),
         (["--protocol", BUILD / "lib" / "libmultiedge.so"], "it has no protocol"),
-        (["--protocol", BUILD / "tests" / "other_interface.so"], "rebuild it"),
+        (["--protocol", BUILD / "tests" / "other_interface.so"], "rebuild it. CHANGELOG.md says"),
         (["--update", "on", "--stages", "dd"], "take dd out of --stages"),
         (["--background-fetch", "on", "--stages", "rf"], "take rf out of --stages"),
+        (["--loans", "on", "--stages", "rf"], "take rf and dd out of --stages"),
         (["--protocol-options", "fast"], "expected NAME=VALUE"),
         (["--protocol-options", "a=1,a=2"], "a is given more than once"),
         (["--protocol-options", "a=1"], "genima has no setting 'a'; it has none"),

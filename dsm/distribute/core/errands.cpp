@@ -45,7 +45,7 @@ Errands::Outcome Errands::send(NodeId to, void (*body)(void*), void* argument, C
   messenger.send_stamped(to, Request{messenger.caller(call), body, argument, callback, error,
                                      worker, std::fegetround(), blocked});
   const std::uint64_t reply = messenger.wait(call);
-  runtime_.protocol.acquire();
+  runtime_.protocol->acquire();
   return {static_cast<int>(reply >> 1), (reply & 1) != 0};
 }
 
@@ -80,7 +80,7 @@ void Errands::run_requests(Runner& runner) {
     runner.current = runner.request;
     if (takes_signals) routes_.adopt_mask(worker, runner.current.blocked_signals);
     std::fesetround(runner.current.rounding);
-    runtime_.protocol.acquire();
+    runtime_.protocol->acquire();
     if (!std::exchange(runner.is_prepared, true)) BeforeThread::prepare_all();
     errno = runner.current.error;
     if (runner.current.body == nullptr) return;

@@ -88,7 +88,7 @@ class Distribution final : public Extension {
   void mask_changed() override { signal_routes->mask_changed(); }
   void interrupt_call() override { SignalRoutes::interrupt_call(apparent_worker()); }
   void acquire_for_handler() override {
-    in_runtime([](Runtime& runtime) { runtime.protocol.acquire(); });
+    in_runtime([](Runtime& runtime) { runtime.protocol->acquire(); });
   }
   std::string report() const override { return report_regions(); }
 

@@ -70,7 +70,6 @@ void share_statics(const Library& library, Bytes view) {
   Runtime& runtime = *this_node.runtime;
   PageRun pages{};
   try {
-    const std::scoped_lock lock(runtime.mutex);
     pages = runtime.memory.add_statics(view);
   } catch (const std::length_error&) {
     fail_with(

@@ -48,8 +48,13 @@ std::byte* take_small(Runtime& runtime, std::size_t size_class) {
   return &runtime.allocator.heap()[offset];
 }
 
-Allocator::Large take_block(Runtime& runtime, std::size_t bytes, std::size_t alignment,
-                            Contents contents) {
+struct Taken {
+  /// Empty if there is no room.
+  Bytes block;
+  bool zeroed;
+};
+
+Taken take_block(Runtime& runtime, std::size_t bytes, std::size_t alignment, Contents contents) {
   Allocator& allocator = runtime.allocator;
   if (std::max(bytes, alignment) <= most_small_bytes && contents != Contents::new_pages) {
     // A slab starts on a page, so its blocks are aligned to whatever divides their size.
@@ -63,7 +68,7 @@ Allocator::Large take_block(Runtime& runtime, std::size_t bytes, std::size_t ali
   if (may_be_used && alignment <= allocator.page_bytes()) {
     if (const Bytes block = block_cache(runtime).take(bytes); !block.empty()) return {block, false};
   }
-  return allocator.allocate_large(bytes, alignment, "", EDSM_FIRST_TOUCH);
+  return {allocator.allocate_large(bytes, alignment, "", EDSM_FIRST_TOUCH), true};
 }
 
 void give_back_caches(Runtime& runtime) {
@@ -86,7 +91,7 @@ auto keeping_errno(const auto& step) {
 
 void* allocate_slowly(std::size_t bytes, std::size_t alignment, Contents contents) {
   const auto [block, zeroed] = keeping_errno([=](Runtime& runtime) {
-    Allocator::Large taken = take_block(runtime, bytes, alignment, contents);
+    Taken taken = take_block(runtime, bytes, alignment, contents);
     if (taken.block.empty()) {
       give_back_caches(runtime);
       taken = take_block(runtime, bytes, alignment, contents);

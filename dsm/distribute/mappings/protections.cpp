@@ -21,7 +21,6 @@ struct Protect {
 
 void protect_here(PageRun run, Access access) {
   Runtime& runtime = *this_node.runtime;
-  const std::scoped_lock lock(runtime.mutex);
   runtime.memory.set_ceiling(run, by_program, access);
 }
 

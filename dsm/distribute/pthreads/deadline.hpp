@@ -6,8 +6,8 @@
 #include <ctime>
 #include <optional>
 
-#include "base/fabric.hpp"
 #include "core/core.hpp"
+#include "edgedsm/fabric.hpp"
 
 namespace edgedsm::distribute {
 

@@ -1,6 +1,7 @@
 // Pages, runs of pages, and tables over them.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -28,6 +29,19 @@ struct PageRun {
   constexpr Page begin() const { return first; }
   constexpr Page end() const { return first + count; }
 };
+
+constexpr PageRun run_between(Page first, Page end) {
+  return {first, static_cast<std::uint32_t>(end - first)};
+}
+constexpr bool contains(PageRun run, Page page) { return page >= run.first && page < run.end(); }
+
+/// Cuts a run into parts of at most so many pages.
+void for_each_part(PageRun run, std::size_t most_pages, const auto& visit) {
+  for (Page first = run.first, end = first; first != run.end(); first = end) {
+    end = first + std::min(run.end() - first, static_cast<std::int64_t>(most_pages));
+    visit(run_between(first, end));
+  }
+}
 
 /// Joins pages that are added one after another into runs, and hands each to `emit`.
 template <class Emit>

@@ -23,8 +23,15 @@ enum class State : std::uint8_t {
   dirty,
   /// Dirty, and invalid as soon as its diff has been made.
   condemned,
+  /// The home has lent this node the master copy, so it is writable and needs no twin.
+  borrowed,
 
-  // At its home.
+  // At its home, while another node has borrowed it.
+  lent,
+  /// This node has asked for it back.
+  recalling,
+
+  // At its home, which holds the master copy.
   /// A notice has been made for every copy that a peer has, so writes need no tracking.
   home_alone,
   /// Peers may have valid copies, so the page is not writable.
@@ -36,8 +43,10 @@ enum class State : std::uint8_t {
 constexpr bool at_home(State state) { return state >= State::home_alone; }
 constexpr bool is_valid_copy(State state) { return state == State::clean || state == State::dirty; }
 constexpr bool is_arriving(State state) {
-  return state == State::fetching || state == State::overtaken;
+  return state == State::fetching || state == State::overtaken || state == State::recalling;
 }
+/// Whether the program's next use of the page will be a miss.
+constexpr bool is_absent(State state) { return state == State::invalid || state == State::lent; }
 constexpr bool is_open(State state) {
   return state == State::dirty || state == State::condemned || state == State::home_dirty;
 }
@@ -51,6 +60,20 @@ enum class Intent : std::uint8_t {
   write,
   /// The same, but a home makes no twin, and so sends a notice whether or not it writes.
   write_blind,
+  /// If the page must be fetched, take its master copy from the node that holds it. That saves the
+  /// twin and the diff while no other node uses the page. Otherwise this is `write_blind`.
+  borrow,
+  /// The same, but leave a page that must be fetched closed, as `hide` does.
+  borrow_hidden,
+};
+
+enum class LoanEnd : std::uint8_t {
+  /// Another node wants to write the page.
+  taken,
+  /// Another node wants to read it, and this node keeps a copy.
+  read,
+  /// Another node has written its own copy of the page.
+  conflict,
 };
 
 /// Pages to make valid and open.
@@ -93,9 +116,11 @@ class PageView {
   virtual State state(Page page) const = 0;
   virtual std::optional<NodeId> home(Page page) const = 0;
   virtual Access access(Page page) const = 0;
+  /// The worker that is calling the policy, or -1 for any other thread.
+  virtual int worker() const = 0;
 };
 
-/// Each node has one. Calls come one at a time, with the page mutex, and may be in the fault
+/// Each node has one. Calls come one at a time, and may be in the fault
 /// handler or a callback: so do not wait, throw, call malloc or stdio, or touch the program's
 /// memory.
 class Policy {
@@ -130,6 +155,8 @@ class Policy {
   virtual bool keeps_open(Page page) = 0;
   /// `compared` is false if the page had no twin, and so counts as changed.
   virtual void on_released(Page page, bool changed, bool compared) = 0;
+  /// This node has sent the page's home a diff of so many changed bytes.
+  virtual void on_diff(Page /*page*/, std::size_t /*bytes*/) {}
   /// Whether to send a diff of so many changed bytes to the readers that have asked for updates.
   virtual bool pushes(Page page, std::size_t bytes, std::size_t readers) = 0;
   /// At this node's first diff of the page between two barriers.
@@ -148,6 +175,18 @@ class Policy {
   virtual void on_updates_overflowed(Page page) = 0;
   /// Adds pages to fetch in the background. Returns whether to ask again, up to 64 times.
   virtual bool after_barrier(Plan& plan) = 0;
+
+  // Loans.
+  /// This node has given back a page that it had borrowed.
+  virtual void on_loan_ended(Page /*page*/, LoanEnd /*cause*/) {}
+};
+
+class Counters {
+ public:
+  virtual ~Counters() = default;
+  /// The counter that the statistics show under `dsm`. It is made on first use, so call this only
+  /// during set-up.
+  virtual Counter& named(std::string_view name) = 0;
 };
 
 struct PolicyServices {
@@ -182,6 +221,7 @@ class Amendment : public Policy {
   bool pushes(Page page, std::size_t bytes, std::size_t readers) override {
     return next_.pushes(page, bytes, readers);
   }
+  void on_diff(Page page, std::size_t bytes) override { next_.on_diff(page, bytes); }
   bool wants_home(Page page) override { return next_.wants_home(page); }
   void on_interval() override { next_.on_interval(); }
   void on_acquire(bool at_barrier) override { next_.on_acquire(at_barrier); }
@@ -192,13 +232,14 @@ class Amendment : public Policy {
   Verdict on_update(Page page, std::size_t bytes) override { return next_.on_update(page, bytes); }
   void on_updates_overflowed(Page page) override { next_.on_updates_overflowed(page); }
   bool after_barrier(Plan& plan) override { return next_.after_barrier(plan); }
+  void on_loan_ended(Page page, LoanEnd cause) override { next_.on_loan_ended(page, cause); }
 
  private:
   Policy& next_;
 };
 
 /// Changes whenever a policy's library must be rebuilt.
-inline constexpr std::uint32_t policy_interface = 1;
+inline constexpr std::uint32_t policy_interface = 2;
 
 /// What `--policy PATH.so` looks for in the library.
 struct PolicyEntry {

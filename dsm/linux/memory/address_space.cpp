@@ -8,6 +8,7 @@
 #include <bit>
 #include <cerrno>
 #include <csignal>
+#include <limits>
 #include <stdexcept>
 #include <system_error>
 
@@ -33,10 +34,30 @@ std::unique_ptr<Protection> choose_protection(const std::string& name, int memor
   }
 }
 
+/// Runs with no more than this many closed pages between them are closed in one system call.
+constexpr std::int64_t widest_gap = 128;
+
 }  // namespace
 
+class AddressSpace::Lock {
+ public:
+  Lock(AddressSpace& space, PageRun run)
+      : space_(space), run_(run), whole_(space.whole_mutex_, std::defer_lock) {
+    if (!space.is_sharded_.load(std::memory_order_acquire)) whole_.lock();
+    space.locks_.lock(run);
+  }
+  ~Lock() { space_.locks_.unlock(run_); }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+
+ private:
+  AddressSpace& space_;
+  PageRun run_;
+  std::unique_lock<Mutex> whole_;
+};
+
 AddressSpace::AddressSpace(const Settings& settings, const ProgramImage& image,
-                           std::size_t heap_bytes, bool keep_statics)
+                           std::size_t heap_bytes, bool keep_statics, Waiter& waiter)
     : shift_(std::countr_zero(static_cast<std::size_t>(settings.block))),
       cheap_pages_(settings.lever(settings.cheap_pages)),
       executable_(image.runs_stack),
@@ -44,10 +65,12 @@ AddressSpace::AddressSpace(const Settings& settings, const ProgramImage& image,
       heap_offset_(round_up(image.statics_bytes(settings.block), settings.block)),
       runtime_view_(heap_offset_ + heap_bytes),
       protection_(choose_protection(settings.vm, file_.get(), executable_)),
+      locks_(waiter, pages()),
       access_(pages()),
       openings_(pages() + 1),
       lowered_(pages()),
-      backing_(pages()) {
+      backing_(pages()),
+      whole_mutex_(waiter) {
   if (ftruncate(file_.get(), static_cast<off_t>(runtime_view().size())) != 0) {
     throw_errno("cannot size the shared memory file (raise `ulimit -f`)");
   }
@@ -67,9 +90,10 @@ PageRun AddressSpace::add_statics(Bytes view) {
   if (view.size() > heap_offset_ - statics_end_ || extents_.all().size() == Extents::most)
     throw std::length_error("there is no room for more libraries' variables");
   statics_end_ += round_up(view.size(), page_bytes());
+  const PageRun run = pages_at(extent.file_offset, view.size());
+  const Lock lock(*this, run);
   map_view(extent, MAP_FIXED);
   extents_.add(extent);
-  const PageRun run = pages_at(extent.file_offset, view.size());
   if (!is_protected()) return run;
   // A read-ahead may have given these pages some access before they were in the view.
   protection_->adopt(extent);
@@ -107,15 +131,34 @@ void AddressSpace::for_extents(PageRun run, Visit visit) const {
   }
 }
 
-void AddressSpace::set_access(PageRun run, Access access) {
-  // A page whose entry is never written takes no memory in the table.
-  for (const Page page : run) {
-    if (access_[page] != access) access_[page] = access;
+// A page whose entry is never written takes no memory in the table.
+void AddressSpace::note_access(const auto& pages, Access access) {
+  for (const Page page : pages) {
+    if (this->access(page) != access) access_[page].store(access, std::memory_order_relaxed);
   }
+}
+
+void AddressSpace::set_access(PageRun run, Access access) {
+  const Lock lock(*this, run);
+  note_access(run, access);
   apply(run);
 }
 
+void AddressSpace::close(std::span<const Page> pages) {
+  while (!pages.empty()) {
+    const auto is_far = [](Page page, Page next) { return next - page > widest_gap; };
+    const std::size_t count = std::min<std::size_t>(
+        std::ranges::adjacent_find(pages, is_far) - pages.begin() + 1, pages.size());
+    const PageRun range = run_between(pages.front(), pages[count - 1] + 1);
+    const Lock lock(*this, range);
+    note_access(pages.first(count), Access::none);
+    apply(range);
+    pages = pages.subspan(count);
+  }
+}
+
 void AddressSpace::set_ceiling(PageRun run, Limiter limiter, Access ceiling) {
+  const Lock lock(*this, run);
   for (const Page page : run) {
     lowered_[page][static_cast<int>(limiter)] =
         static_cast<int>(Access::write) - static_cast<int>(ceiling);
@@ -139,7 +182,7 @@ void AddressSpace::limit_open_view(PageRun run, Access ceiling) {
 void AddressSpace::apply(PageRun run) {
   for (Page first = run.begin(); first != run.end();) {
     if (runs_ + 2 > protection_->max_runs()) close_everything();
-    const Access from = openings_[first];
+    const Access from = opening(first);
     const Access to = allowed(first);
     if (from == to) {
       ++first;
@@ -148,8 +191,8 @@ void AddressSpace::apply(PageRun run) {
     // One call closes pages whatever their opening; to open them, it must be the same for all.
     Page end = first + 1;
     for (Page page = end; page != run.end() && allowed(page) == to; ++page) {
-      if (to != Access::none && openings_[page] != from) break;
-      if (openings_[page] != to) end = page + 1;
+      if (to != Access::none && opening(page) != from) break;
+      if (opening(page) != to) end = page + 1;
     }
     const PageRun part{first, static_cast<std::uint32_t>(end - first)};
     for_extents(part, [&](Extent extent) {
@@ -161,15 +204,19 @@ void AddressSpace::apply(PageRun run) {
 }
 
 void AddressSpace::record(PageRun run, Access opening) {
+  const auto store = [&] {
+    for (const Page page : run) openings_[page].store(opening, std::memory_order_relaxed);
+  };
+  if (is_sharded_.load(std::memory_order_relaxed)) return store();
   const auto edges = [&] {
     std::size_t count = 0;
     for (Page page = std::max(run.first, page_at(1)); page <= run.end(); ++page) {
-      count += openings_[page] != openings_[page + -1] ? 1 : 0;
+      count += this->opening(page) != this->opening(page + -1) ? 1 : 0;
     }
     return count;
   };
   runs_ -= edges();
-  std::fill_n(&openings_[run.first], run.count, opening);
+  store();
   runs_ += edges();
 }
 
@@ -193,8 +240,8 @@ void AddressSpace::populate(PageRun run) {
   }
 }
 
-void AddressSpace::apply_diff(Page page, ConstBytes diff) {
-  diff::apply(diff, data({page, 1}).data(), access_[page] != Access::write);
+void AddressSpace::apply_diff(Page page, ConstBytes diff, bool exclusive) {
+  diff::apply(diff, data({page, 1}).data(), exclusive);
 }
 
 void AddressSpace::install(PageRun run, ConstBytes bytes, Access access) {
@@ -227,17 +274,19 @@ std::size_t AddressSpace::install_fresh(PageRun run, ConstBytes bytes, Access ac
   Extent part{};
   for_extents(run, [&](Extent extent) { part = extent; });
   const auto has_ceiling = [&](Page page) {
-    return lowered_[page] != std::array<std::uint8_t, 2>{};
+    return std::min(ceiling(page, Limiter::rights), ceiling(page, Limiter::program)) !=
+           Access::write;
   };
   if (!cheap_pages_ || access == Access::none || bytes.empty() || part.view.size() != size)
     return 0;
+  const Lock lock(*this, run);
   for (const Page page : run) {
     if (has_ceiling(page)) return 0;
   }
   const std::size_t filled = protection_->fill(part, bytes, access);
   if (filled != size) return filled;
   for (const Page page : run) backing_[page].store(Backing::in_file, std::memory_order_relaxed);
-  std::fill_n(&access_[run.first], run.count, access);
+  note_access(run, access);
   record(run, access);
   return size;
 }
@@ -328,6 +377,7 @@ PageRun AddressSpace::next_touched(Page from) {
 }
 
 void AddressSpace::protect() {
+  const std::scoped_lock lock(whole_mutex_);
   protected_.store(true, std::memory_order_release);
   for_extents({Page{}, static_cast<std::uint32_t>(pages())},
               [&](Extent extent) { protection_->adopt(extent); });
@@ -335,25 +385,34 @@ void AddressSpace::protect() {
   // works by `mprotect` has just replaced these protections.
   if (limited_while_open_ && protection_->signal() != SIGSEGV)
     limit_open_view({Page{}, static_cast<std::uint32_t>(pages())}, Access::write);
+  is_sharded_.store(protection_->max_runs() == std::numeric_limits<std::size_t>::max(),
+                    std::memory_order_release);
 }
 
 void AddressSpace::shut(PageRun run) {
+  const Lock lock(*this, run);
   for_extents(run, [&](Extent extent) { protection_->close(extent); });
 }
 
 void AddressSpace::reopen(PageRun run) {
+  const Lock lock(*this, run);
   for (Page first = run.begin(), end = first; first != run.end(); first = end) {
-    const Access access = openings_[first];
-    while (end != run.end() && openings_[end] == access) ++end;
+    const Access access = opening(first);
+    while (end != run.end() && opening(end) == access) ++end;
     if (access == Access::none) continue;
     for_extents({first, static_cast<std::uint32_t>(end - first)},
                 [&](Extent extent) { protection_->change(extent, Access::none, access); });
   }
 }
 
-void AddressSpace::refresh(Page page) {
-  if (openings_[page] != allowed(page)) return apply({page, 1});
-  for_extents({page, 1}, [&](Extent extent) { protection_->refresh(extent, openings_[page]); });
+Access AddressSpace::refresh(Page page) {
+  const Lock lock(*this, {page, 1});
+  if (opening(page) != allowed(page)) {
+    apply({page, 1});
+  } else if (opening(page) != Access::none) {
+    for_extents({page, 1}, [&](Extent extent) { protection_->refresh(extent, opening(page)); });
+  }
+  return opening(page);
 }
 
 }  // namespace edgedsm

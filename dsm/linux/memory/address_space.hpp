@@ -8,7 +8,8 @@
 
 #include "base/bytes.hpp"
 #include "base/failure.hpp"
-#include "base/node_memory.hpp"
+#include "base/page_locks.hpp"
+#include "base/program_view.hpp"
 #include "base/tuning.hpp"
 #include "coherence/diffs/compare.hpp"
 #include "linux/memory/extents.hpp"
@@ -19,12 +20,12 @@ namespace edgedsm {
 
 /// The file holds the program's statics, then room for its libraries' statics, and then the heap.
 /// The program's view starts wide open, so that `main` initialises at full speed; `protect` ends
-/// that.
+/// that. Any thread may make any call, and changes of different pages' protection run side by side.
 class AddressSpace final : public NodeMemory, public ProgramView {
  public:
   /// Only one node keeps the statics' first contents; elsewhere they start as zeros.
   AddressSpace(const Settings& settings, const ProgramImage& image, std::size_t heap_bytes,
-               bool keep_statics);
+               bool keep_statics, Waiter& waiter);
   ~AddressSpace() override;
 
   std::size_t page_bytes() const override { return std::size_t{1} << shift_; }
@@ -33,11 +34,9 @@ class AddressSpace final : public NodeMemory, public ProgramView {
     return runtime_view_.bytes().subspan(index(run.first) << shift_,
                                          std::size_t{run.count} << shift_);
   }
-  multiedge::RemoteAddress remote(Page page) const override {
-    return {region, index(page) << shift_};
-  }
-  Access access(Page page) const override { return access_[page]; }
+  Access access(Page page) const override { return access_[page].load(std::memory_order_relaxed); }
   void set_access(PageRun run, Access access) override;
+  void close(std::span<const Page> pages) override;
   void populate(PageRun run) override;
 
   bool is_protected() const override { return protected_.load(std::memory_order_acquire); }
@@ -48,7 +47,7 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   bool compare(Page page, std::byte* twin, std::span<std::uint64_t> mask) override {
     return compare_(data({page, 1}).data(), twin, mask);
   }
-  void apply_diff(Page page, ConstBytes diff) override;
+  void apply_diff(Page page, ConstBytes diff, bool exclusive) override;
   void install(PageRun run, ConstBytes bytes, Access access) override;
   void discard(PageRun run) override;
 
@@ -62,14 +61,15 @@ class AddressSpace final : public NodeMemory, public ProgramView {
 
   const Extents& extents() const { return extents_; }
   /// Makes a library's statics shared. They read as zeros until somebody writes them. Every node
-  /// adds the same ones in the same order. It needs the mutex, and throws if there is no room.
+  /// adds the same ones in the same order. It throws if there is no room.
   PageRun add_statics(Bytes view);
   Access ceiling(Page page, Limiter limiter) const {
-    return static_cast<Access>(static_cast<int>(Access::write) -
-                               lowered_[page][static_cast<int>(limiter)]);
+    return static_cast<Access>(
+        static_cast<int>(Access::write) -
+        lowered_[page][static_cast<int>(limiter)].load(std::memory_order_relaxed));
   }
   /// What the program can do with the page now: its access, unless a ceiling is lower.
-  Access opening(Page page) const { return openings_[page]; }
+  Access opening(Page page) const { return openings_[page].load(std::memory_order_relaxed); }
   Bytes runtime_view() const { return runtime_view_.bytes(); }
   const Protection& protection() const { return *protection_; }
   /// Empty for a private address.
@@ -79,11 +79,12 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   PageRun pages_at(std::size_t file_offset, std::size_t bytes) const;
   std::size_t resident_bytes() const;
 
-  /// Closes every page. This and `refresh` need the mutex.
+  /// Closes every page.
   void protect();
-  /// For a fault on a page whose recorded access should have allowed it.
-  void refresh(Page page);
-  /// Closes pages and leaves their recorded access as it is, until `reopen`. Both need the mutex.
+  /// Opens the page as far as is recorded, in case the kernel or `shut` has closed it. Returns
+  /// that opening.
+  Access refresh(Page page);
+  /// Closes pages and leaves their recorded access as it is, until `reopen`.
   void shut(PageRun run);
   void reopen(PageRun run);
   /// Whether code may run in it, as it must on the shared stacks of some programs.
@@ -92,13 +93,16 @@ class AddressSpace final : public NodeMemory, public ProgramView {
  private:
   enum class Backing : std::uint8_t { none, in_file, in_runtime_view };
 
+  class Lock;
+
   template <class Visit>
   void for_extents(PageRun run, Visit visit) const;
   void map_view(const Extent& segment, int placement);
   Access allowed(Page page) const {
     return std::min(
-        {access_[page], ceiling(page, Limiter::rights), ceiling(page, Limiter::program)});
+        {access(page), ceiling(page, Limiter::rights), ceiling(page, Limiter::program)});
   }
+  void note_access(const auto& pages, Access access);
   /// Changes the pages' protection to what is `allowed`.
   void apply(PageRun run);
   /// The program's own ceilings hold before `protect` too, by plain `mprotect`.
@@ -120,13 +124,19 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   Extents extents_;
   Reservation runtime_view_;
   std::unique_ptr<Protection> protection_;
-  PageTable<Access> access_;
-  PageTable<Access> openings_;
+  /// Entries of the next three change under their pages' locks.
+  PageLocks locks_;
+  PageTable<std::atomic<Access>> access_;
+  PageTable<std::atomic<Access>> openings_;
   /// For each limiter, by how many steps its ceiling is below `write`.
-  PageTable<std::array<std::uint8_t, 2>> lowered_;
+  PageTable<std::array<std::atomic<std::uint8_t>, 2>> lowered_;
   /// How far each page is known to have come. It may have come further.
   PageTable<std::atomic<Backing>> backing_;
-  /// How many pages differ in their opening from the one before.
+  /// Every change takes this too while one call may change all pages: until `protect` has ended,
+  /// and always under a back end that limits the number of runs.
+  Mutex whole_mutex_;
+  std::atomic<bool> is_sharded_{false};
+  /// Under such a back end, how many pages differ in their opening from the one before.
   std::size_t runs_ = 0;
   bool limited_while_open_ = false;
   std::atomic<bool> protected_{false};

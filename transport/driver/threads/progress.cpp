@@ -169,9 +169,7 @@ Handle Progress::write(NodeId peer, RemoteAddress target, ConstBytes source, Fla
   // A write with a fence or a notification is never held back: a peer is probably waiting for it.
   if (!burst_.is_on() || source.size() > Burst::most_bytes ||
       has(flags, Flags::more | Flags::both_fences | Flags::notify) || node_.is_calling_back()) {
-    const Handle handle = node_.write(peer, target, source, flags);
-    after_issue();
-    return handle;
+    return issue(flags, [&] { return node_.write(peer, target, source, flags); });
   }
   const Time now = monotonic_now();
   const bool held = burst_.should_hold(now);

@@ -46,6 +46,14 @@ class Progress {
   void after_issue() {
     if (has_work() && !node_.is_calling_back()) push();
   }
+  /// Issues an operation, and sends. One with `Flags::more` leaves other threads' frames to them,
+  /// so a caller that holds a mutex seldom makes a system call under it.
+  Handle issue(Flags flags, const auto& operation) {
+    const bool is_others_work = has(flags, Flags::more) && node_.has_frames();
+    const Handle handle = operation();
+    if (!is_others_work) after_issue();
+    return handle;
+  }
   /// Issues a write and sends it, or lets it wait for others if it is one of a burst.
   Handle write(NodeId peer, RemoteAddress target, ConstBytes source, Flags flags);
   void flush();

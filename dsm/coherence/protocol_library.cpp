@@ -1,4 +1,4 @@
-#include "runtime/protocol_library.hpp"
+#include "coherence/protocol_library.hpp"
 
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -27,18 +27,20 @@ const Entry& load_entry(const std::string& path, std::string_view kind, std::str
   if (entry == nullptr)
     throw refusal(fmt::format("it has no {}: end its source with {}", kind, macro));
   if (entry->interface != interface) {
-    throw refusal(fmt::format("it was built for interface {}, and this is {}: rebuild it",
-                              entry->interface, interface));
+    throw refusal(
+        fmt::format("it was built for interface {}, and this is {}: rebuild it. "
+                    "CHANGELOG.md says what must change in its source",
+                    entry->interface, interface));
   }
   return *entry;
 }
 
 }  // namespace
 
-std::unique_ptr<Protocol> load_protocol(const std::string& path, const Services& services) {
+std::unique_ptr<Protocol> load_protocol(const std::string& path, const ProtocolParts& parts) {
   const auto& entry =
       load_entry<ProtocolEntry>(path, "protocol", "EDGEDSM_PROTOCOL", protocol_interface);
-  return std::unique_ptr<Protocol>(entry.make(services));
+  return std::unique_ptr<Protocol>(entry.make(parts));
 }
 
 PolicyMaker policy_maker(const std::string& path, Options& options, Counters& counters,

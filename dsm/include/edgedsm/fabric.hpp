@@ -4,16 +4,32 @@
 #include <chrono>
 #include <functional>
 
-#include "edgedsm/protocol.hpp"
+#include "multiedge/endpoint.hpp"
 
 namespace edgedsm {
 
 using Duration = std::chrono::nanoseconds;
+using multiedge::Bytes;
+using multiedge::ConstBytes;
 using multiedge::Flags;
 using multiedge::Handle;
+using multiedge::index;
+using multiedge::node_id;
+using multiedge::NodeId;
 using multiedge::RemoteAddress;
 
-/// Each call means what `multiedge::Endpoint` says of it. None waits, but `throttle`.
+/// Add one to an operation's flags, and the statistics show its bytes under that cause. Answers to
+/// remote reads count as pages, and operations with no cause as `other`.
+namespace traffic {
+inline constexpr multiedge::Flags other = multiedge::tagged(0);
+inline constexpr multiedge::Flags page = multiedge::tagged(1);
+inline constexpr multiedge::Flags diff = multiedge::tagged(2);
+inline constexpr multiedge::Flags notice = multiedge::tagged(3);
+inline constexpr multiedge::Flags lock = multiedge::tagged(4);
+inline constexpr multiedge::Flags barrier = multiedge::tagged(5);
+}  // namespace traffic
+
+/// Each call means what `multiedge::Endpoint` says of it. Only `throttle` waits.
 class Fabric {
  public:
   using ReadHook = std::function<void(std::uint64_t offset, std::uint64_t bytes)>;
@@ -29,6 +45,7 @@ class Fabric {
                           ReadHook after_read) = 0;
   virtual void on_message(multiedge::HandlerId id,
                           std::function<void(NodeId, ConstBytes)> handler) = 0;
+  /// The runtime has taken these two.
   virtual void on_lock(multiedge::LockEvents events) = 0;
   virtual void on_alarm(std::function<void()> handler) = 0;
 

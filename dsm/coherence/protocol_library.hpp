@@ -11,7 +11,7 @@
 
 namespace edgedsm {
 
-std::unique_ptr<Protocol> load_protocol(const std::string& path, const Services& services);
+std::unique_ptr<Protocol> load_protocol(const std::string& path, const ProtocolParts& parts);
 
 /// The default policy's, if `path` is empty.
 PolicyMaker policy_maker(const std::string& path, Options& options, Counters& counters,

@@ -1,0 +1,46 @@
+// What the layers remember about one thread.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "edgedsm/pages.hpp"
+#include "edgedsm/waiter.hpp"
+
+namespace edgedsm {
+
+/// It starts as a constant, so it can be thread-local.
+struct Thread {
+  /// Locks that the thread has had to wait for: at a constant stride, or as once before.
+  struct LockSweep {
+    std::uintptr_t last = 0;
+    std::uintptr_t stride = 0;
+    std::size_t length = 0;
+    /// How many of the next ones have been asked for.
+    std::size_t ahead = 0;
+    /// The places in the node's log of the wait that it last repeated, and of the last lock that it
+    /// has asked for on that evidence.
+    std::uint64_t repeated = 0;
+    std::uint64_t repeated_ahead = 0;
+    std::size_t repeats = 0;
+  };
+  /// Flushes, and atomics that changed nothing, since the thread's last atomic that did.
+  struct Spin {
+    std::size_t turns = 0;
+    Duration since{};
+  };
+  /// One instruction can need four pages: a string move whose operands both straddle a boundary.
+  using RecentFaults = std::array<std::optional<Page>, 3>;
+
+  /// -1 in a thread that is no worker.
+  int worker = -1;
+  /// The size of the `edsm_run` that it is part of; zero if it is in none.
+  int team = 0;
+  /// It is waiting, and will take chores meanwhile.
+  bool is_idle = false;
+  LockSweep lock_sweep{};
+  Spin spin{};
+  RecentFaults recent_faults{};
+};
+
+}  // namespace edgedsm

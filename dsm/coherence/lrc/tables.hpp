@@ -1,0 +1,49 @@
+// What all parts of the protocol share on one node.
+#pragma once
+
+#include "coherence/lrc/readers.hpp"
+#include "coherence/lrc/stamps.hpp"
+#include "coherence/lrc/subscriptions.hpp"
+#include "coherence/lrc/versions.hpp"
+
+namespace edgedsm::lrc {
+
+/// Work on pages has three steps. A thread locks the pages. It then decides and records what
+/// becomes of them, under the one mutex of these tables. It lets go of that mutex to copy, compare,
+/// protect and send, and so threads do all the costly work side by side.
+///
+/// Locks are taken in this order: the mutex of a release or an acquire, the pages' locks, a batch
+/// of diffs, the tables' mutex.
+struct Tables {
+  Tables(const ProtocolParts& parts, Messenger& own_messenger, const PolicyMaker& make_policy)
+      : messenger(own_messenger),
+        memory(parts.memory),
+        homes(parts.homes),
+        diffs(parts.diffs),
+        pages(parts, self),
+        policy(make_policy(pages, tuning)) {}
+
+  Counter& counter(std::string_view name) const { return messenger.probe().counter(name); }
+  void note(Page page, std::string_view step) const { messenger.probe().note(page, step); }
+
+  Messenger& messenger;
+  const Tuning& tuning = messenger.tuning();
+  const NodeId self = messenger.self();
+  NodeMemory& memory;
+  Homes& homes;
+  DiffSender& diffs;
+  PageStates pages;
+
+  /// It guards everything below, and most of each page's record.
+  Mutex mutex{messenger.waiter()};
+  std::unique_ptr<Policy> policy;
+  NoticeLog log{messenger};
+  Stamps stamps{messenger, log};
+  Versions versions{messenger};
+  Readers readers{messenger, pages, mutex};
+  Subscriptions subscriptions{messenger.nodes(), pages, tuning.carry_pages};
+};
+
+using TablesLock = std::unique_lock<Mutex>;
+
+}  // namespace edgedsm::lrc
