@@ -1,4 +1,5 @@
 benchmark(dsmbench ${EDGEDSM_PROGRAM_DIR} SOURCES dsmbench.cpp LIBRARIES edgedsm_runtime fmt::fmt)
+benchmark(gridbench ${unbundled} SOURCES gridbench.cpp LIBRARIES edgedsm_runtime)
 benchmark(growth ${unbundled} SOURCES growth.cpp LIBRARIES edgedsm_runtime fmt::fmt)
 benchmark(sparse ${unbundled} SOURCES sparse.cpp LIBRARIES edgedsm_runtime fmt::fmt)
 benchmark(vmprobe ${unbundled} SOURCES vmprobe.cpp LIBRARIES fmt::fmt)

@@ -73,9 +73,10 @@ void Renewal::forget(const Order& order) {
   for (const PageRun run : order.freed.all()) {
     on_forget_(run);
     parts_.rights.forget(run);
-    messenger_.protocol().forget(run);
     parts_.directory.forget(run);
     parts_.memory.discard(run);
+    // This comes last: once the pages are unsealed, a guess would go to any home that is known.
+    messenger_.protocol().forget(run);
   }
   messenger_.reply(order.caller);
 }

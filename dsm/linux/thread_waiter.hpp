@@ -1,8 +1,6 @@
 // Real threads: a thread that waits drives the transport itself.
 #pragma once
 
-#include <condition_variable>
-
 #include "base/thread.hpp"
 #include "linux/worker.hpp"
 
@@ -26,16 +24,13 @@ class ThreadWaiter final : public Waiter {
   void wake() override { endpoint_->wake(); }
 
   void stall_until(multiedge::Predicate done) override {
-    std::unique_lock lock(stall_mutex_);
     // Pairs with `end_stalls`: either that sees this thread, or `done` sees what it has ended.
     ++stalled_;
-    stall_ended_.wait(lock, done);
+    endpoint_->stall_until(done);
     --stalled_;
   }
   void end_stalls() override {
-    if (stalled_ == 0) return;
-    const std::scoped_lock lock(stall_mutex_);
-    stall_ended_.notify_all();
+    if (stalled_ != 0) endpoint_->end_stalls();
   }
 
   void lock(std::mutex& mutex) override { mutex.lock(); }
@@ -46,8 +41,6 @@ class ThreadWaiter final : public Waiter {
   [[gnu::tls_model("initial-exec")]] static inline constinit thread_local Thread thread_{};
 
   multiedge::Endpoint* endpoint_;
-  std::mutex stall_mutex_;
-  std::condition_variable stall_ended_;
   std::atomic<int> stalled_{0};
 };
 

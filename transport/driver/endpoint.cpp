@@ -151,6 +151,13 @@ void Endpoint::wake() {
   if (engine_->is_connected()) engine_->progress().wake();
 }
 
+void Endpoint::stall_until(Predicate done) {
+  Epoch& stalls = engine_->stalls();
+  for (std::uint32_t seen = stalls.get(); !done(); seen = stalls.get()) stalls.sleep(seen);
+}
+
+void Endpoint::end_stalls() { engine_->stalls().advance(); }
+
 void Endpoint::set_alarm(std::chrono::nanoseconds from_now) {
   if (!engine_->is_connected())
     throw std::logic_error("an endpoint connects before it sets its alarm");

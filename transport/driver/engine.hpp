@@ -16,6 +16,7 @@ class Endpoint::Engine final : private Clock {
 
   const Job& job() const { return job_; }
   const Placement& placement() const { return hardware_.placement(); }
+  Epoch& stalls() { return stalls_; }
   /// Throws after `connect`.
   Services& services();
 
@@ -59,6 +60,7 @@ class Endpoint::Engine final : private Clock {
   std::atomic<bool> closing_ = false;
   std::atomic<bool> closed_ = false;
   Statistics final_statistics_;
+  Epoch stalls_;
 };
 
 }  // namespace multiedge

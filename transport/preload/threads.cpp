@@ -69,8 +69,11 @@ void call_mutex_waiters(ThreadClock& clock, pthread_mutex_t* mutex) {
 
 int wait_for_condition(ThreadClock& clock, State state, pthread_cond_t* condition,
                        pthread_mutex_t* mutex, const auto& wait) {
+  clock.end_hold(mutex);
   call_mutex_waiters(clock, mutex);
-  return wait_away(clock, state, condition, never_succeeds, wait);
+  const int error = wait_away(clock, state, condition, never_succeeds, wait);
+  clock.begin_hold(mutex);
+  return error;
 }
 
 int wait_for_condition_until(ThreadClock& clock, pthread_cond_t* condition, pthread_mutex_t* mutex,
@@ -142,7 +145,7 @@ int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
   clock->order();
   clock->begin_step();
   const int error = MULTIEDGE_NEXT(pthread_mutex_trylock)(mutex);
-  if (error != 0) clock->end_step();
+  error == 0 ? clock->begin_hold(mutex) : clock->end_step();
   return error;
 }
 
@@ -159,7 +162,7 @@ int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
     error = wait_away(*clock, State::away, mutex, [&] { return try_lock() == 0; }, lock);
     --seat.mutex_waiters;
   }
-  if (error != 0) clock->end_step();
+  error == 0 ? clock->begin_hold(mutex) : clock->end_step();
   return error;
 }
 
@@ -167,6 +170,7 @@ int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
   const auto unlock = [&] { return MULTIEDGE_NEXT(pthread_mutex_unlock)(mutex); };
   ThreadClock* clock = ThreadClock::own();
   if (clock == nullptr) return unlock();
+  clock->end_hold(mutex);
   int error = 0;
   if (seat.mutex_waiters != 0) {
     clock->call_back(mutex, true, [&] { return (error = unlock()) == 0; });

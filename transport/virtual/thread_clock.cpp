@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "virtual/mutex_history.hpp"
+
 namespace multiedge::virtual_time {
 
 constinit Seat seat;
@@ -13,6 +15,7 @@ namespace {
 
 /// Its destructor ends a thread's clock.
 pthread_key_t clock_key;
+constinit MutexHistory mutex_history;
 
 void order_against_handlers() { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
@@ -223,6 +226,27 @@ void ThreadClock::publish(Scheduler& scheduler, State state) {
   }
   if (state == State::ordered || state == State::idle) record_.turn = ThreadRecord::awaited;
   scheduler.refresh(seat.node);
+}
+
+void ThreadClock::begin_hold(const void* mutex) {
+  inside_ = true;
+  order_against_handlers();
+  run_for(stopwatch_.lap() - seat.lap_cost);
+  mutex_history.begin_hold(mutex, now_);
+  stopwatch_.skip(false);
+  end_reading();
+}
+
+void ThreadClock::end_hold(const void* mutex) {
+  inside_ = true;
+  order_against_handlers();
+  run_for(stopwatch_.lap() - seat.lap_cost);
+  if (const Origin end = mutex_history.end_hold(mutex, here()); end.at > now_) {
+    note_woken(end.at, end);
+    now_ = end.at;
+  }
+  stopwatch_.skip(false);
+  end_reading();
 }
 
 void ThreadClock::order(bool listens) {

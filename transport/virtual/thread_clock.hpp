@@ -67,6 +67,9 @@ class ThreadClock {
   /// As of the last reading.
   Time time() const { return now_; }
   Origin here() const { return {journal_.thread(), now_}; }
+  /// The caller has taken the mutex, or is about to let it go.
+  void begin_hold(const void* mutex);
+  void end_hold(const void* mutex);
   Time preempted() const { return preempted_; }
   /// Work that is not executed.
   void charge(Time cost);

@@ -112,7 +112,12 @@ std::size_t Fetches::request(const Plan& plan, std::optional<Page> first, bool e
       Request& made = home == tables_.self ? own : remote;
       if (!start(*home, plan, urgent, made)) return false;
       for (const Wanted& wanted : made.runs()) pages += wanted.run.count;
-      if (home != tables_.self) send(made);
+      if (home == tables_.self) return true;
+      for (const Wanted& wanted : made.runs()) {
+        if (populates_ && wanted.run.count >= tuning_.least_direct_pages)
+          tables_.memory.populate(wanted.run);
+      }
+      send(made);
       return true;
     };
     if (first) ask(*first, first);
@@ -149,7 +154,8 @@ bool Fetches::start(NodeId home, const Plan& plan, std::optional<Page> first, Re
                  tables_.self,
                  static_cast<std::uint8_t>(&fetch - table_.data()),
                  borrows,
-                 record.fetched_before});
+                 record.fetched_before || populates_,
+                 static_cast<std::uint8_t>(pages_.epoch() % PageStates::told_epochs)});
     ++fetch.pages_left;
   };
   if (first) {

@@ -65,6 +65,10 @@ class Fetches {
   Counter& fetch_retries_ = tables_.counter("fetch_retries");
   Counter& pages_fetched_early_ = tables_.counter("pages_fetched_early");
 
+  /// It is cheapest to give a page its memory and its bytes in one call, but a handler must do
+  /// that, and one peer's handlers run one at a time. Several workers each find their own memory.
+  const bool populates_ = tuning_.threads_per_node > 1;
+
   // These change under the tables' mutex.
   std::vector<Fetch> table_;
   std::atomic<std::size_t> fetches_in_flight_{0};

@@ -43,6 +43,7 @@ bool Loans::lend(Page page, NodeId borrower) {
   pages_.move(page, State::lent);
   pages_[page].borrower = static_cast<std::uint8_t>(borrower);
   pages_lent_.add();
+  tables_.policy->on_lent(page);
   return true;
 }
 
@@ -115,6 +116,7 @@ void Loans::answer(const Wanted& wanted) {
   PageList held;
   PageList not_held;
   TablesLock lock(tables_.mutex);
+  pages_.hear_of_epoch(wanted.epoch);
   for (const Page page : wanted.run) {
     (pages_.state(page) == State::borrowed ? held : not_held).add(page);
   }

@@ -57,6 +57,7 @@ class Lrc final : public Protocol, private CopyView {
     const bool migrate = nodes.meet(nodes.whole_job() && migration_.has_candidates() ? 1 : 0) != 0;
     if (nodes.whole_job()) {
       const TablesLock lock(tables_.mutex);
+      pages_.pass_barrier();
       tables_.stamps.all_know(tables_.stamps.known());
     }
     acquirer_.acquire(true);

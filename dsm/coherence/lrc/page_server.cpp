@@ -47,6 +47,7 @@ void PageServer::serve(const Wanted& wanted) {
     const PageLock locked(pages_, wanted.run);
     pages_.learn_own(wanted.run);
     TablesLock lock(tables_.mutex);
+    pages_.hear_of_epoch(wanted.epoch);
     for (const Page page : wanted.run) {
       if (pages_.is_lent(page)) {
         way_of(page) = pages_[page].borrower;
@@ -100,13 +101,14 @@ void PageServer::send_still(const Wanted& wanted, bool is_loan) {
                               (is_loan ? Flags::none : Flags::copy) | Flags::more | traffic::page);
     const Flags behind_the_bytes = Flags::backward_fence;
     messenger_.send(wanted.asker, FetchAnswer{run, wanted.fetch, is_loan, true}, {},
-                    behind_the_bytes);
+                    behind_the_bytes | Flags::more);
   });
 }
 
 void PageServer::send_bytes(const Wanted& wanted, bool is_loan, ConstBytes bytes) {
   if (bytes.empty()) zero_pages_.add(wanted.run.count);
-  messenger_.send(wanted.asker, FetchAnswer{wanted.run, wanted.fetch, is_loan, false}, bytes);
+  messenger_.send(wanted.asker, FetchAnswer{wanted.run, wanted.fetch, is_loan, false}, bytes,
+                  Flags::more);
 }
 
 void PageServer::land(Page page, ConstBytes diff, bool pushed) {

@@ -2,69 +2,57 @@
 // node uses them.
 #pragma once
 
-#include "coherence/policy/policy.hpp"
+#include "coherence/policy/history.hpp"
 
 namespace edgedsm::policy {
 
 /// A large diff earns a page some loans. Nobody sees a borrowed page being written, so when those
 /// are used up the page is fetched as a copy once, and its diff earns it twice as many.
+///
+/// Pages that change hands left this node together, in some phase of the program, and are wanted
+/// together again. So a fault on one of them brings the next that left between the same barriers.
 class Borrowing {
  public:
-  Borrowing(const PageView& pages, const Tuning& tuning)
-      : pages_(pages), is_on_(tuning.loans), records_(pages.count()) {}
+  Borrowing(const PageView& pages, const Tuning& tuning, const History& history)
+      : pages_(pages), tuning_(tuning), history_(history), records_(pages.count()) {}
 
-  bool wants(Page page) const {
-    return records_[page].loans_left != 0 && pages_.state(page) == State::invalid;
-  }
+  bool has_loans(Page page) const { return records_[page].loans_left != 0; }
+  bool changes_hands(Page page) const { return records_[page].left_in_epoch != 0; }
+  Intent intent_for(Page page) const;
 
-  void on_diff(Page page, std::size_t bytes) {
-    if (!is_on_ || bytes < pages_.page_bytes() / 4) return;
-    Record& record = records_[page];
-    if (record.diffs_to_wait != 0) {
-      --record.diffs_to_wait;
-    } else if (record.loans_left == 0) {
-      record.loans_left = first_loans << record.trust;
-      record.trust = std::min<unsigned>(record.trust + 1, most_trust);
-    }
-  }
+  /// Returns whether the page is one that changes hands. The plan is then complete.
+  bool on_fault(Page page, Plan& plan);
+  void on_diff(Page page, std::size_t bytes);
   void on_fetch(Page page) {
-    if (records_[page].loans_left != 0) --records_[page].loans_left;
+    if (has_loans(page)) --records_[page].loans_left;
   }
-  void on_loan_ended(Page page, LoanEnd cause) {
-    records_[page].lost_at = acquires_;
-    if (cause == LoanEnd::conflict) fail(page);
-  }
-  /// If the page is needed again before the next acquire, two nodes are using it at once.
-  void on_fault(Page page) {
-    if (records_[page].lost_at == acquires_) fail(page);
-  }
-  void on_acquire() { acquires_ = acquires_ % UINT16_MAX + 1; }
+  void on_invalidated(Page page);
+  void on_lent(Page page) { records_[page].left_in_epoch = label_of(pages_.epoch()); }
+  void on_loan_ended(Page page, LoanEnd cause);
+  void on_acquire(bool at_barrier);
 
  private:
-  static constexpr unsigned first_loans = 8;
-  static constexpr unsigned most_trust = 4;
-  static constexpr unsigned most_failures = 7;
-
   struct Record {
     std::uint8_t loans_left;
     /// After a failure, so many large diffs earn nothing.
     std::uint8_t diffs_to_wait;
     std::uint8_t trust : 4;
     std::uint8_t failures : 4;
+    /// The low bits of the count of barriers when it left. Zero if it does not change hands.
+    std::uint8_t left_in_epoch;
     /// The low bits of the count of acquires when its last loan ended.
-    std::uint16_t lost_at;
+    std::uint16_t returned_at;
   };
 
-  void fail(Page page) {
-    const unsigned failures = std::min<unsigned>(records_[page].failures + 1, most_failures);
-    records_[page] = {.diffs_to_wait = static_cast<std::uint8_t>((2U << failures) - 1),
-                      .failures = static_cast<std::uint8_t>(failures)};
-  }
+  static std::uint8_t label_of(std::uint32_t epoch) { return epoch % UINT8_MAX + 1; }
+  void fail(Page page);
 
   const PageView& pages_;
-  bool is_on_;
+  const Tuning& tuning_;
+  const History& history_;
   PageTable<Record> records_;
   std::uint16_t acquires_ = 1;
+  bool at_barrier_ = false;
 };
 
 }  // namespace edgedsm::policy

@@ -1,6 +1,7 @@
 // The policy that the settings tune: streams, history, updates, parcels and migration together.
 #include <vector>
 
+#include "coherence/policy/borrowing.hpp"
 #include "coherence/policy/streams.hpp"
 #include "coherence/policy/update_budget.hpp"
 
@@ -20,8 +21,8 @@ class DefaultPolicy final : public Policy {
   DefaultPolicy(const PageView& pages, const Tuning& tuning)
       : pages_(pages),
         tuning_(tuning),
-        borrowing_(pages, tuning),
-        history_(pages, tuning, borrowing_),
+        history_(pages, tuning),
+        borrowing_(pages, tuning, history_),
         streams_(pages, tuning, history_),
         updates_(pages),
         habits_(tuning.carry_pages),
@@ -30,7 +31,7 @@ class DefaultPolicy final : public Policy {
   std::uint32_t claim(Page page, Access wanted) override { return streams_.claim(page, wanted); }
 
   void on_fault(Page page, Access wanted, Plan& plan) override {
-    borrowing_.on_fault(page);
+    if (borrowing_.on_fault(page, plan)) return;
     streams_.on_fault(page, wanted, plan);
     history_.on_fault(page, wanted, plan);
     updates_.on_use(page);
@@ -54,7 +55,7 @@ class DefaultPolicy final : public Policy {
   }
 
   void on_refetched(Page page, bool rewritten) override { updates_.on_refetched(page, rewritten); }
-  Intent intent_for(Page page) override { return history_.intent_for(page); }
+  Intent intent_for(Page page) override { return borrowing_.intent_for(page); }
   void on_opened(Page page) override { history_.on_opened(page); }
 
   bool keeps_open(Page page) override {
@@ -70,6 +71,7 @@ class DefaultPolicy final : public Policy {
   }
 
   void on_diff(Page page, std::size_t bytes) override { borrowing_.on_diff(page, bytes); }
+  void on_lent(Page page) override { borrowing_.on_lent(page); }
   void on_loan_ended(Page page, LoanEnd cause) override { borrowing_.on_loan_ended(page, cause); }
 
   // The writer pays for each reader's copy in its release, whether or not that one reads it.
@@ -83,18 +85,20 @@ class DefaultPolicy final : public Policy {
   }
 
   void on_acquire(bool at_barrier) override {
-    borrowing_.on_acquire();
+    borrowing_.on_acquire(at_barrier);
     history_.on_acquire(at_barrier);
     updates_.on_acquire();
   }
 
   void on_notice(Page page, bool invalidated) override {
     if (solo_epochs_[page] != 0) solo_epochs_[page] = 0;
-    if (invalidated) history_.on_invalidated(page);
+    if (!invalidated) return;
+    history_.on_invalidated(page);
+    borrowing_.on_invalidated(page);
   }
 
   bool wants_updates(Page page, NodeId /*writer*/) override {
-    return updates_.is_updated(page) && !updates_.is_in_bulk(page);
+    return updates_.is_updated(page) && !updates_.is_in_bulk(page) && !borrowing_.has_loans(page);
   }
   Verdict on_update(Page page, std::size_t bytes) override {
     return updates_.on_update(page, bytes);
@@ -112,8 +116,8 @@ class DefaultPolicy final : public Policy {
 
   const PageView& pages_;
   const Tuning& tuning_;
-  Borrowing borrowing_;
   History history_;
+  Borrowing borrowing_;
   Streams streams_;
   UpdateBudget updates_;
   std::vector<Habit> habits_;

@@ -30,6 +30,7 @@ class GuardedPages final : public PageView {
     return exists(page) ? pages_.access(page) : Access::none;
   }
   int worker() const override { return pages_.worker(); }
+  std::uint32_t epoch() const override { return pages_.epoch(); }
 
  private:
   const PageView& pages_;
@@ -69,6 +70,9 @@ class GuardedStandard final : public Policy {
   }
   void on_diff(Page page, std::size_t bytes) override {
     if (pages_.admit(page)) inner_->on_diff(page, bytes);
+  }
+  void on_lent(Page page) override {
+    if (pages_.admit(page)) inner_->on_lent(page);
   }
   void on_loan_ended(Page page, LoanEnd cause) override {
     if (pages_.admit(page)) inner_->on_loan_ended(page, cause);

@@ -13,10 +13,10 @@ constexpr std::uint8_t most_blind_releases = 3;
 
 }  // namespace
 
-History::History(const PageView& pages, const Tuning& tuning, const Borrowing& borrowing)
+History::History(const PageView& pages, const Tuning& tuning)
     : pages_(pages),
       tuning_(tuning),
-      borrowing_(borrowing),
+
       records_(pages.count()),
       due_(tuning.pages_in_flight) {}
 
@@ -36,9 +36,6 @@ bool History::is_expected(Page page) const {
 
 // A copy that was written the last time is likely to be again, and a twin is cheaper than a trap.
 Intent History::intent_for(Page page) const {
-  if (borrowing_.wants(page)) return Intent::borrow;
-  if (pages_.state(page) == State::lent && write_intent(page) == Intent::write_blind)
-    return Intent::borrow;
   return tuning_.history && records_[page].written && !at_home(pages_.state(page)) ? Intent::write
                                                                                    : Intent::read;
 }

@@ -1,13 +1,13 @@
 // What this node did with each page the last time, as a guess at what it will do the next.
 #pragma once
 
-#include "coherence/policy/borrowing.hpp"
+#include "coherence/policy/policy.hpp"
 
 namespace edgedsm::policy {
 
 class History {
  public:
-  History(const PageView& pages, const Tuning& tuning, const Borrowing& borrowing);
+  History(const PageView& pages, const Tuning& tuning);
 
   /// How many acquires have invalidated something.
   std::uint32_t age() const { return age_; }
@@ -62,7 +62,6 @@ class History {
 
   const PageView& pages_;
   const Tuning& tuning_;
-  const Borrowing& borrowing_;
   PageTable<Record> records_;
   /// Hot pages that are invalid, and wait for the next miss at their home.
   std::array<Page, 32> hot_{};

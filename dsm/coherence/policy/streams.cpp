@@ -55,8 +55,7 @@ std::uint32_t Streams::claim(Page page, Access wanted) const {
 }
 
 Intent Streams::intent_at(const Stream& stream, std::uint32_t steps, Page page) const {
-  if (stream.wanted != Access::write || history_.intent_for(page) == Intent::borrow)
-    return history_.intent_for(page);
+  if (stream.wanted != Access::write) return history_.intent_for(page);
   // A blind guess that is wrong costs the peers their copies, so it is kept to a short way past
   // the end of a long stream.
   if (tuning_.cheap_pages && history_.was_opened_in_vain(page)) return Intent::read;
@@ -119,10 +118,7 @@ void Streams::on_fault(Page page, Access wanted, Plan& plan) {
     if (at_home(state) != home) continue;
     const bool marks = early && marker == 0 && steps >= first_marker && is_absent(state);
     if (marks) marker = steps;
-    const Intent intent = intent_at(stream, steps, *next);
-    plan.add(*next, !marks                     ? intent
-                    : intent == Intent::borrow ? Intent::borrow_hidden
-                                               : Intent::hide);
+    plan.add(*next, marks ? Intent::hide : intent_at(stream, steps, *next));
     if (state == State::invalid) history_.note_need(*next);
     for (const Page beside : PageRun{*next + (row.first - page), row.count}) {
       if (beside != *next && index(beside) < pages_.count())

@@ -118,6 +118,9 @@ class PageView {
   virtual Access access(Page page) const = 0;
   /// The worker that is calling the policy, or -1 for any other thread.
   virtual int worker() const = 0;
+  /// How many barriers of the whole job are over. A barrier counts as soon as a node that has left
+  /// it asks this one for pages.
+  virtual std::uint32_t epoch() const = 0;
 };
 
 /// Each node has one. Calls come one at a time, and may be in the fault
@@ -177,6 +180,8 @@ class Policy {
   virtual bool after_barrier(Plan& plan) = 0;
 
   // Loans.
+  /// Another node has borrowed a page of this home's.
+  virtual void on_lent(Page /*page*/) {}
   /// This node has given back a page that it had borrowed.
   virtual void on_loan_ended(Page /*page*/, LoanEnd /*cause*/) {}
 };
@@ -232,6 +237,7 @@ class Amendment : public Policy {
   Verdict on_update(Page page, std::size_t bytes) override { return next_.on_update(page, bytes); }
   void on_updates_overflowed(Page page) override { next_.on_updates_overflowed(page); }
   bool after_barrier(Plan& plan) override { return next_.after_barrier(plan); }
+  void on_lent(Page page) override { next_.on_lent(page); }
   void on_loan_ended(Page page, LoanEnd cause) override { next_.on_loan_ended(page, cause); }
 
  private:

@@ -101,8 +101,8 @@ class Protocol {
   /// Closes the pages and drops their copies. From now on the node only answers messages about
   /// them.
   virtual Traffic seal(PageRun run) = 0;
-  /// No message about these sealed pages is under way on any node. They must become as they were at
-  /// the start. The runtime then zeroes them, and forgets their homes.
+  /// No message about these sealed pages is under way on any node. The runtime has zeroed them and
+  /// forgotten their homes, and they must become as they were at the start.
   virtual void forget(PageRun run) = 0;
 
   // These two types are the runtime's own, so a library leaves them null.

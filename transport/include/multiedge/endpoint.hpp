@@ -127,6 +127,10 @@ class Endpoint {
   void wait_until(Predicate done);
   /// Makes waiting threads ask their predicates again. Cheap when nobody sleeps.
   void wake();
+  /// Sleeps until `done` without driving the engine, as a mutex would, so a callback may call it.
+  /// `done` is asked again after each `end_stalls`.
+  void stall_until(Predicate done);
+  void end_stalls();
   /// There is one alarm: the earliest pending time wins, and ringing clears it. Callbacks may set
   /// it.
   void set_alarm(std::chrono::nanoseconds from_now);
