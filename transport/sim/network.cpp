@@ -5,16 +5,6 @@
 #include "core/invariant.hpp"
 
 namespace multiedge {
-namespace {
-
-constexpr std::size_t ethernet_header_bytes = 14;
-
-Time wire_time(const SimulatedRail& rail, std::size_t bytes) {
-  return Time(static_cast<std::int64_t>(static_cast<double>(bytes + ethernet_header_bytes) * 8 /
-                                        rail.gigabits_per_second));
-}
-
-}  // namespace
 
 class SimulatedNetwork::Port final : public Link {
  public:
@@ -95,8 +85,7 @@ class SimulatedNetwork::Port final : public Link {
 
  private:
   bool is_full() const {
-    const SimulatedRail& wire = network_.plan_.rails[rail];
-    return uplink_free_at - network_.now_ > wire_time(wire, wire.send_buffer_bytes);
+    return !network_.plan_.rails[rail].uplink().has_room(uplink_free_at, network_.now_);
   }
   /// As one packet.
   void launch(std::span<const Frame> frames) {
@@ -148,8 +137,7 @@ void SimulatedNetwork::inject(NodeId node, std::size_t rail, ConstBytes frame) {
 }
 
 void SimulatedNetwork::launch(Port& from, NodeId to, Bytes frame, std::size_t run_frame_bytes) {
-  from.uplink_free_at =
-      std::max(from.uplink_free_at, now_) + wire_time(plan_.rails[from.rail], frame.size());
+  plan_.rails[from.rail].uplink().pass(from.uplink_free_at, now_, frame.size());
   if (to != all_nodes) return forward(from, port(to, from.rail), frame, run_frame_bytes);
   for (std::size_t node = 0; node < waiting_frames_.size() && !plan_.drops_multicast; ++node) {
     if (node_id(node) == from.node) continue;
@@ -185,15 +173,12 @@ void SimulatedNetwork::forward(Port& from, Port& to, Bytes frame, std::size_t ru
 void SimulatedNetwork::cross_switch(const Event& event) {
   const SimulatedRail& rail = plan_.rails[event.to->rail];
   Time& free_at = event.to->downlink_free_at;
-  // Jitter stands for the drift of real clocks. Without it, a sender at exactly the port's rate
-  // would take every place that comes free in a full queue, and the others would starve.
-  const Time drift = random_.up_to(wire_time(rail, event.frame.size()));
-  if (free_at - event.at > wire_time(rail, rail.switch_buffer_bytes) + drift) {
+  if (!rail.downlink().admits(free_at, event.at, event.frame.size(), random_.fraction())) {
     return discard(event.frame);
   }
-  free_at = std::max(free_at, event.at) + wire_time(rail, event.frame.size());
+  const Time left = rail.downlink().pass(free_at, event.at, event.frame.size());
   const Time delay = random_.chance(plan_.delay) ? random_.up_to(plan_.longest_delay) : Time();
-  events_.push({free_at + rail.latency + delay, events_made_++, event.to, event.frame, true,
+  events_.push({left + rail.latency + delay, events_made_++, event.to, event.frame, true,
                 event.run_frame_bytes});
 }
 

@@ -6,6 +6,7 @@
 #include "core/pool.hpp"
 #include "core/units.hpp"
 #include "link/link.hpp"
+#include "link/output_queue.hpp"
 
 namespace multiedge {
 
@@ -21,7 +22,9 @@ class Random {
   }
   std::uint64_t below(std::uint64_t end) { return next() % end; }
   Time up_to(Time most) { return Time(below(static_cast<std::uint64_t>(most.count()) + 1)); }
-  bool chance(double odds) { return odds > 0 && static_cast<double>(next() >> 11) < odds * 0x1p53; }
+  /// From 0 up to, but not including, 1.
+  double fraction() { return static_cast<double>(next() >> 11) * 0x1p-53; }
+  bool chance(double odds) { return odds > 0 && fraction() < odds; }
   template <class T>
   T among(std::initializer_list<T> choices) {
     return choices.begin()[below(choices.size())];
@@ -39,6 +42,11 @@ struct SimulatedRail {
                                     << 40;  ///< for each port; frames beyond it are lost
   std::size_t send_buffer_bytes = std::size_t{1}
                                   << 40;  ///< for each node; frames beyond it must wait
+
+  double bits_per_second() const { return gigabits_per_second * 1e9; }
+  /// From a node to the switch, and from the switch to a node.
+  OutputQueue uplink() const { return {bits_per_second(), send_buffer_bytes}; }
+  OutputQueue downlink() const { return {bits_per_second(), switch_buffer_bytes}; }
 };
 
 /// For a time, a rail loses every frame longer than `passes_bytes`.

@@ -319,7 +319,10 @@ TEST(Streams, FillTheirRailsWithFewExtraFrames) {
                                     << plan.tuning.frame_bytes);
     Stream stream(plan, 65536);
     stream.simulation.run_for(20ms);
-    EXPECT_GT(stream.efficiency(Time(1000ms) / static_cast<int>(stream.gigabits)), 0.95);
+    // The preamble, the checksum and the gap take 24 bytes' time for each frame.
+    const auto frame = static_cast<double>(plan.tuning.frame_bytes + ethernet_header_bytes);
+    EXPECT_GT(stream.efficiency(Time(1000ms) / static_cast<int>(stream.gigabits)),
+              0.95 * frame / (frame + 24));
     const NetworkCounters totals = stream.simulation.totals();
     EXPECT_LT(extra_frames(totals) * 100, totals.data_frames * 3);
     EXPECT_EQ(totals.retransmitted_frames + totals.link_failures, 0U);

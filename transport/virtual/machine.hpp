@@ -58,15 +58,6 @@ struct Machine {
 /// Linux lets the sleep of an ordinary thread run this much over.
 inline constexpr Time timer_slack = 50us;
 
-inline constexpr std::size_t ethernet_header_bytes = 14;
-/// How long a frame occupies a link. A rate of zero stands for a link with no limit.
-inline Time wire_time(std::size_t frame_bytes, std::uint64_t bits_per_second) {
-  constexpr std::size_t preamble_checksum_and_gap = 24;
-  if (bits_per_second == 0) return {};
-  const std::size_t bytes = frame_bytes + ethernet_header_bytes + preamble_checksum_and_gap;
-  return from_seconds(static_cast<double>(bytes) * 8 / static_cast<double>(bits_per_second));
-}
-
 struct MachineConstant {
   std::string_view name;
   double Machine::* field;

@@ -1,5 +1,6 @@
 #include "virtual/virtual_link.hpp"
 
+#include "link/output_queue.hpp"
 #include "link/run_headers.hpp"
 #include "virtual/thread_clock.hpp"
 #include "virtual/wire.hpp"

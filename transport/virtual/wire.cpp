@@ -77,15 +77,16 @@ Wire::Wire(const Board& board, std::size_t node, std::size_t link)
 
 const Wire::Counters& Wire::counters() const { return port_.counters; }
 
-Time Wire::pass(Time& free_at, Time now, std::size_t bytes) const {
-  free_at = std::max(free_at, now - plan_.burst) + wire_time(bytes, plan_.bits_per_second[link_]);
-  return std::max(free_at, now);
+OutputQueue Wire::uplink() const {
+  return {static_cast<double>(plan_.bits_per_second[link_]), plan_.host_buffer_bytes, plan_.burst};
 }
 
-bool Wire::has_room(Time now) const {
-  const std::uint64_t rate = plan_.bits_per_second[link_];
-  return rate == 0 || port_.uplink_free_at - now <= wire_time(plan_.host_buffer_bytes, rate);
+OutputQueue Wire::downlink() const {
+  return {static_cast<double>(plan_.bits_per_second[link_]), plan_.switch_buffer_bytes,
+          plan_.burst};
 }
+
+bool Wire::has_room(Time now) const { return uplink().has_room(port_.uplink_free_at, now); }
 
 bool Wire::is_lost(Time at) {
   const auto stops_it = [&](const Plan::Cut& cut) {
@@ -102,7 +103,7 @@ void Wire::send(const Link::Frame& frame, bool is_in_run, Origin origin) {
   port_.counters.tx_bytes += ethernet_header_bytes + bytes;
   // A thread whose clock is a little behind another's must not let its frames overtake.
   const Time offered = port_.last_offer = std::max(port_.last_offer, origin.at);
-  const Time left = pass(port_.uplink_free_at, offered, bytes);
+  const Time left = uplink().pass(port_.uplink_free_at, offered, bytes);
   if (is_lost(left)) return;
   for_each_receiver(plan_, node_, frame.to, [&](std::size_t node) {
     Wire(board_, node, link_).accept(frame, is_in_run, left + plan_.delay, origin);
@@ -128,22 +129,19 @@ void Wire::accept(const Link::Frame& frame, bool is_in_run, Time at, Origin orig
 }
 
 void Wire::cross_switch(Time now) {
-  const std::uint64_t rate = plan_.bits_per_second[link_];
+  const OutputQueue queue = downlink();
   while (port_.coming_count != 0 && passages_[coming_[0]].at <= now) {
     std::pop_heap(coming_, coming_ + port_.coming_count, comes_later(passages_));
     const Slot slot = coming_[--port_.coming_count];
     Passage& passage = passages_[slot];
-    if (!plan_.direct && rate != 0) {
-      // Real clocks drift. Without this, a sender at the port's rate would win every free place.
-      const auto drift = std::chrono::duration_cast<Time>(wire_time(passage.bytes, rate) *
-                                                          fraction_from(passage.number));
-      const Time queued = port_.downlink_free_at - passage.at;
-      if (queued > wire_time(plan_.switch_buffer_bytes, rate) - drift) {
+    if (!plan_.direct && queue.bits_per_second != 0) {
+      if (!queue.admits(port_.downlink_free_at, passage.at, passage.bytes,
+                        fraction_from(passage.number))) {
         ++port_.counters.switch_drops;
         release(slot);
         continue;
       }
-      passage.at = pass(port_.downlink_free_at, passage.at, passage.bytes);
+      passage.at = queue.pass(port_.downlink_free_at, passage.at, passage.bytes);
     }
     (port_.first_crossed == 0 ? port_.first_crossed : passages_[port_.last_crossed].next) = slot;
     port_.last_crossed = slot;
@@ -159,7 +157,8 @@ void Wire::announce() {
   }
   const Passage& next = passages_[crossed ? port_.first_crossed : coming_[0]];
   Time free_at = port_.downlink_free_at;
-  source.ready_at = crossed || plan_.direct ? next.at : pass(free_at, next.at, next.bytes);
+  source.ready_at =
+      crossed || plan_.direct ? next.at : downlink().pass(free_at, next.at, next.bytes);
   source.origin = {next.origin.thread, next.origin.at, source.ready_at - next.origin.at};
 }
 

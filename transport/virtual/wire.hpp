@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "link/link.hpp"
+#include "link/output_queue.hpp"
 #include "virtual/board.hpp"
 
 namespace multiedge::virtual_time {
@@ -54,8 +55,9 @@ class Wire {
   struct Port;
   struct Passage;
 
-  /// When a frame that is offered at `now` has passed a link that was busy until `free_at`.
-  Time pass(Time& free_at, Time now, std::size_t bytes) const;
+  /// From the node to the switch, and from the switch to the node.
+  OutputQueue uplink() const;
+  OutputQueue downlink() const;
   bool is_lost(Time at);
   void accept(const Link::Frame& frame, bool is_in_run, Time at, Origin origin);
   void cross_switch(Time now);
