@@ -1,5 +1,7 @@
 #include "linux/stacks.hpp"
 
+#include "base/failure.hpp"
+
 // Calls `body(argument)` with the stack pointer at `top`, after storing the old one in `*left`. The
 // frame pointer keeps the way back, so backtraces and exceptions pass through.
 extern "C" [[gnu::visibility("hidden")]] void edgedsm_switch_stack(void* argument,
@@ -83,6 +85,7 @@ void call_on_private_stack(StackBody body, void* argument) {
   change_stacks(stack_ends.of_private, stack_ends.of_shared, body, argument);
 }
 void call_back_on_shared_stack(StackBody body, void* argument) {
+  invariant(stack_ends.of_shared != nullptr, "a thread goes back only to a stack that it has left");
   call_on_shared_stack(stack_ends.of_shared, body, argument);
 }
 void call_on_stack(std::byte* top, StackBody body, void* argument) {

@@ -105,6 +105,7 @@ void Supervisor::serve() {
 }
 
 void Supervisor::forward_exit(int status) {
+  invariant(runtime_.messenger.self() != NodeId{0}, "only other nodes forward an exit to node 0");
   const Running running(Running::runtime);
   std::fflush(stdout);
   runtime_.protocol->release();
@@ -113,6 +114,7 @@ void Supervisor::forward_exit(int status) {
 }
 
 void Supervisor::stop_job() {
+  invariant(runtime_.messenger.self() == NodeId{0}, "only node 0 stops the job");
   const Running running(Running::runtime);
   stopping_ = true;
   runtime_.signals.end();

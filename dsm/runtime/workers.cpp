@@ -53,6 +53,7 @@ Workers::Workers(Teams& teams, Messenger& messenger, multiedge::Endpoint& endpoi
 }
 
 void Workers::become(Worker& worker) {
+  invariant(this_worker == nullptr, "a thread is one worker for life");
   this_worker = &worker;
   if (clockid_t clock{}; pthread_getcpuclockid(pthread_self(), &clock) == 0)
     worker.cpu_clock = clock;
@@ -72,6 +73,7 @@ void Workers::close_account() {
 }
 
 void Workers::adopt_main_thread() {
+  invariant(slots_[0] != nullptr, "main runs on the node of worker 0");
   become(slots_[0]->worker);
   ++this_worker->tasks;
   open_account();
@@ -101,7 +103,10 @@ int Workers::start(void (*body)(void*), void* argument, std::size_t stack_bytes,
 }
 
 void Workers::begin_here(int worker, const Task& task) {
+  invariant(slots_.at(worker) != nullptr, "a task is sent to its worker's node");
   Slot& slot = *slots_[worker];
+  // The worker counts its last task until just after it has reported the end.
+  invariant(slot.worker.tasks <= 1, "a worker is given one task at a time");
   slot.task = task;
   ++slot.worker.tasks;
   slot.go.ring();

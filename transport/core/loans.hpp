@@ -32,6 +32,8 @@ class Loans {
 
   /// Its reply is in the frames before `replies_end`.
   void add(Loan loan, Sequence replies_end) {
+    invariant(oldest_ == nullptr || newest_->replies_end <= replies_end,
+              "loans come back in the order in which they were made");
     auto* entry = pool_.make<Entry>(nullptr, loan, replies_end);
     (oldest_ == nullptr ? oldest_ : newest_->next) = entry;
     newest_ = entry;

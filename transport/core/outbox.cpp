@@ -1,5 +1,7 @@
 #include "core/outbox.hpp"
 
+#include "core/invariant.hpp"
+
 namespace multiedge {
 
 static_assert(sizeof(Outgoing) + wire::max_frame_bytes <= Pool::block_bytes[3]);
@@ -30,6 +32,7 @@ std::size_t Outbox::peek(std::span<Outgoing*> oldest) {
 void Outbox::pop(Pool& pool, std::size_t count) {
   Pool::Batch blocks(pool);
   const std::lock_guard lock(mutex_);
+  invariant(count <= size(), "only frames that are in an outbox leave it");
   for (std::size_t i = 0; i < count; ++i) {
     Outgoing* frame = std::exchange(oldest_, oldest_->next);
     blocks.release(frame, sizeof(Outgoing) + frame->owned_bytes);

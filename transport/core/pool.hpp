@@ -9,6 +9,8 @@
 #include <new>
 #include <utility>
 
+#include "core/invariant.hpp"
+
 namespace multiedge {
 
 /// Blocks of a few sizes, cut from slabs that are mapped on demand and kept until the end.
@@ -63,6 +65,7 @@ class Pool {
     Chained* next;
   };
   static std::size_t size_class(std::size_t bytes) {
+    invariant(bytes <= block_bytes.back(), "a request fits the pool's largest block");
     std::size_t found = 0;
     while (block_bytes[found] < bytes) ++found;
     return found;

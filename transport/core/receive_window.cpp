@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/invariant.hpp"
+
 namespace multiedge {
 
 ReceiveWindow::~ReceiveWindow() {
@@ -15,12 +17,15 @@ ReceiveWindow::~ReceiveWindow() {
 }
 
 void ReceiveWindow::on_arrival(Sequence frame) {
+  invariant(!is_beyond(frame) && !has_arrived(frame), "a frame enters its window once");
   arrived_[slot(frame)] = true;
   end_ = std::max(end_, frame + 1);
   while (missing_ < end_ && arrived_[slot(missing_)]) ++missing_;
 }
 
 void ReceiveWindow::hold(Sequence frame, Sequence after, const wire::Frame& whole) {
+  invariant(unperformed_ < after && after <= frame,
+            "a frame is held only for earlier ones that are yet to be performed");
   const ConstBytes body = whole.body;
   if (waiting_ == nullptr) waiting_ = pool_.make<Waiting>();
   HeldFrame*& list = (*waiting_)[slot(after)];
@@ -31,6 +36,8 @@ void ReceiveWindow::hold(Sequence frame, Sequence after, const wire::Frame& whol
 }
 
 void ReceiveWindow::on_performed(Sequence frame) {
+  invariant(frame >= unperformed_ && arrived_[slot(frame)] && !performed_[slot(frame)],
+            "a frame is performed once, after it has arrived");
   performed_[slot(frame)] = true;
   while (performed_[slot(unperformed_)]) {
     performed_[slot(unperformed_)] = false;

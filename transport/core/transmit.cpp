@@ -1,6 +1,8 @@
 // Which frames a connection sends next, and on which links.
 #include "core/connection.hpp"
 
+#include "core/invariant.hpp"
+
 namespace multiedge {
 namespace {
 
@@ -106,6 +108,8 @@ std::optional<std::size_t> Connection::schedule(const QueuedFrame& frame) {
   if (usable == 0) return std::nullopt;
   const Turn turn = context_.scheduler.load()->next(
       {usable, std::span(queued_bytes).first(paths_.size()), frame.bytes()}, turn_);
+  invariant(turn.link < paths_.size() && (usable & only(turn.link)) != 0,
+            "a scheduler picks a usable link");
   if (!paths_[turn.link].has_room()) return std::nullopt;
   turn_ = turn;
   return turn.link;

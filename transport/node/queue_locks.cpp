@@ -1,5 +1,7 @@
 #include "node/queue_locks.hpp"
 
+#include "core/invariant.hpp"
+
 namespace multiedge {
 
 QueueLocks::~QueueLocks() {
@@ -39,6 +41,7 @@ bool QueueLocks::on_grant(LockId lock, NodeId from, ConstBytes payload) {
   guard.unlock();
   events_.granted(lock, from, payload);
   guard.lock();
+  invariant(entry->stage == Stage::being_granted, "a token stays until its grant is announced");
   entry->stage = Stage::holding;
   const std::optional<NodeId> next = entry->next;
   guard.unlock();

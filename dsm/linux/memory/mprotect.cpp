@@ -24,6 +24,7 @@ class Mprotect final : public Protection {
   void adopt(Extent extent) override { close(extent); }
   void close(Extent extent) override { protect(extent, PROT_NONE); }
   void change(Extent extent, Access /*from*/, Access to) override {
+    invariant(to != Access::none, "pages are closed by `close`, and not by `change`");
     protect(extent, to == Access::write ? readable_ | PROT_WRITE : readable_);
   }
   void refresh(Extent /*extent*/, Access /*access*/) override {}

@@ -49,6 +49,7 @@ class Uffd final : public Protection {
   }
 
   void change(Extent extent, Access from, Access to) override {
+    invariant(to != Access::none, "pages are closed by `close`, and not by `change`");
     if (from == Access::none) return map(extent, to);
     uffdio_writeprotect request{.range = range_of(extent.view),
                                 .mode = to == Access::read ? UFFDIO_WRITEPROTECT_MODE_WP

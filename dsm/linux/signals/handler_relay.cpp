@@ -86,6 +86,7 @@ void update_flag(Recipient& recipient) {
 }
 
 void push(Recipient& recipient, const Delivery& delivery) {
+  invariant(queue.lock.test(), "the queue of signals is used under its lock");
   const int signal = delivery.info.si_signo;
   const auto is_same = [&](const Queued& entry) {
     return entry.recipient == &recipient && entry.delivery.info.si_signo == signal;
@@ -107,6 +108,7 @@ bool may_run(const Queued& entry) {
 }
 
 std::optional<Queued> pop(const auto& is_wanted) {
+  invariant(queue.lock.test(), "the queue of signals is used under its lock");
   const std::span entries = queue.all();
   const auto found = std::ranges::find_if(
       entries, [&](const Queued& entry) { return may_run(entry) && is_wanted(entry); });
@@ -123,6 +125,8 @@ void wait_ms(int time) {
 }
 
 void run_in_place_of(Recipient& recipient, const Delivery& delivery) {
+  invariant(relayed == nullptr && recipient.is_relayed,
+            "the relay runs one handler at a time, and holds its thread back meanwhile");
   if (recipient.forward != nullptr) return recipient.forward(recipient.forward_argument, delivery);
   relayed = &recipient;
   enter_program(
@@ -283,6 +287,7 @@ Recipient* relayed_recipient() { return relayed; }
 
 void hand_over_jump(__jmp_buf_tag* target, int value) {
   on_private_stack([target, value] {
+    invariant(relayed != nullptr, "only a handler that the relay runs hands over a jump");
     Recipient& recipient = *relayed;
     with_queue([&] {
       recipient.jump = target;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/failure.hpp"
 #include "linux/memory/address_space.hpp"
 #include "linux/next_symbol.hpp"
 #include "linux/process.hpp"
@@ -81,6 +82,8 @@ Signals::Signals(Messenger& messenger, Resolver resolve_fault)
 }
 
 void Signals::install(int dsm_signal) {
+  invariant(std::ranges::count(owned, dsm_signal) != 0,
+            "the runtime owns the signal of its faults");
   dsm_signal_ = dsm_signal;
   prepare_crash_reports();
   for (int signal = 1; signal < NSIG; ++signal) real_sigaction(signal, nullptr, &actions_[signal]);
@@ -250,6 +253,7 @@ void die_of(int signal) {
 }
 
 SignalStack::SignalStack() {
+  invariant(own_signal_stack.empty(), "a thread has one signal stack of the runtime's");
   note_own_stack();
   own_signal_stack = room_.bytes();
   const stack_t stack{.ss_sp = room_.bytes().data(), .ss_size = room_.bytes().size()};
