@@ -8,11 +8,10 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
-#include <string>
-#include <system_error>
 
 #include "linux/process.hpp"
 #include "linux/stacks.hpp"
+#include "multiedge/descriptor.hpp"
 
 namespace edgedsm {
 namespace {
@@ -60,8 +59,8 @@ void vsay(fmt::string_view format, fmt::format_args arguments) {
 void fail_errno(std::string_view what) { fail_with("{}: {}", what, strerrordesc_np(errno)); }
 
 void throw_errno(std::string_view what) {
-  const int error = errno;
-  throw std::system_error(error, std::generic_category(), std::string(what));
+  multiedge::checked(-1, what);
+  __builtin_unreachable();
 }
 
 void park() {

@@ -11,6 +11,7 @@
 #include <sstream>
 
 #include "base/failure.hpp"
+#include "multiedge/descriptor.hpp"
 
 namespace edgedsm {
 namespace {
@@ -70,7 +71,8 @@ std::string describe_build(const LoadedObject& library) {
   }
   // Its memory will not do: by now that holds this node's addresses and its constructors' work.
   std::ostringstream bytes;
-  if (!(bytes << std::ifstream(library.dlpi_name).rdbuf())) throw_errno(library.dlpi_name);
+  bytes << std::ifstream(library.dlpi_name).rdbuf();
+  multiedge::checked(bytes.fail() ? -1 : 0, library.dlpi_name);
   return fmt::format("no build ID, hash {:016x}", std::hash<std::string_view>()(bytes.view()));
 }
 

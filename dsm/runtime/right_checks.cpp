@@ -11,6 +11,7 @@
 #include "linux/process.hpp"
 #include "linux/signals/handler_relay.hpp"
 #include "linux/stacks.hpp"
+#include "multiedge/descriptor.hpp"
 #include "multiedge/virtual_time.hpp"
 #include "runtime/runtime.hpp"
 
@@ -56,8 +57,8 @@ extern "C" [[gnu::visibility("hidden"), gnu::used]] void edgedsm_obtain_right(co
 
 void begin_right_checks(Runtime& runtime) {
   if (runtime.messenger.nodes() == 1) return right_checks.state.store(RightChecks::State::one_node);
-  if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0)
-    throw_errno("the DSM needs the system call membarrier");
+  multiedge::checked(syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0),
+                     "the DSM needs the system call membarrier");
   runtime.rights.after_loss = [&runtime] { empty_checked_ranges(runtime.workers); };
   right_checks.word_shift = runtime.rights.word_shift();
   right_checks.state = RightChecks::State::on;

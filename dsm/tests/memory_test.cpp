@@ -19,7 +19,6 @@ void vfail(fmt::string_view format, fmt::format_args arguments) {
   fail(fmt::vformat(format, arguments));
 }
 void fail_errno(std::string_view what) { fail(what); }
-void throw_errno(std::string_view what) { fail(what); }
 
 namespace {
 

@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "base/failure.hpp"
 #include "multiedge/descriptor.hpp"
 
 namespace edgedsm {
@@ -56,13 +55,12 @@ bool starts_workers(const DynamicSection& dynamic) {
 std::size_t hash_own_file() {
   const multiedge::Descriptor file(open("/proc/self/exe", O_RDONLY | O_CLOEXEC), "/proc/self/exe");
   struct stat status{};
-  if (fstat(file.get(), &status) != 0) throw_errno("/proc/self/exe");
+  multiedge::checked(fstat(file.get(), &status), "/proc/self/exe");
   const Reservation room(status.st_size);
   const Bytes view = room.bytes();
-  if (mmap(view.data(), view.size(), PROT_READ, MAP_PRIVATE | MAP_FIXED, file.get(), 0) ==
-      MAP_FAILED) {
-    throw_errno("/proc/self/exe");
-  }
+  void* const mapped =
+      mmap(view.data(), view.size(), PROT_READ, MAP_PRIVATE | MAP_FIXED, file.get(), 0);
+  multiedge::checked(mapped == MAP_FAILED ? -1 : 0, "/proc/self/exe");
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(view.data()), view.size()});
 }
 

@@ -2,15 +2,16 @@
 
 #include "base/failure.hpp"
 #include "edgedsm/pages.hpp"
+#include "multiedge/descriptor.hpp"
 
 namespace edgedsm {
 
 Reservation::Reservation(std::size_t bytes) {
   void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (start == MAP_FAILED) {
-    throw_errno("cannot reserve address space; raise `ulimit -v` and `ulimit -d`, or lower --heap");
-  }
+  multiedge::checked(
+      start == MAP_FAILED ? -1 : 0,
+      "cannot reserve address space; raise `ulimit -v` and `ulimit -d`, or lower --heap");
   // Sparse tables would take 2 MiB for each entry that is used.
   madvise(start, bytes, MADV_NOHUGEPAGE);
   madvise(start, bytes, MADV_DONTDUMP);

@@ -31,7 +31,7 @@ class Uffd final : public Protection {
     uffdio_api api{.api = UFFD_API,
                    .features = UFFD_FEATURE_SIGBUS | UFFD_FEATURE_MISSING_SHMEM |
                                UFFD_FEATURE_MINOR_SHMEM | UFFD_FEATURE_WP_HUGETLBFS_SHMEM};
-    if (ioctl(uffd_.get(), UFFDIO_API, &api) != 0) throw_errno("userfaultfd on shared memory");
+    multiedge::checked(ioctl(uffd_.get(), UFFDIO_API, &api), "userfaultfd on shared memory");
     probe();
   }
 
@@ -117,12 +117,11 @@ class Uffd final : public Protection {
     const multiedge::Descriptor file(memfd_create("edgedsm-probe", MFD_CLOEXEC), "memfd_create");
     const Reservation scratch(system_page_bytes);
     const Bytes view = scratch.bytes();
-    if (fallocate(file.get(), 0, 0, system_page_bytes) != 0 ||
-        mmap(view.data(), view.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file.get(),
-             0) == MAP_FAILED ||
-        !watch(view) || try_map(view, Access::read) < 0) {
-      throw_errno("userfaultfd with write-protected minor faults (Linux 6.4)");
-    }
+    const bool fails = fallocate(file.get(), 0, 0, system_page_bytes) != 0 ||
+                       mmap(view.data(), view.size(), PROT_READ | PROT_WRITE,
+                            MAP_SHARED | MAP_FIXED, file.get(), 0) == MAP_FAILED ||
+                       !watch(view) || try_map(view, Access::read) < 0;
+    multiedge::checked(fails ? -1 : 0, "userfaultfd with write-protected minor faults (Linux 6.4)");
   }
 
   multiedge::Descriptor uffd_;

@@ -16,6 +16,7 @@
 #include "linux/signals/instruction.hpp"
 #include "linux/start/thread_stacks.hpp"
 #include "linux/worker.hpp"
+#include "multiedge/descriptor.hpp"
 #include "multiedge/virtual_time.hpp"
 
 namespace edgedsm {
@@ -95,7 +96,7 @@ void Signals::install(int dsm_signal) {
     const bool off_stack = signal == SIGSEGV || process.extension != nullptr;
     action.sa_flags = SA_SIGINFO | SA_NODEFER | (signal != nudge_signal ? SA_RESTART : 0) |
                       (off_stack ? SA_ONSTACK : 0);
-    if (real_sigaction(signal, &action, nullptr) != 0) throw_errno("sigaction");
+    multiedge::checked(real_sigaction(signal, &action, nullptr), "sigaction");
     unblock_signal(signal);
   }
 }

@@ -13,9 +13,9 @@
 #include <cstring>
 #include <string>
 
-#include "base/failure.hpp"
 #include "linux/memory/program_image.hpp"
 #include "linux/start/placer.h"
+#include "multiedge/descriptor.hpp"
 #include "multiedge/job.hpp"
 
 namespace edgedsm {
@@ -28,13 +28,15 @@ constexpr const char* tunables_variable = "EDGEDSM_OWN_TUNABLES";
 
 [[noreturn]] void execute_again(char** argv) {
   std::string path(PATH_MAX, '\0');
-  if (readlink("/proc/self/exe", path.data(), path.size() - 1) > 0) execv(path.c_str(), argv);
-  throw_errno("cannot execute the program again");
+  constexpr std::string_view failure = "cannot execute the program again";
+  multiedge::checked(readlink("/proc/self/exe", path.data(), path.size() - 1), failure);
+  multiedge::checked(execv(path.c_str(), argv), failure);
+  __builtin_unreachable();
 }
 
 void prepend_to(const char* variable, std::string item) {
   if (const char* others = std::getenv(variable)) item.append(":").append(others);
-  if (setenv(variable, item.c_str(), 1) != 0) throw_errno(variable);
+  multiedge::checked(setenv(variable, item.c_str(), 1), variable);
 }
 
 void drop_first_of(const char* variable) {
@@ -48,7 +50,7 @@ rlim_t lower_stack_limit() {
   rlimit stack{};
   getrlimit(RLIMIT_STACK, &stack);
   const rlim_t before = std::exchange(stack.rlim_cur, std::min(stack.rlim_cur, PLACER_STACK_BYTES));
-  if (setrlimit(RLIMIT_STACK, &stack) != 0) throw_errno("cannot lower the stack limit");
+  multiedge::checked(setrlimit(RLIMIT_STACK, &stack), "cannot lower the stack limit");
   return before;
 }
 
@@ -56,7 +58,7 @@ void restore_stack_limit(rlim_t bytes) {
   rlimit stack{};
   getrlimit(RLIMIT_STACK, &stack);
   stack.rlim_cur = bytes;
-  if (setrlimit(RLIMIT_STACK, &stack) != 0) throw_errno("cannot restore the stack limit");
+  multiedge::checked(setrlimit(RLIMIT_STACK, &stack), "cannot restore the stack limit");
 }
 
 /// Before glibc 2.35, any auditor sends every call between libraries through the dynamic linker,
@@ -68,7 +70,7 @@ void ask_for_placer() {
   dladdr(reinterpret_cast<void*>(&ask_for_placer), &runtime);
   std::string path = runtime.dli_fname;
   path.replace(path.rfind('/') + 1, std::string::npos, "libedgedsm-placer.so");
-  if (access(path.c_str(), R_OK) != 0) throw_errno(path + " is part of EdgeDSM");
+  multiedge::checked(access(path.c_str(), R_OK), path + " is part of EdgeDSM");
   prepend_to("LD_AUDIT", path);
   // With an auditor, the linker sizes threads' storage before it has seen the libraries.
   constexpr std::size_t usual_bytes = 512;
@@ -100,9 +102,8 @@ void restart_at_fixed_addresses(char** argv) {
   if (current < 0 || personality(current | ADDR_NO_RANDOMIZE) < 0) return;
 
   if (can_audit()) ask_for_placer();
-  if (setenv(restarted_variable, std::to_string(lower_stack_limit()).c_str(), 1) != 0) {
-    throw_errno(restarted_variable);
-  }
+  multiedge::checked(setenv(restarted_variable, std::to_string(lower_stack_limit()).c_str(), 1),
+                     restarted_variable);
   execute_again(argv);
 }
 
@@ -111,10 +112,8 @@ void restart_with_tunable(char** argv, const std::string& tunable) {
   const std::string before = given != nullptr ? given : "";
   // Of two settings with one name, the later counts.
   const std::string after = before.empty() ? tunable : before + ":" + tunable;
-  if (setenv(tunables_variable, before.c_str(), 1) != 0 ||
-      setenv("GLIBC_TUNABLES", after.c_str(), 1) != 0) {
-    throw_errno("GLIBC_TUNABLES");
-  }
+  multiedge::checked(setenv(tunables_variable, before.c_str(), 1), "GLIBC_TUNABLES");
+  multiedge::checked(setenv("GLIBC_TUNABLES", after.c_str(), 1), "GLIBC_TUNABLES");
   execute_again(argv);
 }
 

@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <cstdint>
 
-#include "base/failure.hpp"
 #include "linux/signals/instruction.hpp"
+#include "multiedge/descriptor.hpp"
 
 namespace edgedsm {
 namespace {
@@ -39,7 +39,7 @@ std::size_t size_thread_stacks(std::size_t room_bytes, std::size_t threads) {
   pthread_attr_setguardsize(&attributes, guard_bytes);
   errno = pthread_setattr_default_np(&attributes);
   pthread_attr_destroy(&attributes);
-  if (errno != 0) throw_errno("cannot size the threads' stacks by `ulimit -s`");
+  multiedge::checked(errno != 0 ? -1 : 0, "cannot size the threads' stacks by `ulimit -s`");
   return bytes + guard_bytes;
 }
 
