@@ -17,8 +17,8 @@ endfunction()
 target_link_libraries(edgedsm_distribute PRIVATE fmt::fmt multiedge)
 
 edgedsm_distribute_part(core SOURCES
-  ahead_of_clocks.cpp errands.cpp extension.cpp general_team.cpp libraries.cpp regions.cpp
-  shared_stack.cpp signal_routes.cpp team.cpp thread_locals.cpp)
+  ahead_of_clocks.cpp errands.cpp extension.cpp general_team.cpp libraries.cpp membership.cpp
+  regions.cpp shared_stack.cpp signal_routes.cpp team.cpp thread_locals.cpp)
 
 edgedsm_distribute_part(malloc SEES core SOURCES
   block_cache.cpp callers.cpp given_blocks.cpp malloc.cpp other_allocators.cpp

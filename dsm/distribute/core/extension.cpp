@@ -9,6 +9,7 @@
 #include "core/regions.hpp"
 #include "core/shared_stack.hpp"
 #include "core/team.hpp"
+#include "core/thread_locals.hpp"
 #include "edgedsm/edgedsm.h"
 #include "runtime/runtime.hpp"
 

@@ -1,7 +1,8 @@
+#include "core/general_team.hpp"
+
 #include <array>
 
 #include "base/tuning.hpp"
-#include "core/team.hpp"
 #include "edgedsm/edgedsm.h"
 #include "runtime/runtime.hpp"
 

@@ -6,8 +6,8 @@
 
 #include <cstring>
 
-#include "core/regions.hpp"
-#include "core/signal_routes.hpp"
+#include "core/general_team.hpp"
+#include "core/membership.hpp"
 #include "edgedsm/edgedsm.h"
 #include "linux/signals/inheritance.hpp"
 #include "runtime/runtime.hpp"
@@ -66,8 +66,6 @@ class StandingMember final : public Membership {
 
 // All private, so that a region touches no shared page of the runtime's.
 constinit thread_local StandingMember standing_member;
-constinit thread_local Membership* membership = nullptr;
-constinit thread_local Order current_order{};
 constinit thread_local PoolThread* own_threads = nullptr;
 /// Number 0 has its own.
 constinit thread_local int threads_with_locals = 1;
@@ -119,27 +117,9 @@ class Alone final : public Membership {
 
 }  // namespace
 
-void PoolThread::enter() {
-  locals.use();
-  const bool changes_mask = own_mask() != state.blocked_signals;
-  inherit(state);
-  if (changes_mask) signal_routes->mask_changed();
-}
-
-void PoolThread::leave() { state = own_inheritance(); }
-
-void Membership::take_part(const Order& order, int number) {
-  if (&order != &current_order) current_order = order;
-  membership = this;
-  const RegionTime time(current_order.region, number);
-  current_order.body(current_order.argument.data(), number);
-  if (!current_order.ends_with_barrier) barrier(false, {});
-  membership = nullptr;
-}
-
 void run_team(int size, TeamBody body, const void* argument, std::size_t bytes,
               const TeamOptions& options) {
-  invariant(membership == nullptr && bytes <= most_team_argument_bytes,
+  invariant(!is_team_member() && bytes <= most_team_argument_bytes,
             "teams do not nest, and have small arguments");
   if (size < 1 || size > max_workers)
     fail_with("a team of {} threads asked for; from 1 to {} can run", size, max_workers);
@@ -165,13 +145,6 @@ void run_team(int size, TeamBody body, const void* argument, std::size_t bytes,
   size == 1 ? Alone().take_part(current_order, 0)
             : run_general_team(size, current_order, options.stack_bytes);
 }
-
-bool team_barrier(bool vote, const IdleWork& idle) {
-  return membership != nullptr ? membership->barrier(vote, idle) : vote;
-}
-
-int team_node_of(int thread_number) { return membership->node_of(thread_number); }
-int team_nodes() { return membership->nodes(); }
 
 void forget_teams() {
   PoolThread* const pool = std::exchange(own_threads, nullptr);

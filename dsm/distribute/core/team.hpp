@@ -1,66 +1,7 @@
-// What the two kinds of team have in common.
+// The teams that a thread leads. `run_team` itself is declared in core.hpp.
 #pragma once
 
-#include <array>
-
-#include "core/core.hpp"
-#include "core/thread_locals.hpp"
-#include "sync/barriers.hpp"
-
 namespace edgedsm::distribute {
-
-/// What a thread number keeps from one of its leader's teams to the next.
-struct PoolThread {
-  ThreadLocals locals;
-  /// As in libgomp, a thread inherits when the team grows to include it, and keeps its own after.
-  Inheritance state;
-
-  /// The calling worker becomes this thread, and ceases to be.
-  void enter();
-  void leave();
-};
-
-/// What a thread needs in order to take part in one `run_team`.
-struct Order {
-  TeamBody body;
-  const void* region;
-  /// In shared memory, by thread number.
-  PoolThread* pool;
-  bool ends_with_barrier;
-  alignas(8) std::array<std::byte, most_team_argument_bytes> argument;
-};
-
-/// A thread's place in the team that it is running in.
-class Membership {
- public:
-  virtual bool barrier(bool vote, const IdleWork& idle) = 0;
-  virtual int node_of(int number) const = 0;
-  virtual int nodes() const = 0;
-
-  /// Runs the order's body as thread `number`, and the barrier at its end.
-  void take_part(const Order& order, int number);
-
- protected:
-  ~Membership() = default;
-};
-
-/// For the private stack: calls `wait` with a barrier's agenda that does `idle`.
-void with_agenda(const IdleWork& idle, const auto& wait) {
-  const auto is_there = [&] { return idle.is_there(idle.argument); };
-  const auto run = [&] {
-    const Running running(Running::program);
-    call_back_on_shared_stack(idle.run, idle.argument);
-    return true;
-  };
-  const multiedge::Predicate has_work(is_there);
-  const multiedge::Predicate work(run);
-  Barriers::Agenda agenda{.has_work = &has_work, .work = idle.run != nullptr ? &work : nullptr};
-  wait(agenda);
-}
-
-/// For any caller at any time: it starts and joins its threads, and a manager counts the arrivals
-/// at its barrier.
-void run_general_team(int size, const Order& order, std::size_t stack_bytes);
 
 /// At the end of a thread that may have run teams.
 void forget_teams();
