@@ -16,13 +16,13 @@ hidden byte shifted;
 #define BETWEEN(from, to) connection[(from) * NODES + (to)]
 #define NEXT(from, to) BETWEEN(from, to).pending[BETWEEN(from, to).count]
 
-inline issue(from, to, new_kind, new_fences, new_place, new_value) {
-  assert(BETWEEN(from, to).count < IN_FLIGHT);
-  NEXT(from, to).kind = new_kind;
-  NEXT(from, to).fences = new_fences;
-  NEXT(from, to).place = new_place;
-  NEXT(from, to).value = new_value;
-  BETWEEN(from, to).count++
+inline issue(origin, target, new_kind, new_fences, new_place, new_value) {
+  assert(BETWEEN(origin, target).count < IN_FLIGHT);
+  NEXT(origin, target).kind = new_kind;
+  NEXT(origin, target).fences = new_fences;
+  NEXT(origin, target).place = new_place;
+  NEXT(origin, target).value = new_value;
+  BETWEEN(origin, target).count++
 }
 
 #define OPERATION(at) BETWEEN(from, to).pending[at]
