@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/failure.hpp"
 #include "linux/memory/address_space.hpp"
 #include "linux/next_symbol.hpp"
 #include "linux/process.hpp"
@@ -15,6 +16,7 @@
 #include "linux/signals/instruction.hpp"
 #include "linux/start/thread_stacks.hpp"
 #include "linux/worker.hpp"
+#include "multiedge/descriptor.hpp"
 #include "multiedge/virtual_time.hpp"
 
 namespace edgedsm {
@@ -81,6 +83,8 @@ Signals::Signals(Messenger& messenger, Resolver resolve_fault)
 }
 
 void Signals::install(int dsm_signal) {
+  invariant(std::ranges::count(owned, dsm_signal) != 0,
+            "the runtime owns the signal of its faults");
   dsm_signal_ = dsm_signal;
   prepare_crash_reports();
   for (int signal = 1; signal < NSIG; ++signal) real_sigaction(signal, nullptr, &actions_[signal]);
@@ -92,7 +96,7 @@ void Signals::install(int dsm_signal) {
     const bool off_stack = signal == SIGSEGV || process.extension != nullptr;
     action.sa_flags = SA_SIGINFO | SA_NODEFER | (signal != nudge_signal ? SA_RESTART : 0) |
                       (off_stack ? SA_ONSTACK : 0);
-    if (real_sigaction(signal, &action, nullptr) != 0) throw_errno("sigaction");
+    multiedge::checked(real_sigaction(signal, &action, nullptr), "sigaction");
     unblock_signal(signal);
   }
 }
@@ -250,6 +254,7 @@ void die_of(int signal) {
 }
 
 SignalStack::SignalStack() {
+  invariant(own_signal_stack.empty(), "a thread has one signal stack of the runtime's");
   note_own_stack();
   own_signal_stack = room_.bytes();
   const stack_t stack{.ss_sp = room_.bytes().data(), .ss_size = room_.bytes().size()};
