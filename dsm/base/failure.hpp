@@ -41,8 +41,6 @@ inline void invariant(bool holds, std::string_view rule) {
 
 /// Ends the job because the system call `what` has just failed.
 [[noreturn]] void fail_errno(std::string_view what);
-/// For set-up: throws `std::system_error` for the system call that has just failed.
-[[noreturn]] void throw_errno(std::string_view what);
 /// Stops the calling thread for good, while the job ends around it.
 [[noreturn]] void park();
 

@@ -61,11 +61,11 @@ FENCES_AND_WAITS = [
     ),
     lrc("notice-wait", "acquirer", "«!awaited.has_value()»", "true", EAGER),
     lrc("home-wait", "acquirer", "«!landed()»", "false", LAZY),
-    lrc("version-check", "fetches", "«!versions_.confirmed(fetch.home)»", "false", LAZY),
-    lrc("served-version-check", "page_server", "«!versions_.at_home().covers(required)»", "false"),
+    lrc("version-check", "fetches", "«!Timestamp(messenger_.nodes()).covers(fetch.required)»", "false", LAZY),
+    lrc("served-version-check", "page_server", "«!tables_.versions.at_home().covers(required)»", "false"),
     lrc("invalidation", "acquirer", "«state == State::dirty»", "false", LAZY),
     lrc("overtaken-fetch", "acquirer", "«state == State::fetching»", "false", LAZY),
-    lrc("lost-notices", "acquirer", "migration_.note_notice(page); «invalidate(page)»;", NOTHING),
+    lrc("lost-notices", "acquirer", "} «mark_invalid(page)»; });", NOTHING),
     Mutant(
         "sc-invalidation",
         "coherence/sc/sc.cpp",
@@ -93,16 +93,16 @@ TWINS_AND_COPIES = [
     lrc(
         "read-beside-twin", "home_copies", "«pages_.twin(page) != nullptr») distrust_twin", "false"
     ),
-    lrc(
+    Mutant(
         "copy-beside-twin",
-        "home_copies",
-        "return {«pages_.twin(page)»,",
-        "memory_.data({page, 1}).data()",
+        "coherence/lrc/home_copies.hpp",
+        "Bytes(«pages_.twin(page)»,",
+        "tables_.memory.data({page, 1}).data()",
     ),
     lrc("twin-before-diff", "home_copies", "&& «!diff_due»", "true"),
-    lrc("diff-past-twin", "acquirer", "{ «copies_.expect_diff(page)»;", NOTHING),
+    lrc("diff-past-twin", "acquirer", "«copies_.expect_diff(page)»;", NOTHING),
     lrc("diff-not-in-twin", "home_copies", "«diff::apply(diff, twin, true)»", NOTHING),
-    lrc("last-diff-unprotected", "intervals", "«pages_.access(page) != Access::write»", "true"),
+    lrc("last-diff-unprotected", "intervals", "«!stays_writable»", "false"),
 ]
 
 OPTIMISATIONS = [
@@ -120,17 +120,17 @@ OPTIMISATIONS = [
     lrc(
         "move-after-notice",
         "migration",
-        "«!claims_[page].stands» || !is_valid_copy(pages_",
+        "«!has_claim(page)» || !is_valid_copy(pages_",
         "false",
     ),
     Mutant(
         "move-beside-fetch",
         "coherence/lrc/lrc.cpp",
-        "«fetches_.await_all(lock)»",
+        "«fetches_.await_all()»",
         NOTHING,
         by_invariant=True,
     ),
-    lrc("move-after-late-write", "lrc", "«log_.head(messenger_.self()) != released»", "false"),
+    lrc("move-after-late-write", "lrc", "«tables_.log.head(tables_.self) != released»", "false"),
     lrc("update-order", "updates", "«entry->update.order»", "0"),
     lrc("update-before-home", "updates", "«!landed»", "false"),
     lrc("update-after-gap", "updates", "«!in_order»", "false"),
@@ -141,25 +141,25 @@ OPTIMISATIONS = [
         "«diff::apply(entry->diff(), pages_.twin(page), true)»",
         NOTHING,
     ),
-    lrc("update-beside-untracked", "home_copies", "«!pushed»", "true"),
+    lrc("update-beside-untracked", "page_server", "if («pushed»)", "false"),
     lrc(
         "blind-without-notice",
         "intervals",
-        "«twin == nullptr || diffs_.compare(page, twin)»",
-        "twin != nullptr && diffs_.compare(page, twin)",
+        "if («closing.changed») { tables_.note",
+        "closing.changed && closing.compared",
     ),
-    lrc("zeros", "page_server", "«bytes.size() - 1»", "std::size_t{63}"),
+    lrc("zeros", "page_server", "«page.size() - 1»", "std::size_t{63}"),
     lrc("stamp-too-short", "stamps", "room, «stated_[index(to)]»", "heard_"),
     lrc(
         "atomic-before-diffs",
         "home_atomics",
-        "«!versions_.at_home().covers(earlier_diffs)»",
+        "«!tables_.versions.at_home().covers(earlier_diffs)»",
         "false",
     ),
     lrc("atomic-unreleased", "home_atomics", "if («owes») messenger_.release()", "false"),
     lrc("atomic-unacquired", "home_atomics", "«protocol_.acquire()»; return *old", NOTHING),
-    lrc("atomic-unnoticed", "home_atomics", "«publish(request.place.page, lock)»", "lock.unlock()"),
-    lrc("atomic-before-own-write", "home_atomics", "publish(«place.page», lock)", "page_at(0)"),
+    lrc("atomic-unnoticed", "home_atomics", "«publish(request.place.page)»", NOTHING),
+    lrc("atomic-before-own-write", "home_atomics", "publish(«place.page»); std::array", "page_at(0)"),
     lrc("atomic-home-behind", "home_atomics", "«acquired_ < served»", "false"),
     Mutant("flush-unreleased", "sync/atomics.cpp", "«messenger_.release()»; Call call;", NOTHING),
     Mutant(
@@ -198,6 +198,29 @@ OPTIMISATIONS = [
     Mutant("endless-tenure", "sync/locks.cpp", "«messenger_.fabric().set_alarm(left)»", NOTHING),
 ]
 
+# Threads of one node work on pages side by side.
+PARALLEL = [
+    Mutant("page-unlocked", "base/page_locks.hpp", "(seen & wanted) != 0) «waiter_.stall_until([&] { return ((seen = word) & wanted) == 0; })»", NOTHING),
+    Mutant("chore-left-lying", "net/chores.cpp", "«--idle_ == 0»", "--idle_ == 0 && false"),
+    lrc("acquire-ends-before-batches", "acquirer", "one_at_a_time(«acting_»); lock.lock()", "*new Mutex(messenger_.waiter())"),
+    lrc("release-ends-before-batches", "intervals", "one_at_a_time(«releasing_»); TablesLock lock(tables_.mutex); announce", "*new Mutex(tables_.messenger.waiter())"),
+    lrc("answer-before-bytes", "page_server", "«Flags::backward_fence»", "Flags::none"),
+    Mutant("twin-beside-sending", "coherence/lrc/home_copies.cpp", "|| «is_being_sent(page)»", "false", by_invariant=True),
+]
+
+LOANS = [
+    lrc("loan-without-notice", "fetches", "«intervals_.note_loan(run, fetch.home)»", NOTHING),
+    lrc("loan-outlives-notice", "acquirer", "«state == State::borrowed»", "false"),
+    lrc("overtaken-loan-kept", "fetches", "«loans_.decline(part)»", NOTHING),
+    lrc("diff-in-lent-page", "page_server", "«pages_.is_lent(page)» ? loans_", "false"),
+    lrc("diff-left-aside", "loans", "«lay_over(page, 0, tables_.memory.data({page, 1}))»", "false"),
+    lrc("return-before-bytes", "loans", "= «Flags::backward_fence»;", "Flags::none"),
+    lrc("kept-copy-sent-in-place", "loans", ": «Flags::copy»", "Flags::none"),
+    lrc("atomic-on-lent-page", "home_atomics", "«pages_.is_lent(place.page)»", "false"),
+    lrc("parcel-over-loan", "parcels", "«intervals_.has_unannounced_loans()»", "false"),
+    lrc("freed-beside-recall", "sealer", "«pages_[page].recalls != 0»", "false"),
+]
+
 
 def heap(name: str, file: str, place: str, new: str) -> Mutant:
     return Mutant(name, f"heap/{file}.cpp", place, new)
@@ -211,14 +234,12 @@ HEAP = [
     heap("forget-beside-fetch", "renewal", "«answers >= still_fetching»", "false"),
     heap("freed-memory-kept", "renewal", "«parts_.memory.discard(run)»", NOTHING),
     heap("freed-home-kept", "renewal", "«parts_.directory.forget(run)»", NOTHING),
-    heap("worn-unreleased", "renewal", "«messenger_.release()»", NOTHING),
-    heap("worn-unacquired", "page_heap", "«!answer.fresh»", "false"),
     heap("freed-size-kept", "page_heap", "run) { «forget(run)»;", NOTHING),
     heap("return-unreleased", "arena", "«messenger_.release()»", NOTHING),
     heap("return-unacquired", "arena", "«messenger_.protocol().acquire()»", NOTHING),
     lrc("home-from-old-notice", "acquirer", "«!pages_.has_past(page)»", "true"),
     lrc("freed-parcel-kept", "sealer", "«parcels_.forget(run)»", NOTHING),
-    lrc("freed-subscription-kept", "sealer", "«subscriptions_.forget(run)»", NOTHING),
+    lrc("freed-subscription-kept", "sealer", "«tables_.subscriptions.forget(part)»", NOTHING),
     Mutant(
         "sc-freed-right", "coherence/sc/sc.cpp", "«copies_[page].right != Access::none»", "false"
     ),
@@ -253,7 +274,7 @@ FLAGS = [
         "return «guard.atomics != 0»",
         "guard.atomics != 0 && recall.guards",
     ),
-    Mutant("update-of-raced-page", "coherence/lrc/readers.hpp", "&& «!is_raced_[page]»", "true"),
+    Mutant("update-of-raced-page", "coherence/lrc/readers.hpp", "«!pages_[page].is_raced»", "true"),
     Mutant("guard-lets-write", RIGHTS, "«!words_of(own->writable).all()»", "false"),
     Mutant("atomic-without-right", RIGHTS, "(«!guard.has_flags» ||", "true"),
     Mutant(
@@ -267,4 +288,4 @@ FLAGS = [
     ),
 ]
 
-MUTANTS = FENCES_AND_WAITS + TWINS_AND_COPIES + OPTIMISATIONS + HEAP + FLAGS
+MUTANTS = FENCES_AND_WAITS + TWINS_AND_COPIES + OPTIMISATIONS + PARALLEL + LOANS + HEAP + FLAGS

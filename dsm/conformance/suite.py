@@ -23,7 +23,7 @@ Check = Callable[[dict[str, int], str], str | None]
 # Round robin gives the slow link every other frame, and small frames split what one step sends.
 SLOW_LINK = "--links max,20M --scheduler srr --mtu 576"
 GROWTH_LIMIT_KIB = 512
-LEVERS = """update background-fetch cheap-pages lock-tenure fewer-releases home-atomics
+LEVERS = """update background-fetch loans cheap-pages lock-tenure fewer-releases home-atomics
 short-stamps""".split()
 
 

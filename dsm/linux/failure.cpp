@@ -58,11 +58,6 @@ void vsay(fmt::string_view format, fmt::format_args arguments) {
 
 void fail_errno(std::string_view what) { fail_with("{}: {}", what, strerrordesc_np(errno)); }
 
-void throw_errno(std::string_view what) {
-  multiedge::checked(-1, what);
-  __builtin_unreachable();
-}
-
 void park() {
   for (;;) pause();
 }

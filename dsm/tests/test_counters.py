@@ -13,7 +13,7 @@ PROGRAM = BUILD / "tests" / "dsm-observed"
 PAGE = 4096
 # Nothing that guesses.
 PLAIN = ["--read-ahead", 0, "--history", "off", "--migrate", "off", "--keep-open", 0]
-LEVERS = """update background-fetch cheap-pages lock-tenure fewer-releases home-atomics
+LEVERS = """update background-fetch loans cheap-pages lock-tenure fewer-releases home-atomics
 short-stamps""".split()
 
 

@@ -63,8 +63,28 @@ class Timeout {
 /// lock.
 void touch(void* object) { __atomic_fetch_or(static_cast<char*>(object), 0, __ATOMIC_RELAXED); }
 
+/// How many unlocks there have been while some thread was waiting.
+constinit std::atomic<std::uint32_t> contended_unlocks{0};
+
+void wake_idle_waiters(ThreadClock& clock, pthread_mutex_t* mutex) {
+  ++contended_unlocks;
+  clock.wake(mutex);
+}
+
 void call_mutex_waiters(ThreadClock& clock, pthread_mutex_t* mutex) {
-  if (seat.mutex_waiters != 0) clock.call_back(mutex, true, never_succeeds);
+  if (seat.mutex_waiters == 0) return;
+  clock.call_back(mutex, true, never_succeeds);
+  wake_idle_waiters(clock, mutex);
+}
+
+/// The runtime's mutexes are often contended, and with a wait in the C library only a tick could
+/// tell which of the waiters has won. So their waiters wait on the board.
+void idle_until_locked(ThreadClock& clock, pthread_mutex_t* mutex) {
+  for (std::uint32_t seen = contended_unlocks; MULTIEDGE_NEXT(pthread_mutex_trylock)(mutex) != 0;
+       seen = contended_unlocks) {
+    // The deadline is for a holder that has no clock, and so wakes nobody.
+    clock.idle({.address = mutex, .deadline = clock.time() + 1ms}, &contended_unlocks, seen);
+  }
 }
 
 int wait_for_condition(ThreadClock& clock, State state, pthread_cond_t* condition,
@@ -144,7 +164,12 @@ int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
   if (clock == nullptr) return MULTIEDGE_NEXT(pthread_mutex_trylock)(mutex);
   clock->order();
   clock->begin_step();
-  const int error = MULTIEDGE_NEXT(pthread_mutex_trylock)(mutex);
+  int error = MULTIEDGE_NEXT(pthread_mutex_trylock)(mutex);
+  if (error == 0 && clock->is_held_by_another(mutex)) {
+    MULTIEDGE_NEXT(pthread_mutex_unlock)(mutex);
+    call_mutex_waiters(*clock, mutex);
+    error = EBUSY;
+  }
   error == 0 ? clock->begin_hold(mutex) : clock->end_step();
   return error;
 }
@@ -159,7 +184,12 @@ int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
   int error = try_lock();
   if (error == EBUSY) {
     ++seat.mutex_waiters;
-    error = wait_away(*clock, State::away, mutex, [&] { return try_lock() == 0; }, lock);
+    if (clock->runs_the_program()) {
+      error = wait_away(*clock, State::away, mutex, [&] { return try_lock() == 0; }, lock);
+    } else {
+      idle_until_locked(*clock, mutex);
+      error = 0;
+    }
     --seat.mutex_waiters;
   }
   error == 0 ? clock->begin_hold(mutex) : clock->end_step();
@@ -174,6 +204,7 @@ int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
   int error = 0;
   if (seat.mutex_waiters != 0) {
     clock->call_back(mutex, true, [&] { return (error = unlock()) == 0; });
+    wake_idle_waiters(*clock, mutex);
   } else {
     error = unlock();
     call_mutex_waiters(*clock, mutex);

@@ -22,6 +22,13 @@ class MutexHistory {
     if (Slot* const slot = slot_of(mutex)) slot->held_since = now;
   }
 
+  bool is_held(const void* mutex, Time now) {
+    const Slot* const slot = slot_of(mutex);
+    if (slot == nullptr) return false;
+    const std::size_t at = slot->first_ending_after(now);
+    return at != slot->count && slot->holds[at % kept_holds].from <= now;
+  }
+
   /// Returns when the hold would have ended, and the thread that it would have waited for.
   Origin end_hold(const void* mutex, Origin now) {
     Slot* const slot = slot_of(mutex);
@@ -29,9 +36,7 @@ class MutexHistory {
     Time from = std::exchange(slot->held_since, Time());
     const Time length = now.at - from;
     const auto hold = [&](std::size_t number) -> Hold& { return slot->holds[number % kept_holds]; };
-    const std::size_t oldest = slot->count - std::min(slot->count, kept_holds - 1);
-    std::size_t at = slot->count;
-    while (at != oldest && hold(at - 1).end.at > from) --at;
+    std::size_t at = slot->first_ending_after(from);
     Origin end = now;
     for (; at != slot->count && hold(at).from < from + length; ++at) {
       from = hold(at).end.at;
@@ -55,6 +60,13 @@ class MutexHistory {
     /// A ring of the latest holds, in the order of time.
     std::array<Hold, kept_holds> holds;
     std::size_t count;
+
+    std::size_t first_ending_after(Time time) const {
+      const std::size_t oldest = count - std::min(count, kept_holds - 1);
+      std::size_t at = count;
+      while (at != oldest && holds[(at - 1) % kept_holds].end.at > time) --at;
+      return at;
+    }
   };
 
   Slot* slot_of(const void* mutex) {

@@ -237,6 +237,10 @@ void ThreadClock::begin_hold(const void* mutex) {
   end_reading();
 }
 
+bool ThreadClock::is_held_by_another(const void* mutex) const {
+  return mutex_history.is_held(mutex, now_);
+}
+
 void ThreadClock::end_hold(const void* mutex) {
   inside_ = true;
   order_against_handlers();

@@ -70,6 +70,8 @@ class ThreadClock {
   /// The caller has taken the mutex, or is about to let it go.
   void begin_hold(const void* mutex);
   void end_hold(const void* mutex);
+  /// Whether another thread holds the mutex in virtual time, although the caller does on the host.
+  bool is_held_by_another(const void* mutex) const;
   Time preempted() const { return preempted_; }
   /// Work that is not executed.
   void charge(Time cost);
@@ -115,6 +117,9 @@ class ThreadClock {
 
   void set_role(Role role);
   Role role() const { return record_.role; }
+  bool runs_the_program() const {
+    return record_.role == Role::background || (work_ == Work::compute && passes_ == 0);
+  }
   void begin_work(Work work, Time ago);
   void amend_work(Work work, std::uintptr_t object);
   void mark(Edge edge, Time instant);

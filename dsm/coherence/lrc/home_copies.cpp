@@ -5,11 +5,18 @@
 namespace edgedsm::lrc {
 
 bool HomeCopies::may_twin(Page page) const {
-  const bool being_read = pages_[page].remote_reads != 0;
+  const bool being_read = pages_[page].remote_reads != 0 || is_being_sent(page);
   // A direct diff passes the twin by. One that has been announced but has yet to land could undo a
   // difference between the twin and the page.
   const bool diff_due = tables_.tuning.direct_diffs && !tables_.versions.confirmed(tables_.self);
   return !being_read && !diff_due;
+}
+
+bool HomeCopies::is_being_sent(Page page) const {
+  if (pages_[page].sent_in_place.operation == 0) return false;
+  Handle& write = pages_[page].sent_in_place;
+  if (tables_.messenger.fabric().test(write) != multiedge::Status::pending) write = {};
+  return write.operation != 0;
 }
 
 void HomeCopies::distrust_twin(Page page) {
@@ -58,6 +65,7 @@ bool HomeCopies::holds_still(Page page) const {
 
 // With every diff in the twin too, what differs from the twin is this node's own writing.
 void HomeCopies::land(Page page, ConstBytes diff) {
+  pages_[page].had_diff = true;
   if (std::byte* const twin = pages_.twin(page); twin != nullptr) diff::apply(diff, twin, true);
   tables_.memory.apply_diff(page, diff, pages_.access(page) != Access::write);
 }

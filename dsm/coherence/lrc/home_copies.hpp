@@ -38,6 +38,9 @@ class HomeCopies {
   /// Whether nobody can write a tracked page while the caller holds its lock.
   bool holds_still(Page page) const;
 
+  /// Whether the transport may still read the page, which must then stay as it is: a frame whose
+  /// bytes change fails its checksum. It needs the page's lock.
+  bool is_being_sent(Page page) const;
   /// Stores a peer's diff in a page whose lock the caller holds.
   void land(Page page, ConstBytes diff);
 

@@ -47,6 +47,8 @@ void Intervals::open(Page page, PageList* twinned) {
   Record& record = pages_[page];
   invariant(record.twin == nullptr, "a page has one twin at most");
   if (twinned != nullptr) {
+    invariant(!at_home(pages_.state(page)) || !copies_.is_being_sent(page),
+              "no page gets a twin while it is sent from where it lies");
     record.twin = tables_.diffs.take_buffer();
     twins_made_.add();
     twinned->add(page);
@@ -75,6 +77,7 @@ void Intervals::open_as_advised(Page page, Intent intent, PageList& twinned) {
   if (intent < Intent::write || !has_room_for_guess() || pages_.allowed(page) != Access::read)
     return;
   const bool home = at_home(pages_.state(page));
+  if (home && copies_.is_being_sent(page)) return;
   if (home && intent >= Intent::write_blind && !tables_.readers.needs_every_notice(page)) {
     blind_opens_.add();
     open(page, nullptr);

@@ -128,6 +128,7 @@ class Lrc final : public Protocol, private CopyView {
   void make_usable(Page page, Access wanted, const Plan& plan) {
     const bool is_miss = !pages_.is_present(page);
     if (is_miss) fetches_.bring(page, plan);
+    if (wanted == Access::write) await_sending(page);
     std::optional<bool> has_too_many;
     while (!(has_too_many = open(page, wanted, plan))) {
       // The page has been taken away again. Two nodes that both kept borrowing it might never get
@@ -141,6 +142,13 @@ class Lrc final : public Protocol, private CopyView {
     if (*has_too_many) intervals_.shed();
     if (sends || *has_too_many) messenger_.fabric().flush();
     if (*has_too_many) messenger_.fabric().throttle();
+  }
+
+  void await_sending(Page page) {
+    Handle write{};
+    if (const PageLock locked(pages_, page); copies_.is_being_sent(page))
+      write = pages_[page].sent_in_place;
+    if (write.operation != 0) messenger_.wait(write);
   }
 
   /// Empty if the page is not here. Otherwise it tells whether too many pages are dirty now.

@@ -96,13 +96,26 @@ void PageServer::send_still(const Wanted& wanted, bool is_loan) {
         send_bytes(wanted.of(part), is_loan, zero ? Bytes() : memory.data(part));
       });
     }
-    // A lent page stays as it is until it has come back. Any other may soon be written.
-    messenger_.fabric().write(wanted.asker, memory.remote(run.first), memory.data(run),
-                              (is_loan ? Flags::none : Flags::copy) | Flags::more | traffic::page);
+    const bool copies = !is_loan && !may_send_in_place(run);
+    const Handle write = messenger_.fabric().write(
+        wanted.asker, memory.remote(run.first), memory.data(run),
+        (copies ? Flags::copy : Flags::none) | Flags::more | traffic::page);
+    // A lent page stays as it is anyway, until it has come back.
+    if (!is_loan && !copies) {
+      for (const Page page : run) pages_[page].sent_in_place = write;
+    }
     const Flags behind_the_bytes = Flags::backward_fence;
     messenger_.send(wanted.asker, FetchAnswer{run, wanted.fetch, is_loan, true}, {},
                     behind_the_bytes | Flags::more);
   });
+}
+
+// The home's own writes can wait for the transport, but a peer's diff cannot.
+bool PageServer::may_send_in_place(PageRun run) const {
+  for (const Page page : run) {
+    if (pages_[page].had_diff || copies_.is_being_sent(page)) return false;
+  }
+  return true;
 }
 
 void PageServer::send_bytes(const Wanted& wanted, bool is_loan, ConstBytes bytes) {

@@ -15,6 +15,7 @@ class PageServer {
   void serve(const Wanted& wanted);
   /// Sends pages that nobody can write meanwhile.
   void send_still(const Wanted& wanted, bool is_loan);
+  bool may_send_in_place(PageRun run) const;
   void send_bytes(const Wanted& wanted, bool is_loan, ConstBytes bytes);
   bool is_zero(ConstBytes page) const;
   void land(Page page, ConstBytes diff, bool pushed);

@@ -89,7 +89,7 @@ void PageStates::forget(Page page) {
             "a sealed page is neither fetched nor opened");
   Record& record = records_[page];
   record.met.store(false, std::memory_order_relaxed);
-  record.hidden = record.had_pushed_diff = record.fetched_before = false;
+  record.hidden = record.had_pushed_diff = record.fetched_before = record.had_diff = false;
 }
 
 void PageStates::hide(Page page) {

@@ -62,6 +62,10 @@ struct Record {
   /// Before a fetch, a digest of a few words of the old copy.
   std::array<std::uint8_t, 5> samples;
   bool fetched_before;
+  /// A peer's diff has landed here, so the next may come at any time.
+  bool had_diff;
+  /// The last remote write that sends the page from where it lies, unless that is known to be over.
+  Handle sent_in_place;
 
   // The rest needs the tables' mutex.
   /// What to do with the page when its fetch ends.

@@ -71,9 +71,8 @@ AddressSpace::AddressSpace(const Settings& settings, const ProgramImage& image,
       lowered_(pages()),
       backing_(pages()),
       whole_mutex_(waiter) {
-  if (ftruncate(file_.get(), static_cast<off_t>(runtime_view().size())) != 0) {
-    throw_errno("cannot size the shared memory file (raise `ulimit -f`)");
-  }
+  multiedge::checked(ftruncate(file_.get(), static_cast<off_t>(runtime_view().size())),
+                     "cannot size the shared memory file (raise `ulimit -f`)");
   map_view({runtime_view(), 0}, MAP_FIXED);
   const Extent heap{{reinterpret_cast<std::byte*>(heap_address), heap_bytes}, heap_offset_};
   map_view(heap, MAP_FIXED_NOREPLACE);
@@ -109,8 +108,9 @@ void AddressSpace::map_view(const Extent& segment, int placement) {
   if (mmap(view.data(), view.size(), protection, MAP_SHARED | MAP_NORESERVE | placement,
            file_.get(), static_cast<off_t>(segment.file_offset)) == MAP_FAILED) {
     const char* cause = errno == EEXIST ? "is already occupied" : "cannot be mapped";
-    throw_errno(fmt::format("the shared range {} to {} {}", static_cast<void*>(view.data()),
-                            static_cast<void*>(view.data() + view.size()), cause));
+    multiedge::checked(-1,
+                       fmt::format("the shared range {} to {} {}", static_cast<void*>(view.data()),
+                                   static_cast<void*>(view.data() + view.size()), cause));
   }
   // A forked child would write to the node's copy unseen, and a core dump would fill in every hole.
   madvise(view.data(), view.size(), MADV_DONTFORK);

@@ -14,6 +14,7 @@ ADDITIONS = {
 LEVERS = (
     "update",
     "background-fetch",
+    "loans",
     "cheap-pages",
     "lock-tenure",
     "fewer-releases",
