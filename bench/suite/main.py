@@ -12,7 +12,7 @@ from statistics import geometric_mean, median
 
 from dsm_rows import distribute_rows, growth_rows, program_rows, race_rows, step_rows
 from probes import Figures, OtherBuild, Probe, ProbeError, Setup
-from projected_rows import accuracy_rows, paper_rows, today_rows
+from projected_rows import accuracy_rows, paper_rows, today_rows, worker_rows
 from rows import TRANSPORT_ROWS, Reference, Results, Row
 from summaries import Summary
 
@@ -25,6 +25,7 @@ GROUPS: list[Sequence[AnyRow]] = [
     growth_rows(),
     distribute_rows(),
     race_rows(),
+    worker_rows(),
     [*paper_rows(), *today_rows()],
 ]
 ROWS = [row for group in GROUPS for row in group]

@@ -47,6 +47,23 @@ class Speedup:
         return {"speedup": sequential / seconds}
 
 
+@dataclass(frozen=True)
+class GridWorkers:
+    """A grid that changes hands on two projected nodes: the time of one worker over that of eight."""
+
+    def measure(self, setup: Setup) -> Figures:
+        def project(threads: int) -> float:
+            options = f"--virtual-time -n 2 -t {threads} --links 4x100G"
+            stats = run_with_stats(setup, options, setup.build / "bench" / "gridbench")[1]
+            return float(stats["roi_seconds"])
+
+        return {"speedup": project(1) / project(8)}
+
+
+def worker_rows() -> list[Row]:
+    return [Row("grid-workers", "projected, -t 1 over -t 8", "speedup", GridWorkers(), limit=3.5)]
+
+
 def accuracy_rows() -> list[Row | Summary]:
     """The unshaped real runs are those of the 2n rows."""
     found: list[Row | Summary] = []

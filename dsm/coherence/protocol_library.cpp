@@ -43,12 +43,12 @@ std::unique_ptr<Protocol> load_protocol(const std::string& path, const ProtocolP
   return std::unique_ptr<Protocol>(entry.make(parts));
 }
 
-PolicyMaker policy_maker(const std::string& path, Options& options, Counters& counters,
-                         const multiedge::Job& job) {
+PolicyMaker policy_maker(const std::string& path, Options& options, Counters& counters, NodeId self,
+                         std::size_t nodes) {
   if (path.empty()) return make_default_policy;
   const auto& entry = load_entry<PolicyEntry>(path, "policy", "EDGEDSM_POLICY", policy_interface);
-  return [&](const PageView& pages, const Tuning& tuning) {
-    return make_guarded_policy(entry, pages, tuning, options, counters, job.self(), job.nodes());
+  return [&, self, nodes](const PageView& pages, const Tuning& tuning) {
+    return make_guarded_policy(entry, pages, tuning, options, counters, self, nodes);
   };
 }
 

@@ -7,14 +7,13 @@
 
 #include "coherence/policy/policy.hpp"
 #include "edgedsm/protocol.hpp"
-#include "multiedge/job.hpp"
 
 namespace edgedsm {
 
 std::unique_ptr<Protocol> load_protocol(const std::string& path, const ProtocolParts& parts);
 
 /// The default policy's, if `path` is empty.
-PolicyMaker policy_maker(const std::string& path, Options& options, Counters& counters,
-                         const multiedge::Job& job);
+PolicyMaker policy_maker(const std::string& path, Options& options, Counters& counters, NodeId self,
+                         std::size_t nodes);
 
 }  // namespace edgedsm

@@ -32,3 +32,7 @@ set_target_properties(dsm-spinning unruly_policy PROPERTIES PREFIX ""
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 edgedsm_pytest(dsm_spinning test_spinning.py)
 edgedsm_pytest(dsm_policy test_policy.py)
+
+edgedsm_test(dsm_messages_test SOURCES messages_test.cpp ../linux/memory/reservation.cpp
+             LIBRARIES edgedsm_base edgedsm_net edgedsm_coherence edgedsm_sync edgedsm_settings)
+target_include_directories(dsm_messages_test PRIVATE ..)

@@ -21,7 +21,8 @@ constexpr Unit zero_unit{};
 /// Touching a page beyond the file's end would raise SIGBUS. This call reads its set of signals
 /// before it looks at its first argument, and so fails in one way or the other.
 bool is_readable(const std::byte* address) {
-  EDGEDSM_NEXT(syscall)(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(std::uint64_t));
+  // The zeros keep the wrapper from taking leftovers in the last registers for shared addresses.
+  EDGEDSM_NEXT(syscall)(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(std::uint64_t), 0L, 0L);
   return errno != EFAULT;
 }
 
