@@ -30,7 +30,7 @@ edgedsm_layer(multiedge_link link SEES multiedge_node SOURCES
   packet_socket.cpp pcap.cpp raw_socket.cpp run_headers.cpp
   sealed.cpp secrets.cpp shared_nic.cpp spawn.cpp udp.cpp)
 edgedsm_layer(multiedge_virtual virtual SEES multiedge_link SOURCES
-  board.cpp critical_path.cpp overseer.cpp scheduler.cpp sources.cpp thread_away.cpp
+  board.cpp critical_path.cpp epoch_book.cpp overseer.cpp scheduler.cpp sources.cpp thread_away.cpp
   thread_clock.cpp thread_ticks.cpp virtual_link.cpp virtual_time.cpp wire.cpp)
 edgedsm_layer(multiedge_driver driver SEES multiedge_virtual multiedge_settings SOURCES
   c_api.cpp endpoint.cpp engine.cpp handshake.cpp hardware.cpp kernel_memory.cpp tap.cpp

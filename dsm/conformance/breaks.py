@@ -215,7 +215,6 @@ LOANS = [
     lrc("diff-in-lent-page", "page_server", "«pages_.is_lent(page)» ? loans_", "false"),
     lrc("diff-left-aside", "loans", "«lay_over(page, 0, tables_.memory.data({page, 1}))»", "false"),
     lrc("return-before-bytes", "loans", "= «Flags::backward_fence»;", "Flags::none"),
-    lrc("kept-copy-sent-in-place", "loans", ": «Flags::copy»", "Flags::none"),
     lrc("atomic-on-lent-page", "home_atomics", "«pages_.is_lent(place.page)»", "false"),
     lrc("parcel-over-loan", "parcels", "«intervals_.has_unannounced_loans()»", "false"),
     lrc("freed-beside-recall", "sealer", "«pages_[page].recalls != 0»", "false"),

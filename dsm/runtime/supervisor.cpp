@@ -115,6 +115,7 @@ void Supervisor::forward_exit(int status) {
 
 void Supervisor::stop_job() {
   invariant(runtime_.messenger.self() == NodeId{0}, "only node 0 stops the job");
+  multiedge::virtual_time::begin_epoch(-1);
   const Running running(Running::runtime);
   stopping_ = true;
   runtime_.signals.end();

@@ -13,6 +13,7 @@
 #include "linux/signals/inheritance.hpp"
 #include "linux/signals/signals.hpp"
 #include "linux/stacks.hpp"
+#include "multiedge/virtual_time.hpp"
 
 namespace edgedsm {
 namespace {
@@ -65,10 +66,12 @@ void Workers::become(Worker& worker) {
 void Workers::open_account() {
   const Span starting(messenger_.probe(), Event::start);
   this_worker->time.attach();
+  multiedge::virtual_time::begin_epoch(this_worker->id);
 }
 
 void Workers::close_account() {
   const Span finishing(messenger_.probe(), Event::finish);
+  multiedge::virtual_time::begin_epoch(-1);
   this_worker->time.detach();
 }
 

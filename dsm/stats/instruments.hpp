@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/span.hpp"
+#include "multiedge/virtual_time.hpp"
 #include "stats/counter_table.hpp"
 #include "stats/feed_buffer.hpp"
 #include "stats/histogram.hpp"
@@ -24,6 +25,10 @@ class Instruments final : public Probe {
   Activity enter(Activity activity) override { return enter_activity(activity); }
   void resume(Activity outer) override { resume_activity(outer); }
   void forget_data_wait() override { take_data_wait(); }
+  void pass_barrier() override {
+    multiedge::virtual_time::begin_epoch(waiter_.this_thread().worker);
+  }
+  void count_step() override { multiedge::virtual_time::count_step(); }
   void begin(OpenEvent& event) override;
   void end(OpenEvent& event) override;
 

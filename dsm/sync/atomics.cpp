@@ -72,6 +72,7 @@ std::uint64_t Atomics::run(std::uintptr_t address, ProgramView::Place place,
   if (protocol_ == nullptr) {
     old = run_under_lock(address, operation);
   } else if (!directory_.do_unshared([&] { old = memory_.perform(address, operation); })) {
+    messenger_.probe().count_step();
     old = protocol_->perform(place, operation, order);
   }
   rights_.end_atomic(place.page);

@@ -98,6 +98,7 @@ void Barriers::call_off(const EndOfRoster& message) {
 void Barriers::wait(std::uintptr_t barrier, int workers) {
   if (workers < 1) fail_with("barrier {:#x} is for {} workers", barrier, workers);
   if (workers == 1) return;
+  messenger_.probe().pass_barrier();
   const Booked waiting(messenger_.probe(), Activity::barrier);
   const Span span(messenger_.probe(), Event::barrier, barrier, workers);
   barriers_.add();
@@ -111,6 +112,7 @@ void Barriers::wait(std::uintptr_t barrier, int workers) {
 
 bool Barriers::wait_and_choose(std::uintptr_t barrier, int workers) {
   if (workers < 1) fail_with("barrier {:#x} is for {} workers", barrier, workers);
+  messenger_.probe().pass_barrier();
   const Booked waiting(messenger_.probe(), Activity::barrier);
   const Span span(messenger_.probe(), Event::barrier, barrier, workers);
   barriers_.add();
@@ -131,6 +133,7 @@ bool Barriers::wait_for_any(std::uintptr_t barrier, int workers) {
 }
 
 void Barriers::wait_working(std::uintptr_t barrier, int workers, const Agenda& agenda) {
+  messenger_.probe().pass_barrier();
   const Booked waiting(messenger_.probe(), Activity::barrier);
   const Span span(messenger_.probe(), Event::barrier, barrier, workers);
   barriers_.add();
@@ -139,6 +142,7 @@ void Barriers::wait_working(std::uintptr_t barrier, int workers, const Agenda& a
 
 void Barriers::wait(std::uintptr_t barrier, Agenda& agenda) {
   const int team = messenger_.waiter().this_thread().team;
+  messenger_.probe().pass_barrier();
   const Booked waiting(messenger_.probe(), Activity::barrier);
   const Span span(messenger_.probe(), Event::barrier, barrier, team);
   barriers_.add();

@@ -111,6 +111,7 @@ void Locks::end_tenures() {
 }
 
 void Locks::lock(std::uintptr_t address) {
+  messenger_.probe().count_step();
   Record& record = records_[address];
   if (!take_at_once(record)) wait_in_line(record, address);
   become_holder(record);
@@ -119,6 +120,7 @@ void Locks::lock(std::uintptr_t address) {
 bool Locks::try_lock(std::uintptr_t address) { return try_lock_for(address, Duration::zero()); }
 
 bool Locks::try_lock_for(std::uintptr_t address, Duration time) {
+  messenger_.probe().count_step();
   Record& record = records_[address];
   if (!take_at_once(record) && !wait_in_line_for(record, address, time)) return false;
   become_holder(record);

@@ -34,7 +34,7 @@ class Fixed final : public Amendment {
 class Messages : public testing::Test, private Counters {
  protected:
   Messages() {
-    tuning_.objects = tuning_.waiting_threads = tuning_.lock_log = 16;
+    tuning_.objects = tuning_.waiting_threads = tuning_.lock_log = 256;
     wire.hand_over = [this] { return hand_over(); };
     const auto make_policy = [this](const PageView& pages, const Tuning& tuning) {
       Policy& standard = *standards_.emplace_back(make_default_policy(pages, tuning));
@@ -85,7 +85,7 @@ class Messages : public testing::Test, private Counters {
     Settings settings;
     settings.stages = "none";
     settings.loans = "on";
-    settings.carry = settings.keep_open = 0;
+    settings.keep_open = 0;
     return settings;
   }();
   Tuning tuning_ = Tuning::of(settings_, 3);

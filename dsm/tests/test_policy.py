@@ -29,7 +29,7 @@ def refusal(*options):
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        ("const unsigned edgedsm_policy[4] = {77};", "built for interface 77, and this is 1"),
+        ("const unsigned edgedsm_policy[4] = {77};", "built for interface 77, and this is 2"),
         ("int other;", "it has no policy: end its source with EDGEDSM_POLICY"),
     ],
 )

@@ -45,6 +45,9 @@ struct Plan {
   std::size_t cut_count = 0;
   std::array<Cut, max_cuts> cuts{};
 
+  /// The descriptor of the `EpochBook`, or -1 for none.
+  int epoch_book = -1;
+
   /// What the monotonic clock reads when the job starts, and the calendar's lead on it.
   Time start{};
   Time calendar_offset{};

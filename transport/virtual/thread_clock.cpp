@@ -34,6 +34,7 @@ void take_seat(std::size_t node) {
   unsetenv(board_variable);
   seat.node = node;
   seat.board = board;
+  if (board->plan().epoch_book >= 0) seat.epochs = new EpochBook(board->plan().epoch_book);
   pthread_key_create(&clock_key, ThreadClock::finish);
   pthread_atfork(nullptr, nullptr, [] {
     seat.board = nullptr;
@@ -174,8 +175,14 @@ Time ThreadClock::end_reading() {
 
 void ThreadClock::run_for(Time cpu) {
   if (away_) return;
+  cpu = std::max(cpu, Time());
+  work_ == Work::compute&& passes_ == 0 ? compute_for(allowance_.charge(cpu)) : charge(cpu);
+  if (record_.preempted.load(std::memory_order_relaxed) != preempted_) absorb_preemption();
+}
+
+void ThreadClock::compute_for(Time cpu) {
   const Plan& plan = board_.plan();
-  if (work_ == Work::compute && passes_ == 0 && plan.cpu_speed != 1) {
+  if (plan.cpu_speed != 1) {
     QuietArithmetic arithmetic;  // a reading of the clock comes here without `enter`
     arithmetic.begin();
     const volatile Time::rep scaled =
@@ -183,8 +190,7 @@ void ThreadClock::run_for(Time cpu) {
     arithmetic.end();
     cpu = Time(scaled);
   }
-  charge(std::max(cpu, Time()));
-  if (record_.preempted.load(std::memory_order_relaxed) != preempted_) absorb_preemption();
+  charge(cpu);
 }
 
 void ThreadClock::charge(Time cost) {
@@ -337,7 +343,7 @@ void ThreadClock::begin_pass(bool listens) {
 }
 
 void ThreadClock::end_pass() {
-  if (work_ == Work::compute && board_.plan().cpu_speed != 1) now();
+  if (work_ == Work::compute) now();
   --passes_;
   end_step();
 }
@@ -416,6 +422,18 @@ void ThreadClock::begin_work(Work work, Time ago) {
   if (work == Work::compute && ticks_slowly_) {
     const Inside speeds_up(*this);
   }
+}
+
+void ThreadClock::begin_epoch(int worker) {
+  if (seat.epochs == nullptr) return;
+  inside_ = true;
+  order_against_handlers();
+  run_for(stopwatch_.lap() - seat.lap_cost);
+  compute_for(allowance_.end_epoch());
+  if (std::exchange(worker_, worker) != worker)
+    allowance_.follow(worker >= 0 ? &seat.epochs->worker(worker) : nullptr);
+  stopwatch_.skip(false);
+  end_reading();
 }
 
 void ThreadClock::amend_work(Work work, std::uintptr_t object) {

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "multiedge/quiet_arithmetic.hpp"
+#include "virtual/epoch_book.hpp"
 #include "virtual/journal.hpp"
 #include "virtual/scheduler.hpp"
 #include "virtual/stopwatch.hpp"
@@ -13,6 +14,7 @@ namespace multiedge::virtual_time {
 /// This process's place in the job.
 struct Seat {
   const Board* board = nullptr;
+  const EpochBook* epochs = nullptr;
   std::size_t node = 0;
   /// What a lap costs by itself.
   Time lap_cost{};
@@ -121,6 +123,9 @@ class ThreadClock {
     return record_.role == Role::background || (work_ == Work::compute && passes_ == 0);
   }
   void begin_work(Work work, Time ago);
+  /// Ends an epoch. The next is that worker's, or nobody's if the number is negative.
+  void begin_epoch(int worker);
+  void count_step() { allowance_.count_step(); }
   void amend_work(Work work, std::uintptr_t object);
   void mark(Edge edge, Time instant);
 
@@ -134,6 +139,8 @@ class ThreadClock {
 
   /// Adds CPU time of the host's.
   void run_for(Time cpu);
+  /// Adds the program's own computing.
+  void compute_for(Time cpu);
   void absorb_preemption();
   Entry& note(const Entry& entry);
   /// Shows the clock, and the state that the thread goes into.
@@ -175,6 +182,8 @@ class ThreadClock {
   ThreadRecord& record_;
   Journal journal_{board_};
   Stopwatch stopwatch_;
+  Allowance allowance_;
+  int worker_ = -1;
   Time now_{};
   Horizons horizons_;
   Time busy_{};

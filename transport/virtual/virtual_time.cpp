@@ -64,6 +64,14 @@ void amend(Work work, std::uintptr_t object) {
   if (ThreadClock* clock = ThreadClock::own()) clock->amend_work(work, object);
 }
 
+void begin_epoch(int worker) {
+  if (ThreadClock* clock = ThreadClock::own()) clock->begin_epoch(worker);
+}
+
+void count_step() {
+  if (ThreadClock* clock = ThreadClock::own()) clock->count_step();
+}
+
 void mark_timed_part(Edge edge, Time instant) {
   if (ThreadClock* clock = ThreadClock::own()) clock->mark(edge, instant);
 }

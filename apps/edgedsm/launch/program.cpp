@@ -111,6 +111,12 @@ std::string own_path() {
   return path;
 }
 
+// Those are the bundled programs that also have a native build.
+bool is_splash_program(const std::string& name) {
+  return name.find('/') == std::string::npos && name != "conformance" &&
+         obstacle(bundle_folder() + "native/" + name) == 0;
+}
+
 std::string find_program(const std::string& name, bool native) {
   std::string path = locate(name, native);
   if (!native) refuse_plain_openmp(path);

@@ -9,6 +9,8 @@ namespace edgedsm::command {
 /// Throws `Error` if there is nothing to execute, or only an OpenMP program built without EdgeDSM.
 std::string find_program(const std::string& name, bool native);
 
+/// Whether the name stands for one of the bundled SPLASH-2 programs.
+bool is_splash_program(const std::string& name);
 /// The file that this process was started from.
 std::string own_path();
 

@@ -71,9 +71,11 @@ int run(std::span<const std::string> arguments) {
                     options->virtual_time.on);
   const Supervision supervision = supervision_of(*options, profiles);
 
+  std::optional<Reference> reference;
   std::optional<VirtualCluster> model;
   if (options->virtual_time.on) {
-    model.emplace(options->virtual_time, options->lab, options->nodes, options->transport);
+    model.emplace(options->virtual_time, options->lab, options->nodes, options->transport,
+                  reference.emplace(*options, program));
   }
 
   const Watch watch = fork_launcher();
@@ -83,7 +85,7 @@ int run(std::span<const std::string> arguments) {
                         : run_on_hosts(*options, watch, supervision);
 
   const Projection projection =
-      model ? describe_projection(model->board(), profiles.names(), outcome.status != 0)
+      model ? describe_projection(model->board(), *reference, profiles.names(), outcome.status != 0)
             : Projection();
   const std::optional<SharingReport> sharing = profiles.sharing();
   const RunStatistics statistics =

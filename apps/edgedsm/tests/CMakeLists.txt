@@ -25,6 +25,7 @@ target_compile_options(projected PRIVATE -O1)
 set_target_properties(projected PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 edgedsm_pytest(run_virtual_time test_virtual_time.py)
 edgedsm_pytest(run_machine_file test_machine_file.py)
+edgedsm_pytest(run_reference test_reference.py)
 
 edgedsm_test(rewriter_test SOURCES rewriter_test.cpp LIBRARIES edgedsm_rewriter)
 edgedsm_pytest(command_toolchain test_toolchain.py)

@@ -16,6 +16,10 @@ std::vector<multiedge::Setting> VirtualPlan::settings() {
                     "the program's own computing takes 1/this of the measured time"),
       Setting::text("machine", machine,
                     "file of costs from `edgedsm calibrate`; without one, this machine's lab"),
+      Setting::text(
+          "reference", reference,
+          "statistics of the same command on one node with as many workers in all, from "
+          "which the computing is charged; none keeps a bundled program from making its own"),
       Setting::integer("lead-us", lead_us, 100, 100'000,
                        "most CPU time by which a computing thread gets ahead of the others"),
       Setting::integer("link-burst-us", link_burst_us, 0, 100'000,

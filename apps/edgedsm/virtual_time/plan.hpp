@@ -18,6 +18,7 @@ struct VirtualPlan {
   std::int64_t cores = 0;
   double cpu_speed = 1;
   std::string machine;
+  std::string reference;
   std::int64_t lead_us = 1000;
   std::int64_t link_burst_us = 0;
   /// After `resolve`: what the file `machine` holds, if one is named.

@@ -82,7 +82,7 @@ std::string path_rows(const PathJson& path) {
 }  // namespace
 
 Projection describe_projection(const multiedge::virtual_time::Board& board,
-                               const AddressNames& names, bool failed) {
+                               const Reference& reference, const AddressNames& names, bool failed) {
   const multiedge::virtual_time::Plan& plan = board.plan();
   const multiedge::Time latency = multiedge::virtual_time::from_seconds(plan.machine.latency);
   PathJson json;
@@ -92,6 +92,7 @@ Projection describe_projection(const multiedge::virtual_time::Board& board,
   for (const auto& constant : constants_of(plan.machine)) {
     json["virtual_time"]["machine"][std::string(constant.name)] = plan.machine.*constant.field;
   }
+  json["virtual_time"].update(PathJson::parse(reference.json()));
   json["critical_path"] = nullptr;
   Projection projection;
   if (const auto path = failed ? std::nullopt : trace_critical_path(board)) {
@@ -99,6 +100,7 @@ Projection describe_projection(const multiedge::virtual_time::Board& board,
   } else if (!failed) {
     projection.table_rows = "  no critical path: the run had more events than its journal holds\n";
   }
+  if (!failed) projection.table_rows += reference.table_rows();
   projection.json = json.dump(-1, ' ', false, PathJson::error_handler_t::replace);
   return projection;
 }

@@ -5,6 +5,7 @@
 
 #include "profile/address_names.hpp"
 #include "virtual/board.hpp"
+#include "virtual_time/reference.hpp"
 
 namespace edgedsm::command {
 
@@ -16,6 +17,6 @@ struct Projection {
 
 /// For after the job. One that has failed has no critical path.
 Projection describe_projection(const multiedge::virtual_time::Board& board,
-                               const AddressNames& names, bool failed);
+                               const Reference& reference, const AddressNames& names, bool failed);
 
 }  // namespace edgedsm::command

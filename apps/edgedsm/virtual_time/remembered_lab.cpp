@@ -2,20 +2,16 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/utsname.h>
-#include <sys/wait.h>
 
-#include <csignal>
 #include <filesystem>
 #include <vector>
 
 #include "calibrate/calibrate.hpp"
-#include "launch/program.hpp"
 #include "output_file.hpp"
 #include "system.hpp"
+#include "virtual_time/own_command.hpp"
 
 namespace edgedsm::command {
 namespace {
@@ -28,34 +24,12 @@ std::filesystem::path cache_folder() {
   return home != nullptr ? std::filesystem::path(home) / ".cache/edgedsm" : "";
 }
 
-/// In a process of its own, since the lab moves its maker into other namespaces, and without this
-/// run's variables.
+/// In a process of its own, since the lab moves its maker into other namespaces.
 std::string measure_lab() {
-  std::vector<char*> variables;
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    if (!std::string_view(*variable).starts_with("EDGEDSM_")) variables.push_back(*variable);
-  }
-  variables.push_back(nullptr);
-  std::string program = own_path();
-  std::string command = "calibrate";
-  const std::array<char*, 3> arguments{program.data(), command.data(), nullptr};
-
-  const Descriptor output(checked(::memfd_create("lab", MFD_CLOEXEC), "cannot make a file"));
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
-  std::signal(SIGCHLD, SIG_DFL);
-  pid_t child = 0;
-  const int error =
-      ::posix_spawn(&child, program.c_str(), &actions, nullptr, arguments.data(), variables.data());
-  ::posix_spawn_file_actions_destroy(&actions);
-  int ending = 0;
-  if (error != 0 || ::waitpid(child, &ending, 0) != child || ending != 0) {
+  std::optional<std::string> text = run_own_command({"calibrate"});
+  if (!text)
     throw std::runtime_error("the lab could not be measured; give --machine a file of costs");
-  }
-  std::string text(::lseek(output.get(), 0, SEEK_END), '\0');
-  checked(::pread(output.get(), text.data(), text.size(), 0), "cannot read the lab's costs");
-  return text;
+  return std::move(*text);
 }
 
 }  // namespace

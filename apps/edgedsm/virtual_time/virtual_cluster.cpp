@@ -65,11 +65,12 @@ multiedge::Runs settle_runs(const Machine& machine, const LabPlan& network,
 }
 
 model::Plan model_of(const VirtualPlan& settings, const LabPlan& network, std::size_t nodes,
-                     multiedge::Config& transport) {
+                     multiedge::Config& transport, const Reference& reference) {
   const std::vector<std::uint64_t> rates = network.rates();
   model::Plan plan;
   add_cuts(plan, network.cuts());
   plan.nodes = nodes;
+  plan.epoch_book = reference.descriptor();
   plan.cores = settings.cores;
   plan.cpu_speed = settings.cpu_speed;
   plan.lead = std::chrono::microseconds(settings.lead_us);
@@ -101,8 +102,8 @@ void prepend_to_variable(const char* name, const std::string& item) {
 }  // namespace
 
 VirtualCluster::VirtualCluster(const VirtualPlan& plan, const LabPlan& network, std::size_t nodes,
-                               multiedge::Config& transport)
-    : library_(clocks_library()), board_(model_of(plan, network, nodes, transport)) {
+                               multiedge::Config& transport, const Reference& reference)
+    : library_(clocks_library()), board_(model_of(plan, network, nodes, transport, reference)) {
   for (std::size_t link = 0; link < board_.plan().links; ++link) {
     transport.nics += fmt::format("{}virtual{}", link > 0 ? "," : "", link);
   }

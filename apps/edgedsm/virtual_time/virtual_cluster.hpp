@@ -5,6 +5,7 @@
 #include "lab/plan.hpp"
 #include "virtual/overseer.hpp"
 #include "virtual_time/plan.hpp"
+#include "virtual_time/reference.hpp"
 
 namespace edgedsm::command {
 
@@ -12,7 +13,7 @@ class VirtualCluster final : public Cluster {
  public:
   /// Measures the lab if it has to, and names the links in `transport`.
   VirtualCluster(const VirtualPlan& plan, const LabPlan& network, std::size_t nodes,
-                 multiedge::Config& transport);
+                 multiedge::Config& transport, const Reference& reference);
 
   [[noreturn]] void become_node(std::size_t node, const std::string& program,
                                 const std::vector<std::string>& arguments) override;

@@ -36,6 +36,7 @@ LockWord& atomic_fallback() { return own_lock(1); }
 
 void LockWord::lock() {
   if (is_one_node()) {
+    multiedge::virtual_time::count_step();
     if (!try_lock()) wait_in_one_node();
     return;
   }

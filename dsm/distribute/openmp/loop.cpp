@@ -106,7 +106,10 @@ void begin_loop(Member& me, const LoopPlan& plan) {
   loop.dealt = is_static || alone || plan.order == Order::ordered || plan.order == Order::doacross;
 }
 
-bool next_chunk(Member& me) { return me.loop.dealt ? next_dealt(me) : next_by_ticket(me); }
+bool next_chunk(Member& me) {
+  multiedge::virtual_time::count_step();
+  return me.loop.dealt ? next_dealt(me) : next_by_ticket(me);
+}
 
 int dealt_to(const Member& me, std::uint64_t iteration) {
   const LoopPlan& plan = me.loop.plan;

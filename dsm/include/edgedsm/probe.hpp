@@ -39,9 +39,12 @@ class Probe {
       on_page_step(page, step, detail);
   }
 
-  // The runtime uses the rest for its histograms and traces.
+  // The runtime uses the rest for its histograms, traces and projections.
   /// The wait for data that has just begun does not make the current fault a miss.
   virtual void forget_data_wait() = 0;
+  /// The calling thread has come to a barrier, or takes a lock or runs an atomic.
+  virtual void pass_barrier() {}
+  virtual void count_step() {}
   virtual void begin(OpenEvent& event) = 0;
   virtual void end(OpenEvent& event) = 0;
 

@@ -26,6 +26,12 @@ void begin(Work work, std::chrono::nanoseconds ago = {});
 /// or the barrier.
 void amend(Work work, std::uintptr_t object);
 
+/// The caller has started as that worker, or has come to a barrier. With -1 it has ended. A run
+/// with a reference charges each such epoch no more computing than it took there.
+void begin_epoch(int worker);
+/// The caller takes a lock, a chunk of a loop or the like. More of those allow more computing.
+void count_step();
+
 /// `restart` begins the timed part and forgets the earlier ones.
 enum class Edge : std::uint8_t { begin, restart, end };
 /// `instant` is on the monotonic clock.
