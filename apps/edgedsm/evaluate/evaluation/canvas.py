@@ -132,9 +132,9 @@ class Canvas:
     def chart(self, kind: str, title: str, caption: str, data: Sequence[Json]) -> Chart:
         return Chart(kind, title, caption, self.figure, data, self._provenance)
 
-    def grid(self, count: int, columns: int) -> list[Axes]:
+    def grid(self, count: int, columns: int, heights: Sequence[int] | None = None) -> list[Axes]:
         rows = math.ceil(count / columns)
-        cells = self.figure.add_gridspec(rows, columns)
+        cells = self.figure.add_gridspec(rows, columns, height_ratios=heights)
         return [self.figure.add_subplot(cells[divmod(at, columns)]) for at in range(count)]
 
 

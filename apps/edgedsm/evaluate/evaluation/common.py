@@ -1,6 +1,7 @@
 """Errors, text and files, as every module uses them."""
 
 import difflib
+import hashlib
 import json
 import os
 from collections.abc import Iterable
@@ -75,6 +76,11 @@ def read_json(path: Path) -> Json:
     if not isinstance(value, dict):
         raise Refusal(f"{path}: expected a JSON object")
     return value
+
+
+def digest(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def replace_file(path: Path, content: str | bytes) -> None:

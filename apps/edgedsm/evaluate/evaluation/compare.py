@@ -8,7 +8,7 @@ from statistics import fmean
 
 from . import labels
 from .common import Json, Refusal, in_bytes, printable, rounded
-from .metrics import ACCOUNTS, LATER_ACCOUNTS, PATH_PARTS
+from .metrics import LATER_ACCOUNTS, PATH_PARTS
 from .pairs import pair
 from .plan import is_netbench
 from .ratio import CONFIDENCE, ratio_of_means
@@ -66,6 +66,8 @@ def _unlike(a: Sample, b: Sample) -> Iterator[str]:
     if a.projected != b.projected:
         virtual, real = ("A", "B") if a.projected else ("B", "A")
         yield f"The clocks differ: {virtual} is projected in virtual time, {real} is measured."
+    if a.regions != b.regions:
+        yield "A and B do not time the same parallel regions."
     split = [
         bool(s.values(f"time_{LATER_ACCOUNTS[0]}")) for s in (a, b) if s.values("time_compute")
     ]
@@ -111,7 +113,7 @@ def compared_point(name: str, a: Sample, b: Sample) -> Json:
         "runs": {"a": len(a.good), "b": len(b.good)},
         "ratios": ratios,
         "clock": {side: "virtual" if s.projected else "real" for side, s in (("a", a), ("b", b))},
-        "time": _both(a, b, "time_", ACCOUNTS),
+        "time": _both(a, b, "time_", a.accounts),
         "critical_path": _both(a, b, "path_", PATH_PARTS),
         # netbench runs for a fixed time, so its counters only repeat its rate.
         "counters": [] if a.sizes else _moved_most(a, b),

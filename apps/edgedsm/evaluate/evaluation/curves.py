@@ -10,9 +10,11 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 
 from . import labels
 from .canvas import Axes, Canvas, Chart, pages, shape, share_scale, value_label
-from .common import Json, in_bytes
+from .common import Json, in_bytes, printable
 from .look import PAGE, Look
 from .results import Sample, by_command
+
+FLOOR = {"linestyle": (0, (5, 2)), "linewidth": 0.8, "marker": "_", "markersize": 7}
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Dot:
     y: float
     values: list[float]  # of the repeats
     marks: str
+    floor: float | None = None  # what y would be if the run took no more than its floor
 
 
 class Series:
@@ -28,14 +31,16 @@ class Series:
 
     def __init__(self, samples: Sequence[Sample], look: Look, along: Sequence[str] = ()) -> None:
         self._look = look
+        self._samples = samples
         self._settings = [name for name in labels.varying(samples) if name not in along]
         self._names = list(dict.fromkeys(map(self._name, samples)))
 
     def _name(self, sample: Sample) -> str:
-        return labels.settings_label(sample, self._settings)
+        return labels.settings_label(sample, self._settings, self._samples)
 
-    def keys(self) -> list[tuple[Line2D, str]]:
-        named = [(at, name) for at, name in enumerate(self._names) if name]
+    def keys(self, shown: Sequence[Sample]) -> list[tuple[Line2D, str]]:
+        present = set(map(self._name, shown))
+        named = [(at, name) for at, name in enumerate(self._names) if name and name in present]
         return [(Line2D([], [], **self._look.line(at)), name) for at, name in named]
 
     def draw(
@@ -56,6 +61,7 @@ class Series:
                 {"command": samples[0].command_text, "series": name}
                 | dict(zip(columns, (dot.x, dot.y), strict=True))
                 | {"least": min(dot.values), "most": max(dot.values), "marks": dot.marks}
+                | ({"at_floor": dot.floor} if dot.floor else {})
                 for dot in dots
             ]
         axes.grid(True)
@@ -80,6 +86,8 @@ def draw_curve(axes: Axes, dots: list[Dot], style: dict[str, Any]) -> None:
             zorder=3,
             **(style | {"linestyle": ""}),
         )
+    if floors := [(dot.x, dot.floor) for dot in dots if dot.floor]:
+        axes.plot(*zip(*floors, strict=True), color=colour, **FLOOR)
     for dot in dots:
         if text := dot.marks.replace(labels.OVERSUBSCRIBED, ""):
             place = {"xytext": (3, 3), "textcoords": "offset points"}
@@ -91,13 +99,15 @@ def _speedup_dots(sample: Sample) -> list[Dot]:
     if not (sequential and speedup):
         return []
     values = [sequential / seconds for seconds in sample.values("roi_seconds")]
-    return [Dot(sample.workers, speedup, values, labels.marks(sample, sample.baseline))]
+    floor, marks = sample.mean("floor_seconds"), labels.marks(sample, sample.baseline)
+    return [Dot(sample.workers, speedup, values, marks, sequential / floor if floor else None)]
 
 
 def _time_dots(sample: Sample) -> list[Dot]:
     seconds = sample.mean("roi_seconds")
     values = sample.values("roi_seconds")
-    return [Dot(sample.workers, seconds, values, labels.marks(sample))] if seconds else []
+    floor = sample.mean("floor_seconds")
+    return [Dot(sample.workers, seconds, values, labels.marks(sample), floor)] if seconds else []
 
 
 def scaling(samples: Sequence[Sample], look: Look = PAGE) -> Iterator[Chart]:
@@ -105,16 +115,22 @@ def scaling(samples: Sequence[Sample], look: Look = PAGE) -> Iterator[Chart]:
     groups = by_command([sample for sample in samples if sample.good and not sample.sizes])
     relative = [group for group in groups if any(sample.speedup() for sample in group)]
     absolute = [g for g in groups if g not in relative and len({s.workers for s in g}) > 1]
+    drawn = [sample for group in relative + absolute for sample in group]
+    series = Series(drawn, look, ["nodes" if "nodes" in labels.varying(drawn) else "threads"])
     for page in pages(relative, look.most_panels):
-        yield _scaling_chart(page, look, relative=True)
+        yield _scaling_chart(page, series, look, relative=True)
     for page in pages(absolute, look.most_panels):
-        yield _scaling_chart(page, look, relative=False)
+        yield _scaling_chart(page, series, look, relative=False)
 
 
-def _scaling_chart(groups: Sequence[list[Sample]], look: Look, relative: bool) -> Chart:
+def _scaling_chart(
+    groups: Sequence[list[Sample]], series: Series, look: Look, relative: bool
+) -> Chart:
     samples = [sample for group in groups for sample in group]
-    series = Series(samples, look, ["nodes" if "nodes" in labels.varying(samples) else "threads"])
-    keys = series.keys()
+    keys = series.keys(samples)
+    has_floor = any(sample.values("floor_seconds") for sample in samples)
+    if has_floor:
+        keys.append((Line2D([], [], color="#555555", **FLOOR), "at the floor"))
     ideal = {"color": "#999999", "linestyle": ":", "linewidth": 1}
     if relative:
         keys.append((Line2D([], [], **ideal), "ideal"))
@@ -136,7 +152,8 @@ def _scaling_chart(groups: Sequence[list[Sample]], look: Look, relative: bool) -
         axes.set_xticks(
             [w for w in workers if w == workers[0] or (8 if look.paper else 12) * w > workers[-1]]
         )
-        title = labels.command_label(group[0], samples) if look.paper else group[0].command_text
+        whole = printable(" ".join(labels.short_command(group[0], samples)))
+        title = labels.command_label(group[0], samples) if look.paper else whole
         axes.set_title(look.text(title, 0.9 / columns))
         if not look.paper or at + columns >= len(groups):
             axes.set_xlabel(look.name("workers"))
@@ -145,6 +162,10 @@ def _scaling_chart(groups: Sequence[list[Sample]], look: Look, relative: bool) -
     if relative and look.paper:
         share_scale(canvas.figure.axes)
     spread = "Points are means; a vertical line spans a point's repeats."
+    if has_floor:
+        spread += (
+            " The floor is the least time that the run's work, data and synchronisation could take."
+        )
     if not relative:
         return canvas.chart("time", "Time against workers", f"The timed part. {spread}", data)
     caption = f"The sequential baseline's time over the timed part's. {spread}"
@@ -190,9 +211,10 @@ SIZE_FIGURES = (
 
 def against_size(samples: Sequence[Sample], look: Look = PAGE) -> Iterator[Chart]:
     groups = by_command([sample for sample in samples if sample.sizes])
+    series = Series([sample for group in groups for sample in group], look)
     for figure in SIZE_FIGURES:
         for page in pages(groups, look.most_panels):
-            yield _size_chart(page, figure, look)
+            yield _size_chart(page, series, figure, look)
 
 
 def _size_dots(metric: str) -> Callable[[Sample], list[Dot]]:
@@ -204,12 +226,13 @@ def _size_dots(metric: str) -> Callable[[Sample], list[Dot]]:
     return dots
 
 
-def _size_chart(groups: Sequence[list[Sample]], figure: SizeFigure, look: Look) -> Chart:
+def _size_chart(
+    groups: Sequence[list[Sample]], series: Series, figure: SizeFigure, look: Look
+) -> Chart:
     samples = [sample for group in groups for sample in group]
-    series = Series(samples, look)
     rows, columns = shape(len(groups), look)
     height = (1.6 if look.paper else 2.5) * rows + 0.2
-    canvas = Canvas(height, samples, series.keys(), look, hollow=True)
+    canvas = Canvas(height, samples, series.keys(samples), look, hollow=True)
     data = []
     for axes, group in zip(canvas.grid(len(groups), columns), groups, strict=True):
         metric, unit = figure.ping_pong if "ping-pong" in group[0].command else figure.stream

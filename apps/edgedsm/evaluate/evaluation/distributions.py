@@ -23,7 +23,8 @@ def distributions(samples: Sequence[Sample], look: Look = PAGE) -> Iterator[Char
     titles = dict(zip(samples, labels.row_labels(samples), strict=True))
     programs = largest_clusters([sample for sample in samples if not sample.sizes])
     largest = [sample for sample in programs if all(len(run.matrix) > 1 for run in sample.good)]
-    for page in pages(largest, look.most_panels):
+    busy = [sample for sample in largest if any(map(any, mean_matrix(sample)))]
+    for page in pages(busy, look.most_panels):
         yield _matrices(page, titles, look)
     timed = [sample for sample in largest if any(histogram(sample, kind) for kind in WAITS)]
     for page in pages(timed, look.most_panels):
@@ -59,7 +60,7 @@ def _matrices(samples: Sequence[Sample], titles: dict[Sample, str], look: Look) 
         ]
         edges = [node - 0.5 for node in range(len(matrix) + 1)]
         most = max(map(max, matrix)) or 1
-        mesh = axes.pcolormesh(edges, edges, matrix, cmap="Blues", vmin=0, vmax=most)
+        mesh = axes.pcolormesh(edges, edges, matrix, cmap="Greys", vmin=0, vmax=most)
         axes.invert_yaxis()
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(min(4, len(matrix)), integer=True))
@@ -94,7 +95,7 @@ def _histograms(samples: Sequence[Sample], titles: dict[Sample, str], look: Look
 def _fill(number: int, look: Look) -> dict[str, Any]:
     """The two kinds overlap, so the second must let the first show through."""
     if not look.paper:
-        return look.fill(number) | {"alpha": 0.6}
+        return look.part(list(WAITS.values())[number], number) | {"alpha": 0.7}
     return look.fill(2) | {"facecolor": "none"} if number else look.fill(0)
 
 

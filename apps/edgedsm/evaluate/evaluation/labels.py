@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from .common import printable
+from .paths import short_path
 from .plan import is_netbench
 from .results import Sample
 
@@ -30,8 +31,19 @@ def varying(samples: Sequence[Sample]) -> list[str]:
     return [name for name in differing if name not in DERIVED or "links" not in differing]
 
 
-def settings_label(sample: Sample, names: Iterable[str]) -> str:
-    return printable(", ".join(f"{k}={sample.settings.get(k) or 'default'}" for k in names))
+def settings_label(sample: Sample, names: Iterable[str], among: Sequence[Sample] = ()) -> str:
+    """With `among`, paths are as short as still tells them from those of these samples."""
+
+    def value(name: str) -> str:
+        written = sample.settings.get(name) or "default"
+        return short_path(written, (s.settings.get(name, "") for s in among)) if among else written
+
+    return printable(", ".join(f"{name}={value(name)}" for name in names))
+
+
+def short_command(sample: Sample, among: Sequence[Sample]) -> list[str]:
+    words = {word for other in among for word in other.command}
+    return [short_path(word, words) for word in sample.command]
 
 
 def command_label(sample: Sample, among: Sequence[Sample]) -> str:
@@ -41,12 +53,15 @@ def command_label(sample: Sample, among: Sequence[Sample]) -> str:
     shared = 0
     while all(len(c) > shared + kept and c[~shared] == commands[0][~shared] for c in commands):
         shared += 1
-    return printable(" ".join(sample.command[: len(sample.command) - shared]))
+    return printable(" ".join(short_command(sample, among)[: len(sample.command) - shared]))
 
 
 def row_labels(samples: Sequence[Sample]) -> list[str]:
     names = varying(samples)
-    parts = ((command_label(sample, samples), settings_label(sample, names)) for sample in samples)
+    parts = (
+        (command_label(sample, samples), settings_label(sample, names, samples))
+        for sample in samples
+    )
     return [", ".join(filter(None, part)) for part in parts]
 
 

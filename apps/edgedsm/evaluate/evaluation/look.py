@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from .colours import part_colour
 from .common import printable
+from .paths import short_path
 
 # Okabe and Ito's colours, which people with any common colour blindness tell apart.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#333333", "#b8ab2e")
@@ -52,13 +54,17 @@ class Look:
     def name(self, text: str) -> str:
         """`text`, with the user's labels in place of whole words or phrases of ours."""
 
+        # The user may name a path in full, although the figures shorten it.
+        written = {" ".join(map(short_path, name.split(" "))): name for name in self.names}
+        written |= {name: name for name in self.names}
+
         def label(found: re.Match[str]) -> str:
-            self.renamed.add(found[0])
-            return printable(self.names[found[0]])
+            self.renamed.add(written[found[0]])
+            return printable(self.names[written[found[0]]])
 
         if not self.names:
             return text
-        ours = "|".join(map(re.escape, sorted(self.names, key=len, reverse=True)))
+        ours = "|".join(map(re.escape, sorted(written, key=len, reverse=True)))
         parts = re.sub(rf"(?<![^\s,])(?:{ours})(?![^\s,])", label, text).split(", ")
         return ", ".join(filter(None, map(str.strip, parts)))
 
@@ -83,6 +89,10 @@ class Look:
         grey, hatch = GREY_FILLS[place]
         hatch += ("", "----", "||||", "oo")[turn % 4]
         return {"facecolor": grey, "hatch": hatch, "edgecolor": "black", "lw": 0.4}
+
+    def part(self, name: str, number: int) -> dict[str, Any]:
+        """For a part of a bar. On the page its name sets its colour, in whichever figure it is."""
+        return self.fill(number) if self.paper else self.fill(0) | part_colour(name)
 
 
 PAGE = Look()

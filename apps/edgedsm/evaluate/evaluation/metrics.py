@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 
 from .common import Json
+from .link_load import link_load
 
 Metrics = dict[str, float]
 # Files of release 0.1.0 lack these, and count their time as computing.
 LATER_ACCOUNTS = ("traps", "serving", "preempted")
-ACCOUNTS = ("compute", "data", "lock", "barrier", "protocol", *LATER_ACCOUNTS)
+# Every file has these. Any other account that a file has is used too.
+FIRST_ACCOUNTS = ("compute", "data", "lock", "barrier", "protocol")
 PATH_PARTS = ("compute", "misses", "locks", "barriers", "wire", "protocol")
 PATH_KINDS = ("lock", "barrier", "allocation")
 CAUSES = ("page", "diff", "notice", "lock", "barrier", "other")
@@ -39,11 +41,12 @@ def metrics_of(stats: Json) -> Metrics:
     if all("time" in node for node in nodes):
         # A node gives the mean of its own workers.
         weights = [node.get("workers", 1) for node in nodes]
-        for account in ACCOUNTS:
-            if not all(account in node["time"] for node in nodes):
-                continue
-            spent = sum(w * node["time"][account] for w, node in zip(weights, nodes, strict=True))
+        times = [node["time"] for node in nodes]
+        for account in dict.fromkeys(account for time in times for account in time):
+            spent = sum(w * time.get(account, 0) for w, time in zip(weights, times, strict=True))
             metrics[f"time_{account}"] = spent / sum(weights)
+    if (stats.get("floor_seconds") or 0) >= 1e-12:
+        metrics["floor_seconds"] = stats["floor_seconds"]
     if path := stats.get("critical_path"):
         metrics |= {f"path_{part}": path[part] for part in ("seconds", *PATH_PARTS)}
     for group, prefix in (("network", "net_"), ("dsm", "dsm_"), ("traffic", "traffic_")):
@@ -62,7 +65,7 @@ def metrics_of(stats: Json) -> Metrics:
     lab = [link["kernel"] for node in nodes for link in node.get("links", []) if "kernel" in link]
     if lab:
         metrics["queue_drops_whole_run"] = sum(k["queue_drops"] + k["switch_drops"] for k in lab)
-    return metrics | _per_frame(metrics)
+    return metrics | _per_frame(metrics) | link_load(stats)
 
 
 def _sum(parts: Iterable[Metrics]) -> Metrics:

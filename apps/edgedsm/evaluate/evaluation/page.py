@@ -89,8 +89,12 @@ def numbers(tables: Sequence[Table], samples: Sequence[Sample]) -> str:
     )
 
 
-def _details(table: Table) -> str:
-    style = "numbers" if table.text_columns == 1 else ""
-    opened = " open" if len(table.rows) <= 24 else ""
+def leading(tables: Sequence[Table]) -> str:
+    return "".join(_details(table, always_open=True) for table in tables)
+
+
+def _details(table: Table, always_open: bool = False) -> str:
+    style = "numbers" if table.text_columns == 1 else table.kind
+    opened = " open" if always_open or len(table.rows) <= 24 else ""
     body = _table(table.headings, table.rows, style) + f'<p class="note">{_text(table.note)}</p>'
     return f"<details{opened}><summary>{_text(table.title)}</summary>{body}</details>"

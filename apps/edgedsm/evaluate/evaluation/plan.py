@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from .command import Checked, Edgedsm
 from .common import Refusal
+from .placeholders import filled, workers_of
 from .sweep_file import OUTPUT_SETTINGS, Experiment, SweepFile
 
 MOST_POINTS = 2000
@@ -19,9 +21,11 @@ BASELINE_SETTINGS = {
     "one-node": {"nodes": "1", "threads": "1"},
 }
 # Settings whose value may be a file that a run reads.
-INPUT_SETTINGS = ("hosts", "protocol", "policy", "machine")
+INPUT_SETTINGS = ("hosts", "protocol", "policy", "machine", "reference")
 # A one-node baseline takes these from its point, so that both times are on one clock.
 CLOCK_SETTINGS = ("virtual-time", "cpu-speed", "machine")
+# A projection's reference also needs the heap, or a large program would not fit into it.
+REFERENCE_SETTINGS = (*CLOCK_SETTINGS, "heap")
 
 
 @dataclass
@@ -36,6 +40,22 @@ class Point:
     verify: bool
     timeout: float
     baseline: str | None = None  # the name of another point
+    # A sweep of format 1 has none of the following.
+    filled: list[str] = field(default_factory=list)  # the command as it is run, if that differs
+    stdin: str = ""
+    verify_lines: list[str] = field(default_factory=list)
+    verify_files: list[str] = field(default_factory=list)
+    regions: list[str] = field(default_factory=list)
+    reference: dict[str, str] = field(default_factory=dict)  # the settings of its reference run
+
+    @property
+    def words(self) -> list[str]:
+        """The program and all its arguments, as they are run."""
+        return (self.filled or self.command) + self.added
+
+    @property
+    def compares_output(self) -> bool:
+        return bool(self.verify_lines or self.verify_files)
 
     def __str__(self) -> str:
         return f"{shlex.join(self.command)} ({describe(self.settings) or 'default settings'})"
@@ -59,7 +79,10 @@ def is_netbench(command: Sequence[str]) -> bool:
 
 def fixes_workers(command: Sequence[str]) -> bool:
     """Whether it has the SPLASH-2 programs' -p, which overrides nodes and threads."""
-    return any(re.fullmatch(r"-p|-[a-z]*p\d+", word) for word in command[1:])
+    return any(
+        re.fullmatch(r"-p|-[a-z]*p\d+", word) and (word, following.lower()) != ("-p", "{workers}")
+        for word, following in itertools.pairwise([*command[1:], ""])
+    )
 
 
 def make_plan(sweep: SweepFile, edgedsm: Edgedsm) -> Plan:
@@ -110,10 +133,10 @@ class _Planner:
                     seen.add(identity)
                     spelt = {name: checked.settings[name] for name in given}
                     baseline = self._baseline(experiment, command, spelt, checked)
+                    self._add(experiment, command, spelt, checked).baseline = baseline
                 except Refusal as error:
                     place = f"experiment '{experiment.name}', {shlex.join(command)}"
                     raise Refusal(f"{place} ({describe(given)}): {error}") from None
-                self._add(experiment, command, spelt, checked).baseline = baseline
 
     def _check(self, settings: dict[str, str], command: list[str]) -> Checked:
         checked = self.edgedsm.check(settings, command)
@@ -125,6 +148,8 @@ class _Planner:
     def _baseline(
         self, experiment: Experiment, command: list[str], given: dict[str, str], run: Checked
     ) -> str | None:
+        if is_netbench(command) and (experiment.verify_lines or experiment.verify_files):
+            raise Refusal("netbench has no baseline with which to compare its output")
         if experiment.baseline == "none" or is_netbench(command):
             return None
         if not self.edgedsm.bundles(run.program) and experiment.baseline == "native":
@@ -134,7 +159,14 @@ class _Planner:
         settings = BASELINE_SETTINGS[experiment.baseline]
         if experiment.baseline == "one-node" and given.get("virtual-time") == "on":
             settings = settings | {name: given[name] for name in CLOCK_SETTINGS if name in given}
-        key = (experiment.verify, *settings.items(), *command)
+        chosen = (experiment.verify_lines, experiment.verify_files, experiment.regions)
+        key = (
+            experiment.verify,
+            experiment.stdin,
+            *map(tuple, chosen),
+            *settings.items(),
+            *command,
+        )
         if key not in self.baselines:
             point = self._add(experiment, command, settings, self._check(settings, command))
             point.experiment = ""
@@ -150,6 +182,7 @@ class _Planner:
         else:
             wanted = ["--verify"] if experiment.verify and self.edgedsm.bundles(run.program) else []
         program = re.sub(r"[^A-Za-z0-9-]", "_", Path(command[0]).name)[:40]
+        words = [filled(word, run.settings) for word in command]
         point = Point(
             name=f"{len(self.plan.points) + 1:04}-{program}",
             experiment=experiment.name,
@@ -158,6 +191,33 @@ class _Planner:
             added=[word for word in wanted if word not in command],
             verify=experiment.verify,
             timeout=experiment.timeout,
+            filled=words if words != command else [],
+            stdin=self._input(filled(experiment.stdin, run.settings)),
+            verify_lines=experiment.verify_lines,
+            verify_files=[filled(name, run.settings) for name in experiment.verify_files],
+            regions=experiment.regions,
+            reference=self._reference(command, settings, run),
         )
         self.plan.points.append(point)
         return point
+
+    def _input(self, name: str) -> str:
+        if name:
+            if not (Path(name).is_file() and os.access(name, os.R_OK)):
+                raise Refusal(f"stdin: '{name}' is not a file that can be read")
+            self.plan.files.add(Path(name))
+        return name
+
+    def _reference(self, command: list[str], given: dict[str, str], run: Checked) -> dict[str, str]:
+        """`edgedsm run` takes the reference of a bundled program itself."""
+        if given.get("virtual-time") != "on" or "reference" in given:
+            return {}
+        if self.edgedsm.bundles(run.program) or run.settings["nodes"] == "1":
+            return {}
+        settings = {name: given[name] for name in REFERENCE_SETTINGS if name in given}
+        settings |= {"nodes": "1", "threads": str(workers_of(run.settings))}
+        try:
+            self._check(settings, command)
+        except Refusal as error:
+            raise Refusal(f"its reference run on one node: {error}") from None
+        return settings

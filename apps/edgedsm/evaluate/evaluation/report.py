@@ -16,7 +16,7 @@ from .curves import against_size, scaling
 from .distributions import distributions
 from .look import Look
 from .results import Results, Sample
-from .tables import Table, tables
+from .tables import Table, leading_tables, tables
 from .tidy import rows_as_csv
 
 COLUMN_INCHES = 3.33
@@ -122,12 +122,13 @@ def report(
         for name, samples in results.experiments().items():
             heading = f"{results.origin}: {name}" if len(everything) > 1 else name
             drawn = [_for_page(figures, heading, chart) for chart in charts(samples, choice, look)]
-            numbers = tables(samples, look)
-            sections.append((heading, "\n".join([*drawn, page.numbers(numbers, samples)])))
+            leading, numbers = leading_tables(samples, look), tables(samples, look)
+            body = [page.leading(leading), *drawn, page.numbers(numbers, samples)]
+            sections.append((heading, "\n".join(body)))
             with fonts(paper_look):
                 for chart in charts(samples, choice, paper_look):
                     _figure_for_paper(paper, heading, chart, paper_look)
-            for table in numbers:
+            for table in leading + numbers:
                 _table_for_paper(paper, heading, table)
     title = "; ".join(dict.fromkeys(results.title for results in everything))
     replace_file(output, page.document(title, list(map(page.summary, everything)), sections))

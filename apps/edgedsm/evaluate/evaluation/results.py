@@ -4,11 +4,11 @@ import json
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 
-from . import metrics, schemas
+from . import metrics, outputs, regions, schemas
 from .common import MOST_JSON_BYTES, Json, Refusal, counted, printable, read_json, read_text
 from .folder import MANIFEST, Folder, Slot
 from .metrics import Metrics
@@ -19,9 +19,20 @@ SCHEMA = 1
 # Entries of a file's `config` that are not settings, or cannot change a result.
 NOT_SETTINGS = {"program", "arguments", "version", "hosts", "kernel", "cpus", "protocol_settings"}
 NO_EFFECT = {"stats", "quiet", "timeout"}
-OUTPUTS = ("pcap", "trace")
+# Of these it matters only whether a file was given, and not which.
+FILES = ("pcap", "trace", "reference")
 DAMAGE = (KeyError, TypeError, ValueError, AttributeError, IndexError, ArithmeticError)
 MOST_DAMAGE_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One reason for which a run was slow."""
+
+    kind: str
+    where: str
+    advice: str
+    seconds: float
 
 
 @dataclass
@@ -42,6 +53,7 @@ class Run:
     latency: dict[str, Counter[float]] = field(default_factory=dict)
     virtual_time: Json | None = None  # the modelled machine, if the times are projected
     path_causes: dict[str, dict[str, float]] = field(default_factory=dict)  # by kind and name
+    causes: list[Cause] = field(default_factory=list)
     damaged: bool = False
 
     @property
@@ -66,6 +78,7 @@ class Sample:
     settings: dict[str, str]
     runs: list[Run]
     baseline: "Sample | None" = None
+    regions: list[str] = field(default_factory=list)  # if only these parallel regions are timed
 
     @property
     def good(self) -> list[Run]:
@@ -111,6 +124,21 @@ class Sample:
     @property
     def sizes(self) -> list[int]:
         return sorted({size for run in self.good for size in run.sizes})
+
+    @property
+    def accounts(self) -> list[str]:
+        """The time accounts that its runs have."""
+        names = dict.fromkeys(name for run in self.good for name in run.metrics)
+        return [name.removeprefix("time_") for name in names if name.startswith("time_")]
+
+    def causes(self) -> list[Cause]:
+        """With their mean seconds over the repeats, the costliest first."""
+        merged: dict[tuple[str, str], Cause] = {}
+        for cause in (cause for run in self.good for cause in run.causes):
+            known = merged.get((cause.kind, cause.where), replace(cause, seconds=0))
+            seconds = known.seconds + cause.seconds / len(self.good)
+            merged[cause.kind, cause.where] = replace(known, seconds=seconds)
+        return sorted(merged.values(), key=lambda cause: -cause.seconds)
 
     def setting(self, name: str) -> str:
         """Its value, also where the sweep left it to its default."""
@@ -173,7 +201,13 @@ class Results:
         mixed = sum(sample.mixes_clocks for sample in self.samples)
         extended = [sample.additions for sample in self.samples if sample.additions]
         added = ", ".join(dict.fromkeys(name for names in extended for name in names))
+        narrow = sum(bool(sample.regions) for sample in self.samples)
         notes = [
+            (
+                narrow,
+                "point",
+                "timed in chosen regions only. Counters, causes and the critical path cover the whole timed part.",
+            ),
             (len(self.unread), "file", "not readable: left out."),
             (count["failed"], "run", "failed: left out."),
             (count["unverified"], "run", "not verified: left out."),
@@ -230,7 +264,10 @@ def read_inputs(paths: Sequence[Path]) -> list[Results]:
 
 def read_sweep(path: Path) -> Results:
     folder = Folder.open(path)
-    samples = {p.name: Sample(p.experiment, p.command, p.settings, []) for p in folder.points}
+    samples = {
+        p.name: Sample(p.experiment, p.command, p.settings, [], regions=p.regions)
+        for p in folder.points
+    }
     for point in folder.points:
         samples[point.name].baseline = samples.get(point.baseline or "")
     for slot in folder.slots():
@@ -262,13 +299,27 @@ def _read_finished(slot: Slot) -> Run:
         return Run(slot.name, "missing", "not run yet")
     if status != 0 and not slot.file("json").exists():
         return Run(slot.name, "failed", f"exit status {status}{_last_words(slot)}")
-    run = _judge(slot.name, slot.file("json"), slot.point.verify)
+    must_verify = slot.point.verify and not slot.point.compares_output
+    run = _judge(slot.name, slot.file("json"), must_verify, slot.point.regions)
     if status != 0:
         reason = run.reason or f"exit status {status}"
         return Run(run.name, "failed", reason + _last_words(slot, reason), config=run.config)
     if run.usable and is_netbench(slot.point.command):
         run.sizes = _read_sizes(slot.file("out"))
-    return run
+    return _compared(run, slot) if run.usable and slot.point.compares_output else run
+
+
+def _compared(run: Run, slot: Slot) -> Run:
+    """The baseline's first run sets the standard, also for the baseline's other repeats."""
+    standard = slot.baseline or replace(slot, repeat=1)
+    if missing := outputs.missing_output(slot):
+        return Run(run.name, "failed", missing, config=run.config)
+    if standard.name != slot.name and not read_run(standard).usable:
+        reason = f"there is no output to compare with, as the baseline's run {standard.name} is bad"
+        return Run(run.name, "unverified", reason, config=run.config)
+    if difference := outputs.difference(slot, standard):
+        return Run(run.name, "failed", difference, config=run.config)
+    return replace(run, status="verified")
 
 
 def _last_words(slot: Slot, known: str = "\0") -> str:
@@ -297,7 +348,7 @@ def _read_sizes(path: Path) -> dict[int, Metrics]:
     return sizes
 
 
-def _judge(name: str, path: Path, must_verify: bool) -> Run:
+def _judge(name: str, path: Path, must_verify: bool, timed: Sequence[str] = ()) -> Run:
     stats = read_json(path)
     if "schema" not in stats:
         raise Refusal(f"{path}: not a statistics file of `edgedsm run --stats`")
@@ -310,15 +361,31 @@ def _judge(name: str, path: Path, must_verify: bool) -> Run:
     if (stats.get("roi_seconds") or 0) < 1e-12:
         return Run(name, "failed", "the program reported no timed part", config=config)
     if must_verify and stats["verified"] is not True:
-        reason = "the program did not check its result; verify = false accepts that"
+        reason = (
+            "the program did not check its result; verify-lines or verify-files compares it "
+            "with the baseline's, and verify = false accepts that"
+        )
         return Run(name, "unverified", reason, config=config)
     schemas.require("good run", stats, path)
     if metrics.is_projected(stats):
         schemas.require("virtual run", stats, path)
     try:
-        return _good_run(name, stats)
+        run = _good_run(name, stats)
     except DAMAGE as error:
         raise Refusal(f"{path}: damaged: {_cause(error)}") from None
+    return _in_regions(run, stats, timed) if timed else run
+
+
+def _in_regions(run: Run, stats: Json, names: Sequence[str]) -> Run:
+    try:
+        run.metrics = regions.narrowed(
+            run.metrics, regions.chosen_regions(stats, names), run.workers
+        )
+    except Refusal as error:
+        return Run(run.name, "failed", str(error), config=run.config)
+    if run.metrics["roi_seconds"] < 1e-12:
+        return Run(run.name, "failed", "the chosen regions took no time", config=run.config)
+    return run
 
 
 def _cause(error: BaseException) -> str:
@@ -345,6 +412,10 @@ def _good_run(name: str, stats: Json) -> Run:
         latency={kind: metrics.latency_histogram(stats, kind) for kind in ("miss", "lock")},
         virtual_time=stats["virtual_time"] if metrics.is_projected(stats) else None,
         path_causes={kind: metrics.path_causes(stats, kind) for kind in metrics.PATH_KINDS},
+        causes=[
+            Cause(x["kind"], x.get("where") or "", x.get("advice") or "", x["seconds"])
+            for x in stats.get("causes") or []
+        ],
     )
 
 
@@ -363,7 +434,7 @@ def _machine(config: Json, projected: bool) -> str:
 def settings_of(config: Json) -> dict[str, str]:
     """Every setting of a run, spelt as on the command line."""
     settings = {k: v for k, v in config.items() if k not in NOT_SETTINGS | NO_EFFECT}
-    settings |= {name: bool(settings[name]) for name in OUTPUTS if name in settings}
+    settings |= {name: bool(settings[name]) for name in FILES if name in settings}
     settings |= config.get("protocol_settings") or {}
     return {
         name.replace("_", "-"): ("off", "on")[value] if isinstance(value, bool) else str(value)

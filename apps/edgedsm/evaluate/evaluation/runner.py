@@ -15,6 +15,7 @@ from tqdm import tqdm
 from .command import Edgedsm, command_line
 from .common import Refusal, counted, printable, replace_file, rounded
 from .folder import Slot, claim
+from .outputs import recording_files
 from .plan import Plan, make_plan
 from .results import Run, read_run, read_sweep
 from .sweep_file import OUTPUT_SETTINGS, read_sweep_file
@@ -75,6 +76,7 @@ class Runner:
         self._edgedsm = edgedsm
         self._files = plan.files
         self._stamps = _stamps(plan.files)
+        self._references: dict[str, int] = {}  # the exit status of those taken in this sitting
 
     def waiting(self, retry: bool) -> list[Slot]:
         for slot in self.slots if retry else []:
@@ -84,16 +86,34 @@ class Runner:
 
     def run(self, slot: Slot, bar: tqdm) -> None:
         bar.set_postfix_str(printable(str(slot.point)))
-        status = _perform(self._edgedsm, slot)
-        if changed := _stamps(self._files) - self._stamps:
-            slot.clear()
-            raise Refusal(f"{min(changed)[0]} changed during the sweep, so it stops here")
-        replace_file(slot.file("status"), f"{status}\n")
+        slot.clear()
+        if slot.point.reference and (status := self._take_reference(slot.reference())):
+            cause = f"its reference run on one node failed; see {slot.reference().file('err')}"
+            replace_file(slot.file("err"), f"{cause}\n")
+            replace_file(slot.file("status"), f"{status}\n")
+        else:
+            self._run_to_end(slot)
         run = read_run(slot)
         bar.n += 1  # update() does not count where the bar is hidden
         if bar.disable or not run.usable:
             line = f"[{bar.n}/{bar.total}] {slot.point}: {_outcome(run)}"
             bar.write(printable(line), file=sys.stderr)
+
+    def _take_reference(self, reference: Slot) -> int:
+        """Gives its exit status. One that failed in an earlier sitting is tried again."""
+        if reference.name not in self._references:
+            is_there = reference.file("json").exists() and reference.exit_status() == 0
+            self._references[reference.name] = 0 if is_there else self._run_to_end(reference)
+        return self._references[reference.name]
+
+    def _run_to_end(self, slot: Slot) -> int:
+        with recording_files(slot):
+            status = _perform(self._edgedsm, slot)
+        if changed := _stamps(self._files) - self._stamps:
+            slot.clear()
+            raise Refusal(f"{min(changed)[0]} changed during the sweep, so it stops here")
+        replace_file(slot.file("status"), f"{status}\n")
+        return status
 
 
 @contextmanager
@@ -122,13 +142,19 @@ def _perform(edgedsm: Edgedsm, slot: Slot) -> int:
     for name, ending in (OUTPUT_SETTINGS | {"stats": "json"}).items():
         if name == "stats" or name in settings:
             settings[name] = str(slot.file(ending).absolute())
+    if point.reference:
+        settings["reference"] = str(slot.reference().file("json").absolute())
     slot.clear()
     prctl = ctypes.CDLL(None).prctl
-    with open(slot.file("out"), "wb") as out, open(slot.file("err"), "wb") as err:
+    with (
+        open(point.stdin or os.devnull, "rb") as source,
+        open(slot.file("out"), "wb") as out,
+        open(slot.file("err"), "wb") as err,
+    ):
         # In a session of its own, Ctrl-C reaches only the sweep and is not taken for a failed run.
         job = subprocess.Popen(
-            [edgedsm.path, "run", *command_line(settings, point.command + point.added)],
-            stdin=subprocess.DEVNULL,
+            [edgedsm.path, "run", *command_line(settings, point.words)],
+            stdin=source,
             stdout=out,
             stderr=err,
             start_new_session=True,

@@ -7,7 +7,7 @@ from pathlib import Path
 import fastjsonschema
 
 from .common import Json, Refusal
-from .metrics import ACCOUNTS, LATER_ACCOUNTS, PATH_KINDS, PATH_PARTS
+from .metrics import FIRST_ACCOUNTS, PATH_KINDS, PATH_PARTS
 
 NUMBER = {"type": "number", "minimum": -1e30, "maximum": 1e30}
 POSITIVE = {"type": "number", "minimum": 1e-12, "maximum": 1e30}
@@ -62,10 +62,7 @@ _TIMED = _record(
 _NODE = _record(
     {},
     workers=SOME | {"minimum": 0},
-    time=_record(
-        {name: NUMBER for name in ACCOUNTS if name not in LATER_ACCOUNTS},
-        **dict.fromkeys(LATER_ACCOUNTS, NUMBER),
-    ),
+    time=_record(dict.fromkeys(FIRST_ACCOUNTS, NUMBER)) | _map(NUMBER),
     links=_list(_record({}, kernel=_record({"queue_drops": NUMBER, "switch_drops": NUMBER}))),
     roi=_TIMED,
 )
@@ -83,8 +80,13 @@ _POINT = _record(
         "verify": SWITCH,
         "timeout": POSITIVE,
         "baseline": _or_null(TEXT),
-    }
+    },
+    stdin=TEXT,
+    reference=_map(TEXT),
+    **dict.fromkeys(("filled", "verify_lines", "verify_files", "regions"), _list(TEXT)),
 )
+_CAUSE = _record({"kind": TEXT, "seconds": NUMBER}, where=_or_null(TEXT), advice=_or_null(TEXT))
+_REGION = _record({"name": TEXT, "seconds": NUMBER, "time": _map(NUMBER)})
 SCHEMAS = {
     "any run": _record(
         {"config": _CONFIG, "failed": SWITCH, "verified": _or_null(SWITCH)},
@@ -92,7 +94,13 @@ SCHEMAS = {
         roi_seconds=_or_null(NUMBER),
         clock={"enum": ["real", "virtual"]},
     ),
-    "good run": _record({"nodes": _list(_NODE, 1)}, critical_path=_or_null(_PATH)),
+    "good run": _record(
+        {"nodes": _list(_NODE, 1)},
+        critical_path=_or_null(_PATH),
+        causes=_or_null(_list(_CAUSE)),
+        floor_seconds=_or_null(NUMBER),
+        regions=_list(_REGION),
+    ),
     "virtual run": _record({"virtual_time": _record({"cores": SOME, "cpu_speed": POSITIVE})}),
     "sweep": _record(
         {"title": TEXT, "repeats": SOME, "points": _list(_POINT, 1), "origin": {"type": "object"}}

@@ -1,5 +1,6 @@
 """Reads a sweep's TOML file. Whether a setting's value is valid is for the command to say."""
 
+import re
 import shlex
 import tomllib
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .common import Json, Refusal, printable, read_text, setting_name, suggestion
+from .placeholders import PATTERN, check_placeholders
 
 MOST_FILE_BYTES = 1 << 20
 MOST_REPEATS = 1000
@@ -16,7 +18,7 @@ DEFAULTS: Json = {"arguments": "", "verify": True, "baseline": "native", "timeou
 BASELINES = ("native", "one-node", "none")
 TOP_KEYS = ("title", "repeats")
 EXPERIMENT_KEYS = ("name", "skip")
-SHARED_KEYS = ("programs", *DEFAULTS)
+SHARED_KEYS = ("programs", *DEFAULTS, "stdin", "verify-lines", "verify-files", "regions")
 SPELLINGS = {"program": "programs", "experiments": "experiment"}
 OWN_SETTINGS = ("stats", "quiet")
 # Settings that name a file to write, and the ending of the one that each run gets.
@@ -31,6 +33,10 @@ class Experiment:
     verify: bool
     baseline: str
     timeout: float
+    stdin: str
+    verify_lines: list[str]
+    verify_files: list[str]
+    regions: list[str]
 
 
 @dataclass(frozen=True)
@@ -127,9 +133,40 @@ def _experiment(name: str, keys: Json) -> Experiment:
         raise Refusal(f"timeout = {timeout!r}: expected the seconds that a run may take, above 0")
     if len(programs) * len(arguments) > MOST_FILE_BYTES:
         raise Refusal("too many combinations of programs and arguments")
+    if any(PATTERN.search(program[0]) for program in programs):
+        raise Refusal("programs: a placeholder may be in an argument, but not in a program's name")
+    stdin = _text(keys.pop("stdin", ""), "stdin")
+    lines, files, regions = (_texts(keys, k) for k in ("verify-lines", "verify-files", "regions"))
+    for key, texts in (("stdin", [stdin]), ("verify-files", files)):
+        for text in texts:
+            check_placeholders(text, key)
+    _check_comparison(lines, files, verify, baseline)
+    if regions and baseline == "native":
+        raise Refusal('regions: a native run does not time them; set baseline = "one-node"')
     axes = {key: [_value(item, key) for item in _items(value, key)] for key, value in keys.items()}
     commands = [program + more for program in programs for more in arguments]
-    return Experiment(name, commands, axes, verify, baseline, timeout)
+    return Experiment(name, commands, axes, verify, baseline, timeout, stdin, lines, files, regions)
+
+
+def _texts(keys: Json, key: str) -> list[str]:
+    """Takes a key whose list is one value, and so gives no variants."""
+    value = keys.pop(key, [])
+    return [
+        text for x in (value if isinstance(value, list) else [value]) if (text := _text(x, key))
+    ]
+
+
+def _check_comparison(lines: list[str], files: list[str], verify: bool, baseline: str) -> None:
+    key = "verify-lines" if lines else "verify-files"
+    if (lines or files) and not verify:
+        raise Refusal(f"{key} is a check, but verify = false asks for none; drop one of them")
+    if (lines or files) and baseline == "none":
+        raise Refusal(f'{key} compares with the baseline, so that cannot be "none"')
+    for pattern in lines:
+        try:
+            re.compile(pattern)
+        except (re.error, OverflowError) as error:
+            raise Refusal(f"verify-lines: '{pattern}' is no regular expression: {error}") from None
 
 
 def _items(value: object, key: str) -> list[Any]:
@@ -155,6 +192,7 @@ def _name(value: object, key: str) -> str:
 
 
 def _words(value: object, key: str) -> list[str]:
+    check_placeholders(_text(value, key), key)
     try:
         return shlex.split(_text(value, key))
     except ValueError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from . import labels
 from .common import in_bytes, rounded
@@ -22,8 +23,42 @@ class Table:
     text_columns: int = 1  # the others hold numbers
 
 
+def _names(samples: Sequence[Sample], look: Look) -> dict[Sample, str]:
+    return dict(zip(samples, map(look.name, labels.row_labels(samples)), strict=True))
+
+
+def leading_tables(samples: Sequence[Sample], look: Look = PAGE) -> list[Table]:
+    """What a reader should see before the figures: why the runs were slow, if they say so."""
+    names = _names(samples, look)
+    shown = [sample for sample in largest_clusters(samples) if sample.causes()]
+    table = Table(
+        "slow",
+        "Why it is slow, for each program's largest cluster",
+        ["", "cause", "where", "advice", "seconds", "share %"],
+        [row for sample in shown for row in _advice_rows(sample, names[sample])],
+        _legend(*shown),
+        text_columns=4,
+    )
+    return [table] if shown else []
+
+
+def _advice_rows(sample: Sample, name: str) -> list[list[str]]:
+    whole = sample.mean("whole_roi_seconds") or fmean(sample.values("roi_seconds"))
+    return [
+        [
+            _marked(name, sample),
+            x.kind,
+            x.where,
+            x.advice,
+            number(x.seconds),
+            f"{100 * x.seconds / whole:.0f}",
+        ]
+        for x in sample.causes()[:MOST_CAUSES]
+    ]
+
+
 def tables(samples: Sequence[Sample], look: Look = PAGE) -> list[Table]:
-    names = dict(zip(samples, map(look.name, labels.row_labels(samples)), strict=True))
+    names = _names(samples, look)
     programs = [sample for sample in samples if not sample.sizes]
     sized = [sample for sample in samples if sample.sizes]
     traced = [sample for sample in samples if sample.mean("path_seconds")]

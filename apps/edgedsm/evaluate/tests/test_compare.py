@@ -93,7 +93,7 @@ def test_sweeps_pair_by_what_varies_in_them(tmp_path):
         ({"x.json": json.dumps(statistics(1) | {"nodes": 4})}, "x.json: damaged"),
         ({"x.json": json.dumps(netbench(1)[0])}, "only a sweep keeps its figures"),
         (dict.fromkeys(["x.json", "y.json"], json.dumps(statistics(1))), "would count twice"),
-        ({"sweep.json": '{"format": 2}'}, "a sweep of format 2"),
+        ({"sweep.json": '{"format": 3}'}, "a sweep of format 3"),
         ({}, "neither a sweep nor statistics files"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

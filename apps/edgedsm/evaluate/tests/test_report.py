@@ -91,12 +91,12 @@ def test_the_speedup_curve_has_only_good_runs_and_marks_the_rest(samples):
     assert "more workers than cores" in chart.figure.texts[0].get_text()
 
 
-def test_the_bars_have_the_lengths_of_their_shares(samples):
+def test_the_bars_have_the_lengths_of_their_seconds_or_shares(samples):
     drawn = {chart.kind: chart.figure.axes[0] for chart in bars.bar_figures(samples)}
     breakdown = drawn["breakdown"]
     rows = [label.get_text() for label in breakdown.get_yticklabels()]
     assert rows == ["fft, nodes=2", "fft, nodes=4 *‡"]
-    assert [bar.get_width() for bar in breakdown.patches[:5]] == [50, 25, 0, 12.5, 12.5]
+    assert [bar.get_width() for bar in breakdown.patches] == [2, 1, 0.5, 0.5, 1, 0.5, 0.25, 0.25]
     assert [text.get_text() for text in breakdown.texts] == ["4.00 s", "2.00 s"]
     assert [bar.get_width() for bar in drawn["links"].patches[:2]] == [75, 25]
 
@@ -145,9 +145,10 @@ def test_single_files_are_pooled_and_find_their_baseline(tmp_path):
 def test_each_figure_is_svg_and_pdf_and_text_stays_text(page):
     figures = page.with_name("my report-figures")
     kinds = {path.stem.rpartition("-")[2] for path in figures.glob("*.svg")}
-    assert kinds == set(
-        "speedup breakdown network host causes links matrix waits throughput latency cpu".split()
-    )
+    assert kinds == {
+        *"speedup breakdown utilisation network host causes links matrix waits".split(),
+        *"throughput latency cpu".split(),
+    }
     for path in figures.glob("*.svg"):
         assert path.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
         assert "Measured on one machine" in "".join(ElementTree.parse(path).getroot().itertext())
@@ -195,8 +196,8 @@ def test_the_page_by_itself_in_chromium(page, tmp_path):
 
     assert seen["title"] == HOSTILE and seen["headings"] == [HOSTILE, HOSTILE, "wire"]
     assert seen["scripts"] == 0 and seen["fetched"] == [] and not seen["overflows"]
-    assert seen["drawn"] == [True] * 12
-    assert len(seen["links"]) == 24 and all((page.parent / x).is_file() for x in seen["links"])
+    assert seen["drawn"] == [True] * 13
+    assert len(seen["links"]) == 26 and all((page.parent / x).is_file() for x in seen["links"])
     assert "2 runs failed" in seen["warning"] and "p3-2" in seen["warning"]
     assert ["fft, nodes=2", "2", "2 of 2", "4.00", "3.00", "5.00", "8.00", "2.00"] in seen["rows"]
     assert ["fft, nodes=3 ‡", "–", "0 of 2", "–", "–", "–", "–", "–"] in seen["rows"]

@@ -106,10 +106,10 @@ def test_the_breakdown_and_the_critical_path(tmp_path):
         "preempted",
     ]
     assert [bar.get_width() for bar in drawn["breakdown"].axes[0].patches] == pytest.approx(
-        [30, 25, 0, 12.5, 12.5, 10, 6, 4]
+        [1.2, 1, 0.5, 0.5, 0.4, 0.24, 0.16]
     )
     path = drawn["path"].axes[0]
-    assert [bar.get_width() for bar in path.patches] == pytest.approx([50, 25, 10, 5, 6, 4])
+    assert [bar.get_width() for bar in path.patches] == pytest.approx([2, 1, 0.4, 0.2, 0.24, 0.16])
     assert path.get_yticklabels()[0].get_text() == "fft §"
     found = {table.kind: table for table in tables.tables(samples)}
     assert found["shares"].rows == [["fft §", "4.00", "50.0", "25.0", "10.0", "5.0", "6.0", "4.0"]]
