@@ -171,9 +171,8 @@ def _refuse_mixing(old: Folder, new: Folder) -> None:
         if replace(before, timeout=now.timeout) != now:
             if str(before) != str(now):
                 refuse(f"the sweep had {before} where it now has {now}")
-            refuse(
-                f"the name, input, checks, regions or baseline of the experiment with {now} has changed"
-            )
+            keys = "name, stdin, regions, verify or baseline"
+            refuse(f"the {keys} of the experiment with {now} has changed")
     if len(old.points) != len(new.points):
         refuse(f"the sweep had {len(old.points)} points and now has {len(new.points)}")
     if new.repeats < old.repeats:

@@ -23,6 +23,7 @@ NO_EFFECT = {"stats", "quiet", "timeout"}
 FILES = ("pcap", "trace", "reference")
 DAMAGE = (KeyError, TypeError, ValueError, AttributeError, IndexError, ArithmeticError)
 MOST_DAMAGE_SHOWN = 10
+WHOLE_PART_NOTE = "Counters, causes and the critical path cover the whole timed part."
 
 
 @dataclass(frozen=True)
@@ -203,11 +204,7 @@ class Results:
         added = ", ".join(dict.fromkeys(name for names in extended for name in names))
         narrow = sum(bool(sample.regions) for sample in self.samples)
         notes = [
-            (
-                narrow,
-                "point",
-                "timed in chosen regions only. Counters, causes and the critical path cover the whole timed part.",
-            ),
+            (narrow, "point", f"timed in chosen regions only. {WHOLE_PART_NOTE}"),
             (len(self.unread), "file", "not readable: left out."),
             (count["failed"], "run", "failed: left out."),
             (count["unverified"], "run", "not verified: left out."),
