@@ -40,13 +40,16 @@ void increase(std::atomic<std::int64_t>& sum, std::int64_t by) {
   sum.store(sum.load(std::memory_order_relaxed) + by, std::memory_order_relaxed);
 }
 
-/// The totals as the thread's latest region began. Regions that are timed do not nest.
+/// The totals as the thread's latest region began.
 constinit thread_local Times times_at_start{};
+/// A region within one that is being timed counts as a part of that one.
+constinit thread_local bool is_timing = false;
 
 }  // namespace
 
 RegionTime::RegionTime(const void* region, int thread_number) : leads_(thread_number == 0) {
-  if (this_worker == nullptr || region == nullptr) return;
+  if (this_worker == nullptr || region == nullptr || is_timing) return;
+  is_timing = true;
   sums_ = on_private_stack([region] {
     times_at_start = this_worker->time.totals(now_ns());
     return &own_sums(region);
@@ -55,6 +58,7 @@ RegionTime::RegionTime(const void* region, int thread_number) : leads_(thread_nu
 
 RegionTime::~RegionTime() {
   if (sums_ == nullptr) return;
+  is_timing = false;
   on_private_stack([sums = sums_, leads = leads_] {
     const Times now = this_worker->time.totals(now_ns());
     for (std::size_t account = 0; account < account_count; ++account) {

@@ -1,6 +1,7 @@
 // Parallel regions. All that a thread needs to know of one comes in its start message.
 #include <algorithm>
 
+#include "core/regions.hpp"
 #include "openmp/board.hpp"
 #include "openmp/cancellation.hpp"
 #include "openmp/counters.hpp"
@@ -114,6 +115,11 @@ int run_region(Region region, unsigned asked) {
     region.icvs.threads = threads.values[region.nesting.level];
   if (region.reductions != nullptr) region.reductions->allocate(size, nullptr);
   if (size == 1) {
+    // A job of one slot is the baseline with which the times of a larger job's regions are
+    // compared.
+    const bool is_timed = region.nesting.level == 1 && edsm_slots() == 1;
+    const distribute::RegionTime time(
+        is_timed ? reinterpret_cast<const void*>(region.body) : nullptr, 0);
     Alone alone(region.nesting, region.icvs);
     run_implicit_task(alone.me, region);
     return 1;
