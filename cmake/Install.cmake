@@ -60,6 +60,11 @@ install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/edgedsm-conform DESTINATION bin OPTIO
 install(FILES docs/edgedsm.1 DESTINATION share/man/man1)
 install(FILES README.md CHANGELOG.md DESTINATION share/doc/edgedsm)
 install(DIRECTORY docs DESTINATION share/doc/edgedsm PATTERN *.1 EXCLUDE)
+# These lie beside docs/ as they do in the source, so the pages' links and commands work there too.
+install(FILES packages.txt DESTINATION share/doc/edgedsm)
+install(DIRECTORY apps/examples DESTINATION share/doc/edgedsm/apps
+        PATTERN tests EXCLUDE PATTERN CMakeLists.txt EXCLUDE)
+install(DIRECTORY transport/wireshark DESTINATION share/doc/edgedsm/transport)
 
 install(EXPORT EdgeDSM NAMESPACE EdgeDSM:: FILE EdgeDSMConfig.cmake DESTINATION lib/cmake/EdgeDSM)
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/EdgeDSMConfigVersion.cmake

@@ -76,9 +76,24 @@ def test_the_manual_page_has_every_command_and_no_unknown_option(folder):
     commands = re.findall(r"^  (\S+)", "\n".join(shell(folder, "edgedsm --help")), re.M)
     assert "run" in commands
     helps = "\n".join(shell(folder, "\n".join(f"edgedsm {name} --help" for name in commands)))
+    helps += "\n".join(shell(folder, "edgedsm run --help-all"))
     assert [name for name in commands if f"edgedsm {name}" not in page] == []
     options = re.findall(r"^\.TP\n\.B.*?(--[a-z-]+)", page, re.M)
     assert options and [option for option in options if option not in helps] == []
+
+
+def test_the_files_that_the_tutorials_name_are_installed(folder):
+    top = folder / "moved/share/doc/edgedsm"
+    pages = "".join(page.read_text() for page in top.rglob("*.md"))
+    named = set(re.findall(r"(?:apps/examples|transport/wireshark)/[\w/]+\.[\w.]*\w", pages))
+    assert {"apps/examples/collatz.c", "transport/wireshark/multiedge.lua"} <= named
+    assert [name for name in [*named, "packages.txt"] if not (top / name).is_file()] == []
+
+
+def test_an_installed_example_builds_and_runs(folder):
+    script = """edgedsm cc -O2 moved/share/doc/edgedsm/apps/examples/first.c -o first
+        edgedsm run -n 2 ./first"""
+    assert shell(folder, script) == ["500500, from 2 workers on 2 nodes"]
 
 
 def test_the_policy_tutorial(folder):
