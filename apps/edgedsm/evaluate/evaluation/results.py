@@ -19,8 +19,7 @@ SCHEMA = 1
 # Entries of a file's `config` that are not settings, or cannot change a result.
 NOT_SETTINGS = {"program", "arguments", "version", "hosts", "kernel", "cpus", "protocol_settings"}
 NO_EFFECT = {"stats", "quiet", "timeout"}
-# Of these it matters only whether a file was given, and not which.
-FILES = ("pcap", "trace", "reference")
+OUTPUTS = ("pcap", "trace")
 DAMAGE = (KeyError, TypeError, ValueError, AttributeError, IndexError, ArithmeticError)
 MOST_DAMAGE_SHOWN = 10
 WHOLE_PART_NOTE = "Counters, causes and the critical path cover the whole timed part."
@@ -431,7 +430,10 @@ def _machine(config: Json, projected: bool) -> str:
 def settings_of(config: Json) -> dict[str, str]:
     """Every setting of a run, spelt as on the command line."""
     settings = {k: v for k, v in config.items() if k not in NOT_SETTINGS | NO_EFFECT}
-    settings |= {name: bool(settings[name]) for name in FILES if name in settings}
+    settings |= {name: bool(settings[name]) for name in OUTPUTS if name in settings}
+    # Runs with a reference are alike, whichever file holds it.
+    if settings.get("reference") not in (None, "none"):
+        settings["reference"] = ""
     settings |= config.get("protocol_settings") or {}
     return {
         name.replace("_", "-"): ("off", "on")[value] if isinstance(value, bool) else str(value)

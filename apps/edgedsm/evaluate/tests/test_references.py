@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from evaluation.command import Edgedsm
-from evaluation.results import read_sweep
+from evaluation.results import read_inputs, read_sweep
 from evaluation.runner import sweep
+from sweeps import projected, write_files
 
 HEAD = 'virtual-time = true\nbaseline = "none"\nrepeats = 2\n'
 
@@ -82,3 +83,8 @@ def test_a_failed_reference_fails_its_runs_until_they_are_retried(run):
     Path("broken").unlink()
     status, runs = run(text, retry=True)
     assert (status, len(runs)) == (0, 3)
+
+
+def test_runs_that_differ_only_in_the_file_of_their_reference_are_repeats(tmp_path):
+    write_files(tmp_path, *(projected(1, reference=x) for x in ("a.json", "b.json", "none")))
+    assert [len(sample.runs) for sample in read_inputs([tmp_path])[0].samples] == [2, 1]
