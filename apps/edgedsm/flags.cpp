@@ -46,8 +46,9 @@ std::vector<std::string> operands_of(const CLI::App& app, const Syntax& syntax) 
   if (operands.front() == "--") {
     operands.erase(operands.begin());
   } else if (operands.front().starts_with('-')) {
-    throw std::invalid_argument(fmt::format("there is no option '{}'; `{} --help` lists them",
-                                            operands.front(), syntax.command));
+    throw std::invalid_argument(fmt::format("there is no option '{}'; `{} {}` lists them",
+                                            operands.front(), syntax.command,
+                                            syntax.short_help ? "--help-all" : "--help"));
   }
   return operands;
 }
@@ -69,6 +70,16 @@ std::vector<std::string> join_toggles(const CLI::App& app, std::span<const std::
   return joined;
 }
 
+void shorten_help(CLI::App& app, const ShortHelp& help) {
+  for (CLI::Option* option : app.get_options()) {
+    const bool is_shown =
+        help.settings.contains(option->get_lnames().front()) || option == app.get_help_all_ptr();
+    option->group(is_shown ? "Common options" : "");
+  }
+  app.get_formatter()->column_width(20);
+  app.footer(help.examples);
+}
+
 }  // namespace
 
 std::optional<CommandLine> parse_flags(const Syntax& syntax,
@@ -79,6 +90,7 @@ std::optional<CommandLine> parse_flags(const Syntax& syntax,
       "Each option is also read from a variable: EDGEDSM_SOME_NAME for --some-name.\n"
       "An option that takes no value is turned off by --NAME off.");
   app.prefix_command();
+  if (syntax.short_help) app.set_help_all_flag("--help-all", "list every option");
   std::vector<std::pair<const Setting*, const CLI::Option*>> flags;
   for (const SettingGroup& group : syntax.groups) {
     for (const Setting& setting : group.settings) {
@@ -90,6 +102,10 @@ std::optional<CommandLine> parse_flags(const Syntax& syntax,
     const std::vector<std::string> words = join_toggles(app, arguments);
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
   } catch (const CLI::CallForHelp&) {
+    if (syntax.short_help) shorten_help(app, *syntax.short_help);
+    fmt::print("{}", app.help());
+    return std::nullopt;
+  } catch (const CLI::CallForAllHelp&) {
     fmt::print("{}", app.help());
     return std::nullopt;
   } catch (const CLI::ParseError& error) {

@@ -17,6 +17,14 @@ struct SettingGroup {
   std::vector<multiedge::Setting> settings;
 };
 
+/// What `--help` shows of a command with too many options for one screen.
+struct ShortHelp {
+  /// The names of the common settings.
+  std::set<std::string> settings;
+  /// The text that follows them.
+  std::string examples;
+};
+
 struct Syntax {
   /// As in `edgedsm run`.
   std::string command;
@@ -26,6 +34,8 @@ struct Syntax {
   std::vector<SettingGroup> groups;
   /// Short flags, by the setting's name.
   std::map<std::string, char> letters;
+  /// With this, the other options are listed only by `--help-all`.
+  std::optional<ShortHelp> short_help = std::nullopt;
 };
 
 struct CommandLine {

@@ -49,30 +49,34 @@ std::vector<Setting> Config::settings() {
   return {
       Setting::choice("link-type", link_type, {"packet", "pcap", "udp"},
                       "how frames reach a NIC: PACKET_MMAP rings, libpcap or UDP"),
-      Setting::text("nics", nics, "the interfaces to use, a link each, separated by commas",
+      Setting::text("nics", nics,
+                    "the network interfaces to use, separated by commas; each is one link",
                     [](std::string_view list) { parse_nics(list); }),
       Setting::toggle("probe-links", probe_links,
                       "on a real cluster, find which NICs reach which; off trusts their order"),
       Setting::integer("frame-bytes", frame_bytes, wire::min_frame_limit, wire::max_frame_bytes,
-                       "the most that a frame holds, where the MTUs allow more"),
+                       "the largest frame to send, in bytes, even if the MTUs allow more"),
       Setting::toggle("secure", secure,
                       "authenticate and encrypt every frame, with AES-256-GCM; in the lab, off "
                       "unless it is given"),
-      Setting::choice("runs", runs, {"auto", "whole", "cut", "off"},
-                      "pass runs of frames through the kernel as one packet; they reach this "
-                      "node whole, or cut into frames, and auto finds out which"),
-      Setting::integer(
-          "flows", flows, 0, 256,
-          "UDP source ports that a link's runs take in turn, for bonds, receive queues "
-          "and clouds; 0 picks 16 for a bond or several threads a link, and else 1"),
-      Setting::toggle("udp-offload", udp_offload, "off is --runs off, for UDP links only"),
+      Setting::choice(
+          "runs", runs, {"auto", "whole", "cut", "off"},
+          "hand the kernel several frames as one large packet; whole and cut say whether such "
+          "packets arrive in one piece or as single frames, and auto finds that out"),
+      Setting::integer("flows", flows, 0, 256,
+                       "how many UDP source ports a link uses in turn, which spreads its traffic "
+                       "over bonded interfaces and receive queues; 0 picks 16 for a bond or for "
+                       "several threads on a link, and otherwise 1"),
+      Setting::toggle("udp-offload", udp_offload,
+                      "off makes UDP links send single frames, as --runs off does"),
       Setting::toggle("multicast", multicast,
                       "send writes to all nodes by Ethernet multicast; off sends them down a tree"),
       Setting::text(
           "raw-helper", raw_helper,
           "program with CAP_NET_RAW that opens packet sockets; default: the installed one"),
       Setting::choice("ordering", ordering, {"relaxed", "strict"},
-                      "strict treats every operation as fenced both ways"),
+                      "strict performs all operations in the order of their issue; relaxed orders "
+                      "them only at fences"),
       Setting::choice("scheduler", scheduler, {"srr", "wsrr", "wd", "sampled"},
                       "how frames are spread over links: round robin, weighted round robin, "
                       "least queued bytes over weight, or by times measured at start"),
@@ -94,8 +98,9 @@ std::vector<Setting> Config::settings() {
       Setting::toggle("bind-threads", bind_threads,
                       "bind threads to cores near the NICs, if the host has a core for each"),
       Setting::choice("copy-mode", copy_mode, {"cp", "gather", "map", "nocp"},
-                      "cp copies on both sides, gather not on send, map also remaps pages on "
-                      "receive; nocp DROPS the payload of large writes, as a bound for netbench"),
+                      "how the payload moves: cp copies it at both ends, gather only at the "
+                      "receiver, and map also remaps whole pages there; nocp DROPS the payload of "
+                      "large writes, to give netbench an upper bound"),
       Setting::toggle("any-address", any_address,
                       "let peers read and write addresses outside every registered region"),
       Setting::integer("window-frames", window_frames, 4, 1024,
@@ -104,8 +109,9 @@ std::vector<Setting> Config::settings() {
                        "largest size of each link's receive ring"),
       Setting::integer("tx-ring-frames", tx_ring_frames, 2, 16 * kibi,
                        "slots in each link's transmit ring, which --copy-mode cp uses"),
-      Setting::integer("queue-bytes", queue_bytes, 4 * kibi * kibi, kibi * kibi * kibi * kibi,
-                       "memory for queued operations on a node, which senders wait to stay within"),
+      Setting::integer(
+          "queue-bytes", queue_bytes, 4 * kibi * kibi, kibi * kibi * kibi * kibi,
+          "the most memory for a node's queued operations; a sender waits when it is used up"),
       Setting::real("peer-timeout", peer_timeout_s, 0.1, 86400,
                     "seconds without an answer after which a peer is lost"),
   };

@@ -136,28 +136,30 @@ std::vector<Setting> LabPlan::settings() {
   for (const NamedNet& named : named_nets) net_names.emplace_back(named.name);
   constexpr std::int64_t most_buffer = std::int64_t{1} << 30;
   return {
-      Setting::choice("lab", lab, {"auto", "namespaces", "loopback"},
-                      "a network namespace a node, or UDP on loopback; auto takes namespaces "
-                      "where they are allowed"),
+      Setting::choice(
+          "lab", lab, {"auto", "namespaces", "loopback"},
+          "how the cluster on this machine is made: with a network namespace for each node, or "
+          "with UDP on loopback; auto takes namespaces where they are allowed"),
       Setting::choice("net", net, net_names, "a network from the MultiEdge papers"),
       Setting::text("links", links, "a rate for each link, as in 10G,500M,max or 8x1G",
                     [](std::string_view text) { parse_rates(text); }),
       Setting::integer("mtu", mtu, 576, 65535, "bytes in a frame, after its Ethernet header"),
-      Setting::toggle("direct", direct, "two nodes back to back, with no switch"),
-      Setting::toggle(
-          "offload", offload,
-          "interfaces pass a run of frames or TCP segments whole; off, the kernel cuts it"),
+      Setting::toggle("direct", direct, "connect two nodes directly, with no switch"),
+      Setting::toggle("offload", offload,
+                      "let the interfaces pass a large packet of several frames or TCP segments in "
+                      "one piece; with off, the kernel cuts it into frames"),
       Setting::text("delay", delay, "one-way delay between two nodes, as in 30us or 2ms",
                     [](std::string_view text) { parse_delay(text); }),
       Setting::real("loss", loss, 0, 1, "fraction of frames that the network drops"),
-      Setting::integer("seed", seed, 0, UINT32_MAX, "picks the frames that --loss drops"),
+      Setting::integer("seed", seed, 0, UINT32_MAX,
+                       "the seed of the random choice of frames that --loss drops"),
       Setting::text("cut", cut,
                     "LINK@FROM[-TO],...: the link carries nothing between those seconds",
                     [](std::string_view text) { parse_cuts(text); }),
       Setting::integer("switch-buffer", switch_buffer, 1024, most_buffer,
-                       "bytes that a shaped switch port queues"),
+                       "bytes that a switch port can queue, on a link with a limited rate"),
       Setting::integer("host-buffer", host_buffer, 1024, most_buffer,
-                       "bytes that a node's shaped interface queues"),
+                       "bytes that a node's interface can queue, on a link with a limited rate"),
   };
 }
 

@@ -12,6 +12,18 @@ namespace {
 
 using multiedge::Setting;
 
+ShortHelp short_help() {
+  return {.settings = {"nodes", "threads", "native", "stats", "timeout", "sharing", "links",
+                       "virtual-time", "hosts"},
+          .examples = R"(Examples:
+  edgedsm run -n 4 fft --verify              a bundled program, on this machine
+  edgedsm run -n 16 --virtual-time lu        project its time on 16 nodes
+  edgedsm run --hosts hosts.txt -t 8 ./app   your program, on a real cluster
+
+To spread an unmodified OpenMP or pthreads program over the nodes, build it with
+--distribute, as in `edgedsm cc --distribute -O2 -fopenmp app.c -o app`.)"};
+}
+
 void resolve_native(RunOptions& options) {
   if (options.given.contains("nodes") && options.nodes != 1) {
     throw std::invalid_argument(
@@ -48,9 +60,10 @@ std::optional<RunOptions> RunOptions::parse(std::span<const std::string> argumen
       {.command = "edgedsm run",
        .operands = "PROGRAM [ARGS...]",
        .description =
-           "Runs PROGRAM, a path or a bundled program's name, on a private cluster or on --hosts.",
+           "Runs PROGRAM, a path or a bundled program's name, on every node of a cluster.",
        .groups = options.groups(),
-       .letters = {{"nodes", 'n'}, {"threads", 't'}, {"quiet", 'q'}}},
+       .letters = {{"nodes", 'n'}, {"threads", 't'}, {"quiet", 'q'}},
+       .short_help = short_help()},
       arguments);
   if (!line) return std::nullopt;
   options.command = std::move(line->operands);
@@ -86,11 +99,11 @@ std::vector<SettingGroup> RunOptions::groups() {
       {"Job",
        {
            Setting::integer("nodes", nodes, 1, max_nodes, "nodes in the job"),
-           Setting::toggle("native", native, "no DSM: the same source on -t OpenMP threads"),
-           Setting::text("stats", stats, "file for the statistics, in JSON"),
+           Setting::toggle("native", native, "run without the DSM, on -t OpenMP threads"),
+           Setting::text("stats", stats, "write the statistics to this file, in JSON"),
            Setting::real("timeout", timeout, 0, 1e9,
-                         "seconds after which the job is ended; 0 is never"),
-           Setting::toggle("quiet", quiet, "print no summary and no sign of life"),
+                         "end the job after this many seconds; 0 is never"),
+           Setting::toggle("quiet", quiet, "print no closing table and no progress messages"),
        }},
       {"Profiles", profiles.settings()},
       {"Lab", lab.settings()},

@@ -87,8 +87,18 @@ def test_a_program_that_cannot_run_is_named(tmp_path):
     assert "name a program" in run(check=False).stderr
 
 
-def test_help_lists_every_recorded_setting():
-    text = subprocess.run([EDGEDSM, "run", "--help"], capture_output=True, text=True).stdout
+def test_the_short_help_is_one_screen_with_examples():
+    done = subprocess.run([EDGEDSM, "run", "--help"], capture_output=True, text=True, check=True)
+    lines = done.stdout.rstrip().splitlines()
+    assert len(lines) <= 24 and max(map(len, lines)) <= 80
+    for wanted in ("--nodes", "--virtual-time", "--help-all", "--distribute", "edgedsm run -n 4"):
+        assert wanted in done.stdout
+    assert "--notice-log" not in done.stdout
+    assert "`edgedsm run --help-all` lists them" in run("--nodse", "true", check=False).stderr
+
+
+def test_the_full_help_lists_every_recorded_setting():
+    text = subprocess.run([EDGEDSM, "run", "--help-all"], capture_output=True, text=True).stdout
     facts = {"program", "arguments", "version", "hosts", "kernel", "cpus", "protocol_settings"}
     settings = run("true").stats["config"].keys() - facts
     assert {"nodes", "links", "link_type", "protocol"} <= settings

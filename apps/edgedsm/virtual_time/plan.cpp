@@ -12,8 +12,9 @@ std::vector<multiedge::Setting> VirtualPlan::settings() {
       Setting::toggle("virtual-time", on, "project the time that a real cluster would take"),
       Setting::integer("cores", cores, 0, 4096,
                        "cores on each node; by default its workers and one more"),
-      Setting::real("cpu-speed", cpu_speed, 0.0001, 1000,
-                    "the program's own computing takes 1/this of the measured time"),
+      Setting::real(
+          "cpu-speed", cpu_speed, 0.0001, 1000,
+          "the projected processor's speed over this machine's; 2 halves the computing time"),
       Setting::text("machine", machine,
                     "file of costs from `edgedsm calibrate`; without one, this machine's lab"),
       Setting::integer("lead-us", lead_us, 100, 100'000,

@@ -184,47 +184,65 @@ std::vector<Setting> Settings::settings() {
           .also([this](std::string_view) { given_protocol_options(); }),
       Setting::text("policy", policy, "a library that advises the protocol, as PATH.so",
                     check_policy_file),
-      Setting::text(
-          "stages", stages,
-          "the stages of the published GeNIMA, out of dw,rf,dd,nil; auto follows --protocol",
-          check_stages)
+      Setting::text("stages", stages,
+                    "which of the published GeNIMA's stages to use, out of dw (direct writes), rf "
+                    "(remote fetch), dd (direct diffs) and nil (locks in the network interface); "
+                    "auto follows --protocol",
+                    check_stages)
           .also([this](std::string_view) { follow_protocol(); }),
-      Setting::choice("vm", vm, {"auto", "uffd", "mprotect"}, "page protection back end"),
-      power_of_two("block", block, 4 * kibi, 64 * kibi, "bytes in a coherence block"),
+      Setting::choice("vm", vm, {"auto", "uffd", "mprotect"},
+                      "how accesses to shared pages are caught: by userfaultfd or by mprotect"),
+      power_of_two("block", block, 4 * kibi, 64 * kibi,
+                   "the size in bytes of the unit in which memory is fetched and kept coherent"),
       Setting::choice("homes", homes, {"first-touch", "cyclic", "node0"},
-                      "home of a page that the program has not placed"),
+                      "which node keeps the master copy of a page that the program has not placed"),
       addition(Setting::toggle("migrate", migrate,
                                "at barriers, move a page's home to its only writer")),
-      addition(Setting::integer(
-          "read-ahead", read_ahead, 0, max_read_ahead,
-          "most 4 KiB pages that a sequential or strided fault opens; 0 for none")),
-      addition(Setting::toggle("history", history, "a fault also opens pages used with it before")),
+      addition(Setting::integer("read-ahead", read_ahead, 0, max_read_ahead,
+                                "the most 4 KiB pages to fetch early when faults follow a sequence "
+                                "or a stride; 0 for none")),
+      addition(Setting::toggle(
+          "history", history,
+          "on a fault, also fetch the pages that were used after that page before")),
       addition(Setting::integer(
           "lock-ahead", lock_ahead, 0, 1024,
-          "most locks asked for early when a worker takes them at a constant stride")),
-      addition(
-          Setting::integer("keep-open", keep_open, 0, 100,
-                           "releases that a rewritten page may stay writable without a change")),
-      addition(Setting::integer("carry", carry, 0, 64,
-                                "most 4 KiB pages that a home sends along with a lock's grant")),
-      lever_setting("update", update, "send diffs to the nodes that keep using a page"),
+          "the most locks to request early when a worker takes them at a constant stride")),
+      addition(Setting::integer("keep-open", keep_open, 0, 100,
+                                "for how many releases a page that is often written stays writable "
+                                "while it does not change")),
+      addition(Setting::integer(
+          "carry", carry, 0, 64,
+          "the most 4 KiB pages that their home sends along when it hands over a lock")),
+      lever_setting("update", update,
+                    "send a page's changes to the nodes that keep using it, so that they need not "
+                    "fetch it again"),
       lever_setting("background-fetch", background_fetch,
-                    "resume once the missed page is in, and fetch ahead of streams and barriers"),
+                    "let a thread go on as soon as the page that it missed arrives, and fetch the "
+                    "pages that it will probably need in the background"),
       lever_setting("loans", loans,
                     "move a page to the only node that writes it, which then needs no diffs"),
       lever_setting("cheap-pages", cheap_pages,
-                    "install pages in one call, send no zeros, and spare a home its twins"),
-      lever_setting("lock-tenure", lock_tenure,
-                    "a lock that nodes fight over serves its node for a while before it leaves"),
+                    "map fetched pages in one system call, do not send pages of zeros, and let a "
+                    "page's home write it without keeping a copy to compare"),
+      lever_setting(
+          "lock-tenure", lock_tenure,
+          "keep a contended lock on its node for a short while, so that it moves less often"),
       lever_setting("fewer-releases", fewer_releases,
-                    "no release for a signal that nobody awaits, or for a lock that has had one"),
-      lever_setting("home-atomics", home_atomics, "run an atomic at its word's home"),
-      lever_setting("short-stamps", short_stamps,
-                    "leave out of a timestamp what its receiver already knows"),
-      power_of_two("notice-log", notice_log, 16, kibi * kibi, "write notices kept for each writer"),
-      Setting::integer("eager-limit", eager_limit, 0, max_nodes,
-                       "most nodes for which --stages auto deposits notices eagerly"),
-      Setting::integer("heap", heap, kibi * kibi, tebi, "most bytes of shared heap"),
+                    "do not publish a node's writes for a signal that nobody waits for, or a "
+                    "second time for one lock"),
+      lever_setting("home-atomics", home_atomics,
+                    "perform an atomic operation on the node that is the home of its page"),
+      lever_setting(
+          "short-stamps", short_stamps,
+          "send only those entries of a vector timestamp that the receiver does not know yet"),
+      power_of_two(
+          "notice-log", notice_log, 16, kibi * kibi,
+          "how many write notices, the records of changed pages, are kept for each writing node"),
+      Setting::integer(
+          "eager-limit", eager_limit, 0, max_nodes,
+          "up to this many nodes, --stages auto sends write notices to all nodes at each release"),
+      Setting::integer("heap", heap, kibi * kibi, tebi,
+                       "the largest size of the shared heap, in bytes"),
       Setting::integer(
           "memory", memory, 0, 4 * tebi,
           "most bytes of shared memory that a node may touch; 0 for what its host has"),
