@@ -78,7 +78,8 @@ class Sample:
     settings: dict[str, str]
     runs: list[Run]
     baseline: "Sample | None" = None
-    regions: list[str] = field(default_factory=list)  # if only these parallel regions are timed
+    # If there are any, only these parallel regions are timed.
+    regions: list[str] = field(default_factory=list, kw_only=True)
 
     @property
     def good(self) -> list[Run]:
