@@ -33,7 +33,7 @@ set(portable_layers edgedsm_base edgedsm_net edgedsm_coherence edgedsm_sync edge
 
 edgedsm_layer(edgedsm_stats stats SEES edgedsm_heap LIBRARIES nlohmann_json::nlohmann_json SOURCES
   instruments.cpp memory_names.cpp path_labels.cpp recorder.cpp sharing_tracker.cpp symbols.cpp
-  time_account.cpp trap_meter.cpp)
+  time_account.cpp trap_meter.cpp use_sample.cpp)
 edgedsm_layer(edgedsm_linux linux SEES edgedsm_stats SOURCES
   failure.cpp stacks.cpp
   memory/address_space.cpp memory/loaded_object.cpp memory/memory_watch.cpp memory/mprotect.cpp

@@ -31,7 +31,8 @@ edgedsm_layer(multiedge_link link SEES multiedge_node SOURCES
   sealed.cpp secrets.cpp shared_nic.cpp spawn.cpp udp.cpp)
 edgedsm_layer(multiedge_virtual virtual SEES multiedge_link SOURCES
   board.cpp critical_path.cpp overseer.cpp scheduler.cpp sources.cpp thread_away.cpp
-  thread_clock.cpp thread_ticks.cpp virtual_link.cpp virtual_time.cpp wire.cpp)
+  thread_clock.cpp thread_interrupts.cpp thread_ticks.cpp virtual_link.cpp virtual_time.cpp
+  wire.cpp)
 edgedsm_layer(multiedge_driver driver SEES multiedge_virtual multiedge_settings SOURCES
   c_api.cpp endpoint.cpp engine.cpp handshake.cpp hardware.cpp kernel_memory.cpp tap.cpp
   threads/cpu_meter.cpp threads/lost_time.cpp threads/placement.cpp threads/progress.cpp
@@ -86,7 +87,8 @@ target_include_directories(multiedge_internals INTERFACE
 target_link_libraries(multiedge_internals INTERFACE multiedge)
 
 # `edgedsm run --virtual-time` preloads this, so that a program needs no rebuild.
-add_library(multiedge-clocks MODULE preload/clocks.cpp preload/outside.cpp preload/threads.cpp)
+add_library(multiedge-clocks MODULE preload/clocks.cpp preload/expiry.cpp preload/outside.cpp
+  preload/threads.cpp preload/timer_keeper.cpp preload/timers.cpp)
 target_link_libraries(multiedge-clocks PRIVATE multiedge_internals ${CMAKE_DL_LIBS})
 # It defines the very functions that fortified headers would define inline.
 target_compile_options(multiedge-clocks PRIVATE -U_FORTIFY_SOURCE)

@@ -16,7 +16,7 @@ class ProgramView {
   };
 
   /// Who keeps the program from using a page as the protocol would let it.
-  enum class Limiter : std::uint8_t { rights, program };
+  enum class Limiter : std::uint8_t { rights, program, use_sample };
 
   virtual ~ProgramView() = default;
 

@@ -70,6 +70,10 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
       idle_nodes(image.starts_workers),
       spin_watch(*this, image.load_address) {
   protocol_options.refuse_unknown();
+  if (settings.is_lazy_release()) {
+    instruments.uses =
+        std::make_unique<UseSample>(memory, memory.pages(), instruments, waiter, index(job.self()));
+  }
   messenger.use(*protocol);
   give_huge_pages(diffs.twin_space());
   fabric.add_region(
@@ -99,6 +103,9 @@ bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
   note_trap(instruments.traps.trap_ns());
   const Booked handling(instruments, Activity::protocol);
   Access wanted = attempt == Attempt::write ? Access::write : Access::read;
+  UseSample* const uses = instruments.uses.get();
+  // The page was closed only for the sample's sake, so this is none of the protocol's faults.
+  if (uses != nullptr && memory.access(*page) != Access::none && uses->note_use(*page)) return true;
   if (spin_watch.sampler().admit(address, *page, wanted)) return true;
   if (attempt == Attempt::unknown && memory.opening(*page) == Access::read &&
       memory.refresh(*page) == Access::read)
@@ -117,6 +124,7 @@ bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
     return true;
   }
   protocol->fault(*page, wanted);
+  if (uses != nullptr) uses->note_use(*page);
   // Prebuilt code may be using a word of another node's page as a flag. The instruction has yet to
   // run.
   if (process.extension != nullptr && this_worker != nullptr &&

@@ -10,6 +10,7 @@
 #include "stats/sharing_tracker.hpp"
 #include "stats/time_account.hpp"
 #include "stats/trap_meter.hpp"
+#include "stats/use_sample.hpp"
 
 namespace edgedsm {
 
@@ -26,6 +27,12 @@ class Instruments final : public Probe {
   void forget_data_wait() override { take_data_wait(); }
   void begin(OpenEvent& event) override;
   void end(OpenEvent& event) override;
+  void copy_arrived(Page page) override {
+    if (uses != nullptr) uses->arrived(page);
+  }
+  void copy_lost(Page page) override {
+    if (uses != nullptr) uses->lost(page);
+  }
 
   CounterTable counters;
   Histogram miss_latency;
@@ -36,6 +43,8 @@ class Instruments final : public Probe {
   /// For the critical path, and so null in real time.
   std::unique_ptr<MemoryNames> names;
   TrapMeter traps;
+  /// Null unless the protocol tells of its copies.
+  std::unique_ptr<UseSample> uses;
 
  private:
   Waiter& waiter_;

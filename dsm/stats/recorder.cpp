@@ -39,6 +39,10 @@ Json counts(const auto& snapshot, const std::vector<std::string>& names) {
   const multiedge::NetworkCounters& network = snapshot.network.network;
   Json json = Json::parse(snapshot.network.json());
   for (std::size_t at = 0; at < names.size(); ++at) json["dsm"][names[at]] = snapshot.counters[at];
+  if (Json& dsm = json["dsm"]; dsm.contains(UseSample::counter_name)) {
+    dsm[UseSample::counter_name] =
+        UseSample::shown(dsm[UseSample::counter_name], dsm["pages_fetched"]);
+  }
   json["traffic"] = traffic_by_cause(network);
   json["latency"]["miss"] = {{"upper_us", Histogram::upper_us}, {"counts", snapshot.miss_latency}};
   json["latency"]["lock"] = {{"upper_us", Histogram::upper_us}, {"counts", snapshot.lock_latency}};

@@ -3,7 +3,10 @@
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/time.h>
+#include <sys/times.h>
+#include <threads.h>
 
+#include "expiry.hpp"
 #include "next.hpp"
 
 using namespace multiedge;
@@ -13,14 +16,21 @@ namespace {
 
 [[gnu::constructor]] void announce_wrappers() { seat.preloaded = true; }
 
-/// False if the caller has no virtual clock.
-bool slept(Time time) {
+/// Gives zero, or EINTR with the rest of the time in `left`. Nothing if the caller has no virtual
+/// clock.
+std::optional<int> sleep_for(Time time, timespec* left = nullptr) {
   ThreadClock* clock = ThreadClock::own();
-  if (clock != nullptr) clock->sleep_until(clock->now() + time);
-  return clock != nullptr;
+  if (clock == nullptr) return std::nullopt;
+  const Time deadline = clock->now() + time;
+  if (sleeps_through(*clock, deadline)) return 0;
+  if (left != nullptr) *left = timespec_of(std::max(deadline - clock->now(), Time()));
+  return EINTR;
 }
 
-timeval timeval_of(Time time) { return {time / 1s, time % 1s / 1us}; }
+int result_of(int error) {
+  if (error != 0) errno = error;
+  return error != 0 ? -1 : 0;
+}
 
 }  // namespace
 
@@ -59,6 +69,19 @@ clock_t clock() noexcept {
   return used ? *used / (Time(1s) / CLOCKS_PER_SEC) : MULTIEDGE_NEXT(clock)();
 }
 
+clock_t times(tms* usage) noexcept {
+  const clock_t result = MULTIEDGE_NEXT(times)(usage);
+  const std::optional<Time> now = read(CLOCK_MONOTONIC);
+  if (!now) return result;
+  const Time tick = Time(1s) / sysconf(_SC_CLK_TCK);
+  // The header says that it is never null, but the call allows that.
+  if (tms* const volatile wanted = usage; wanted != nullptr) {
+    usage->tms_utime = read(CLOCK_PROCESS_CPUTIME_ID).value_or(Time()) / tick;
+    usage->tms_stime = 0;
+  }
+  return *now / tick;
+}
+
 int getrusage(int who, rusage* usage) noexcept {
   const int result = MULTIEDGE_NEXT(getrusage)(who, usage);
   if (result != 0 || who == RUSAGE_CHILDREN) return result;
@@ -71,26 +94,38 @@ int getrusage(int who, rusage* usage) noexcept {
 }
 
 int nanosleep(const timespec* time, timespec* left) {
-  if (time != nullptr && is_valid(*time) && slept(time_of(*time))) return 0;
+  if (time != nullptr && is_valid(*time)) {
+    if (const auto error = sleep_for(time_of(*time), left)) return result_of(*error);
+  }
   return MULTIEDGE_NEXT(nanosleep)(time, left);
 }
 
+int thrd_sleep(const timespec* time, timespec* left) {
+  if (time != nullptr && is_valid(*time)) {
+    if (const auto error = sleep_for(time_of(*time), left)) return *error != 0 ? -1 : 0;
+  }
+  return MULTIEDGE_NEXT(thrd_sleep)(time, left);
+}
+
 int clock_nanosleep(clockid_t clock, int flags, const timespec* time, timespec* left) {
-  const bool known = clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC ||
-                     clock == CLOCK_BOOTTIME || clock == CLOCK_TAI;
-  if (known && time != nullptr && is_valid(*time)) {
-    const Time now = (flags & TIMER_ABSTIME) != 0 ? read(clock).value_or(Time()) : Time();
-    if (slept(time_of(*time) - now)) return 0;
+  if (is_wall_clock(clock) && time != nullptr && is_valid(*time)) {
+    const bool absolute = (flags & TIMER_ABSTIME) != 0;
+    const Time now = absolute ? read(clock).value_or(Time()) : Time();
+    if (const auto error = sleep_for(time_of(*time) - now, absolute ? nullptr : left))
+      return *error;
   }
   return MULTIEDGE_NEXT(clock_nanosleep)(clock, flags, time, left);
 }
 
 int usleep(useconds_t time) {
-  return slept(std::chrono::microseconds(time)) ? 0 : MULTIEDGE_NEXT(usleep)(time);
+  const std::optional<int> error = sleep_for(std::chrono::microseconds(time));
+  return error ? result_of(*error) : MULTIEDGE_NEXT(usleep)(time);
 }
 
 unsigned sleep(unsigned time) {
-  return slept(std::chrono::seconds(time)) ? 0 : MULTIEDGE_NEXT(sleep)(time);
+  timespec left{};
+  if (!sleep_for(std::chrono::seconds(time), &left)) return MULTIEDGE_NEXT(sleep)(time);
+  return static_cast<unsigned>(left.tv_sec);
 }
 
 int sched_yield() noexcept {

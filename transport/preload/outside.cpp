@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "expiry.hpp"
 #include "next.hpp"
 
 using namespace multiedge;
@@ -38,8 +39,9 @@ int watch(bool anything, Time limit, const auto& wait) {
     return result;
   }
   const int result = anything ? wait_outside(wait) : 0;
-  if (result == 0) clock->sleep_until(deadline);
-  return result;
+  if (result != 0 || sleeps_through(*clock, deadline)) return result;
+  errno = EINTR;
+  return -1;
 }
 
 Time limit_of(const timespec* limit) { return limit != nullptr ? time_of(*limit) : never; }
@@ -134,7 +136,12 @@ int sigwaitinfo(const sigset_t* set, siginfo_t* info) {
 
 int sigtimedwait(const sigset_t* set, siginfo_t* info, const timespec* limit) {
   const WithoutTick wanted(set);
-  return wait_outside([&] { return MULTIEDGE_NEXT(sigtimedwait)(wanted.get(), info, limit); });
+  const int signal = watch(true, limit_of(limit), [&] {
+    const int result = MULTIEDGE_NEXT(sigtimedwait)(wanted.get(), info, limit);
+    return result < 0 && errno == EAGAIN ? 0 : result;
+  });
+  if (signal == 0) errno = EAGAIN;
+  return signal != 0 ? signal : -1;
 }
 
 int sigaction(int number, const struct sigaction* action, struct sigaction* old) noexcept {

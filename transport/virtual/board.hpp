@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <csignal>
 #include <span>
 
 #include "link/system.hpp"
@@ -86,14 +87,23 @@ struct ThreadRecord {
   Wish wish;
   Origin origin;
   std::atomic<std::uint32_t> turn = given;
-  /// Totals: what it has lost to service threads, and its own CPU time.
+  /// Totals: what it has lost to service threads and shootdowns, and its own CPU time.
   std::atomic<Time> preempted{};
   std::atomic<Time> busy{};
   // These mean something only in the thread's own process.
   pthread_t handle{};
+  pid_t id = 0;
   clockid_t cpu_clock = 0;
   timer_t tick_timer{};
+  /// A timer's signal that has cut its sleep short, and that it has yet to raise.
+  siginfo_t signal{};
 
+  void lose(Time time) {
+    clock += time;
+    preempted.store(preempted.load() + time);
+  }
+  /// Whether it is in a sleep of the program's own.
+  bool takes_signal() const { return state == State::idle && wish.address == this; }
   bool is_active() const { return state == State::running || state == State::ordered; }
 };
 
@@ -107,6 +117,8 @@ struct NodeRecord {
   Time core_freed_at{};
   /// How many of its threads the host is running.
   std::atomic<std::size_t> running = 0;
+  /// When a timer of the program's last expired. A wait that it may have ended ends no earlier.
+  std::atomic<Time> timer_expired_at{};
   /// The CPU time of threads that have ended.
   Time ended_busy{};
   std::array<Source, 4 * max_links + 64> sources{};

@@ -36,6 +36,9 @@ struct Machine {
   double send_run_byte = 0;
   double receive_run_frame = 0;
   double receive_run_byte = 0;
+  /// Whether a shootdown was measured. If not, none is charged.
+  bool has_shootdown = false;
+  double shootdown = 0;
 
   /// The sender's time until a frame of a batch is on its way.
   Time to_send(std::size_t bytes, bool first_of_batch) const {
@@ -62,11 +65,12 @@ struct MachineConstant {
   std::string_view name;
   double Machine::* field;
   std::string_view meaning;
-  bool is_of_runs = false;
+  /// For a constant that a machine may lack, the member that says whether it has it.
+  bool Machine::* is_known = nullptr;
 };
 
 /// The machine file and the statistics are made from this table.
-inline constexpr std::array<MachineConstant, 18> machine_constants{{
+inline constexpr std::array<MachineConstant, 19> machine_constants{{
     {"send_call", &Machine::send_call, "a call that sends a batch of frames"},
     {"send_frame", &Machine::send_frame, "each frame of the batch"},
     {"send_byte", &Machine::send_byte, "each byte of the batch"},
@@ -80,18 +84,23 @@ inline constexpr std::array<MachineConstant, 18> machine_constants{{
     {"system_call", &Machine::system_call, "muting or calling another thread"},
     {"timer_call", &Machine::timer_call, "setting an alarm"},
     {"latency", &Machine::latency, "a frame's way between two hosts, beyond all of the above"},
-    {"send_run", &Machine::send_run, "a call that sends a run of frames as one packet", true},
-    {"send_run_frame", &Machine::send_run_frame, "each frame of the run", true},
-    {"send_run_byte", &Machine::send_run_byte, "each byte of the run", true},
-    {"receive_run_frame", &Machine::receive_run_frame, "each frame that arrives in a run", true},
-    {"receive_run_byte", &Machine::receive_run_byte, "each byte that does", true},
+    {"send_run", &Machine::send_run, "a call that sends a run of frames as one packet",
+     &Machine::has_runs},
+    {"send_run_frame", &Machine::send_run_frame, "each frame of the run", &Machine::has_runs},
+    {"send_run_byte", &Machine::send_run_byte, "each byte of the run", &Machine::has_runs},
+    {"receive_run_frame", &Machine::receive_run_frame, "each frame that arrives in a run",
+     &Machine::has_runs},
+    {"receive_run_byte", &Machine::receive_run_byte, "each byte that does", &Machine::has_runs},
+    {"shootdown", &Machine::shootdown, "interrupting another core to take access to pages away",
+     &Machine::has_shootdown},
 }};
 
 /// Those that the machine has.
 inline std::vector<MachineConstant> constants_of(const Machine& machine) {
   std::vector<MachineConstant> constants(machine_constants.begin(), machine_constants.end());
-  std::erase_if(constants,
-                [&](const MachineConstant& one) { return one.is_of_runs && !machine.has_runs; });
+  std::erase_if(constants, [&](const MachineConstant& one) {
+    return one.is_known != nullptr && !(machine.*one.is_known);
+  });
   return constants;
 }
 

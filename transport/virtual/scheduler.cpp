@@ -190,10 +190,21 @@ void Scheduler::preempt(std::size_t number, Time time) const {
   if (!is_full(node)) return;
   for (ThreadRecord& thread : node.threads()) {
     if (!thread.is_active() || thread.role != Role::worker) continue;
-    thread.clock += time;
-    thread.preempted.store(thread.preempted.load() + time);
+    thread.lose(time);
     return;
   }
+}
+
+Time Scheduler::next_in_foreground() const {
+  Time next = never;
+  for (std::size_t number = 0; number < books_.plan.nodes; ++number) {
+    NodeRecord& node = board_.node(number);
+    for (const ThreadRecord& thread : node.threads()) {
+      if (!node.retired && thread.role != Role::background)
+        next = std::min(next, next_of(node, thread));
+    }
+  }
+  return next;
 }
 
 bool Scheduler::has_sleeper(std::size_t number, SourceId source) const {

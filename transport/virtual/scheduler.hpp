@@ -31,6 +31,8 @@ class Scheduler {
   void preempt(std::size_t node, Time time) const;
   /// Whether a thread sleeps, and nothing is waking it yet, that `source` would wake.
   bool has_sleeper(std::size_t node, SourceId source) const;
+  /// The earliest time at which any thread of the job can act, leaving out those in the background.
+  Time next_in_foreground() const;
   /// Lets a thread go on whatever the time.
   void give_turn(ThreadRecord& thread);
 

@@ -9,6 +9,9 @@
 
 namespace multiedge::virtual_time {
 
+/// The C library's own definition, past all wrappers. It is not safe in a signal handler.
+void* find_in_c_library(const char* name);
+
 /// A clock as the kernel keeps it, past all wrappers.
 Time host_clock(clockid_t clock);
 

@@ -39,7 +39,8 @@ void ThreadClock::come_back_inside() {
   Scheduler scheduler(board_, seat.node);
   if (record_.state != State::running) {
     // Nobody has said when the wait ended, so it ends at the present of the job.
-    record_.given_at = record_.clock = std::max(now_, board_.books().floor.load());
+    record_.given_at = record_.clock =
+        std::max({now_, board_.books().floor.load(), node_.timer_expired_at.load()});
     record_.state = State::running;
     record_.origin = {};
   }

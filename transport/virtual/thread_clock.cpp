@@ -58,6 +58,7 @@ ThreadClock::ThreadClock(ThreadRecord& record) : record_(record) {
   {
     const Scheduler scheduler(board_, seat.node);
     record.handle = pthread_self();
+    record.id = gettid();
     pthread_getcpuclockid(pthread_self(), &record.cpu_clock);
   }
   slept_ = true;
@@ -69,8 +70,7 @@ ThreadClock::ThreadClock(ThreadRecord& record) : record_(record) {
 ThreadClock::~ThreadClock() {
   order();
   enter();
-  timer_delete(record_.tick_timer);
-  timer_delete(cpu_timer_);
+  delete_timers();
   {
     Scheduler scheduler(board_, seat.node);
     recall_at(reinterpret_cast<const void*>(pthread_self()), true);
@@ -150,6 +150,7 @@ void ThreadClock::leave() {
   inside_ = false;
   // A tick that came in the meantime has only taken note.
   keep_ticking();
+  if (owed_wake_.load(std::memory_order_relaxed) != nullptr) wake(owed_wake_.exchange(nullptr));
 }
 
 Time ThreadClock::now() {
@@ -158,6 +159,8 @@ Time ThreadClock::now() {
   }
   inside_ = true;
   order_against_handlers();
+  // The handler of a timer's signal may read the clock in the middle of a wait.
+  if (away_) now_ = std::max(now_, node_.timer_expired_at.load());
   // In real time a reading costs as much, so this lap is charged whole.
   run_for(stopwatch_.lap());
   return end_reading();

@@ -22,6 +22,9 @@ struct Seat {
   bool preloaded = false;
   /// The tick's handler is in place, and the program may not replace it.
   bool has_tick_handler = false;
+  /// That library's side of `timer_call`.
+  void* (*timer_call)(std::string_view name) = nullptr;
+  bool timer_calls_are_relayed = false;
 };
 /// Global, since signal handlers and the C library's wrappers need it.
 extern constinit Seat seat;
@@ -115,6 +118,18 @@ class ThreadClock {
   /// Whether a tick has interrupted the wait since the last call.
   bool take_interruption() { return std::exchange(interrupted_, false); }
 
+  // What interrupts other threads: thread_interrupts.cpp.
+
+  /// Charges a TLB shootdown to the caller and to the workers on the node's other cores.
+  void shoot_down();
+  /// A sleep of the program's. Returns the signal that has cut it short, for the caller to raise.
+  std::optional<siginfo_t> sleep_unless_signalled(Time deadline);
+  /// False if the thread is not in such a sleep.
+  bool cut_sleep_short(ThreadRecord& thread, const siginfo_t& signal);
+  /// `wake`, also for a signal handler that has interrupted the simulation. It is then put off
+  /// until the thread leaves that.
+  static void wake_from_anywhere(const void* address);
+
   void set_role(Role role);
   Role role() const { return record_.role; }
   bool runs_the_program() const {
@@ -151,6 +166,7 @@ class ThreadClock {
   static void install_tick_handler();
   static void on_signal(int signal);
   void make_timers();
+  void delete_timers();
   /// Sets the timer, unless it is running fast enough for what the thread does.
   void keep_ticking();
   void start_ticking(Time interval);
@@ -205,6 +221,7 @@ class ThreadClock {
   bool sleeps_long_ = false;
   Time tick_due_{};
   timer_t cpu_timer_{};
+  std::atomic<const void*> owed_wake_ = nullptr;
 };
 
 /// Lasts as long as an exchange, which takes no virtual time once all nodes have come to it.

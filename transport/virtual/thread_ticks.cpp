@@ -7,13 +7,22 @@
 namespace multiedge::virtual_time {
 namespace {
 
+/// The ticks are in the host's time, and must pass by the wrappers of the program's timers.
+struct HostTimers {
+  decltype(&timer_create) create;
+  decltype(&timer_settime) set;
+  decltype(&timer_delete) remove;
+};
+constinit HostTimers host_timers{};
+
 timer_t make_timer(clockid_t clock) {
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = tick_signal();
   event._sigev_un._tid = gettid();
   timer_t timer{};
-  checked(timer_create(clock, &event, &timer), "virtual time cannot make a timer for a thread");
+  checked(host_timers.create(clock, &event, &timer),
+          "virtual time cannot make a timer for a thread");
   return timer;
 }
 
@@ -27,6 +36,9 @@ long voluntary_switches() {
 }  // namespace
 
 void ThreadClock::install_tick_handler() {
+  host_timers = {reinterpret_cast<decltype(&timer_create)>(find_in_c_library("timer_create")),
+                 reinterpret_cast<decltype(&timer_settime)>(find_in_c_library("timer_settime")),
+                 reinterpret_cast<decltype(&timer_delete)>(find_in_c_library("timer_delete"))};
   struct sigaction action{};
   action.sa_handler = on_signal;
   action.sa_flags = SA_RESTART | SA_ONSTACK;  // the thread's own stack may be in the DSM's memory
@@ -44,9 +56,14 @@ void ThreadClock::make_timers() {
   pthread_sigmask(SIG_UNBLOCK, &tick, nullptr);
 }
 
+void ThreadClock::delete_timers() {
+  host_timers.remove(record_.tick_timer);
+  host_timers.remove(cpu_timer_);
+}
+
 void ThreadClock::set_timer(timer_t timer, Time delay) {
   const itimerspec once{.it_value = {delay / 1s, (delay % 1s).count()}};
-  timer_settime(timer, 0, &once, nullptr);
+  host_timers.set(timer, 0, &once, nullptr);
 }
 
 void ThreadClock::keep_ticking() {

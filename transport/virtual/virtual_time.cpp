@@ -23,10 +23,14 @@ std::optional<Time> busy_time(clockid_t clock) {
 
 }  // namespace
 
+void* find_in_c_library(const char* name) {
+  return dlsym(dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD), name);
+}
+
 Time host_clock(clockid_t clock) {
   // The first call comes while the process joins its job, and so in no signal handler.
-  static const auto read = reinterpret_cast<decltype(&clock_gettime)>(
-      dlsym(dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD), "clock_gettime"));
+  static const auto read =
+      reinterpret_cast<decltype(&clock_gettime)>(find_in_c_library("clock_gettime"));
   timespec now{};
   read(clock, &now);
   return std::chrono::seconds(now.tv_sec) + Time(now.tv_nsec);
@@ -71,6 +75,14 @@ void mark_timed_part(Edge edge, Time instant) {
 void become_background() {
   if (ThreadClock* clock = ThreadClock::own()) clock->set_role(ThreadRecord::Role::background);
 }
+
+void charge_shootdown() {
+  if (ThreadClock* clock = ThreadClock::own()) clock->shoot_down();
+}
+
+void relay_timer_calls() { seat.timer_calls_are_relayed = true; }
+
+void* timer_call(std::string_view name) { return is_on() ? seat.timer_call(name) : nullptr; }
 
 int tick_signal() { return is_on() ? SIGRTMAX - 1 : 0; }
 

@@ -8,6 +8,8 @@
 #include <thread>
 #include <tuple>
 
+#include "calibrate/rounds.hpp"
+#include "calibrate/shootdown.hpp"
 #include "driver/handshake.hpp"
 #include "driver/hardware.hpp"
 #include "driver/wiring/fit.hpp"
@@ -22,21 +24,9 @@ constexpr std::size_t small_bytes = 64;
 constexpr std::size_t long_batch = 16;
 /// Seven jumbo frames fill a run.
 constexpr std::size_t full_run = 7;
-constexpr std::size_t most_rounds = 500;
-constexpr std::size_t least_rounds = 15;
-constexpr Time time_for_rounds = 400ms;
 /// Between rounds. Long enough for the peer to fall asleep, as it does between a program's misses.
 constexpr Time round_gap = 150us;
 constexpr Time answer_patience = 5s;
-
-double seconds_of(Time time) { return std::chrono::duration<double>(time).count(); }
-
-double median(std::vector<Time> times) {
-  if (times.empty()) return 0;
-  const auto middle = times.begin() + std::ssize(times) / 2;
-  std::ranges::nth_element(times, middle);
-  return seconds_of(*middle);
-}
 
 Time process_cpu_time() {
   timespec now{};
@@ -239,6 +229,7 @@ bool has_core_during(const auto& work) {
 
 Measurement measure_machine(Job& job, Config config) {
   if (job.is_on_real_hosts()) config = fit_to_wiring(job, std::move(config));
+  const Cpus allowed = allowed_cpus();
   Hardware hardware(job, config);
   if (hardware.placement().workers.empty()) throw std::runtime_error("each node needs a core");
   bind_this_thread(hardware.placement().workers[0]);
@@ -296,6 +287,15 @@ Measurement measure_machine(Job& job, Config config) {
   machine.wake_busy = excess(busy.round_trip, small.round_trip);
   machine.preemption = excess(gap, small.send + small.receive);
   prober.time_calls(machine);
+  // Node 1 sleeps in the next exchange, so in the lab its core is free for this.
+  job.exchange("timed");
+  if (asks) {
+    const std::optional<double> shootdown =
+        time_shootdown(hardware.placement().workers[0], allowed);
+    machine.has_shootdown = shootdown.has_value();
+    machine.shootdown = shootdown.value_or(0);
+    disturbed |= !shootdown;
+  }
   const std::vector<std::string> states = job.exchange(disturbed ? "disturbed" : "");
   return {machine, std::ranges::count(states, "disturbed") != 0};
 }

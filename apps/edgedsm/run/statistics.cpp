@@ -10,6 +10,7 @@
 #include "run/regions.hpp"
 #include "run/summary.hpp"
 #include "system.hpp"
+#include "virtual_time/floor.hpp"
 
 namespace edgedsm::command {
 namespace {
@@ -145,6 +146,20 @@ Json describe_protocol(const RunOptions& options) {
   return protocol;
 }
 
+/// Adds the floor to the statistics of a run in virtual time, and gives its row of the table.
+std::string add_floor(Json& run, const Json& nodes, const Projection& projection) {
+  if (projection.plan == nullptr) return {};
+  run["floor_seconds"] = nullptr;
+  run["floor"] = nullptr;
+  const std::optional<Floor> floor =
+      find_floor(*projection.plan, nodes, run["config"]["threads"], run["config"]["block"]);
+  if (!floor) return {};
+  run["floor_seconds"] = floor->seconds();
+  run["floor"] = {
+      {"work", floor->work}, {"data", floor->data}, {"synchronisation", floor->synchronisation}};
+  return floor->row(run["roi_seconds"]);
+}
+
 }  // namespace
 
 RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
@@ -176,6 +191,7 @@ RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
   run["roi"]["totals"] = total(nodes, "network", true);
   run["roi"]["dsm"] = total(nodes, "dsm", true);
   if (!projection.json.empty()) run.update(Json::parse(projection.json));
+  const std::string floor_row = add_floor(run, nodes, projection);
   if (!sharing_json.empty()) run["sharing"] = Json::parse(sharing_json);
   const Json regions = merge_regions(nodes);
   if (!regions.empty()) run["regions"] = regions;
@@ -183,8 +199,9 @@ RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
 
   const bool all_reported = std::ranges::none_of(outcome.reports, &std::string::empty);
   return {run.dump(1, ' ', false, Json::error_handler_t::replace) + '\n',
-          all_reported ? summary.table(options) + projection.table_rows + region_rows(regions)
-                       : std::string()};
+          all_reported
+              ? summary.table(options) + floor_row + projection.table_rows + region_rows(regions)
+              : std::string()};
 }
 
 }  // namespace edgedsm::command

@@ -47,6 +47,7 @@ void burn(double seconds) {
 
 // These have external names, by which the critical path knows them.
 edsm_barrier_t gate;
+edsm_barrier_t pair_gate;
 edsm_lock_t counter_lock;
 edsm_lock_t other_lock;
 long counter;
@@ -137,6 +138,35 @@ void served() {
   });
 }
 
+/// In each round worker 0 writes a page of another node's and protects it again, at a barrier with
+/// the last worker. The other workers of its node compute meanwhile.
+void protections() {
+  auto* data = static_cast<volatile char*>(edsm_alloc(4096, "protected", 1));
+  timed([=](int worker) {
+    if (worker != 0 && worker != edsm_slots() - 1) return burn(edsm_node() == 0 ? 0.3 : 0);
+    for (char round = 1; round <= 20; ++round) {
+      if (worker == 0) *data = round;
+      edsm_barrier(&pair_gate, 2);
+    }
+  });
+}
+
+/// Node 0 fetches `pages` pages of node 1's, and then reads every `stride`th.
+template <std::size_t pages, std::size_t stride>
+void guesses() {
+  constexpr std::size_t page = 4096;
+  auto* data = static_cast<char*>(edsm_alloc(pages * page, "guessed", 1));
+  edgedsm::run(edsm_slots(), [=](int) {
+    if (edsm_node() == 1) std::memset(data, 1, pages * page);
+  });
+  edsm_roi_begin();
+  edsm_prefetch(data, pages * page);
+  std::size_t sum = 0;
+  for (std::size_t at = 0; at < pages; at += stride) sum += data[at * page];
+  edsm_roi_end();
+  edsm_set_verified(sum == pages / stride ? 1 : 0);
+}
+
 void clocks() {
   edsm_roi_begin();
   const double monotonic = seconds_on(CLOCK_MONOTONIC);
@@ -222,10 +252,24 @@ void crash() {
 
 int main(int argc, char** argv) {
   const std::initializer_list<std::pair<std::string_view, void (*)()>> cases{
-      {"even", even},     {"amdahl", amdahl},   {"computing", computing}, {"barriers", barriers},
-      {"gather", gather}, {"incast", incast},   {"queue", queue},         {"served", served},
-      {"clocks", clocks}, {"threads", threads}, {"deadlock", deadlock},   {"spin", spin},
-      {"flag", flag},     {"crash", crash}};
+      {"even", even},
+      {"amdahl", amdahl},
+      {"computing", computing},
+      {"barriers", barriers},
+      {"gather", gather},
+      {"incast", incast},
+      {"queue", queue},
+      {"served", served},
+      {"clocks", clocks},
+      {"threads", threads},
+      {"deadlock", deadlock},
+      {"spin", spin},
+      {"flag", flag},
+      {"crash", crash},
+      {"protections", protections},
+      {"few-guesses", guesses<16, 4>},
+      {"many-guesses", guesses<8192, 4>},
+      {"good-guesses", guesses<8192, 1>}};
   for (const auto& [name, run] : cases) {
     if (argc != 2 || name != argv[1]) continue;
     run();

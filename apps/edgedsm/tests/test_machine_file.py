@@ -36,6 +36,7 @@ def calibrate(*arguments):
         (machine_text(send_frame="="), "line 4: "),
         (machine_text(send_frame=None), "line 2: [seconds] lacks send_frame"),
         (machine_text(send_run=1e-6), "line 2: [seconds] lacks send_run_frame"),
+        (machine_text(shootdown=-1), "line 16: shootdown is negative"),
         (machine_text(send_fame=0), "line 16: there is no cost named 'send_fame'"),
         (machine_text().replace("format = 1", "format = 3"), "line 1: format 3 is of a later"),
         (machine_text().replace("format = 1", "format = 'a'"), "line 1: the format must be"),
@@ -141,6 +142,7 @@ def test_calibrate_writes_a_file_that_a_run_takes(tmp_path):
     text = (tmp_path / "lab.toml").read_text()
     costs = tomllib.loads(text)["seconds"]
     assert costs["send_call"] + costs["send_frame"] > 0 and costs["system_call"] > 0
+    assert "shootdown" in costs or "took a share of the cores" in done.stderr
     assert run_with(tmp_path, text).stats["virtual_time"]["machine"] == costs
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import struct
 
@@ -34,6 +35,7 @@ def assert_adds_up(stats):
     assert stats["clock"] == "virtual"
     assert path["seconds"] == approx(stats["roi_seconds"])
     assert sum(path[part] for part in PARTS) == approx(path["seconds"])
+    assert 0 <= stats["floor_seconds"] == max(stats["floor"].values()) <= stats["roi_seconds"]
     lists = {"locks": "by_lock", "barriers": "by_barrier", "misses": "by_allocation"}
     for part, name in lists.items():
         seconds = [item["seconds"] for item in path[name]]
@@ -135,6 +137,60 @@ def test_serving_takes_a_workers_time_only_if_no_core_is_spare(project):
     assert shared["time"]["compute"] == approx(0.3, rel=0.2)
 
 
+def test_a_shootdown_is_charged_to_the_caller_and_to_the_workers_beside_it(project):
+    # On one core the host interrupts nobody, so the whole cost is the model's.
+    one_core = ("taskset", "-c", min(os.sched_getaffinity(0)))
+
+    def times(*options, **costs):
+        options = ("--keep-open", 0, *options)
+        stats = project("protections", *options, costs=costs, wrapper=one_core).stats
+        node = stats["nodes"][0]
+        return {name: seconds * node["workers"] for name, seconds in node["time"].items()}
+
+    def waits(time):
+        return sum(time.values()) - time["compute"] - time["preempted"] - time["barrier"]
+
+    charged = times("-t", 3, shootdown=0.1)
+    assert 2 * 20 * 0.1 <= charged["preempted"] + 0.01 < 2 * 30 * 0.1
+    assert waits(charged) >= 20 * 0.1
+    for free in (times("-t", 3), times("-t", 3, "--cores", 1, shootdown=0.1)):
+        assert free["preempted"] < 1 and waits(free) < 1
+
+
+@pytest.mark.parametrize("vm", ["auto", "mprotect"])
+@pytest.mark.parametrize(
+    ("case", "pages", "unused"),
+    [
+        ("few-guesses", 16, 12),
+        ("many-guesses", 8192, approx(6144, rel=0.2)),
+        ("good-guesses", 8192, 0),
+    ],
+)
+def test_pages_that_are_fetched_and_never_used_are_counted(project, vm, case, pages, unused):
+    for stats in (project(case, "--vm", vm).stats, run("--vm", vm, PROJECTED, case).stats):
+        counted = stats["roi"]["dsm"]
+        assert stats["verified"]
+        assert (counted["pages_fetched"], counted["pages_unused_estimate"]) == (pages, unused)
+        assert counted["read_faults"] < 4
+
+
+def test_the_floor_of_work_is_its_even_share(project):
+    result = project("amdahl", "-n", 4)
+    assert result.stats["floor_seconds"] == approx(1000 / 4, abs=0.1)
+    assert re.search(r"floor +250 s, or 76.9% of the projected .* its work", result.stderr)
+
+
+def test_the_floor_of_data_leaves_out_unused_pages(project):
+    result = project("few-guesses", "--links", "1M,1M")
+    assert result.stats["floor"]["data"] == approx(4 * 4096 * 8 / 2e6)
+    assert "set by its data" in result.stderr
+
+
+def test_the_floor_of_barriers_is_one_delay_each(project):
+    stats = project("barriers", "-n", 8, "--delay", "50ms").stats
+    assert stats["floor_seconds"] == stats["floor"]["synchronisation"] == approx(5, abs=0.2)
+
+
 def test_the_programs_clocks_agree_with_the_statistics(project):
     result = project("clocks")
     *clocks, cpu = map(float, result.stdout.split())
@@ -183,7 +239,7 @@ def test_a_deadlock_is_reported_with_who_waits_for_what(project):
 def test_a_spinning_program_ends_at_the_timeout(project):
     result = project("spin", "--timeout", 0.5, check=False)
     assert result.status == 124
-    assert result.stats["critical_path"] is None
+    assert result.stats["critical_path"] is None and result.stats["floor_seconds"] is None
 
 
 def test_a_crash_ends_the_job(project):
@@ -207,6 +263,6 @@ def test_a_wrapper_that_drops_the_preloaded_library_is_refused(project):
 def test_a_run_in_real_time_says_so_and_books_traps_apart():
     stats = run(PROJECTED, "served").stats
     assert stats["clock"] == "real"
-    assert "virtual_time" not in stats and "critical_path" not in stats
+    assert not {"virtual_time", "critical_path", "floor_seconds"} & set(stats)
     assert stats["nodes"][1]["time"]["traps"] > 0
     assert sum(stats["nodes"][0]["time"].values()) == approx(stats["roi_seconds"], rel=0.01)

@@ -18,7 +18,8 @@ namespace {
 using multiedge::virtual_time::machine_constants;
 using multiedge::virtual_time::MachineConstant;
 
-/// Format 2 added the costs of runs, which a file has all or none of.
+/// Format 2 added the costs of runs, which a file has all or none of, and `shootdown`, which it may
+/// lack.
 constexpr std::int64_t machine_format = 2;
 constexpr std::size_t longest_machine_file = 65536;
 
@@ -80,7 +81,7 @@ class MachineReader {
       if (seconds < 0) complain("is negative, which no cost can be");
       if (seconds > 1) complain("is over the limit of 1; costs are in seconds, as in 2.5e-6");
       machine.*constant->field = seconds;
-      machine.has_runs = machine.has_runs || constant->is_of_runs;
+      if (constant->is_known != nullptr) machine.*constant->is_known = true;
     }
     for (const MachineConstant& constant : constants_of(machine)) {
       if (costs.contains(constant.name)) continue;

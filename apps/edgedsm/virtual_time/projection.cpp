@@ -93,7 +93,7 @@ Projection describe_projection(const multiedge::virtual_time::Board& board,
     json["virtual_time"]["machine"][std::string(constant.name)] = plan.machine.*constant.field;
   }
   json["critical_path"] = nullptr;
-  Projection projection;
+  Projection projection{.plan = &plan};
   if (const auto path = failed ? std::nullopt : trace_critical_path(board)) {
     projection.table_rows = path_rows(json["critical_path"] = describe_path(*path, names));
   } else if (!failed) {

@@ -12,6 +12,8 @@ struct Projection {
   /// An object with the members `virtual_time` and `critical_path`.
   std::string json;
   std::string table_rows;
+  /// Null in real time.
+  const multiedge::virtual_time::Plan* plan = nullptr;
 };
 
 /// For after the job. One that has failed has no critical path.

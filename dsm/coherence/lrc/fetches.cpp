@@ -248,6 +248,7 @@ bool Fetches::arrive(Fetch& fetch, Page page, bool is_loan) {
     --pages_[page].recalls;
     return at_home(state);
   }
+  messenger_.probe().copy_arrived(page);
   const bool overtaken = state == State::overtaken;
   fetch.overtaken |= overtaken;
   pages_.move(page, overtaken ? State::invalid : is_loan ? State::borrowed : State::clean);

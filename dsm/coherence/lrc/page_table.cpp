@@ -62,6 +62,7 @@ void PageStates::move(Page page, State to) {
     record.met.store(true, std::memory_order_release);
   }
   if (to == State::invalid || at_home(to)) record.hidden = false;
+  if (to == State::invalid) probe_.copy_lost(page);
 }
 
 void PageStates::drop_twin(Page page) {

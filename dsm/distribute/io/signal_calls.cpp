@@ -12,10 +12,18 @@
 #include "core/signal_routes.hpp"
 #include "edgedsm/edgedsm.h"
 #include "io/carry.hpp"
+#include "io/virtual_timers.hpp"
 #include "linux/signals/masks.hpp"
 
 namespace edgedsm::distribute {
 namespace {
+
+[[gnu::constructor]] void claim_timer_calls() { multiedge::virtual_time::relay_timer_calls(); }
+
+int create_timer_here(clockid_t clock, sigevent* event, timer_t* timer) {
+  return reinterpret_cast<decltype(&timer_create)>(next_or_virtual<"timer_create">())(clock, event,
+                                                                                      timer);
+}
 
 struct Notification {
   void (*function)(sigval);
@@ -62,7 +70,7 @@ int raise(int signal) noexcept {
 }
 
 int timer_create(clockid_t clock, sigevent* event, timer_t* timer) noexcept {
-  if (!in_program()) return EDGEDSM_NEXT(timer_create)(clock, event, timer);
+  if (!in_program()) return create_timer_here(clock, event, timer);
   const bool has_event = event != nullptr;
   const sigevent given = has_event ? *event : sigevent{};
   if (this_node.number != 0 &&
@@ -79,7 +87,7 @@ int timer_create(clockid_t clock, sigevent* event, timer_t* timer) noexcept {
       own.sigev_notify_attributes = nullptr;
     }
     timer_t own_timer{};
-    result = EDGEDSM_NEXT(timer_create)(clock, has_event ? &own : nullptr, &own_timer);
+    result = create_timer_here(clock, has_event ? &own : nullptr, &own_timer);
     made = own_timer;
   });
   if (result == 0) *timer = made;

@@ -1,5 +1,6 @@
 // A function for each row of the tables.
 #include "io/carry.hpp"
+#include "io/virtual_timers.hpp"
 #include "linux/libc/rows.hpp"
 #include "malloc/callers.hpp"
 
@@ -9,7 +10,7 @@ namespace edgedsm::distribute {
   EDGEDSM_STAND_IN_AS([[gnu::weak]], name) {                                           \
     using namespace parameters;                                                        \
     static constexpr Signature signature{Where::where, Result::result, {__VA_ARGS__}}; \
-    return carry(#name, NextSymbol<#name>::get(), signature, given);                   \
+    return carry(#name, next_or_virtual<#name>(), signature, given);                   \
   }
 #define ALLOCATING(name)                                                  \
   EDGEDSM_STAND_IN_AS([[gnu::weak]], name) {                              \

@@ -50,6 +50,12 @@ class Probe {
   }
 
   bool follows_pages_ = false;
+
+ public:
+  /// A copy of the page has been fetched and is still closed, or this node has lost its copy. The
+  /// runtime estimates from these how many copies go unused. The caller holds the page's lock.
+  virtual void copy_arrived(Page /*page*/) {}
+  virtual void copy_lost(Page /*page*/) {}
 };
 
 /// Books the calling worker's time to `activity` while it lives.

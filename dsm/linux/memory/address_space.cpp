@@ -15,6 +15,7 @@
 #include "base/atomic_operation.hpp"
 #include "coherence/diffs/encoding.hpp"
 #include "linux/memory/newer_kernel.hpp"
+#include "multiedge/virtual_time.hpp"
 
 namespace edgedsm {
 namespace {
@@ -196,6 +197,7 @@ void AddressSpace::apply(PageRun run) {
     }
     const PageRun part{first, static_cast<std::uint32_t>(end - first)};
     for_extents(part, [&](Extent extent) {
+      if (to < from) multiedge::virtual_time::charge_shootdown();
       to == Access::none ? protection_->close(extent) : protection_->change(extent, from, to);
     });
     record(part, to);
@@ -273,15 +275,11 @@ std::size_t AddressSpace::install_fresh(PageRun run, ConstBytes bytes, Access ac
   // The last block of any statics may reach past the program's view of them.
   Extent part{};
   for_extents(run, [&](Extent extent) { part = extent; });
-  const auto has_ceiling = [&](Page page) {
-    return std::min(ceiling(page, Limiter::rights), ceiling(page, Limiter::program)) !=
-           Access::write;
-  };
   if (!cheap_pages_ || access == Access::none || bytes.empty() || part.view.size() != size)
     return 0;
   const Lock lock(*this, run);
   for (const Page page : run) {
-    if (has_ceiling(page)) return 0;
+    if (lowest_ceiling(page) != Access::write) return 0;
   }
   const std::size_t filled = protection_->fill(part, bytes, access);
   if (filled != size) return filled;

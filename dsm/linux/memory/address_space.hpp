@@ -98,10 +98,11 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   template <class Visit>
   void for_extents(PageRun run, Visit visit) const;
   void map_view(const Extent& segment, int placement);
-  Access allowed(Page page) const {
-    return std::min(
-        {access(page), ceiling(page, Limiter::rights), ceiling(page, Limiter::program)});
+  Access lowest_ceiling(Page page) const {
+    return std::min({ceiling(page, Limiter::rights), ceiling(page, Limiter::program),
+                     ceiling(page, Limiter::use_sample)});
   }
+  Access allowed(Page page) const { return std::min(access(page), lowest_ceiling(page)); }
   void note_access(const auto& pages, Access access);
   /// Changes the pages' protection to what is `allowed`.
   void apply(PageRun run);
@@ -129,7 +130,7 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   PageTable<std::atomic<Access>> access_;
   PageTable<std::atomic<Access>> openings_;
   /// For each limiter, by how many steps its ceiling is below `write`.
-  PageTable<std::array<std::atomic<std::uint8_t>, 2>> lowered_;
+  PageTable<std::array<std::atomic<std::uint8_t>, 3>> lowered_;
   /// How far each page is known to have come. It may have come further.
   PageTable<std::atomic<Backing>> backing_;
   /// Every change takes this too while one call may change all pages: until `protect` has ended,

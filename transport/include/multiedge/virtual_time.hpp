@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <ctime>
 #include <optional>
+#include <string_view>
 
 namespace multiedge::virtual_time {
 
@@ -33,6 +34,15 @@ void mark_timed_part(Edge edge, std::chrono::nanoseconds instant);
 
 /// The caller only does chores. It takes up no core, and its waits do not rule out a deadlock.
 void become_background();
+
+/// The caller is about to take access to pages away, which interrupts the node's other busy cores.
+void charge_shootdown();
+
+/// For a runtime that wraps the C library's timers to run them in another process. It then gets the
+/// program's calls, and in that process calls `timer_call` where it would call the C library.
+void relay_timer_calls();
+/// The version of a function such as `alarm` that runs on the virtual clock. Null in real time.
+void* timer_call(std::string_view name);
 
 /// The signal that stops a thread which has run ahead, and so should not be blocked. Zero for none.
 int tick_signal();
