@@ -94,7 +94,7 @@ Projection describe_projection(const multiedge::virtual_time::Board& board,
   }
   json["virtual_time"].update(PathJson::parse(reference.json()));
   json["critical_path"] = nullptr;
-  Projection projection;
+  Projection projection{.plan = &plan};
   if (const auto path = failed ? std::nullopt : trace_critical_path(board)) {
     projection.table_rows = path_rows(json["critical_path"] = describe_path(*path, names));
   } else if (!failed) {
