@@ -83,7 +83,8 @@ void idle_until_locked(ThreadClock& clock, pthread_mutex_t* mutex) {
   for (std::uint32_t seen = contended_unlocks; MULTIEDGE_NEXT(pthread_mutex_trylock)(mutex) != 0;
        seen = contended_unlocks) {
     // The deadline is for a holder that has no clock, and so wakes nobody.
-    clock.idle({.address = mutex, .deadline = clock.time() + 1ms}, &contended_unlocks, seen);
+    clock.idle({.address = mutex, .deadline = clock.time() + 1ms, .for_mutex = true},
+               &contended_unlocks, seen);
   }
 }
 

@@ -47,6 +47,9 @@ struct Wish {
   Time deadline = never;
   /// A thread that spins needs no waking.
   bool spins = false;
+  /// The critical path stays with a thread that waits for a mutex of the runtime's. The holder may
+  /// only have woken for a timer, and its sleep before that has delayed nobody.
+  bool for_mutex = false;
 };
 
 /// Up to these times a thread needs to ask nobody.

@@ -29,22 +29,18 @@ class MutexHistory {
     return at != slot->count && slot->holds[at % kept_holds].from <= now;
   }
 
-  /// Returns when the hold would have ended, and the thread that it would have waited for.
-  Origin end_hold(const void* mutex, Origin now) {
+  /// Returns when the hold would have ended.
+  Time end_hold(const void* mutex, Time now) {
     Slot* const slot = slot_of(mutex);
     if (slot == nullptr || slot->held_since == Time()) return now;
     Time from = std::exchange(slot->held_since, Time());
-    const Time length = now.at - from;
+    const Time length = now - from;
     const auto hold = [&](std::size_t number) -> Hold& { return slot->holds[number % kept_holds]; };
     std::size_t at = slot->first_ending_after(from);
-    Origin end = now;
-    for (; at != slot->count && hold(at).from < from + length; ++at) {
-      from = hold(at).end.at;
-      end = {hold(at).end.thread, from + length};
-    }
+    for (; at != slot->count && hold(at).from < from + length; ++at) from = hold(at).end;
     for (std::size_t later = slot->count++; later != at; --later) hold(later) = hold(later - 1);
-    hold(at) = {from, {now.thread, end.at}};
-    return end;
+    hold(at) = {from, from + length};
+    return from + length;
   }
 
  private:
@@ -52,7 +48,7 @@ class MutexHistory {
 
   struct Hold {
     Time from;
-    Origin end;
+    Time end;
   };
   struct Slot {
     std::atomic<const void*> mutex;
@@ -64,7 +60,7 @@ class MutexHistory {
     std::size_t first_ending_after(Time time) const {
       const std::size_t oldest = count - std::min(count, kept_holds - 1);
       std::size_t at = count;
-      while (at != oldest && holds[(at - 1) % kept_holds].end.at > time) --at;
+      while (at != oldest && holds[(at - 1) % kept_holds].end > time) --at;
       return at;
     }
   };

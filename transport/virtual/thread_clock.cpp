@@ -179,7 +179,8 @@ Time ThreadClock::end_reading() {
 void ThreadClock::run_for(Time cpu) {
   if (away_) return;
   cpu = std::max(cpu, Time());
-  work_ == Work::compute&& passes_ == 0 ? compute_for(allowance_.charge(cpu)) : charge(cpu);
+  const bool computes = work_ == Work::compute && passes_ == 0;
+  computes ? compute_for(allowance_.charge(cpu)) : charge(cpu);
   if (record_.preempted.load(std::memory_order_relaxed) != preempted_) absorb_preemption();
 }
 
@@ -254,10 +255,7 @@ void ThreadClock::end_hold(const void* mutex) {
   inside_ = true;
   order_against_handlers();
   run_for(stopwatch_.lap() - seat.lap_cost);
-  if (const Origin end = mutex_history.end_hold(mutex, here()); end.at > now_) {
-    note_woken(end.at, end);
-    now_ = end.at;
-  }
+  now_ = mutex_history.end_hold(mutex, now_);
   stopwatch_.skip(false);
   end_reading();
 }
@@ -381,7 +379,7 @@ void ThreadClock::wake(const void* address) {
     if (thread.state != State::idle || thread.wish.address != address) continue;
     if (thread.wish.deadline <= now_) continue;
     thread.wish.deadline = now_;
-    thread.origin = here();
+    thread.origin = thread.wish.for_mutex ? Origin() : here();
     any_asleep |= !thread.wish.spins;
     lower_horizon(now_);
   }
