@@ -10,6 +10,9 @@ target_link_libraries(edgedsm_settings PUBLIC multiedge)
 add_library(edgedsm_records INTERFACE)
 target_include_directories(edgedsm_records INTERFACE base/records)
 
+# A worker finds its place in the program by following the runtime's frames (stats/call_sites.hpp).
+add_compile_options(-fno-omit-frame-pointer)
+
 # The layers, from the top of the design down. The first five have no system call, clock, thread or
 # global, so the simulator runs them as they are.
 edgedsm_layer(edgedsm_base base SEES edgedsm_headers multiedge_headers LIBRARIES fmt::fmt SOURCES tuning.cpp)
@@ -32,8 +35,8 @@ edgedsm_layer(edgedsm_heap heap SEES edgedsm_sync SOURCES
 set(portable_layers edgedsm_base edgedsm_net edgedsm_coherence edgedsm_sync edgedsm_heap)
 
 edgedsm_layer(edgedsm_stats stats SEES edgedsm_heap LIBRARIES nlohmann_json::nlohmann_json SOURCES
-  instruments.cpp memory_names.cpp path_labels.cpp recorder.cpp sharing_tracker.cpp symbols.cpp
-  time_account.cpp trap_meter.cpp)
+  call_sites.cpp instruments.cpp memory_names.cpp path_labels.cpp recorder.cpp sharing_tracker.cpp
+  site_report.cpp site_table.cpp symbols.cpp time_account.cpp trap_meter.cpp)
 edgedsm_layer(edgedsm_linux linux SEES edgedsm_stats SOURCES
   failure.cpp stacks.cpp
   memory/address_space.cpp memory/loaded_object.cpp memory/memory_watch.cpp memory/mprotect.cpp

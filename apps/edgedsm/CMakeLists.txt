@@ -35,7 +35,8 @@ target_compile_options(edgedsm_hosts PRIVATE -O0)
 add_executable(edgedsm
   cluster.cpp main.cpp output_file.cpp
   lab/dropper.cpp lab/lab.cpp lab/namespaces.cpp lab/netlink.cpp lab/plan.cpp lab/relay.cpp
-  run/collect.cpp run/options.cpp run/regions.cpp run/run.cpp run/statistics.cpp run/summary.cpp)
+  run/cause_words.cpp run/causes.cpp run/collect.cpp run/options.cpp run/regions.cpp run/run.cpp
+  run/statistics.cpp run/summary.cpp)
 target_link_libraries(edgedsm PRIVATE edgedsm_launch edgedsm_hosts)
 target_compile_definitions(edgedsm PRIVATE EDGEDSM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(edgedsm PRIVATE edgedsm_flags edgedsm_settings multiedge_internals

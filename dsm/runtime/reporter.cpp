@@ -58,12 +58,19 @@ void Reporter::serve() {
 void Reporter::post(bool last) {
   const std::scoped_lock lock(mutex_);
   if (finished_) return;
-  const std::string report = runtime_.recorder.partial_report(runtime_.memory.protection().name());
-  const std::array parts{as_bytes(std::span(report))};
-  if (report.size() <= multiedge::max_post_bytes) runtime_.job.post(Feed::counters, parts);
+  const auto post_counters = [this](Recorder::Naming naming) {
+    const std::string report =
+        runtime_.recorder.partial_report(runtime_.memory.protection().name(), naming);
+    const std::array parts{as_bytes(std::span(report))};
+    if (report.size() <= multiedge::max_post_bytes) runtime_.job.post(Feed::counters, parts);
+  };
+  post_counters(Recorder::Naming::addresses);
   if (runtime_.instruments.trace != nullptr) runtime_.instruments.trace->flush();
   if (!last) return;
   post_profiles();
+  // This comes last, since the launcher may not wait for it. After a crash it is left out, because
+  // the thread that crashed may be holding the loader's lock.
+  if (!dying_) post_counters(Recorder::Naming::symbols);
   runtime_.job.post(Feed::done, {});
 }
 

@@ -6,6 +6,7 @@
 #include "coherence/protocol_library.hpp"
 #include "linux/process.hpp"
 #include "runtime/host_limits.hpp"
+#include "stats/call_sites.hpp"
 
 namespace edgedsm {
 namespace {
@@ -66,9 +67,18 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
           messenger, static_cast<int>(config.threads),
           {.before_remote_start = [this] { share_memory(); },
            .begin_here = [this](int worker, const Task& task) { workers.begin_here(worker, task); },
-           .other_threads = [this] { return workers.other_threads(); }}),
+           .other_threads = [this] { return workers.other_threads(); },
+           .count_workers =
+               [this](int more) {
+                 instruments.serial.add_workers(more, workers.account_of(0)->last_site());
+               }}),
       idle_nodes(image.starts_workers),
-      spin_watch(*this, image.load_address) {
+      spin_watch(*this, image.load_address),
+      recorder(
+          messenger, protocol_options, instruments,
+          [this](int worker) { return workers.account_of(worker); }, image.load_address) {
+  if (const std::optional<Page> first = memory.page_of(memory.heap().data()))
+    prepare_call_sites(memory.heap(), memory.data({*first, 1}).data());
   protocol_options.refuse_unknown();
   messenger.use(*protocol);
   give_huge_pages(diffs.twin_space());
@@ -97,6 +107,8 @@ bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
     return false;
   if (instruments.traps.wants_retry(address)) return true;
   note_trap(instruments.traps.trap_ns());
+  if (this_worker != nullptr)
+    note_fault(this_worker->faulting_instruction, instruments.false_sharing.holds(*page));
   const Booked handling(instruments, Activity::protocol);
   Access wanted = attempt == Attempt::write ? Access::write : Access::read;
   if (spin_watch.sampler().admit(address, *page, wanted)) return true;

@@ -64,8 +64,7 @@ struct Runtime {
   SpinWatch spin_watch;
   Supervisor supervisor{*this};
   Workers workers{teams, messenger, endpoint, [this] { supervisor.need_threads(); }};
-  Recorder recorder{messenger, protocol_options, instruments,
-                    [this](int worker) { return workers.account_of(worker); }};
+  Recorder recorder;
   Reporter reporter{*this};
   Signals signals{messenger, [this](const void* address, Signals::Attempt attempt) {
                     return resolve_fault(address, attempt);

@@ -42,6 +42,9 @@ void Instruments::begin(OpenEvent& event) {
 
 void Instruments::end(OpenEvent& event) {
   TraceRecord& record = event.record;
+  if (record.event == Event::hand_over) false_sharing.end_meeting();
+  if (record.event == Event::barrier)
+    note_barrier(record.object, record.detail, false_sharing.was_laden());
   if (is_wait(record.event)) {
     if (record.event == Event::fault && take_data_wait()) record.event = Event::miss;
     const bool lock = record.event == Event::lock;

@@ -5,8 +5,10 @@
 
 #include "base/span.hpp"
 #include "stats/counter_table.hpp"
+#include "stats/false_sharing.hpp"
 #include "stats/feed_buffer.hpp"
 #include "stats/histogram.hpp"
+#include "stats/serial_clock.hpp"
 #include "stats/sharing_tracker.hpp"
 #include "stats/time_account.hpp"
 #include "stats/trap_meter.hpp"
@@ -26,6 +28,11 @@ class Instruments final : public Probe {
   void forget_data_wait() override { take_data_wait(); }
   void begin(OpenEvent& event) override;
   void end(OpenEvent& event) override;
+  void meeting(bool begins) override {
+    begins ? false_sharing.begin_meeting() : false_sharing.end_meeting();
+  }
+  void diffed(Page page) override { false_sharing.diffed(page); }
+  void noticed(Page page) override { false_sharing.noticed(page); }
 
   CounterTable counters;
   Histogram miss_latency;
@@ -36,6 +43,8 @@ class Instruments final : public Probe {
   /// For the critical path, and so null in real time.
   std::unique_ptr<MemoryNames> names;
   TrapMeter traps;
+  SerialClock serial;
+  FalseSharing false_sharing{counters.named("falsely_shared_diffs")};
 
  private:
   Waiter& waiter_;

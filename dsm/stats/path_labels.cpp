@@ -21,10 +21,14 @@ Work work_of(Activity activity) {
     case Activity::data:
       return Work::miss;
     case Activity::lock:
+    case Activity::atomics:
+    case Activity::condition:
       return Work::lock;
     case Activity::barrier:
+    case Activity::idle:
       return Work::barrier;
     case Activity::protocol:
+    case Activity::calls:
       break;
   }
   return Work::protocol;

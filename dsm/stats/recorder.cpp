@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "multiedge/virtual_time.hpp"
+#include "stats/site_report.hpp"
 
 namespace edgedsm {
 
@@ -49,11 +50,12 @@ Json counts(const auto& snapshot, const std::vector<std::string>& names) {
 }  // namespace
 
 Recorder::Recorder(Messenger& messenger, const ProtocolOptions& options, Instruments& instruments,
-                   Accounts accounts)
+                   Accounts accounts, std::uintptr_t load_address)
     : messenger_(messenger),
       options_(options),
       instruments_(instruments),
-      accounts_(std::move(accounts)) {
+      accounts_(std::move(accounts)),
+      load_address_(load_address) {
   timed_.times.resize(max_workers);
   scratch_.times.resize(max_workers);
   messenger.on<Mark>([this](NodeId, const Mark& request, ConstBytes) {
@@ -111,13 +113,19 @@ void Recorder::mark(Edge edge) {
   const bool afresh = edge == Edge::begin && provisional_;
   open_ = edge == Edge::begin || edge == Edge::provisional_begin;
   provisional_ = edge == Edge::provisional_begin;
+  const std::int64_t instant_ns = (afresh ? timed_ : scratch_).instant_ns;
+  if (open_) {
+    SiteTable::begin_timed_part(instant_ns, afresh);
+  } else {
+    instruments_.serial.interrupt(instant_ns);
+    SiteTable::end_timed_part();
+  }
   if (instruments_.names != nullptr && messenger_.self() == NodeId{0}) {
     using PathEdge = multiedge::virtual_time::Edge;
-    multiedge::virtual_time::mark_timed_part(
-        afresh  ? PathEdge::restart
-        : open_ ? PathEdge::begin
-                : PathEdge::end,
-        std::chrono::nanoseconds((afresh ? timed_ : scratch_).instant_ns));
+    multiedge::virtual_time::mark_timed_part(afresh  ? PathEdge::restart
+                                             : open_ ? PathEdge::begin
+                                                     : PathEdge::end,
+                                             std::chrono::nanoseconds(instant_ns));
     if (!open_) instruments_.names->end_timed_part();
   }
   if (instruments_.sharing != nullptr)
@@ -134,6 +142,17 @@ void Recorder::take(Snapshot& snapshot) const {
   snapshot.counters = instruments_.counters.values();
   snapshot.miss_latency = instruments_.miss_latency.counts();
   snapshot.lock_latency = instruments_.lock_latency.counts();
+}
+
+std::vector<Absence> Recorder::absences(std::int64_t instant_ns) const {
+  std::vector<Absence> all;
+  const auto keep = [&](const Absence& absence) { all.push_back(absence); };
+  if (messenger_.self() == NodeId{0}) instruments_.serial.for_each(keep, instant_ns);
+  for (int worker = 0; worker < max_workers; ++worker) {
+    const TimeAccount* account = accounts_(worker);
+    if (account != nullptr && account->sites() != nullptr) account->sites()->for_each(keep);
+  }
+  return all;
 }
 
 void Recorder::Snapshot::subtract_from(const Snapshot& later) {
@@ -153,10 +172,10 @@ void Recorder::Snapshot::subtract_from(const Snapshot& later) {
 std::string Recorder::report(std::int64_t timed_ns, std::string_view vm,
                              std::string_view more) const {
   const std::scoped_lock lock(mutex_);
-  return describe(timed_, timed_ns, verified_, vm, more);
+  return describe(timed_, timed_ns, verified_, vm, Naming::symbols, more);
 }
 
-std::string Recorder::partial_report(std::string_view vm) const {
+std::string Recorder::partial_report(std::string_view vm, Naming naming) const {
   Snapshot timed{.times = std::vector<Times>(max_workers)};
   Snapshot now = timed;
   std::unique_lock lock(mutex_);
@@ -167,11 +186,11 @@ std::string Recorder::partial_report(std::string_view vm) const {
   }
   const std::optional<bool> verified = verified_;
   lock.unlock();
-  return describe(timed, std::nullopt, verified, vm);
+  return describe(timed, std::nullopt, verified, vm, naming);
 }
 
 std::string Recorder::describe(const Snapshot& timed, std::optional<std::int64_t> job_timed_ns,
-                               std::optional<bool> verified, std::string_view vm,
+                               std::optional<bool> verified, std::string_view vm, Naming naming,
                                std::string_view more) const {
   const std::int64_t timed_ns = job_timed_ns.value_or(timed.instant_ns);
   std::array<double, account_count> seconds{};
@@ -188,9 +207,9 @@ std::string Recorder::describe(const Snapshot& timed, std::optional<std::int64_t
   // Preemption is booked when a span of computing ends, and some may be from before the timed part.
   of(Loss::preempted) += std::min(of(Activity::compute), 0.0);
   of(Activity::compute) = std::max(of(Activity::compute), 0.0);
-  // A worker that has not started, or has finished, is waiting for the others. And while the marks
+  // A worker that has not started, or has finished, is idle. And while the marks
   // of the timed part travel, the job is doing the runtime's work.
-  of(Activity::barrier) +=
+  of(Activity::idle) +=
       std::max(0.0, timed.instant_ns / 1e9 - std::reduce(seconds.begin(), seconds.end()));
   of(Activity::protocol) += std::max<std::int64_t>(0, timed_ns - timed.instant_ns) / 1e9;
 
@@ -200,6 +219,9 @@ std::string Recorder::describe(const Snapshot& timed, std::optional<std::int64_t
   json["roi"] = counts(timed, instruments_.counters.names());
   for (std::size_t at = 0; at < account_count; ++at) json["time"][account_names[at]] = seconds[at];
   json["workers"] = workers;
+  json["sites"] =
+      report_sites(absences(whole.instant_ns),
+                   naming == Naming::symbols ? std::optional(load_address_) : std::nullopt);
   json["vm"] = vm;
   Json& options = json["protocol_settings"] = Json::object();
   for (const ProtocolOptions::Added& option : options_.added()) {

@@ -17,8 +17,10 @@ class Recorder {
   /// Gives a worker's time account, or null if that worker does not run on this node.
   using Accounts = std::function<const TimeAccount*(int worker)>;
 
+  enum class Naming : bool { addresses, symbols };
+
   Recorder(Messenger& messenger, const ProtocolOptions& options, Instruments& instruments,
-           Accounts accounts);
+           Accounts accounts, std::uintptr_t load_address);
 
   /// From any worker, for the whole job. Several parts add up. Until the program marks one, the
   /// runtime's own `begin(true)` makes all of `main` the timed part.
@@ -33,7 +35,8 @@ class Recorder {
   /// The report, a JSON object. `timed_ns` is node 0's, and `more` an object with other fields.
   std::string report(std::int64_t timed_ns, std::string_view vm, std::string_view more) const;
   /// The same at any time, marked as partial, with the timed part as far as it has come.
-  std::string partial_report(std::string_view vm) const;
+  /// Naming the places of its causes reads the program's symbols, which takes a while.
+  std::string partial_report(std::string_view vm, Naming naming) const;
 
  private:
   struct Snapshot {
@@ -53,14 +56,16 @@ class Recorder {
 
   void mark(Edge edge);
   void take(Snapshot& snapshot) const;
+  std::vector<Absence> absences(std::int64_t instant_ns) const;
   std::string describe(const Snapshot& timed, std::optional<std::int64_t> job_timed_ns,
-                       std::optional<bool> verified, std::string_view vm,
+                       std::optional<bool> verified, std::string_view vm, Naming naming,
                        std::string_view more = "{}") const;
 
   Messenger& messenger_;
   const ProtocolOptions& options_;
   Instruments& instruments_;
   Accounts accounts_;
+  std::uintptr_t load_address_;
   std::int64_t started_ns_ = now_ns();
   mutable std::mutex mutex_;
   bool open_ = false;

@@ -32,13 +32,6 @@ struct Free {
   void operator()(void* memory) const { std::free(memory); }
 };
 
-std::string demangled(const char* name) {
-  const bool mangled = std::string_view(name).starts_with("_Z");
-  const std::unique_ptr<char, Free> text(
-      mangled ? abi::__cxa_demangle(name, nullptr, nullptr, nullptr) : nullptr);
-  return text != nullptr ? text.get() : name;
-}
-
 /// Empty for the headers of EdgeDSM and of the system, which only pass an allocation on.
 std::string place(const char* file, std::uint64_t line) {
   const std::string_view path = file != nullptr ? file : "";
@@ -76,6 +69,13 @@ constexpr Dwfl_Callbacks callbacks{.find_debuginfo = [](Dwfl_Module*, void**, co
                                                         GElf_Word, char**) { return -1; }};
 
 }  // namespace
+
+std::string demangled(const char* name) {
+  const bool mangled = std::string_view(name).starts_with("_Z");
+  const std::unique_ptr<char, Free> text(
+      mangled ? abi::__cxa_demangle(name, nullptr, nullptr, nullptr) : nullptr);
+  return text != nullptr ? text.get() : name;
+}
 
 class Symbols::Reader {
  public:

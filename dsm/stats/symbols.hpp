@@ -9,7 +9,9 @@
 
 namespace edgedsm {
 
-/// It loads elfutils' libdw, which only a profiled run needs, and throws if that is missing.
+std::string demangled(const char* name);
+
+/// It loads elfutils' libdw, and throws if that is missing.
 class Symbols {
  public:
   explicit Symbols(std::uintptr_t load_address);

@@ -7,6 +7,7 @@
 
 #include "multiedge/lost_time.hpp"
 #include "multiedge/virtual_time.hpp"
+#include "stats/call_sites.hpp"
 #include "stats/path_labels.hpp"
 
 namespace edgedsm {
@@ -16,6 +17,28 @@ namespace {
 [[gnu::tls_model("initial-exec")]] constinit thread_local TimeAccount* own_account = nullptr;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool waited_for_data = false;
 [[gnu::tls_model("initial-exec")]] constinit thread_local std::int64_t last_trap_ns = 0;
+[[gnu::tls_model("initial-exec")]] constinit thread_local Absence::Key last_fault;
+
+SiteKind site_kind_of(Activity activity) {
+  switch (activity) {
+    case Activity::lock:
+      return SiteKind::lock;
+    case Activity::barrier:
+      return SiteKind::barrier;
+    case Activity::atomics:
+      return SiteKind::atomics;
+    case Activity::calls:
+      return SiteKind::calls;
+    case Activity::condition:
+    case Activity::idle:
+      return SiteKind::wait;
+    case Activity::compute:
+    case Activity::data:
+    case Activity::protocol:
+      break;
+  }
+  return SiteKind::data;
+}
 
 }  // namespace
 
@@ -33,6 +56,19 @@ std::int64_t clock_ns(clockid_t clock) {
 
 void note_trap(std::int64_t ns) { last_trap_ns = ns; }
 
+void note_fault(std::uintptr_t instruction, bool is_falsely_shared) {
+  last_fault = {.kind = is_falsely_shared ? SiteKind::false_sharing : SiteKind::data,
+                .site = site_of(instruction)};
+}
+
+void note_barrier(std::uintptr_t barrier, std::uint16_t parties, bool laden) {
+  if (own_account == nullptr || own_account->reason().kind != SiteKind::barrier) return;
+  Absence::Key& reason = own_account->reason();
+  reason.barrier = barrier;
+  reason.parties = parties;
+  reason.laden = laden;
+}
+
 std::int64_t activity_began_ns() {
   return own_account != nullptr ? own_account->since_ns() : now_ns();
 }
@@ -44,6 +80,11 @@ std::int64_t activity_ends_ns() {
 bool take_data_wait() { return std::exchange(waited_for_data, false); }
 
 void TimeAccount::attach() {
+  if (own_sites_ == nullptr) {
+    own_sites_ = std::make_unique<SiteTable>();
+    sites_ = own_sites_.get();
+    note_private_frames();
+  }
   own_account = this;
   change(Activity::compute, true);
 }
@@ -84,6 +125,21 @@ void TimeAccount::book_computing(std::int64_t ns, std::int64_t trap_ns) {
   add(Activity::compute, ns);
 }
 
+void TimeAccount::follow_absence(Activity ended, Activity activity, std::int64_t now) {
+  const Absence::Key fault = std::exchange(last_fault, {});
+  if (ended == Activity::compute) {
+    if (activity == Activity::compute) return;
+    absence_ = {fault.kind != SiteKind::none
+                    ? fault
+                    : Absence::Key{.kind = site_kind_of(activity), .site = call_site()}};
+    last_site_.store(absence_.key.site, std::memory_order_relaxed);
+    return;
+  }
+  absence_.ns += now - since_ns_;
+  if (ended == Activity::data || ended == Activity::protocol) absence_.data_ns += now - since_ns_;
+  if (activity == Activity::compute) own_sites_->add(absence_, now);
+}
+
 void TimeAccount::change(Activity activity, bool running) {
   // Each store pairs with its load in `totals`, which so sees the odd count if it sees a change.
   constexpr auto release = std::memory_order_release;
@@ -99,6 +155,7 @@ void TimeAccount::change(Activity activity, bool running) {
     // What was lost in other activities stays in their accounts.
     if (activity == Activity::compute) multiedge::take_lost_time();
   }
+  follow_absence(ended, activity, now);
   since_ns_.store(now, release);
   activity_.store(activity, release);
   running_.store(running, release);

@@ -40,9 +40,8 @@ Atomics::Atomics(Messenger& messenger, ProgramView& memory, Locks& locks, Condit
 }
 
 std::uintptr_t Atomics::lock_of(std::uintptr_t address) {
-  // No object's address has the top bit, so these locks are the atomics' own.
   constexpr std::uintptr_t stripes = 65521;
-  return std::uintptr_t{1} << 63 | address / 8 % stripes;
+  return Locks::of_atomics | address / 8 % stripes;
 }
 
 std::uint64_t Atomics::perform(std::uintptr_t address, const AtomicOperation& operation,
@@ -94,7 +93,7 @@ void Atomics::fence(Ordering order) {
 }
 
 void Atomics::flush() {
-  const Booked waiting(messenger_.probe(), Activity::lock);
+  const Booked waiting(messenger_.probe(), Activity::atomics);
   messenger_.release();
   Call call;
   messenger_.send_stamped(node_id(0), Flush{messenger_.caller(call)}, traffic::lock);
@@ -113,7 +112,7 @@ void Atomics::implied_flush() {
 }
 
 void Atomics::publish_everywhere() {
-  const Booked waiting(messenger_.probe(), Activity::lock);
+  const Booked waiting(messenger_.probe(), Activity::atomics);
   publications_.add();
   Call call{.pending = messenger_.nodes() - 1};
   for (std::size_t node = 0; node < messenger_.nodes(); ++node) {

@@ -174,7 +174,9 @@ Barriers::Passage Barriers::gather(std::uintptr_t barrier, const Roster& roster,
   note_ = std::exchange(offered_note_, std::nullopt);
   agenda_ = &agenda;
   if (team_nodes_ > 1) {
+    messenger_.probe().meeting(true);
     messenger_.count_release([this] { messenger_.protocol().barrier(*this); });
+    messenger_.probe().meeting(false);
     if (agenda.work != nullptr) working_ &= ~work_stopped;
   }
   if (is_called_off(generation)) return Passage::called_off;

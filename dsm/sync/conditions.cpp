@@ -69,7 +69,7 @@ void Conditions::wait(std::uintptr_t condition, std::uintptr_t lock) {
 
 bool Conditions::wait_for(std::uintptr_t condition, std::uintptr_t lock,
                           std::optional<Duration> time) {
-  const Booked waiting(messenger_.probe(), Activity::lock);
+  const Booked waiting(messenger_.probe(), Activity::condition);
   locks_.check_held(lock, "wait on a condition with the release");
   const Span span(messenger_.probe(), Event::condition, condition);
   waits_.add();

@@ -144,7 +144,7 @@ void Locks::wait_in_line(Record& record, std::uintptr_t address) {
   if (record.holder.load(std::memory_order_relaxed) == &waiter_.this_thread()) {
     fail_with("deadlock: lock {:#x} is locked again by the worker that holds it", address);
   }
-  const Booked waiting(messenger_.probe(), Activity::lock);
+  const Booked waiting(messenger_.probe(), activity_of(address));
   const Span span(messenger_.probe(), Event::lock, address);
   waits_.add();
   Place place;
@@ -186,7 +186,7 @@ void Locks::release_while_waiting() {
 // lies here free like one that was asked for ahead.
 bool Locks::wait_in_line_for(Record& record, std::uintptr_t address, Duration time) {
   if (time <= Duration::zero() && (record.bits & held) != 0) return false;
-  const Booked waiting(messenger_.probe(), Activity::lock);
+  const Booked waiting(messenger_.probe(), activity_of(address));
   const Span span(messenger_.probe(), Event::lock, address);
   waits_.add();
   Place place;
@@ -260,7 +260,7 @@ void Locks::unlock(std::uintptr_t address) {
     messenger_.fabric().glance();  // for a request, which would otherwise wake a thread
     return;
   }
-  const Booked handing_over(messenger_.probe(), Activity::lock);
+  const Booked handing_over(messenger_.probe(), activity_of(address));
   update(record, address, [&] { record.bits &= ~held; });
 }
 
@@ -317,7 +317,7 @@ bool Locks::change_record(Record& record, std::uintptr_t address, Change change)
 }
 
 void Locks::pass_token(Record& record, std::uintptr_t address) {
-  const Booked handing_over(messenger_.probe(), Activity::lock);
+  const Booked handing_over(messenger_.probe(), activity_of(address));
   const Span span(messenger_.probe(), Event::hand_over, address, index(record.wanted_by));
   invariant((record.bits & (has_token | held)) == has_token, "only a free token leaves");
   const bool released =

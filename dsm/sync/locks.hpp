@@ -21,6 +21,12 @@ namespace edgedsm {
 /// a short time, the node does not hear that the token is wanted.
 class Locks {
  public:
+  /// No object's address has this bit, so the locks that have it are the atomics' own.
+  static constexpr std::uintptr_t of_atomics = std::uintptr_t{1} << 63;
+  static Activity activity_of(std::uintptr_t lock) {
+    return (lock & of_atomics) != 0 ? Activity::atomics : Activity::lock;
+  }
+
   explicit Locks(Messenger& messenger);
 
   void lock(std::uintptr_t address);

@@ -123,7 +123,7 @@ bool Teams::try_begin_team(const Task& task) {
 
 void Teams::end_team(int team) {
   messenger_.waiter().this_thread().team = 0;
-  const Booked joining(messenger_.probe(), Activity::barrier);
+  const Booked joining(messenger_.probe(), Activity::idle);
   for (int worker = 1; worker < team; ++worker) wait_for(worker);
   messenger_.protocol().acquire();
   const std::scoped_lock lock(mutex_);
@@ -158,7 +158,7 @@ Teams::StartAnswer Teams::answer(const StartRequest& request) {
 }
 
 void Teams::join(int worker) {
-  const Booked joining(messenger_.probe(), Activity::barrier);
+  const Booked joining(messenger_.probe(), Activity::idle);
   wait_for(worker);
   messenger_.protocol().acquire();
 }
@@ -182,6 +182,7 @@ int Teams::enrol(const Task& task, std::unique_lock<Mutex> lock) {
   *free = {Registration::State::running};
   const int worker = static_cast<int>(free - register_.begin());
   lock.unlock();
+  if (events_.count_workers) events_.count_workers(1);
   if (watcher_) watcher_(worker, &task);
   if (node_of(worker) != registrar) events_.before_remote_start();
   messenger_.send_stamped(node_of(worker), Start{task, team_era_, worker});
@@ -189,6 +190,7 @@ int Teams::enrol(const Task& task, std::unique_lock<Mutex> lock) {
 }
 
 void Teams::finished(int worker) {
+  if (events_.count_workers) events_.count_workers(-1);
   if (watcher_) watcher_(worker, nullptr);
   std::unique_lock lock(mutex_);
   const Caller joiner = register_[worker].joiner;

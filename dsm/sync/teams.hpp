@@ -44,6 +44,8 @@ class Teams {
     std::function<void(int worker, const Task&)> begin_here;
     /// Whether the process has threads that are neither the runtime's nor workers.
     std::function<bool()> other_threads;
+    /// On node 0: so many more workers run than before. It may be empty.
+    std::function<void(int)> count_workers{};
   };
 
   Teams(Messenger& messenger, int threads_per_node, Events events);

@@ -44,15 +44,15 @@ nlohmann::ordered_json merge_regions(const nlohmann::ordered_json& nodes) {
 std::string region_rows(const nlohmann::ordered_json& regions) {
   constexpr std::size_t most_rows = 5;
   if (regions.empty()) return {};
-  std::string rows = fmt::format("  {:<14}{:>11}{:>11}{:>11}{:>11}{:>11}\n", "region runs",
-                                 "seconds", "compute", "data", "lock", "barrier");
+  std::string rows = fmt::format("  {:<14}{:>11}{:>11}{:>11}{:>11}{:>11}{:>11}\n", "region runs",
+                                 "seconds", "compute", "data", "lock", "atomics", "barrier");
   for (std::size_t row = 0; row < std::min(regions.size(), most_rows); ++row) {
     const auto& region = regions[row];
     double whole = 0;
     for (const auto& seconds : region["time"]) whole += seconds.get<double>();
     rows += fmt::format("  {:<14}{:>11.3f}", region["runs"].get<std::int64_t>(),
                         region["seconds"].get<double>());
-    for (const char* account : {"compute", "data", "lock", "barrier"}) {
+    for (const char* account : {"compute", "data", "lock", "atomics", "barrier"}) {
       rows += fmt::format("{:>10.1f}%",
                           whole > 0 ? 100 * region["time"].value(account, 0.0) / whole : 0);
     }

@@ -5,8 +5,10 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "run/cause_words.hpp"
 #include "run/regions.hpp"
 #include "run/summary.hpp"
 #include "system.hpp"
@@ -121,6 +123,7 @@ Summary summarize(const Json& nodes) {
   if (const Json& verified = member(nodes[0], "verified"); verified.is_boolean()) {
     summary.verified = verified.get<bool>();
   }
+  summary.partial = member(nodes[0], "partial") == true;
   for (const Json& node : nodes) {
     add_to(summary.time, member(node, "time"));
     add_to(summary.network, member(node, "network"));
@@ -130,6 +133,12 @@ Summary summarize(const Json& nodes) {
       add_to(summary.links[link], links[link]);
   }
   return summary;
+}
+
+/// Whether the user ended the job, and so would like to know why it was taking so long.
+bool was_stopped(const Outcome& outcome) {
+  return outcome.status == status::timeout || outcome.status == status::of_signal(SIGINT) ||
+         outcome.status == status::of_signal(SIGTERM);
 }
 
 /// What the protocol's settings came to in this job.
@@ -155,6 +164,11 @@ RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
   for (std::size_t node = 0; node < outcome.reports.size(); ++node) {
     nodes.push_back(describe_node(node, outcome));
   }
+  book_serial_time(nodes);
+  const std::vector<std::size_t> idle_nodes = nodes_without_workers(nodes);
+  const Json causes = describe_causes(find_causes(nodes, options.transport.threads), idle_nodes);
+  const bool has_accounts = nodes[0].contains("sites");
+  for (Json& node : nodes) node.erase("sites");
   const Summary summary = summarize(nodes);
   if (summary.verified == false)
     outcome.fail(status::failure, "node 0: the program's check failed");
@@ -171,6 +185,7 @@ RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
   run["clock"] = options.virtual_time.on ? "virtual" : "real";
   run["roi_seconds"] = member(nodes[0], "roi_seconds");
   run["run_seconds"] = outcome.seconds;
+  run["causes"] = causes;
   run["totals"] = total(nodes, "network");
   run["dsm"] = total(nodes, "dsm");
   run["roi"]["totals"] = total(nodes, "network", true);
@@ -182,9 +197,12 @@ RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
   run["nodes"] = std::move(nodes);
 
   const bool all_reported = std::ranges::none_of(outcome.reports, &std::string::empty);
-  return {run.dump(1, ' ', false, Json::error_handler_t::replace) + '\n',
-          all_reported ? summary.table(options) + projection.table_rows + region_rows(regions)
-                       : std::string()};
+  std::string table;
+  if (all_reported || (has_accounts && was_stopped(outcome))) {
+    table = summary.table(options) + projection.table_rows + region_rows(regions) +
+            cause_rows(causes, idle_nodes, options.nodes * options.transport.threads);
+  }
+  return {run.dump(1, ' ', false, Json::error_handler_t::replace) + '\n', table};
 }
 
 }  // namespace edgedsm::command

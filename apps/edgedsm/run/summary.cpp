@@ -27,6 +27,7 @@ std::string headline(const Summary& summary, const RunOptions& options) {
                          : fmt::format("{} x {}", counted(options.nodes, "node"),
                                        counted(options.transport.threads, "worker"));
   if (summary.roi_seconds) line += fmt::format(", timed part {:.3f} s", *summary.roi_seconds);
+  if (summary.partial) line += ", as far as it came";
   if (options.virtual_time.on) {
     line += fmt::format(" (projected, for {} a node)", counted(options.virtual_time.cores, "core"));
   }
@@ -41,8 +42,12 @@ std::string time_rows(const Summary::Sums& time, double nodes) {
     if (time.contains(account)) accounts.push_back(account);
   }
   double whole = 0;
-  for (const char* account : accounts) whole += sum_of(time, account);
+  for (const auto& [account, seconds] : time) whole += seconds;
   if (whole == 0) return {};
+  // Most programs have few of these, and all would make the table too wide.
+  for (const char* account : {"atomics", "calls", "condition", "serial", "idle"}) {
+    if (sum_of(time, account) >= 0.0005 * whole) accounts.push_back(account);
+  }
   std::string names = fmt::format("  {:<14}", "time");
   std::string seconds = fmt::format("  {:<14}", "s a worker");
   std::string shares = fmt::format("  {:<14}", "share");

@@ -18,6 +18,8 @@ struct Summary {
 
   std::optional<double> roi_seconds;
   std::optional<bool> verified;
+  /// The job ended early, and was counted as far as it had come.
+  bool partial = false;
   Sums time;
   Sums network;
   std::vector<Sums> links;

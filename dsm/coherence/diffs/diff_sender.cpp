@@ -154,6 +154,7 @@ void DiffSender::Batch::send(NodeId home, bool pushed) {
   const bool direct = sender_.messenger_.tuning().direct_diffs;
   invariant(!(direct && pushed), "a home sees each diff that readers get as an update");
   direct ? send_direct(home) : pack(home, pushed);
+  sender_.messenger_.probe().diffed(page_);
   sender_.diffs_.add();
   sender_.diff_bytes_.add(changed_bytes_);
 }

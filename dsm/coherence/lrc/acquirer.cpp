@@ -157,6 +157,7 @@ void Acquirer::read_notice(NodeId writer, Position position, Notice notice) {
     }
     invariant(homes.known(page) == notice.home,
               "a notice is acted on before its page's home moves");
+    messenger_.probe().noticed(page);
     if (notice.home == tables_.self) {
       if (tables_.tuning.direct_diffs && pages_.twin(page) != nullptr) mark_invalid(page);
       tables_.subscriptions.note_change(page, writer);

@@ -85,7 +85,7 @@ void HomeAtomics::catch_up() {
 
 std::optional<std::uint64_t> HomeAtomics::ask(NodeId home, ProgramView::Place place,
                                               const AtomicOperation& operation) {
-  const Booked waiting(messenger_.probe(), Activity::lock);
+  const Booked waiting(messenger_.probe(), Activity::atomics);
   publish(place.page);
   std::array<std::byte, Timestamp::most_bytes + sizeof(Messenger::StampBuffer)> buffer;
   Bytes room = buffer;

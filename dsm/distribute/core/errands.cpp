@@ -34,7 +34,7 @@ Errands::Outcome Errands::send(NodeId to, void (*body)(void*), void* argument, C
   const int worker = runtime_.waiter.this_thread().worker;
   std::unique_lock turn(turn_, std::defer_lock);
   if (worker < 0) turn.lock();
-  const Booked waiting(runtime_.instruments, Activity::protocol);
+  const Booked waiting(runtime_.instruments, Activity::calls);
   if (to == NodeId{0}) sent_.add();
   // Node 0 keeps its memory unprotected until another node first needs it.
   if (runtime_.messenger.self() == NodeId{0}) runtime_.share_memory();

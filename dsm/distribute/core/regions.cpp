@@ -5,6 +5,7 @@
 
 #include "core/core.hpp"
 #include "runtime/runtime.hpp"
+#include "stats/call_sites.hpp"
 #include "stats/symbols.hpp"
 
 namespace edgedsm::distribute {
@@ -47,6 +48,8 @@ constinit thread_local Times times_at_start{};
 
 RegionTime::RegionTime(const void* region, int thread_number) : leads_(thread_number == 0) {
   if (this_worker == nullptr || region == nullptr) return;
+  set_region_scope(
+      {reinterpret_cast<std::uintptr_t>(region), reinterpret_cast<std::uintptr_t>(this)});
   sums_ = on_private_stack([region] {
     times_at_start = this_worker->time.totals(now_ns());
     return &own_sums(region);
@@ -55,6 +58,7 @@ RegionTime::RegionTime(const void* region, int thread_number) : leads_(thread_nu
 
 RegionTime::~RegionTime() {
   if (sums_ == nullptr) return;
+  set_region_scope({});
   on_private_stack([sums = sums_, leads = leads_] {
     const Times now = this_worker->time.totals(now_ns());
     for (std::size_t account = 0; account < account_count; ++account) {

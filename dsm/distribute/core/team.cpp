@@ -83,11 +83,20 @@ void stand_by(void* /*unused*/) {
   self.leave();
 }
 
+/// Between its regions the standing team only waits, so that time is serial.
+void count_standing_workers(int sign, const void* region = nullptr) {
+  on_private_stack([sign, region] {
+    this_node.runtime->instruments.serial.add_workers(sign * (standing.size - 1),
+                                                      reinterpret_cast<std::uintptr_t>(region));
+  });
+}
+
 /// False if other workers are in the way.
 bool assemble(int size, std::size_t stack_bytes) {
   if (standing.size == size && standing.stack_bytes >= stack_bytes) return true;
   if (standing.size != 0) {
     current_order = {};
+    count_standing_workers(1);
     standing_member.begin_region(current_order);
     in_runtime([](Runtime& runtime) { runtime.teams.end_team(std::exchange(standing.size, 0)); });
   }
@@ -95,6 +104,7 @@ bool assemble(int size, std::size_t stack_bytes) {
   if (!in_runtime([task](Runtime& runtime) { return runtime.teams.try_begin_team(task); }))
     return false;
   standing = {size, stack_bytes};
+  count_standing_workers(-1);
   return true;
 }
 
@@ -111,8 +121,10 @@ class Alone final : public Membership {
   void* const gap =
       alloca(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) % page_bytes);
   asm volatile("" : : "r"(gap) : "memory");
+  count_standing_workers(1, current_order.region);
   standing_member.begin_region(current_order);
   standing_member.take_part(current_order, 0);
+  count_standing_workers(-1);
 }
 
 }  // namespace

@@ -17,7 +17,17 @@ class Counter {
   std::atomic<std::uint64_t> value_{0};
 };
 
-enum class Activity : std::uint8_t { compute, data, lock, barrier, protocol };
+enum class Activity : std::uint8_t {
+  compute,
+  data,
+  lock,
+  barrier,
+  protocol,
+  atomics,
+  calls,
+  condition,
+  idle
+};
 
 struct OpenEvent;
 
@@ -50,6 +60,16 @@ class Probe {
   }
 
   bool follows_pages_ = false;
+
+ public:
+  // The runtime finds false sharing with these. They come last, so that the functions above keep
+  // their places for libraries that were built without them.
+  /// This node begins or ends its part in a barrier between nodes.
+  virtual void meeting(bool /*begins*/) {}
+  /// This node has sent a diff of the page.
+  virtual void diffed(Page /*page*/) {}
+  /// This node has read another's write notice for the page.
+  virtual void noticed(Page /*page*/) {}
 };
 
 /// Books the calling worker's time to `activity` while it lives.

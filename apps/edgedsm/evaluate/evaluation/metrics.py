@@ -9,7 +9,10 @@ from .common import Json
 Metrics = dict[str, float]
 # Files of release 0.1.0 lack these, and count their time as computing.
 LATER_ACCOUNTS = ("traps", "serving", "preempted")
-ACCOUNTS = ("compute", "data", "lock", "barrier", "protocol", *LATER_ACCOUNTS)
+# They lack these too, and count their time as lock, barrier or protocol.
+FINER_ACCOUNTS = ("atomics", "calls", "condition", "serial", "idle")
+FIRST_ACCOUNTS = ("compute", "data", "lock", "barrier", "protocol")
+ACCOUNTS = (*FIRST_ACCOUNTS, *LATER_ACCOUNTS, *FINER_ACCOUNTS)
 PATH_PARTS = ("compute", "misses", "locks", "barriers", "wire", "protocol")
 PATH_KINDS = ("lock", "barrier", "allocation")
 CAUSES = ("page", "diff", "notice", "lock", "barrier", "other")

@@ -7,7 +7,7 @@ from pathlib import Path
 import fastjsonschema
 
 from .common import Json, Refusal
-from .metrics import ACCOUNTS, LATER_ACCOUNTS, PATH_KINDS, PATH_PARTS
+from .metrics import ACCOUNTS, FIRST_ACCOUNTS, PATH_KINDS, PATH_PARTS
 
 NUMBER = {"type": "number", "minimum": -1e30, "maximum": 1e30}
 POSITIVE = {"type": "number", "minimum": 1e-12, "maximum": 1e30}
@@ -63,8 +63,8 @@ _NODE = _record(
     {},
     workers=SOME | {"minimum": 0},
     time=_record(
-        {name: NUMBER for name in ACCOUNTS if name not in LATER_ACCOUNTS},
-        **dict.fromkeys(LATER_ACCOUNTS, NUMBER),
+        dict.fromkeys(FIRST_ACCOUNTS, NUMBER),
+        **{name: NUMBER for name in ACCOUNTS if name not in FIRST_ACCOUNTS},
     ),
     links=_list(_record({}, kernel=_record({"queue_drops": NUMBER, "switch_drops": NUMBER}))),
     roi=_TIMED,

@@ -1,0 +1,31 @@
+// Finds the place in the program from which a worker has entered the runtime.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/bytes.hpp"
+
+namespace edgedsm {
+
+/// Call this once, before any worker runs. Stacks in the shared `heap` are read through
+/// `unprotected`, which is another mapping of it, so that the search never faults.
+void prepare_call_sites(Bytes heap, const std::byte* unprotected);
+/// Each worker's thread calls this once, on the stack that it was born with.
+void note_private_frames();
+
+/// The parallel region that the calling thread runs. It stands in for places outside the program.
+struct RegionScope {
+  std::uintptr_t code = 0;
+  /// Frames above this address belong to the region's caller.
+  std::uintptr_t top = 0;
+};
+void set_region_scope(RegionScope scope);
+
+/// The innermost call on this thread's stack that is not the runtime's own, or zero if there is
+/// none. It follows the runtime's frame pointers, and needs none in the program.
+std::uintptr_t call_site();
+/// The same for an instruction that has faulted.
+std::uintptr_t site_of(std::uintptr_t instruction);
+
+}  // namespace edgedsm
