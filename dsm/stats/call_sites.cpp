@@ -1,7 +1,6 @@
 #include "stats/call_sites.hpp"
 
 #include <link.h>
-#include <pthread.h>
 
 #include <array>
 #include <span>
@@ -32,6 +31,14 @@ constinit const std::byte* unprotected_frames = nullptr;
 [[gnu::tls_model("initial-exec")]] constinit thread_local AddressRange private_frames;
 [[gnu::tls_model("initial-exec")]] constinit thread_local RegionScope region_scope;
 
+bool is_runtime_code(std::uintptr_t address) {
+  return runtime_code[0].holds(address) || runtime_code[1].holds(address);
+}
+
+std::uintptr_t region_site() {
+  return region_scope.code != 0 ? region_scope.code | whole_region : 0;
+}
+
 int note_code(dl_phdr_info* object, std::size_t /*bytes*/, void* /*unused*/) {
   const std::string_view path = object->dlpi_name;
   const std::string_view file = path.substr(path.rfind('/') + 1);
@@ -54,21 +61,15 @@ void prepare_call_sites(Bytes heap, const std::byte* unprotected) {
   dl_iterate_phdr(note_code, nullptr);
 }
 
-void note_private_frames() {
-  pthread_attr_t attributes;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return;
-  void* low = nullptr;
-  std::size_t bytes = 0;
-  if (pthread_attr_getstack(&attributes, &low, &bytes) == 0)
-    private_frames = {reinterpret_cast<std::uintptr_t>(low), bytes - sizeof(FrameRecord)};
-  pthread_attr_destroy(&attributes);
+void note_private_frames(std::uintptr_t lowest, std::size_t bytes) {
+  private_frames = {lowest, bytes - sizeof(FrameRecord)};
 }
 
 void set_region_scope(RegionScope scope) { region_scope = scope; }
 
 std::uintptr_t site_of(std::uintptr_t instruction) {
-  return region_scope.code == 0 || program_code.holds(instruction) ? instruction
-                                                                   : region_scope.code;
+  if (program_code.holds(instruction)) return instruction;
+  return region_scope.code != 0 || is_runtime_code(instruction) ? region_site() : instruction;
 }
 
 // Code in assembly may keep no frame pointer, so each frame is checked to lie on a stack.
@@ -76,7 +77,7 @@ std::uintptr_t site_of(std::uintptr_t instruction) {
   constexpr int most_frames = 32;
   constexpr std::uintptr_t most_frame_bytes = 256 << 10;
   auto frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-  if (!private_frames.holds(frame)) return region_scope.code;
+  if (!private_frames.holds(frame)) return region_site();
   for (int depth = 0; depth < most_frames && frame % alignof(FrameRecord) == 0; ++depth) {
     const bool is_shared = shared_frames.holds(frame);
     if (is_shared && region_scope.code != 0 && frame > region_scope.top) break;
@@ -84,14 +85,14 @@ std::uintptr_t site_of(std::uintptr_t instruction) {
                                                &unprotected_frames[frame - shared_frames.begin])
                                          : *reinterpret_cast<const FrameRecord*>(frame);
     const std::uintptr_t call = record.return_address - 1;
-    if (!runtime_code[0].holds(call) && !runtime_code[1].holds(call)) return site_of(call);
+    if (!is_runtime_code(call)) return site_of(call);
     const bool changes_stack = !is_shared && shared_frames.holds(record.outer);
     const bool ascends = record.outer > frame && record.outer - frame < most_frame_bytes &&
                          (is_shared ? shared_frames : private_frames).holds(record.outer);
     if (!changes_stack && !ascends) break;
     frame = record.outer;
   }
-  return region_scope.code;
+  return region_site();
 }
 
 }  // namespace edgedsm

@@ -11,8 +11,11 @@ namespace edgedsm {
 /// Call this once, before any worker runs. Stacks in the shared `heap` are read through
 /// `unprotected`, which is another mapping of it, so that the search never faults.
 void prepare_call_sites(Bytes heap, const std::byte* unprotected);
-/// Each worker's thread calls this once, on the stack that it was born with.
-void note_private_frames();
+/// Tells where the stack lies that the calling thread was born with.
+void note_private_frames(std::uintptr_t lowest, std::size_t bytes);
+
+/// A site with this bit is a whole parallel region, and the rest is the address of its function.
+inline constexpr std::uintptr_t whole_region = std::uintptr_t{1} << 63;
 
 /// The parallel region that the calling thread runs. It stands in for places outside the program.
 struct RegionScope {

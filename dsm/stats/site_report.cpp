@@ -10,6 +10,7 @@
 #include <tuple>
 #include <vector>
 
+#include "stats/call_sites.hpp"
 #include "stats/symbols.hpp"
 
 namespace edgedsm {
@@ -36,8 +37,11 @@ class SiteNames {
   std::string of(std::uintptr_t site) {
     constexpr std::size_t most_bytes = 200;
     if (site == 0) return {};
-    if (!symbols_) return fmt::format("code at {:#x}", site);
+    if (!symbols_) return fmt::format("code at {:#x}", site & ~whole_region);
+    if ((site & whole_region) != 0)
+      return symbols_->function_at(site & ~whole_region).substr(0, most_bytes);
     std::string name = symbols_->line_of(site);
+    if (name.starts_with("_start+")) return {};  // the runtime's own work, before `main`
     if (name.empty()) name = outside_own_source(site);
     return name.substr(0, most_bytes);
   }
@@ -56,22 +60,23 @@ class SiteNames {
 
 /// A report must fit into one post, so the barriers with the least waiting are left out.
 nlohmann::ordered_json barrier_waits(std::span<const Absence> absences) {
-  constexpr std::size_t most_rows = 160;
-  std::map<std::uintptr_t, std::map<std::tuple<int, int, bool>, Absence>> barriers;
+  constexpr std::size_t most_rows = 300;
+  std::map<std::uintptr_t, std::map<std::tuple<SiteKind, int, int, bool>, Absence>> barriers;
   std::map<std::uintptr_t, std::int64_t> waited_ns;
   for (const Absence& absence : absences) {
     const Absence::Key& key = absence.key;
     if (key.barrier == 0) continue;
-    add_to(barriers[key.barrier][{key.length_class, key.parties, key.laden}], absence);
-    waited_ns[key.barrier] += absence.ns;
+    add_to(barriers[key.barrier][{key.kind, key.length_class, key.parties, key.laden}], absence);
+    if (key.kind != SiteKind::phase) waited_ns[key.barrier] += absence.ns;
   }
   std::multimap<std::int64_t, std::uintptr_t, std::greater<>> longest_first;
   for (const auto& [barrier, ns] : waited_ns) longest_first.emplace(ns, barrier);
   auto rows = nlohmann::ordered_json::array();
   for (const auto& [ns, barrier] : longest_first) {
-    if (rows.size() + barriers[barrier].size() > most_rows) break;
+    if (rows.size() + barriers[barrier].size() > most_rows) continue;
     for (const auto& [unused, sum] : barriers[barrier])
-      rows.push_back({barrier, sum.key.parties, sum.key.laden, sum.count, sum.ns, sum.data_ns});
+      rows.push_back({barrier, sum.key.parties, sum.key.laden, sum.count, sum.ns, sum.data_ns,
+                      sum.key.kind == SiteKind::phase});
   }
   return rows;
 }
@@ -84,6 +89,7 @@ nlohmann::ordered_json report_sites(std::span<const Absence> absences,
   std::map<SiteKind, Absence> totals;
   std::map<SiteKind, std::map<std::uintptr_t, std::int64_t>> ns_at;
   for (const Absence& absence : absences) {
+    if (absence.key.kind == SiteKind::phase) continue;
     add_to(totals[absence.key.kind], absence);
     ns_at[absence.key.kind][absence.key.site] += absence.ns;
   }

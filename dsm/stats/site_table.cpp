@@ -11,6 +11,14 @@ constexpr std::int64_t not_timed = std::numeric_limits<std::int64_t>::max();
 constinit std::atomic<std::int64_t> timed_since_ns{not_timed};
 constinit std::atomic<std::uint32_t> table_generation{1};
 
+/// Waits have one class an octave. Phases have eight, since small differences between them matter.
+std::uint8_t length_class_of(SiteKind kind, std::uint64_t ns) {
+  const std::uint64_t units = ns / 256 + 8;
+  const std::uint64_t octave = std::bit_width(units) - 4;
+  const std::uint64_t step = kind == SiteKind::phase ? (units >> octave) - 8 : 0;
+  return std::min<std::uint64_t>(8 * octave + step, 255);
+}
+
 }  // namespace
 
 void SiteTable::begin_timed_part(std::int64_t instant_ns, bool afresh) {
@@ -31,7 +39,7 @@ void SiteTable::add(Absence absence, std::int64_t end_ns) {
   const std::int64_t ns = timed_share(absence.ns, end_ns);
   if (ns == 0) return;
   Absence::Key& key = absence.key;
-  if (key.barrier != 0) key.length_class = std::bit_width(static_cast<std::uint64_t>(ns));
+  if (key.barrier != 0) key.length_class = length_class_of(key.kind, ns);
   const std::uint64_t mixed =
       (key.site ^ key.barrier << 20 ^ std::uint64_t{key.length_class} << 48 ^
        static_cast<std::uint64_t>(key.kind) << 44) *

@@ -19,13 +19,15 @@ enum class SiteKind : std::uint8_t {
   calls,
   data,
   false_sharing,
+  /// No absence, but the time from leaving one barrier to reaching the next.
+  phase,
 };
 
 /// One absence of a worker from the program's code, or the sum of those that have the same key.
 struct Absence {
   struct Key {
     SiteKind kind = SiteKind::none;
-    /// For a barrier: the logarithm of the wait's length, and how many workers meet there.
+    /// For a barrier: a logarithm of the length, and how many workers meet there.
     std::uint8_t length_class = 0;
     std::uint16_t parties = 0;
     /// For a barrier: whether its messages had to wait behind those of many pages.

@@ -18,6 +18,7 @@ namespace {
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool waited_for_data = false;
 [[gnu::tls_model("initial-exec")]] constinit thread_local std::int64_t last_trap_ns = 0;
 [[gnu::tls_model("initial-exec")]] constinit thread_local Absence::Key last_fault;
+[[gnu::tls_model("initial-exec")]] constinit thread_local std::int64_t phase_began_ns = 0;
 
 SiteKind site_kind_of(Activity activity) {
   switch (activity) {
@@ -83,10 +84,10 @@ void TimeAccount::attach() {
   if (own_sites_ == nullptr) {
     own_sites_ = std::make_unique<SiteTable>();
     sites_ = own_sites_.get();
-    note_private_frames();
   }
   own_account = this;
   change(Activity::compute, true);
+  phase_began_ns = since_ns_;
 }
 
 void TimeAccount::detach() {
@@ -137,7 +138,15 @@ void TimeAccount::follow_absence(Activity ended, Activity activity, std::int64_t
   }
   absence_.ns += now - since_ns_;
   if (ended == Activity::data || ended == Activity::protocol) absence_.data_ns += now - since_ns_;
-  if (activity == Activity::compute) own_sites_->add(absence_, now);
+  if (activity != Activity::compute) return;
+  own_sites_->add(absence_, now);
+  const Absence::Key& key = absence_.key;
+  if (key.barrier == 0) return;
+  const std::int64_t arrived_ns = now - absence_.ns;
+  own_sites_->add(
+      {.key = {.kind = SiteKind::phase, .parties = key.parties, .barrier = key.barrier},
+       .ns = std::max<std::int64_t>(arrived_ns - std::exchange(phase_began_ns, now), 1)},
+      arrived_ns);
 }
 
 void TimeAccount::change(Activity activity, bool running) {

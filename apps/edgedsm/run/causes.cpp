@@ -70,38 +70,71 @@ struct BarrierCost {
   double laden = 0;
 };
 
-/// What the barriers would have cost if all workers had arrived together. One wait in each meeting
-/// is that of the last to arrive, and those are taken to be the shortest.
+/// Times that all workers have measured at one barrier, in classes of about the same length.
+struct Lengths {
+  void add(double more, double more_seconds) {
+    counts_by_length.emplace(ratio(more_seconds, more), more);
+    count += more;
+    seconds += more_seconds;
+  }
+  /// The sum of the `wanted` shortest.
+  double shortest(double wanted) const {
+    double sum = 0;
+    for (const auto& [length, number] : counts_by_length) {
+      sum += length * std::min(number, wanted);
+      wanted -= std::min(number, wanted);
+    }
+    return sum;
+  }
+
+  std::multimap<double, double> counts_by_length;
+  double count = 0;
+  double seconds = 0;
+};
+
+struct BarrierRecord {
+  /// What the barrier would have cost if all workers had arrived together. There are two lower
+  /// bounds. One wait in each meeting is the last arrival's, which is all cost. And no worker waits
+  /// for others longer than the longest phase exceeds its own.
+  double own_cost() const {
+    constexpr double class_width = 1.125;
+    const double parties = ratio(waits.count, meetings);
+    double cost = parties * waits.shortest(meetings);
+    if (phases.count >= 0.9 * waits.count) {
+      const double longest =
+          phases.seconds - phases.shortest(std::max(0.0, phases.count - meetings));
+      cost = std::max(cost, waits.seconds - (parties * longest * class_width - phases.seconds));
+    }
+    return std::max(0.0, cost - data_seconds);
+  }
+
+  Lengths waits;
+  Lengths phases;
+  double meetings = 0;
+  double laden_waits = 0;
+  double data_seconds = 0;
+};
+
 BarrierCost barrier_cost(const Report& nodes) {
-  struct Waits {
-    std::multimap<double, double> counts_by_length;
-    double count = 0, laden_count = 0, meetings = 0, data_seconds = 0;
-  };
-  std::map<std::uint64_t, Waits> barriers;
+  enum Column : std::uint8_t { address, parties, laden, count, ns, data_ns, is_phase };
+  std::map<std::uint64_t, BarrierRecord> barriers;
   for (const Report& node : nodes) {
     for (const Report& row : node.value(Report::json_pointer("/sites/barriers"), Report::array())) {
-      Waits& waits = barriers[row.at(0).get<std::uint64_t>()];
-      const auto count = row.at(3).get<double>();
-      waits.counts_by_length.emplace(ratio(row.at(4).get<double>() / 1e9, count), count);
-      waits.count += count;
-      waits.laden_count += row.at(2).get<bool>() ? count : 0;
-      waits.meetings += ratio(count, row.at(1).get<double>());
-      waits.data_seconds += row.at(5).get<double>() / 1e9;
+      const auto cell = [&](Column column) { return row.at(column).get<double>(); };
+      BarrierRecord& barrier = barriers[row.at(address).get<std::uint64_t>()];
+      const auto of_phases = row.at(is_phase).get<bool>();
+      (of_phases ? barrier.phases : barrier.waits).add(cell(count), cell(ns) / 1e9);
+      if (of_phases) continue;
+      barrier.meetings += ratio(cell(count), cell(parties));
+      barrier.laden_waits += row.at(laden).get<bool>() ? cell(count) : 0;
+      barrier.data_seconds += cell(data_ns) / 1e9;
     }
   }
   BarrierCost cost;
-  for (const auto& [address, waits] : barriers) {
-    double last_arrivals = 0;
-    double wanted = waits.meetings;
-    for (const auto& [seconds, count] : waits.counts_by_length) {
-      last_arrivals += seconds * std::min(count, wanted);
-      wanted -= std::min(count, wanted);
-    }
-    const double seconds =
-        std::max(0.0, last_arrivals * ratio(waits.count, waits.meetings) - waits.data_seconds);
-    const double laden = ratio(waits.laden_count, waits.count);
-    cost.rounds += seconds * (1 - laden);
-    cost.laden += seconds * laden;
+  for (const auto& [unused, barrier] : barriers) {
+    const double laden_part = ratio(barrier.laden_waits, barrier.waits.count);
+    cost.rounds += barrier.own_cost() * (1 - laden_part);
+    cost.laden += barrier.own_cost() * laden_part;
   }
   return cost;
 }

@@ -12,8 +12,9 @@ from jobs import EDGEDSM, Job, Result, run
 
 OPENMP = Path(__file__).with_name("planted_openmp.c")
 WORKERS = Path(__file__).with_name("planted_workers.c")
+VIRTUAL = ("--virtual-time", "--machine", str(Path(__file__).with_name("machine-format-1.toml")))
 # The delay and the slow link dwarf whatever a busy host adds to the projected computing.
-SLOW_NETWORK = ("--virtual-time", "--delay", "5ms", "--links", "10M")
+SLOW_NETWORK = (*VIRTUAL, "--delay", "5ms", "--links", "10M")
 
 
 def build(folder: Path, source: Path, *options: str) -> Path:
@@ -66,7 +67,10 @@ def test_the_first_cause_is_the_planted_one(
 ) -> None:
     result = run("-n", 4, *SLOW_NETWORK, openmp, kind)
     cause = first_cause(result)
-    assert (cause["kind"], cause["where"]) == (kind, marked(OPENMP, mark)), result.stderr
+    line = marked(OPENMP, mark)
+    assert cause["kind"] == kind, result.stderr
+    # A region is named by its function too.
+    assert cause["where"] == line or (kind == "serial" and cause["where"].endswith(f"({line})"))
     assert all(cause["seconds"] > 2 * other["seconds"] for other in result.stats["causes"][1:])
     time = result.stats["nodes"][3]["time"]
     assert sum(time.values()) == approx(result.stats["roi_seconds"], rel=0.01)
@@ -75,13 +79,13 @@ def test_the_first_cause_is_the_planted_one(
 
 
 def test_serial_time_is_that_of_every_slot_but_mains(openmp: Path) -> None:
-    result = run("-n", 2, "-t", 2, "--virtual-time", openmp, "serial")
+    result = run("-n", 2, "-t", 2, *VIRTUAL, openmp, "serial")
     assert first_cause(result)["seconds"] == approx(20 * 3 / 4, rel=0.05)
     assert [node["time"]["serial"] for node in result.stats["nodes"]] == approx([10, 20], rel=0.05)
 
 
 def test_a_thread_that_has_ended_is_idle_and_at_no_barrier(workers: Path) -> None:
-    result = run("-n", 2, "-t", 2, "--virtual-time", workers, "uneven")
+    result = run("-n", 2, "-t", 2, *VIRTUAL, workers, "uneven")
     cause = first_cause(result)
     assert (cause["kind"], cause["where"]) == ("imbalance", marked(WORKERS, "join"))
     assert cause["seconds"] == approx(10 * 3 / 4, rel=0.05)
@@ -90,18 +94,18 @@ def test_a_thread_that_has_ended_is_idle_and_at_no_barrier(workers: Path) -> Non
 
 
 def test_a_main_that_only_joins_and_untimed_parts_are_no_cause(workers: Path) -> None:
-    stats = run("-n", 2, "-t", 2, "--virtual-time", workers, "even").stats
+    stats = run("-n", 2, "-t", 2, *VIRTUAL, workers, "even").stats
     assert sum(cause["share"] for cause in stats["causes"]) < 0.05
 
 
 def test_writes_under_a_lock_are_not_false_sharing(workers: Path) -> None:
-    dsm = run("-n", 4, "--virtual-time", workers, "turns").stats["dsm"]
+    dsm = run("-n", 4, *VIRTUAL, workers, "turns").stats["dsm"]
     assert dsm["diffs"] >= 30
     assert dsm["falsely_shared_diffs"] == 0
 
 
 def test_without_debug_information_the_function_is_named(tmp_path: Path) -> None:
-    cause = first_cause(run("-n", 4, "--virtual-time", build(tmp_path, WORKERS), "queue"))
+    cause = first_cause(run("-n", 4, *VIRTUAL, build(tmp_path, WORKERS), "queue"))
     assert (cause["kind"], cause["where"].split("+")[0]) == ("lock", "queue")
 
 
@@ -118,7 +122,7 @@ def assert_atomics_are_named(result: Result) -> None:
     assert "where the workers' time was lost" in result.stderr
 
 
-@pytest.mark.parametrize("clock", [(), ("--virtual-time",)], ids=["real", "virtual"])
+@pytest.mark.parametrize("clock", [(), VIRTUAL], ids=["real", "virtual"])
 def test_an_interrupted_run_says_why_it_was_slow(openmp: Path, clock: tuple[str, ...]) -> None:
     with Job("-n", 2, *clock, openmp, "long") as job:
         job.wait_until(lambda: "under way" in job.output(), "the atomics ran")

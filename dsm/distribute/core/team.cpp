@@ -11,6 +11,7 @@
 #include "edgedsm/edgedsm.h"
 #include "linux/signals/inheritance.hpp"
 #include "runtime/runtime.hpp"
+#include "stats/call_sites.hpp"
 
 namespace edgedsm::distribute {
 namespace {
@@ -84,10 +85,9 @@ void stand_by(void* /*unused*/) {
 }
 
 /// Between its regions the standing team only waits, so that time is serial.
-void count_standing_workers(int sign, const void* region = nullptr) {
-  on_private_stack([sign, region] {
-    this_node.runtime->instruments.serial.add_workers(sign * (standing.size - 1),
-                                                      reinterpret_cast<std::uintptr_t>(region));
+void count_standing_workers(int sign, std::uintptr_t site = 0) {
+  on_private_stack([sign, site] {
+    this_node.runtime->instruments.serial.add_workers(sign * (standing.size - 1), site);
   });
 }
 
@@ -121,7 +121,7 @@ class Alone final : public Membership {
   void* const gap =
       alloca(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) % page_bytes);
   asm volatile("" : : "r"(gap) : "memory");
-  count_standing_workers(1, current_order.region);
+  count_standing_workers(1, reinterpret_cast<std::uintptr_t>(current_order.region) | whole_region);
   standing_member.begin_region(current_order);
   standing_member.take_part(current_order, 0);
   count_standing_workers(-1);

@@ -9,6 +9,7 @@
 
 #include "linux/signals/instruction.hpp"
 #include "multiedge/descriptor.hpp"
+#include "stats/call_sites.hpp"
 
 namespace edgedsm {
 namespace {
@@ -50,6 +51,7 @@ void note_own_stack() {
   pthread_attr_getstack(&attributes, &lowest, &own_stack.bytes);
   own_stack.lowest = reinterpret_cast<std::uintptr_t>(lowest);
   pthread_attr_destroy(&attributes);
+  note_private_frames(own_stack.lowest, own_stack.bytes);
 }
 
 std::size_t overflowed_stack_bytes(const siginfo_t& info, const void* context) {
