@@ -41,8 +41,9 @@ class SiteNames {
     if ((site & whole_region) != 0)
       return symbols_->function_at(site & ~whole_region).substr(0, most_bytes);
     std::string name = symbols_->line_of(site);
-    if (name.starts_with("_start+")) return {};  // the runtime's own work, before `main`
     if (name.empty()) name = outside_own_source(site);
+    // Only the runtime's own work before `main` is called from there.
+    if (name.starts_with("_start+") || name.starts_with("_start in ")) return {};
     return name.substr(0, most_bytes);
   }
 

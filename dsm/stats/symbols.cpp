@@ -36,7 +36,8 @@ struct Free {
 std::string place(const char* file, std::uint64_t line) {
   const std::string_view path = file != nullptr ? file : "";
   if (path.empty() || path.ends_with("edgedsm/edgedsm.hpp") ||
-      path.find("/include/c++/") != std::string_view::npos) {
+      (path.find("/include/") != std::string_view::npos &&
+       path.find("/c++/") != std::string_view::npos)) {
     return {};
   }
   return fmt::format("{}:{}", path.substr(path.rfind('/') + 1), line);

@@ -41,6 +41,8 @@ struct NodeTimes {
   BusyTimes busy{};
   /// For other workers, outside the serial time.
   double waiting = 0;
+  /// The time of slots that had no worker at all.
+  double unused = 0;
 };
 
 NodeTimes times_of(const Report& node, double slots_a_node, double serial) {
@@ -61,6 +63,7 @@ NodeTimes times_of(const Report& node, double slots_a_node, double serial) {
   times.waiting = std::max(
       0.0, spent("barrier") + spent("condition") + spent("idle") + spent("serial") +
                (times.slots - workers) * times.timed_seconds - (times.slots - mains) * serial);
+  times.unused = std::max(0.0, times.slots - workers) * times.timed_seconds;
   return times;
 }
 
@@ -162,12 +165,14 @@ BusyTimes blame_for(double waiting, const std::vector<NodeTimes>& nodes) {
 }
 
 /// The part of the pages' traffic that is due to false sharing. Each such diff also makes its node
-/// fetch the page again, or take an update.
+/// fetch the page again, or take an update. A node borrows pages that it has sent diffs of, so the
+/// two moves of each loan are divided as the diffs are.
 double falsely_shared_part(const Report& nodes) {
-  const double falsely_shared = job_figure(nodes, "/roi/dsm/falsely_shared_diffs");
-  return ratio(2 * falsely_shared,
-               std::max(job_figure(nodes, "/roi/dsm/diffs"), falsely_shared) +
-                   std::max(job_figure(nodes, "/roi/dsm/pages_fetched"), falsely_shared));
+  const auto count = [&](const std::string& name) { return job_figure(nodes, "/roi/dsm/" + name); };
+  const double diffs = count("falsely_shared_diffs");
+  const double moves = 2 * diffs + 2 * count("pages_returned") * ratio(diffs, count("diffs"));
+  const double all = count("diffs") + count("pages_fetched") + count("updates_applied");
+  return ratio(moves, std::max(all, moves));
 }
 
 struct HotHome {
@@ -254,6 +259,7 @@ std::vector<Cause> find_causes(const Report& nodes, std::int64_t slots_a_node) {
     std::ranges::transform(job.busy, own.busy, job.busy.begin(), std::plus());
     job.slots += own.slots;
     job.waiting += own.waiting;
+    job.unused += own.unused;
     capacity += own.slots * own.timed_seconds;
   }
   const auto take_from_waiting = [&](double most) {
@@ -267,6 +273,13 @@ std::vector<Cause> find_causes(const Report& nodes, std::int64_t slots_a_node) {
   const BusyTimes blame = blame_for(job.waiting, times);
   for (const Busy at : {with_data, with_locks, with_atomics, with_calls})
     job.busy[at] += take_from_waiting(blame[at]);
+  // Computing can keep the other slots waiting only for as long as it takes. Any more waiting comes
+  // from delays that hit the workers in turn.
+  const double delays = std::reduce(job.busy.begin() + with_data, job.busy.end());
+  const double unexplained = take_from_waiting(
+      std::max(0.0, job.waiting - job.unused - (job.slots - 1) * job.busy[computing]));
+  for (const Busy at : {with_data, with_locks, with_atomics, with_calls})
+    job.busy[at] += unexplained * ratio(job.busy[at], delays);
 
   std::vector<Cause> causes;
   const auto count = [&](const std::string& counter) {

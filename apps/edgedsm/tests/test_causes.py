@@ -69,13 +69,21 @@ def test_the_first_cause_is_the_planted_one(
     cause = first_cause(result)
     line = marked(OPENMP, mark)
     assert cause["kind"] == kind, result.stderr
-    # A region is named by its function too.
-    assert cause["where"] == line or (kind == "serial" and cause["where"].endswith(f"({line})"))
+    if kind == "serial":  # A region is named by its function too.
+        assert cause["where"].endswith(f"({line})")
+    else:
+        assert cause["where"] == line
     assert all(cause["seconds"] > 2 * other["seconds"] for other in result.stats["causes"][1:])
     time = result.stats["nodes"][3]["time"]
     assert sum(time.values()) == approx(result.stats["roi_seconds"], rel=0.01)
     assert account is None or max(time, key=time.get) == account
     assert "got no thread" not in result.stderr
+
+
+def test_false_sharing_is_found_when_two_nodes_lend_the_pages(openmp: Path) -> None:
+    result = run("-n", 2, *SLOW_NETWORK, openmp, "false-sharing")
+    assert result.stats["dsm"]["pages_lent"] > 0
+    assert first_cause(result)["kind"] == "false-sharing"
 
 
 def test_serial_time_is_that_of_every_slot_but_mains(openmp: Path) -> None:

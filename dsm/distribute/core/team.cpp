@@ -84,11 +84,10 @@ void stand_by(void* /*unused*/) {
   self.leave();
 }
 
-/// Between its regions the standing team only waits, so that time is serial.
-void count_standing_workers(int sign, std::uintptr_t site = 0) {
-  on_private_stack([sign, site] {
-    this_node.runtime->instruments.serial.add_workers(sign * (standing.size - 1), site);
-  });
+/// A standing team only waits between its regions, so the serial clock counts the regions in place
+/// of its workers.
+void count_beside_main(int more, std::uintptr_t site = 0) {
+  on_private_stack([more, site] { this_node.runtime->instruments.serial.add_workers(more, site); });
 }
 
 /// False if other workers are in the way.
@@ -96,7 +95,7 @@ bool assemble(int size, std::size_t stack_bytes) {
   if (standing.size == size && standing.stack_bytes >= stack_bytes) return true;
   if (standing.size != 0) {
     current_order = {};
-    count_standing_workers(1);
+    count_beside_main(standing.size - 1);
     standing_member.begin_region(current_order);
     in_runtime([](Runtime& runtime) { runtime.teams.end_team(std::exchange(standing.size, 0)); });
   }
@@ -104,7 +103,7 @@ bool assemble(int size, std::size_t stack_bytes) {
   if (!in_runtime([task](Runtime& runtime) { return runtime.teams.try_begin_team(task); }))
     return false;
   standing = {size, stack_bytes};
-  count_standing_workers(-1);
+  count_beside_main(1 - size);
   return true;
 }
 
@@ -121,10 +120,8 @@ class Alone final : public Membership {
   void* const gap =
       alloca(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) % page_bytes);
   asm volatile("" : : "r"(gap) : "memory");
-  count_standing_workers(1, reinterpret_cast<std::uintptr_t>(current_order.region) | whole_region);
   standing_member.begin_region(current_order);
   standing_member.take_part(current_order, 0);
-  count_standing_workers(-1);
 }
 
 }  // namespace
@@ -135,6 +132,8 @@ void run_team(int size, TeamBody body, const void* argument, std::size_t bytes,
             "teams do not nest, and have small arguments");
   if (size < 1 || size > max_workers)
     fail_with("a team of {} threads asked for; from 1 to {} can run", size, max_workers);
+  const auto region = reinterpret_cast<std::uintptr_t>(options.region);
+  if (size > 1) count_beside_main(1, region != 0 ? region | whole_region : 0);
   if (size > 1 && own_threads == nullptr) {
     auto* block = static_cast<PoolThread*>(
         edsm_alloc(max_workers * sizeof(PoolThread), "a team's records", EDSM_FIRST_TOUCH));
@@ -153,9 +152,9 @@ void run_team(int size, TeamBody body, const void* argument, std::size_t bytes,
   }
   current_order = {body, options.region, own_threads, options.ends_with_barrier};
   std::memcpy(current_order.argument.data(), argument, bytes);
-  if (stands) return lead_region();
-  size == 1 ? Alone().take_part(current_order, 0)
-            : run_general_team(size, current_order, options.stack_bytes);
+  if (size == 1) return Alone().take_part(current_order, 0);
+  stands ? lead_region() : run_general_team(size, current_order, options.stack_bytes);
+  count_beside_main(-1);
 }
 
 void forget_teams() {
