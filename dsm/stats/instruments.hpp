@@ -6,8 +6,10 @@
 #include "base/span.hpp"
 #include "multiedge/virtual_time.hpp"
 #include "stats/counter_table.hpp"
+#include "stats/false_sharing.hpp"
 #include "stats/feed_buffer.hpp"
 #include "stats/histogram.hpp"
+#include "stats/serial_clock.hpp"
 #include "stats/sharing_tracker.hpp"
 #include "stats/time_account.hpp"
 #include "stats/trap_meter.hpp"
@@ -38,6 +40,11 @@ class Instruments final : public Probe {
   void copy_lost(Page page) override {
     if (uses != nullptr) uses->lost(page);
   }
+  void meeting(bool begins) override {
+    begins ? false_sharing.begin_meeting() : false_sharing.end_meeting();
+  }
+  void diffed(Page page) override { false_sharing.diffed(page); }
+  void noticed(Page page) override { false_sharing.noticed(page); }
 
   CounterTable counters;
   Histogram miss_latency;
@@ -50,6 +57,8 @@ class Instruments final : public Probe {
   TrapMeter traps;
   /// Null unless the protocol tells of its copies.
   std::unique_ptr<UseSample> uses;
+  SerialClock serial;
+  FalseSharing false_sharing{counters.named("falsely_shared_diffs")};
 
  private:
   Waiter& waiter_;

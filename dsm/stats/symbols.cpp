@@ -32,18 +32,12 @@ struct Free {
   void operator()(void* memory) const { std::free(memory); }
 };
 
-std::string demangled(const char* name) {
-  const bool mangled = std::string_view(name).starts_with("_Z");
-  const std::unique_ptr<char, Free> text(
-      mangled ? abi::__cxa_demangle(name, nullptr, nullptr, nullptr) : nullptr);
-  return text != nullptr ? text.get() : name;
-}
-
 /// Empty for the headers of EdgeDSM and of the system, which only pass an allocation on.
 std::string place(const char* file, std::uint64_t line) {
   const std::string_view path = file != nullptr ? file : "";
   if (path.empty() || path.ends_with("edgedsm/edgedsm.hpp") ||
-      path.find("/include/c++/") != std::string_view::npos) {
+      (path.find("/include/") != std::string_view::npos &&
+       path.find("/c++/") != std::string_view::npos)) {
     return {};
   }
   return fmt::format("{}:{}", path.substr(path.rfind('/') + 1), line);
@@ -76,6 +70,13 @@ constexpr Dwfl_Callbacks callbacks{.find_debuginfo = [](Dwfl_Module*, void**, co
                                                         GElf_Word, char**) { return -1; }};
 
 }  // namespace
+
+std::string demangled(const char* name) {
+  const bool mangled = std::string_view(name).starts_with("_Z");
+  const std::unique_ptr<char, Free> text(
+      mangled ? abi::__cxa_demangle(name, nullptr, nullptr, nullptr) : nullptr);
+  return text != nullptr ? text.get() : name;
+}
 
 class Symbols::Reader {
  public:

@@ -11,6 +11,7 @@
 #include "edgedsm/edgedsm.h"
 #include "linux/signals/inheritance.hpp"
 #include "runtime/runtime.hpp"
+#include "stats/call_sites.hpp"
 
 namespace edgedsm::distribute {
 namespace {
@@ -83,11 +84,18 @@ void stand_by(void* /*unused*/) {
   self.leave();
 }
 
+/// A standing team only waits between its regions, so the serial clock counts the regions in place
+/// of its workers.
+void count_beside_main(int more, std::uintptr_t site = 0) {
+  on_private_stack([more, site] { this_node.runtime->instruments.serial.add_workers(more, site); });
+}
+
 /// False if other workers are in the way.
 bool assemble(int size, std::size_t stack_bytes) {
   if (standing.size == size && standing.stack_bytes >= stack_bytes) return true;
   if (standing.size != 0) {
     current_order = {};
+    count_beside_main(standing.size - 1);
     standing_member.begin_region(current_order);
     in_runtime([](Runtime& runtime) { runtime.teams.end_team(std::exchange(standing.size, 0)); });
   }
@@ -95,6 +103,7 @@ bool assemble(int size, std::size_t stack_bytes) {
   if (!in_runtime([task](Runtime& runtime) { return runtime.teams.try_begin_team(task); }))
     return false;
   standing = {size, stack_bytes};
+  count_beside_main(1 - size);
   return true;
 }
 
@@ -123,6 +132,8 @@ void run_team(int size, TeamBody body, const void* argument, std::size_t bytes,
             "teams do not nest, and have small arguments");
   if (size < 1 || size > max_workers)
     fail_with("a team of {} threads asked for; from 1 to {} can run", size, max_workers);
+  const auto region = reinterpret_cast<std::uintptr_t>(options.region);
+  if (size > 1) count_beside_main(1, region != 0 ? region | whole_region : 0);
   if (size > 1 && own_threads == nullptr) {
     auto* block = static_cast<PoolThread*>(
         edsm_alloc(max_workers * sizeof(PoolThread), "a team's records", EDSM_FIRST_TOUCH));
@@ -141,9 +152,9 @@ void run_team(int size, TeamBody body, const void* argument, std::size_t bytes,
   }
   current_order = {body, options.region, own_threads, options.ends_with_barrier};
   std::memcpy(current_order.argument.data(), argument, bytes);
-  if (stands) return lead_region();
-  size == 1 ? Alone().take_part(current_order, 0)
-            : run_general_team(size, current_order, options.stack_bytes);
+  if (size == 1) return Alone().take_part(current_order, 0);
+  stands ? lead_region() : run_general_team(size, current_order, options.stack_bytes);
+  count_beside_main(-1);
 }
 
 void forget_teams() {

@@ -17,7 +17,17 @@ class Counter {
   std::atomic<std::uint64_t> value_{0};
 };
 
-enum class Activity : std::uint8_t { compute, data, lock, barrier, protocol };
+enum class Activity : std::uint8_t {
+  compute,
+  data,
+  lock,
+  barrier,
+  protocol,
+  atomics,
+  calls,
+  condition,
+  idle
+};
 
 struct OpenEvent;
 
@@ -59,6 +69,14 @@ class Probe {
   /// runtime estimates from these how many copies go unused. The caller holds the page's lock.
   virtual void copy_arrived(Page /*page*/) {}
   virtual void copy_lost(Page /*page*/) {}
+
+  // The runtime finds false sharing with these.
+  /// This node begins or ends its part in a barrier between nodes.
+  virtual void meeting(bool /*begins*/) {}
+  /// This node has sent a diff of the page.
+  virtual void diffed(Page /*page*/) {}
+  /// This node has read another's write notice for the page.
+  virtual void noticed(Page /*page*/) {}
 };
 
 /// Books the calling worker's time to `activity` while it lives.

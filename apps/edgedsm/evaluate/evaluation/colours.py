@@ -16,6 +16,7 @@ MEANINGS = {
     ("preempted",): "#663300",
     ("serial",): "#ffaabb",
     ("atomics",): "#882255",
+    ("condition",): "#ff7700",
     ("calls",): "#9988ee",
     ("idle",): "#dddddd",
     ("wire",): "#ee8866",
