@@ -165,12 +165,14 @@ BusyTimes blame_for(double waiting, const std::vector<NodeTimes>& nodes) {
 }
 
 /// The part of the pages' traffic that is due to false sharing. Each such diff also makes its node
-/// fetch the page again, or take an update. A node borrows pages that it has sent diffs of, so the
-/// two moves of each loan are divided as the diffs are.
+/// fetch the page again, unless updates keep it valid. Updates and loans follow from diffs, so they
+/// are divided as the diffs are. A loan moves its page twice.
 double falsely_shared_part(const Report& nodes) {
   const auto count = [&](const std::string& name) { return job_figure(nodes, "/roi/dsm/" + name); };
   const double diffs = count("falsely_shared_diffs");
-  const double moves = 2 * diffs + 2 * count("pages_returned") * ratio(diffs, count("diffs"));
+  const double moves =
+      diffs + std::min(diffs, count("pages_fetched")) +
+      (count("updates_applied") + 2 * count("pages_returned")) * ratio(diffs, count("diffs"));
   const double all = count("diffs") + count("pages_fetched") + count("updates_applied");
   return ratio(moves, std::max(all, moves));
 }
