@@ -5,7 +5,7 @@
 
 static edsm_lock_t guard;
 static edsm_barrier_t meeting;
-static long total;
+long total;
 
 static void sleep_unevenly(void* unused) {
   (void)unused;
@@ -17,13 +17,14 @@ static void sleep_evenly(void* unused) {
   usleep(10000000);
 }
 
-// All nodes write one page between two barriers, but they write the same bytes, in turn.
+// All nodes write one page between two barriers, but they write the same bytes, in turn. Each is
+// already in the barrier when the next asks for the lock.
 static void take_turns(void* unused) {
   (void)unused;
   for (int round = 0; round < 30; ++round) {
+    usleep(100000 * edsm_worker());
     edsm_lock(&guard);
     ++total;
-    usleep(100000);
     edsm_unlock(&guard);
     edsm_barrier(&meeting, edsm_slots());
   }
