@@ -119,7 +119,9 @@ def test_time_accounts_add_up_and_name_the_wait():
     for node in stats["nodes"]:
         assert sum(node["time"].values()) == pytest.approx(stats["roi_seconds"], rel=0.02)
     sleeper, *waiters = (node["time"] for node in stats["nodes"])
-    assert sleeper["compute"] >= 0.1
+    # What the kernel and the service thread took from the worker is moved out of its computing.
+    losses = sleeper["traps"] + sleeper["serving"] + sleeper["preempted"]
+    assert sleeper["compute"] >= max(0.1 - losses, 0.09)
     assert all(time["lock"] > 0 and time["barrier"] > 0 for time in waiters)
 
 

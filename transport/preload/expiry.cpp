@@ -143,7 +143,8 @@ bool any_thread_is_waking() {
       return false;
     const ProcFile status = ProcFile::of_thread(thread.id);
     const std::string_view state = status.value("\nState:");
-    return state.starts_with('R') || state.starts_with('D');
+    // The kernel shows it as asleep while it waits for the lock that this thread holds.
+    return state.starts_with('R') || state.starts_with('D') || thread.is_coming_back;
   });
 }
 

@@ -90,6 +90,8 @@ struct ThreadRecord {
   Wish wish;
   Origin origin;
   std::atomic<std::uint32_t> turn = given;
+  /// Its wait in the C library has ended, and it needs the board's lock to say so.
+  std::atomic<bool> is_coming_back = false;
   /// Totals: what it has lost to service threads and shootdowns, and its own CPU time.
   std::atomic<Time> preempted{};
   std::atomic<Time> busy{};

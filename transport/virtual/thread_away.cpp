@@ -36,7 +36,9 @@ void ThreadClock::come_back() {
 void ThreadClock::come_back_inside() {
   away_ = strayed_ = false;
   slept_ = true;
+  record_.is_coming_back = true;
   Scheduler scheduler(board_, seat.node);
+  record_.is_coming_back = false;
   if (record_.state != State::running) {
     // Nobody has said when the wait ended, so it ends at the present of the job.
     record_.given_at = record_.clock =

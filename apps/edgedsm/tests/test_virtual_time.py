@@ -84,7 +84,9 @@ def test_barriers_cost_their_delays(project, nodes, rounds):
 def test_the_machines_costs_are_charged(project):
     stats = project("barriers", costs={"send_call": 0.0003, "latency": 0.0002}).stats
     assert stats["roi_seconds"] > 100 * 0.0005
+    assert len(stats["virtual_time"].pop("program_digest")) == 16
     assert stats["virtual_time"] == {
+        "reference": None,
         "cores": 2,
         "cpu_speed": 1,
         "delay_seconds": 0,

@@ -78,8 +78,11 @@ class Lrc final : public Protocol, private CopyView {
         for (; first != run.end() && !plan.full() && pages_.home(first); ++first)
           plan.add(first, std::clamp(policy_.intent_for(first), Intent::read, Intent::borrow));
       }
+      // The plan may open pages for writing, so it is followed even if none is missing.
+      bool followed = false;
       for (const Plan::Step step : plan.steps()) {
-        if (pages_.access(step.page) == Access::none && !pages_.is_sealed(step.page))
+        if (pages_.is_sealed(step.page)) continue;
+        if (!std::exchange(followed, true) || pages_.access(step.page) == Access::none)
           make_usable(step.page, Access::read, plan);
       }
     }
@@ -159,9 +162,9 @@ class Lrc final : public Protocol, private CopyView {
     TablesLock lock(tables_.mutex);
     if (pages_[page].hidden) pages_[page].hidden = false;
     for (const Plan::Step step : plan.steps()) {
-      step.page == page&& wanted == Access::write
-          ? intervals_.open_for_write(page, twinned)
-          : intervals_.open_as_advised(step.page, step.intent, twinned);
+      const bool is_written = step.page == page && wanted == Access::write;
+      is_written ? intervals_.open_for_write(page, twinned)
+                 : intervals_.open_as_advised(step.page, step.intent, twinned);
     }
     const bool has_too_many = intervals_.has_too_many();
     lock.unlock();
