@@ -49,7 +49,7 @@ class Speedup:
 
 @dataclass(frozen=True)
 class GridWorkers:
-    """A grid that changes hands on two projected nodes: the time of one worker over that of eight."""
+    """A grid that changes hands on two projected nodes: one worker's time over that of eight."""
 
     def measure(self, setup: Setup) -> Figures:
         def project(threads: int) -> float:

@@ -61,8 +61,19 @@ FENCES_AND_WAITS = [
     ),
     lrc("notice-wait", "acquirer", "«!awaited.has_value()»", "true", EAGER),
     lrc("home-wait", "acquirer", "«!landed()»", "false", LAZY),
-    lrc("version-check", "fetches", "«!Timestamp(messenger_.nodes()).covers(fetch.required)»", "false", LAZY),
-    lrc("served-version-check", "page_server", "«!tables_.versions.at_home().covers(required)»", "false"),
+    lrc(
+        "version-check",
+        "fetches",
+        "«!Timestamp(messenger_.nodes()).covers(fetch.required)»",
+        "false",
+        LAZY,
+    ),
+    lrc(
+        "served-version-check",
+        "page_server",
+        "«!tables_.versions.at_home().covers(required)»",
+        "false",
+    ),
     lrc("invalidation", "acquirer", "«state == State::dirty»", "false", LAZY),
     lrc("overtaken-fetch", "acquirer", "«state == State::fetching»", "false", LAZY),
     lrc("lost-notices", "acquirer", "} «mark_invalid(page)»; });", NOTHING),
@@ -159,7 +170,9 @@ OPTIMISATIONS = [
     lrc("atomic-unreleased", "home_atomics", "if («owes») messenger_.release()", "false"),
     lrc("atomic-unacquired", "home_atomics", "«protocol_.acquire()»; return *old", NOTHING),
     lrc("atomic-unnoticed", "home_atomics", "«publish(request.place.page)»", NOTHING),
-    lrc("atomic-before-own-write", "home_atomics", "publish(«place.page»); std::array", "page_at(0)"),
+    lrc(
+        "atomic-before-own-write", "home_atomics", "publish(«place.page»); std::array", "page_at(0)"
+    ),
     lrc("atomic-home-behind", "home_atomics", "«acquired_ < served»", "false"),
     Mutant("flush-unreleased", "sync/atomics.cpp", "«messenger_.release()»; Call call;", NOTHING),
     Mutant(
@@ -200,12 +213,33 @@ OPTIMISATIONS = [
 
 # Threads of one node work on pages side by side.
 PARALLEL = [
-    Mutant("page-unlocked", "base/page_locks.hpp", "(seen & wanted) != 0) «waiter_.stall_until([&] { return ((seen = word) & wanted) == 0; })»", NOTHING),
+    Mutant(
+        "page-unlocked",
+        "base/page_locks.hpp",
+        "wanted) != 0) «waiter_.stall_until([&] { return ((seen = word) & wanted) == 0; })»",
+        NOTHING,
+    ),
     Mutant("chore-left-lying", "net/chores.cpp", "«--idle_ == 0»", "--idle_ == 0 && false"),
-    lrc("acquire-ends-before-batches", "acquirer", "one_at_a_time(«acting_»); lock.lock()", "*new Mutex(messenger_.waiter())"),
-    lrc("release-ends-before-batches", "intervals", "one_at_a_time(«releasing_»); TablesLock lock(tables_.mutex); announce", "*new Mutex(tables_.messenger.waiter())"),
+    lrc(
+        "acquire-ends-before-batches",
+        "acquirer",
+        "one_at_a_time(«acting_»); lock.lock()",
+        "*new Mutex(messenger_.waiter())",
+    ),
+    lrc(
+        "release-ends-before-batches",
+        "intervals",
+        "one_at_a_time(«releasing_»); TablesLock lock(tables_.mutex); announce",
+        "*new Mutex(tables_.messenger.waiter())",
+    ),
     lrc("answer-before-bytes", "page_server", "«Flags::backward_fence»", "Flags::none"),
-    Mutant("twin-beside-sending", "coherence/lrc/home_copies.cpp", "|| «is_being_sent(page)»", "false", by_invariant=True),
+    Mutant(
+        "twin-beside-sending",
+        "coherence/lrc/home_copies.cpp",
+        "|| «is_being_sent(page)»",
+        "false",
+        by_invariant=True,
+    ),
 ]
 
 LOANS = [

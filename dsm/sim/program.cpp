@@ -38,6 +38,8 @@ class Writer {
     const bool busy_home = scenario_.theme == Scenario::Theme::busy_home;
     const bool relays = scenario_.theme == Scenario::Theme::slow_diffs && random_.chance(0.5);
     if (busy_home) write_busy_home();
+    if (relays && scenario_.tuning.direct_diffs && team_ > 4 && random_.chance(0.4))
+      write_late_diff_phase();
     for (std::size_t kinds = random_.among({1, 2, 2, 3}); !busy_home && kinds != 0; --kinds) {
       if (scenario_.theme == Scenario::Theme::anything) {
         write_phase();
@@ -274,6 +276,29 @@ class Writer {
     }
   }
 
+  void meet_in_pair(std::size_t giver, std::size_t taker) {
+    program_.phases.back()[giver].push_back({Does::give, program_.hand_overs.size()});
+    program_.phases.back()[taker].push_back({Does::take, program_.hand_overs.size()});
+    program_.hand_overs.push_back(
+        {HandOver::Means::barrier_of_two, Layout::most_bytes + 8 * program_.hand_overs.size()});
+  }
+
+  /// The home hears of a write by way of a third node, long before its direct diff lands. Its other
+  /// worker may open the page meanwhile, and the first may then put the old value back.
+  void write_late_diff_phase() {
+    std::vector<Program::Script>& scripts = program_.phases.emplace_back(team_);
+    const std::size_t writer = scenario_.threads_per_node;
+    const std::size_t go_between = 2 * writer;
+    scripts[writer].push_back({Does::write, 0});
+    meet_in_pair(writer, go_between);
+    meet_in_pair(go_between, 0);
+    scripts[0].push_back({Does::write, 0});
+    meet_in_pair(0, writer);
+    scripts[writer].push_back({Does::read, 0});
+    scripts[1].assign(random_.below(24), {Does::think, 0});
+    scripts[1].push_back({Does::prefetch, 0});
+  }
+
   /// Two cells go from worker to worker by barriers of two, which touch no page. Not every holder
   /// uses them, so news of a write can reach a node by way of one that never waits for the diff.
   void write_relay_phase() {
@@ -288,10 +313,7 @@ class Writer {
       for (std::size_t hops = 1 + random_.below(2); hops != 0; --hops) {
         const std::size_t next = worker_on(random_.among({0, 2}));
         if (next == holder) continue;
-        scripts[holder].push_back({Does::give, program_.hand_overs.size()});
-        scripts[next].push_back({Does::take, program_.hand_overs.size()});
-        program_.hand_overs.push_back(
-            {HandOver::Means::barrier_of_two, Layout::most_bytes + 8 * program_.hand_overs.size()});
+        meet_in_pair(holder, next);
         holder = next;
         if (random_.chance(holder == 0 ? 0.9 : 0.2)) scripts[holder].push_back({Does::write, cell});
       }

@@ -86,7 +86,8 @@ class Host final : public Fabric, public Waiter, public Probe {
   }
   Handle send(NodeId peer, multiedge::HandlerId id, ConstBytes head, ConstBytes body,
               Flags /*flags*/) override {
-    wire_.frames.push_back({self_, peer, static_cast<Kind>(id), {}, {head.begin(), head.end()}});
+    wire_.frames.push_back(
+        {self_, peer, static_cast<Kind>(id), RemoteAddress::at(0), {head.begin(), head.end()}});
     std::ranges::copy(body, std::back_inserter(wire_.frames.back().bytes));
     return {};
   }

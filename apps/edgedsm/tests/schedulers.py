@@ -60,7 +60,8 @@ class Scheduled:
         subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
         script = (
             f'[ "$(hostname)" = alpha ] || export {HIDE_AVX2}; '
-            f'[ "$PMIX_RANK" != 1 ] || export SLOW=1; LD_PRELOAD={library} exec "$0" chosen-versions'
+            '[ "$PMIX_RANK" != 1 ] || export SLOW=1; '
+            f'LD_PRELOAD={library} exec "$0" chosen-versions'
         )
         done = start("sh", "-c", script, BUILD / "tests/dsm-confined")
         assert done.returncode == 0 and "same" in done.stdout.split(), done.stderr
