@@ -24,6 +24,8 @@ struct Plan {
   double cpu_speed = 1;
   /// The most CPU time by which a computing thread may get ahead of the rest of the job.
   Time lead{};
+  /// By this much a thread may take a step before an earlier one. Only one node alone has any.
+  Time slack{};
   Machine machine;
 
   std::size_t links = 0;

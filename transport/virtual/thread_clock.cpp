@@ -265,7 +265,8 @@ void ThreadClock::order(bool listens) {
   inside_ = true;
   order_against_handlers();
   run_for(stopwatch_.lap() - seat.lap_cost);
-  if (end_reading() > (listens ? horizons_.listening : horizons_.deaf) || strayed_) {
+  const Time horizon = listens ? horizons_.listening : horizons_.deaf;
+  if (end_reading() - board_.plan().slack > horizon || strayed_) {
     const Inside inside(*this);
     take_turn({}, listens);
   }

@@ -23,6 +23,9 @@ std::vector<multiedge::Setting> VirtualPlan::settings() {
           "which the computing is charged; none keeps a bundled program from making its own"),
       Setting::integer("lead-us", lead_us, 100, 100'000,
                        "most CPU time by which a computing thread gets ahead of the others"),
+      Setting::integer("slack-us", slack_us, 0, 100'000,
+                       "for a reference: how far out of order the workers may take locks, which "
+                       "spares the host switching between them"),
       Setting::integer("link-burst-us", link_burst_us, 0, 100'000,
                        "idle time that a link can make up for; the lab's shaped links have 1000"),
   };

@@ -20,6 +20,7 @@ struct VirtualPlan {
   std::string machine;
   std::string reference;
   std::int64_t lead_us = 1000;
+  std::int64_t slack_us = 0;
   std::int64_t link_burst_us = 0;
   /// After `resolve`: what the file `machine` holds, if one is named.
   std::optional<Machine> costs;

@@ -40,6 +40,7 @@ std::string measure_reference(const RunOptions& options) {
                                      "--virtual-time",
                                      "--quiet",
                                      "--nodes=1",
+                                     "--slack-us=500",
                                      fmt::format("--threads={}", workers_in_all(options)),
                                      fmt::format("--heap={}", options.dsm.heap),
                                      "--stats=" + statistics};
@@ -127,6 +128,8 @@ Reference::Reference(RunOptions& options, const std::string& program)
     : digest_(fmt::format("{:016x}", std::hash<std::string>()(contents_of(program).value_or("")))),
       is_one_node_(options.nodes == 1),
       is_crowded_(std::cmp_greater(workers_in_all(options), multiedge::usable_cpus())) {
+  if (!is_one_node_ && options.virtual_time.slack_us != 0)
+    throw std::invalid_argument("--slack-us is only for a reference, which runs on one node");
   const std::string& path = options.virtual_time.reference;
   if (path == "none") return;
   if (path.empty()) {

@@ -74,6 +74,7 @@ model::Plan model_of(const VirtualPlan& settings, const LabPlan& network, std::s
   plan.cores = settings.cores;
   plan.cpu_speed = settings.cpu_speed;
   plan.lead = std::chrono::microseconds(settings.lead_us);
+  plan.slack = std::chrono::microseconds(settings.slack_us);
   plan.machine = settings.costs ? *settings.costs : remembered_lab();
   plan.links = rates.size();
   std::ranges::copy(rates, plan.bits_per_second.begin());

@@ -215,7 +215,7 @@ class _Planner:
         if self.edgedsm.bundles(run.program) or run.settings["nodes"] == "1":
             return {}
         settings = {name: given[name] for name in REFERENCE_SETTINGS if name in given}
-        settings |= {"nodes": "1", "threads": str(workers_of(run.settings))}
+        settings |= {"nodes": "1", "threads": str(workers_of(run.settings)), "slack-us": "500"}
         try:
             self._check(settings, command)
         except Refusal as error:

@@ -7,7 +7,7 @@ from pathlib import Path
 from sweeps import projected
 
 PREFIX = Path(sys.argv[0]).parents[1]
-NAMES = ("virtual-time", "cpu-speed", "cores", "machine", "delay", "reference")
+NAMES = ("virtual-time", "cpu-speed", "cores", "machine", "delay", "reference", "slack-us")
 DEFAULTS = {"nodes": "2", "threads": "1"} | dict.fromkeys(NAMES, "")
 
 
