@@ -38,7 +38,8 @@ class Writer {
     const bool busy_home = scenario_.theme == Scenario::Theme::busy_home;
     const bool relays = scenario_.theme == Scenario::Theme::slow_diffs && random_.chance(0.5);
     if (busy_home) write_busy_home();
-    if (relays && scenario_.tuning.direct_diffs && team_ > 4 && random_.chance(0.4))
+    const bool has_third_node = std::cmp_greater(team_, 2 * scenario_.threads_per_node);
+    if (relays && scenario_.tuning.direct_diffs && has_third_node && random_.chance(0.4))
       write_late_diff_phase();
     for (std::size_t kinds = random_.among({1, 2, 2, 3}); !busy_home && kinds != 0; --kinds) {
       if (scenario_.theme == Scenario::Theme::anything) {
