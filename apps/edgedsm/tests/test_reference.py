@@ -60,7 +60,7 @@ def test_a_reference_adds_no_time(project, saved):
 def test_only_a_reference_may_take_locks_out_of_order(project):
     assert project("-n", 1, "-t", 4, "--slack-us", 500, *WATER, "--verify").stats["verified"]
     result = project("-n", 2, "--slack-us", 500, *WATER, check=False)
-    assert result.returncode != 0 and "--slack-us is only for a reference" in result.stderr
+    assert result.status == 2 and "--slack-us is only for a reference" in result.stderr
 
 
 def test_a_run_with_other_barriers_says_so(project, saved):

@@ -68,12 +68,11 @@ def _unlike(a: Sample, b: Sample) -> Iterator[str]:
         yield f"The clocks differ: {virtual} is projected in virtual time, {real} is measured."
     if a.regions != b.regions:
         yield "A and B do not time the same parallel regions."
-    split = [
-        bool(s.values(f"time_{LATER_ACCOUNTS[0]}")) for s in (a, b) if s.values("time_compute")
-    ]
-    if len(set(split)) > 1:
-        older = "B" if split[0] else "A"
-        yield f"Only in {older} does compute include {', '.join(LATER_ACCOUNTS)}."
+    for earlier, accounts in LATER_ACCOUNTS.items():
+        split = [bool(s.values(f"time_{accounts[0]}")) for s in (a, b) if s.values("time_compute")]
+        if len(set(split)) > 1:
+            older = "B" if split[0] else "A"
+            yield f"Only in {older} does {earlier} include {', '.join(accounts)}."
 
 
 def obstacle(a: Sample, b: Sample, sides: tuple[str, str] = ("A", "B")) -> str:

@@ -8,8 +8,13 @@ from .common import Json
 from .link_load import link_load
 
 Metrics = dict[str, float]
-# Files of release 0.1.0 lack these, and count their time as computing.
-LATER_ACCOUNTS = ("traps", "serving", "preempted")
+# Older files lack these accounts, and count their time in the one that is the key.
+LATER_ACCOUNTS = {
+    "compute": ("traps", "serving", "preempted"),
+    "lock": ("atomics", "condition"),
+    "barrier": ("serial", "idle"),
+    "protocol": ("calls",),
+}
 # Every file has these. Any other account that a file has is used too.
 FIRST_ACCOUNTS = ("compute", "data", "lock", "barrier", "protocol")
 PATH_PARTS = ("compute", "misses", "locks", "barriers", "wire", "protocol")

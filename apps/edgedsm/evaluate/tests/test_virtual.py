@@ -128,6 +128,13 @@ def test_compare_says_when_the_clocks_or_the_accounts_differ(tmp_path):
     assert "clock: real in A, virtual in B" in printed and "fft §" in printed
     assert "The clocks differ: B is projected in virtual time, A is measured." in printed
     assert "Only in A does compute include traps, serving, preempted." in printed
+    assert "does barrier include" not in printed
+
+    finer = projected(3)
+    for node in finer["nodes"]:
+        node["time"] |= {"serial": 0, "idle": 0}
+    printed = edgedsm("compare", virtual, write_files(tmp_path / "finer", finer)).stdout
+    assert "Only in A does barrier include serial, idle." in printed
 
     other = projected(6)
     other["virtual_time"]["machine"]["frame_seconds"] *= 2
