@@ -31,7 +31,7 @@ class PageLocks {
   }
   /// Whether any thread holds the page's lock.
   bool is_locked(Page page) const {
-    return (words_[index(page) / word_pages].load(std::memory_order_relaxed) & bit_of(page)) != 0;
+    return (words_[index(page) / word_pages].load(std::memory_order_acquire) & bit_of(page)) != 0;
   }
 
  private:

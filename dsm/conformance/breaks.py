@@ -219,6 +219,7 @@ PARALLEL = [
         "wanted) != 0) «waiter_.stall_until([&] { return ((seen = word) & wanted) == 0; })»",
         NOTHING,
     ),
+    lrc("acquire-passes-closing", "acquirer", "«!pages_.is_locked(page)»", "true"),
     Mutant("chore-left-lying", "net/chores.cpp", "«--idle_ == 0»", "--idle_ == 0 && false"),
     lrc(
         "acquire-ends-before-batches",

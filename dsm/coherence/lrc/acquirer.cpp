@@ -179,7 +179,12 @@ void Acquirer::mark(Page page) {
 
 // A fetch that starts from now on asks for the versions that the notice requires.
 void Acquirer::mark_invalid(Page page) {
-  if (pages_.state(page) == State::invalid) return;
+  // A thread that gives a loan back calls the page invalid before it has closed it. The acquire
+  // must wait for that, which it does by taking the lock of each marked page.
+  if (pages_.state(page) == State::invalid && !pages_.is_locked(page)) {
+    invariant(pages_.access(page) == Access::none, "an acquire leaves no stale page open");
+    return;
+  }
   pages_[page].to_invalidate = true;
   mark(page);
 }

@@ -151,6 +151,7 @@ class PageStates final : public PageView {
     const State now = state(page);
     return at_home(now) || is_valid_copy(now) || now == State::borrowed;
   }
+  bool is_locked(Page page) const { return locks_.is_locked(page); }
   /// Whether the page is at its home, and another node holds its master copy.
   bool is_lent(Page page) const {
     return state(page) == State::lent || state(page) == State::recalling;
