@@ -119,12 +119,12 @@ struct BarrierRecord {
 };
 
 BarrierCost barrier_cost(const Report& nodes) {
-  enum Column : std::uint8_t { address, parties, laden, count, ns, data_ns, is_phase };
+  enum Column : std::uint8_t { barrier_address, parties, laden, count, ns, data_ns, is_phase };
   std::map<std::uint64_t, BarrierRecord> barriers;
   for (const Report& node : nodes) {
     for (const Report& row : node.value(Report::json_pointer("/sites/barriers"), Report::array())) {
       const auto cell = [&](Column column) { return row.at(column).get<double>(); };
-      BarrierRecord& barrier = barriers[row.at(address).get<std::uint64_t>()];
+      BarrierRecord& barrier = barriers[row.at(barrier_address).get<std::uint64_t>()];
       const auto of_phases = row.at(is_phase).get<bool>();
       (of_phases ? barrier.phases : barrier.waits).add(cell(count), cell(ns) / 1e9);
       if (of_phases) continue;
