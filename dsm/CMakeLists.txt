@@ -20,7 +20,8 @@ edgedsm_layer(edgedsm_net net SEES edgedsm_base SOURCES chores.cpp messenger.cpp
 edgedsm_layer(edgedsm_coherence coherence SEES edgedsm_net SOURCES
   options.cpp protocol_library.cpp homes/directory.cpp
   diffs/compare.cpp diffs/diff_sender.cpp diffs/encoding.cpp
-  policy/default_policy.cpp policy/history.cpp policy/streams.cpp policy/update_budget.cpp
+  policy/default_policy.cpp policy/history.cpp policy/plan_book.cpp policy/plans.cpp
+  policy/streams.cpp policy/update_budget.cpp
   policy/borrowing.cpp policy/guard.cpp
   sc/holds.cpp sc/manager.cpp sc/sc.cpp
   lrc/acquirer.cpp lrc/fetches.cpp lrc/home_atomics.cpp lrc/home_copies.cpp lrc/intervals.cpp

@@ -64,8 +64,8 @@ struct Tuning {
   std::size_t most_renewal_pages;
   std::size_t threads_per_node = 1;
   std::size_t queued_chores = 256;
-  /// Runs of borrowed pages that may wait for the next release to give them their notices.
-  std::size_t unannounced_loans = 1024;
+  /// Runs of borrowed or blindly opened pages that may wait for the next release for their notices.
+  std::size_t owed_notices = 1024;
   std::size_t fetches_in_flight = 64;
   /// For updates that have come, and wait for their notices.
   std::size_t update_inbox_bytes = std::size_t{16} << 20;
@@ -76,6 +76,9 @@ struct Tuning {
   std::size_t packed_diff_bytes = multiedge::max_message_bytes - 64;
   /// A power of two. There are so many because a radix sort's buckets are a stream each.
   std::size_t streams = 8192;
+  /// Plans know of half so many sites, and of so many pages in all.
+  std::size_t plan_sites = 8192;
+  std::size_t planned_pages = std::size_t{1} << 23;
   /// An answer of node 0's directory tells of this many pages, which saves asking for them.
   std::size_t homes_in_an_answer = 1024;
   std::size_t seed_transfers = 256;

@@ -39,6 +39,7 @@ inline constexpr auto transitions = std::to_array<Transition>({
     {State::home_alone, State::home_shared},  // a peer reads it
     {State::home_alone, State::home_dirty},   // the same, but it stays open
     {State::home_shared, State::home_dirty},  // a write, or a guess
+    {State::home_shared, State::home_alone},  // a blind guess, whose notice is owed
     {State::home_shared, State::clean},       // the home has moved away
     {State::home_dirty, State::home_alone},   // a release, with a notice
     {State::home_dirty, State::home_shared},  // a release, while peers may keep their copies

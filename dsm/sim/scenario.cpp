@@ -89,7 +89,7 @@ void shrink_limits(Tuning& tuning, std::size_t page_bytes, std::size_t nodes, Ra
   tuning.answer_pages = tiny_or(1, 8);
   tuning.update_inbox_bytes = tiny_or(512, 8192);
   tuning.updates_a_page = tiny_or(2, 32);
-  tuning.unannounced_loans = tiny_or(1, 32);
+  tuning.owed_notices = tiny_or(1, 32);
   tuning.notices_in_a_message = tiny_or(2, 64);
   tuning.moves_in_a_message = tiny_or(2, 16);
   tuning.stamp_bytes = 1 + nodes * 11 + tiny_or(24, 1024);
@@ -185,6 +185,8 @@ Scenario::Scenario(std::uint64_t seed, const std::string& library) {
   tuning.queued_chores = random.among({1, 8, 8});
   tuning.least_direct_pages = random.among({1, 1, 2});
   tuning.served_pages = random.among({1, 8, 8});
+  tuning.plan_sites = random.among({2, 64, 64});
+  tuning.planned_pages = random.among({4, 512, 512});
   layout.pages = layout.static_pages + Allocator::address_bytes(tuning) / layout.page_bytes;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/span.hpp"
 #include "multiedge/virtual_time.hpp"
+#include "stats/call_sites.hpp"
 #include "stats/counter_table.hpp"
 #include "stats/false_sharing.hpp"
 #include "stats/feed_buffer.hpp"
@@ -32,6 +33,7 @@ class Instruments final : public Probe {
     multiedge::virtual_time::begin_epoch(waiter_.this_thread().worker);
   }
   void count_step() override { multiedge::virtual_time::count_step(); }
+  std::uintptr_t place() override { return call_site(); }
   void begin(OpenEvent& event) override;
   void end(OpenEvent& event) override;
   void copy_arrived(Page page) override {

@@ -165,6 +165,7 @@ Barriers::Passage Barriers::gather(std::uintptr_t barrier, const Roster& roster,
   invariant(roster.era == era_, "no roster begins while the workers of another can run");
   const std::uint64_t generation = generation_;
   if (is_called_off(generation)) return Passage::called_off;
+  if (roster.nodes > 1) places_here_ += messenger_.probe().place();
   if (++arrived_here_ < roster.share) {
     work_in_team_until(barrier, agenda,
                        [&] { return generation_ != generation || is_called_off(generation); });
@@ -173,6 +174,7 @@ Barriers::Passage Barriers::gather(std::uintptr_t barrier, const Roster& roster,
   if (!begin_meeting(generation)) return Passage::called_off;
   arrived_here_ = 0;
   current_ = barrier;
+  places_ = places_here_.exchange(0);
   team_nodes_ = roster.nodes;
   vote_ = votes_here_.exchange(false);
   note_ = std::exchange(offered_note_, std::nullopt);
@@ -186,6 +188,12 @@ Barriers::Passage Barriers::gather(std::uintptr_t barrier, const Roster& roster,
   if (is_called_off(generation)) return Passage::called_off;
   finish_meeting();
   return messenger_.self() == NodeId{0} ? Passage::chosen : Passage::passed;
+}
+
+std::uint64_t Barriers::name() const {
+  if (!note_) return current_ * 0x9e3779b97f4a7c15 + places_;
+  ConstBytes note = *note_;
+  return take<std::uint64_t>(note) * 0x9e3779b97f4a7c15 + take<std::uint64_t>(note) * 31 + places_;
 }
 
 bool Barriers::begin_meeting(std::uint64_t generation) {

@@ -21,7 +21,7 @@ class Barriers final : private Rendezvous {
   struct Agenda {
     /// Becomes true for all if it is for any.
     bool vote = false;
-    /// If all give one, worker 0's is copied to the others'.
+    /// If all give one, worker 0's is copied to the others'. Its first two words say what comes next.
     Note* note = nullptr;
     /// While it waits, the worker calls `work` whenever `has_work`. The barrier does not publish
     /// what that writes, and `work` must return soon once every worker has arrived.
@@ -72,6 +72,7 @@ class Barriers final : private Rendezvous {
   bool wait_at_manager(std::uintptr_t barrier, int workers, const Agenda* agenda = nullptr);
 
   std::uint32_t meet(std::uint32_t votes) override;
+  std::uint64_t name() const override;
   bool whole_job() const override {
     return team_nodes_ == messenger_.nodes() && !is_called_off(generation_);
   }
@@ -98,6 +99,8 @@ class Barriers final : private Rendezvous {
   /// The first generation that no node will pass.
   std::atomic<std::uint64_t> called_off_from_{never};
   std::atomic<bool> votes_here_{false};
+  /// The sum of the places in the program from which the workers have arrived.
+  std::atomic<std::uint64_t> places_here_{0};
   /// How many of the team's workers are in their `work`, and `work_stopped` once none may begin.
   std::atomic<std::uint32_t> working_{0};
   static constexpr std::uint32_t work_stopped = 1U << 31;
@@ -105,6 +108,7 @@ class Barriers final : private Rendezvous {
   std::optional<Note> offered_note_;
   // Set by the node's last worker to arrive, which alone meets the other nodes.
   std::uintptr_t current_ = 0;
+  std::uint64_t places_ = 0;
   std::size_t team_nodes_ = 0;
   bool vote_ = false;
   std::optional<Note> note_;

@@ -15,8 +15,7 @@ struct Wanted {
   bool borrows : 1;
   /// The asker has memory for the pages already, so they may be written straight into it.
   bool has_memory : 1;
-  /// The low bits of the asker's epoch, for the policy.
-  std::uint8_t epoch : 6;
+  std::uint8_t unused : 6 = 0;
 
   /// The same for some of the pages.
   Wanted of(PageRun part) const {

@@ -90,6 +90,27 @@ bool Fetches::bring_early(const Plan& plan) {
   return pages != 0;
 }
 
+bool Fetches::bring_all(const Plan& plan) {
+  Plan left;
+  for (const auto [page, intent] : plan.steps()) {
+    if (pages_.is_missing(page) && pages_.home(page)) left.add(page, intent);
+  }
+  const bool has_any = !left.steps().empty();
+  // Each home is asked once, since a peer may be taking the same pages away again.
+  while (!left.steps().empty()) {
+    if (!has_room()) await([&] { return has_room(); });
+    const std::optional<NodeId> home = pages_.home(left.steps().front().page);
+    Plan here;
+    Plan others;
+    for (const auto [page, intent] : left.steps())
+      (pages_.home(page) == home ? here : others).add(page, intent);
+    bring_early(here);
+    left = others;
+  }
+  if (has_any) messenger_.fabric().flush();
+  return has_any;
+}
+
 void Fetches::await_all() {
   await([&] { return fetches_in_flight_ == 0; });
 }
@@ -154,8 +175,7 @@ bool Fetches::start(NodeId home, const Plan& plan, std::optional<Page> first, Re
                  tables_.self,
                  static_cast<std::uint8_t>(&fetch - table_.data()),
                  borrows,
-                 record.fetched_before || populates_,
-                 static_cast<std::uint8_t>(pages_.epoch() % PageStates::told_epochs)});
+                 record.fetched_before || populates_});
     ++fetch.pages_left;
   };
   if (first) {

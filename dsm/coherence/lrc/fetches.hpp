@@ -23,6 +23,9 @@ class Fetches {
   /// Fetches the plan's absent pages, as far as the table has room, and does not wait. Returns
   /// whether to flush.
   bool bring_early(const Plan& plan);
+  /// Asks for all of the plan's absent pages, and waits only for room in the table. Returns whether
+  /// there were any.
+  bool bring_all(const Plan& plan);
   void await_all();
 
  private:

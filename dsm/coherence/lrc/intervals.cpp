@@ -74,16 +74,24 @@ void Intervals::open_for_write(Page page, PageList& twinned) {
 }
 
 void Intervals::open_as_advised(Page page, Intent intent, PageList& twinned) {
-  if (intent < Intent::write || !has_room_for_guess() || pages_.allowed(page) != Access::read)
-    return;
+  if (intent < Intent::write || pages_.allowed(page) != Access::read) return;
   const bool home = at_home(pages_.state(page));
   if (home && copies_.is_being_sent(page)) return;
   if (home && intent >= Intent::write_blind && !tables_.readers.needs_every_notice(page)) {
-    blind_opens_.add();
-    open(page, nullptr);
-  } else if (!home || copies_.may_twin(page)) {
+    open_blind(page);
+  } else if (has_room_for_guess() && (!home || copies_.may_twin(page))) {
     open(page, &twinned);
   }
+}
+
+// The notice ends the tracking before the writes begin, so no release has to look at the page.
+void Intervals::open_blind(Page page) {
+  blind_opens_.add();
+  owe_notice({page, 1}, tables_.self);
+  tables_.subscriptions.note_change(page, tables_.self);
+  pages_.move(page, State::home_alone);
+  policy_.on_opened(page);
+  policy_.on_released(page, true, false);
 }
 
 bool Intervals::open_beside_copy(Page page, PageList& twinned) {
@@ -94,20 +102,26 @@ bool Intervals::open_beside_copy(Page page, PageList& twinned) {
   return true;
 }
 
+// One notice does for a whole loan, since no node gets a new copy of the page while it lasts.
 void Intervals::note_loan(PageRun run, NodeId home) {
-  if (loan_count_ != 0 && extend(loans_[loan_count_ - 1], run, home)) return;
-  if (loan_count_ == loans_.size()) announce_loans();
-  loans_[loan_count_++] = {run.first, static_cast<std::uint16_t>(run.count), home};
+  owe_notice(run, home);
+  has_unannounced_loans_ = true;
 }
 
-// One notice does for a whole loan, since no node gets a new copy of the page while it lasts.
-void Intervals::announce_loans() {
-  if (loan_count_ == 0) return;
+void Intervals::owe_notice(PageRun run, NodeId home) {
+  if (owed_count_ != 0 && extend(owed_[owed_count_ - 1], run, home)) return;
+  if (owed_count_ == owed_.size()) announce_owed();
+  owed_[owed_count_++] = {run.first, static_cast<std::uint16_t>(run.count), home};
+}
+
+void Intervals::announce_owed() {
+  if (owed_count_ == 0) return;
   NodeSet homes;
-  for (const Notice notice : std::span(loans_.data(), std::exchange(loan_count_, 0))) {
+  for (const Notice notice : std::span(owed_.data(), std::exchange(owed_count_, 0))) {
     tables_.log.append(notice);
-    homes[index(notice.home)] = true;
+    if (notice.home != tables_.self) homes[index(notice.home)] = true;
   }
+  has_unannounced_loans_ = false;
   end_interval(homes);
 }
 
@@ -117,7 +131,7 @@ void Intervals::release() {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   const std::scoped_lock one_at_a_time(releasing_);
   TablesLock lock(tables_.mutex);
-  announce_loans();
+  announce_owed();
   if (dirty_count_ == 0 || frozen_) return;
   releases_ = releases_ % 255 + 1;
   close_oldest(dirty_count_, true, lock);
@@ -125,7 +139,7 @@ void Intervals::release() {
 
 void Intervals::release_page(Page page) {
   TablesLock lock(tables_.mutex);
-  announce_loans();
+  announce_owed();
   if (frozen_ || !is_open(pages_.state(page))) return;
   lock.unlock();
   close({&page, 1}, true);

@@ -44,7 +44,7 @@ class Intervals {
   // These need the tables' mutex.
   /// This node has borrowed the pages, so the copies that others hold need a notice.
   void note_loan(PageRun run, NodeId home);
-  bool has_unannounced_loans() const { return loan_count_ != 0; }
+  bool has_unannounced_loans() const { return has_unannounced_loans_; }
   bool has_too_many() const { return dirty_count_ > dirty_limit_; }
 
   // These need the pages' locks.
@@ -78,7 +78,10 @@ class Intervals {
   /// Makes the batch's notices, and returns the order of its interval.
   std::uint64_t commit(std::span<Closing> batch);
   void conclude(const Closing& closing);
-  void announce_loans();
+  void open_blind(Page page);
+  /// The next release makes this notice, whatever is written until then.
+  void owe_notice(PageRun run, NodeId home);
+  void announce_owed();
   /// Tells the homes that the log's notices have all their diffs, and sends the notices out.
   void end_interval(const NodeSet& homes_written);
 
@@ -100,8 +103,9 @@ class Intervals {
   LazyArray<Page> dirty_{pages_.count()};
   std::size_t dirty_count_ = 0;
   std::size_t dirty_limit_ = tables_.tuning.dirty_pages;
-  LazyArray<Notice> loans_{tables_.tuning.unannounced_loans};
-  std::size_t loan_count_ = 0;
+  LazyArray<Notice> owed_{tables_.tuning.owed_notices};
+  std::size_t owed_count_ = 0;
+  bool has_unannounced_loans_ = false;
   /// The low bits of the count of releases.
   std::uint8_t releases_ = 1;
   /// Pages that were shed and then opened again with no release between, since the last `shed`.

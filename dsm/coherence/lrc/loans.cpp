@@ -116,7 +116,6 @@ void Loans::answer(const Wanted& wanted) {
   PageList held;
   PageList not_held;
   TablesLock lock(tables_.mutex);
-  pages_.hear_of_epoch(wanted.epoch);
   for (const Page page : wanted.run) {
     (pages_.state(page) == State::borrowed ? held : not_held).add(page);
   }

@@ -1,4 +1,6 @@
 // Home-based lazy release consistency with many writers: `hlrc`, and with its stages on, `genima`.
+#include <ranges>
+
 #include "coherence/lrc/acquirer.hpp"
 #include "coherence/lrc/fetches.hpp"
 #include "coherence/lrc/home_atomics.hpp"
@@ -55,15 +57,15 @@ class Lrc final : public Protocol, private CopyView {
     release();
     const Position released = tables_.log.head(tables_.self);
     const bool migrate = nodes.meet(nodes.whole_job() && migration_.has_candidates() ? 1 : 0) != 0;
-    if (nodes.whole_job()) {
+    {
       const TablesLock lock(tables_.mutex);
-      pages_.pass_barrier();
-      tables_.stamps.all_know(tables_.stamps.known());
+      if (nodes.whole_job()) tables_.stamps.all_know(tables_.stamps.known());
+      policy_.on_barrier(nodes.name());
     }
     acquirer_.acquire(true);
     if (migrate) move_homes(nodes, released);
     if (nodes.whole_job()) migration_.begin_epoch();
-    if (tables_.tuning.background_fetch) fetch_for_next_epoch();
+    if (tables_.tuning.background_fetch) prepare_epoch();
   }
 
   void before_read(PageRun run) override { copies_.begin_remote_read(run); }
@@ -185,8 +187,9 @@ class Lrc final : public Protocol, private CopyView {
     intervals_.freeze(false);
   }
 
-  void fetch_for_next_epoch() {
-    bool sends = false;
+  /// The workers wait for the pages here, where the idle ones can help, and take no trap for them.
+  void prepare_epoch() {
+    bool fetches = false;
     Plan plan;
     for (bool more = true; more; plan.clear()) {
       {
@@ -194,9 +197,29 @@ class Lrc final : public Protocol, private CopyView {
         more = policy_.after_barrier(plan);
       }
       plan.tidy(page_at(pages_.count()));
-      sends |= fetches_.bring_early(plan);
+      if (plan.steps().empty()) continue;
+      fetches |= fetches_.bring_all(plan);
+      open_present(plan);
     }
-    if (sends) messenger_.fabric().flush();
+    if (fetches) fetches_.await_all();
+  }
+
+  void open_present(const Plan& plan) {
+    Plan present;
+    for (const auto [page, intent] : plan.steps()) {
+      if (intent >= Intent::write && pages_.is_present(page)) present.add(page, intent);
+    }
+    const Booked opening(messenger_.probe(), Activity::protocol);
+    messenger_.chores().share(present.steps().size(), [&](std::size_t first, std::size_t count) {
+      const std::span steps = present.steps().subspan(first, count);
+      const PageLock locked(pages_, steps | std::views::transform(&Plan::Step::page));
+      PageList twinned;
+      TablesLock lock(tables_.mutex);
+      for (const auto [page, intent] : steps) intervals_.open_as_advised(page, intent, twinned);
+      lock.unlock();
+      intervals_.fill_twins(twinned);
+      pages_.grant(locked.pages());
+    });
   }
 
   Tables tables_;

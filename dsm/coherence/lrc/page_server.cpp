@@ -47,7 +47,6 @@ void PageServer::serve(const Wanted& wanted) {
     const PageLock locked(pages_, wanted.run);
     pages_.learn_own(wanted.run);
     TablesLock lock(tables_.mutex);
-    pages_.hear_of_epoch(wanted.epoch);
     for (const Page page : wanted.run) {
       if (pages_.is_lent(page)) {
         way_of(page) = pages_[page].borrower;

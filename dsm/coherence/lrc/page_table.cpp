@@ -20,6 +20,7 @@ PageStates::PageStates(const ProtocolParts& parts, NodeId self)
       probe_(parts.probe),
       waiter_(parts.waiter),
       self_(self),
+      nodes_(parts.fabric.nodes()),
       count_(memory_.pages()),
       page_bytes_(memory_.page_bytes()),
       locks_(parts.waiter, count_),

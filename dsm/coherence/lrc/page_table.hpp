@@ -114,17 +114,8 @@ class PageStates final : public PageView {
   std::optional<NodeId> home(Page page) const override { return homes_.known(page); }
   Access access(Page page) const override { return memory_.access(page); }
   int worker() const override { return waiter_.this_thread().worker; }
-  std::uint32_t epoch() const override { return barriers_passed_ + (peer_is_ahead_ ? 1 : 0); }
-  // These two need the tables' mutex.
-  void pass_barrier() {
-    ++barriers_passed_;
-    peer_is_ahead_ = false;
-  }
-  /// A peer's request has the low bits of its epoch.
-  void hear_of_epoch(std::uint32_t low_bits) {
-    peer_is_ahead_ |= low_bits == (barriers_passed_ + 1) % told_epochs;
-  }
-  static constexpr std::uint32_t told_epochs = 64;
+  NodeId self() const override { return self_; }
+  std::size_t nodes() const override { return nodes_; }
 
   /// A record takes memory once it is written, so write only what changes.
   Record& operator[](Page page) const { return records_[page]; }
@@ -211,6 +202,7 @@ class PageStates final : public PageView {
   Probe& probe_;
   Waiter& waiter_;
   NodeId self_;
+  std::size_t nodes_;
   std::size_t count_;
   std::size_t page_bytes_;
   PageLocks locks_;
@@ -219,8 +211,6 @@ class PageStates final : public PageView {
   /// These are apart from the records, since a freed block may be huge and hardly used.
   PageTable<std::atomic<Life>> lives_;
   std::atomic<bool> any_past_{false};
-  std::uint32_t barriers_passed_ = 0;
-  bool peer_is_ahead_ = false;
 };
 
 using PageLock = PageStates::Lock;

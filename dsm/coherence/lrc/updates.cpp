@@ -103,7 +103,7 @@ bool Updates::stage(Page page, NodeId home, NodeId writer, Position position) {
   if (!messenger_.tuning().update) return false;
   UpdateInbox::Entry* const entry = inbox_.take(page, writer, position);
   if (entry == nullptr) {
-    if (policy_.wants_updates(page, writer)) watch(page, writer, true);
+    watch(page, writer, policy_.wants_updates(page, writer));
     return false;
   }
   const Policy::Verdict verdict = policy_.on_update(page, entry->bytes);

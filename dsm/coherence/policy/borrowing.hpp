@@ -8,28 +8,21 @@ namespace edgedsm::policy {
 
 /// A large diff earns a page some loans. Nobody sees a borrowed page being written, so when those
 /// are used up the page is fetched as a copy once, and its diff earns it twice as many.
-///
-/// Pages that change hands left this node together, in some phase of the program, and are wanted
-/// together again. So a fault on one of them brings the next that left between the same barriers.
 class Borrowing {
  public:
   Borrowing(const PageView& pages, const Tuning& tuning, const History& history)
       : pages_(pages), tuning_(tuning), history_(history), records_(pages.count()) {}
 
   bool has_loans(Page page) const { return records_[page].loans_left != 0; }
-  bool changes_hands(Page page) const { return records_[page].left_in_epoch != 0; }
   Intent intent_for(Page page) const;
 
-  /// Returns whether the page is one that changes hands. The plan is then complete.
-  bool on_fault(Page page, Plan& plan);
+  void on_fault(Page page);
   void on_diff(Page page, std::size_t bytes);
   void on_fetch(Page page) {
     if (has_loans(page)) --records_[page].loans_left;
   }
-  void on_invalidated(Page page);
-  void on_lent(Page page) { records_[page].left_in_epoch = label_of(pages_.epoch()); }
   void on_loan_ended(Page page, LoanEnd cause);
-  void on_acquire(bool at_barrier);
+  void on_acquire() { acquires_ = acquires_ % UINT16_MAX + 1; }
 
  private:
   struct Record {
@@ -38,13 +31,10 @@ class Borrowing {
     std::uint8_t diffs_to_wait;
     std::uint8_t trust : 4;
     std::uint8_t failures : 4;
-    /// The low bits of the count of barriers when it left. Zero if it does not change hands.
-    std::uint8_t left_in_epoch;
     /// The low bits of the count of acquires when its last loan ended.
     std::uint16_t returned_at;
   };
 
-  static std::uint8_t label_of(std::uint32_t epoch) { return epoch % UINT8_MAX + 1; }
   void fail(Page page);
 
   const PageView& pages_;
@@ -52,7 +42,6 @@ class Borrowing {
   const History& history_;
   PageTable<Record> records_;
   std::uint16_t acquires_ = 1;
-  bool at_barrier_ = false;
 };
 
 }  // namespace edgedsm::policy

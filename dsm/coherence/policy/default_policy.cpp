@@ -1,7 +1,7 @@
-// The policy that the settings tune: streams, history, updates, parcels and migration together.
+// The policy that the settings tune: plans, streams, history, updates, parcels and migration together.
 #include <vector>
 
-#include "coherence/policy/borrowing.hpp"
+#include "coherence/policy/plans.hpp"
 #include "coherence/policy/streams.hpp"
 #include "coherence/policy/update_budget.hpp"
 
@@ -23,7 +23,8 @@ class DefaultPolicy final : public Policy {
         tuning_(tuning),
         history_(pages, tuning),
         borrowing_(pages, tuning, history_),
-        streams_(pages, tuning, history_),
+        plans_(pages, tuning, borrowing_),
+        streams_(pages, tuning, history_, borrowing_),
         updates_(pages),
         habits_(tuning.carry_pages),
         solo_epochs_(pages.count()) {}
@@ -31,10 +32,12 @@ class DefaultPolicy final : public Policy {
   std::uint32_t claim(Page page, Access wanted) override { return streams_.claim(page, wanted); }
 
   void on_fault(Page page, Access wanted, Plan& plan) override {
-    if (borrowing_.on_fault(page, plan)) return;
+    borrowing_.on_fault(page);
+    updates_.on_use(page);
+    if (plans_.on_fault(page, wanted, plan)) return;
     streams_.on_fault(page, wanted, plan);
     history_.on_fault(page, wanted, plan);
-    updates_.on_use(page);
+    plans_.on_guesses(plan);
   }
 
   std::uint16_t parcels_wanted(Page page) override {
@@ -50,11 +53,11 @@ class DefaultPolicy final : public Policy {
 
   void on_fetch(Page page) override {
     borrowing_.on_fetch(page);
-    history_.on_fetch(page);
+    plans_.on_fetch();
     updates_.on_fetch(page);
   }
 
-  void on_refetched(Page page, bool rewritten) override { updates_.on_refetched(page, rewritten); }
+  void on_refetched(Page page, bool rewritten) override { updates_.on_refetched(page, rewritten, plans_.is_bulk()); }
   Intent intent_for(Page page) override { return borrowing_.intent_for(page); }
   void on_opened(Page page) override { history_.on_opened(page); }
 
@@ -67,12 +70,16 @@ class DefaultPolicy final : public Policy {
 
   void on_released(Page page, bool changed, bool compared) override {
     history_.on_released(page, changed, compared);
+    plans_.on_released(page, changed);
     if (changed) updates_.on_use(page);
   }
 
   void on_diff(Page page, std::size_t bytes) override { borrowing_.on_diff(page, bytes); }
-  void on_lent(Page page) override { borrowing_.on_lent(page); }
-  void on_loan_ended(Page page, LoanEnd cause) override { borrowing_.on_loan_ended(page, cause); }
+  void on_lent(Page page) override { plans_.on_lost(page); }
+  void on_loan_ended(Page page, LoanEnd cause) override {
+    borrowing_.on_loan_ended(page, cause);
+    if (cause != LoanEnd::conflict) plans_.on_lost(page);
+  }
 
   // The writer pays for each reader's copy in its release, whether or not that one reads it.
   bool pushes(Page /*page*/, std::size_t bytes, std::size_t readers) override {
@@ -85,16 +92,17 @@ class DefaultPolicy final : public Policy {
   }
 
   void on_acquire(bool at_barrier) override {
-    borrowing_.on_acquire(at_barrier);
+    at_barrier_ = at_barrier;
+    if (!at_barrier) plans_.on_lock();
+    borrowing_.on_acquire();
     history_.on_acquire(at_barrier);
     updates_.on_acquire();
   }
 
   void on_notice(Page page, bool invalidated) override {
     if (solo_epochs_[page] != 0) solo_epochs_[page] = 0;
-    if (!invalidated) return;
-    history_.on_invalidated(page);
-    borrowing_.on_invalidated(page);
+    if (!at_barrier_) plans_.on_lost(page);
+    if (invalidated) history_.on_invalidated(page);
   }
 
   bool wants_updates(Page page, NodeId /*writer*/) override {
@@ -104,7 +112,8 @@ class DefaultPolicy final : public Policy {
     return updates_.on_update(page, bytes);
   }
   void on_updates_overflowed(Page page) override { updates_.stop(page); }
-  bool after_barrier(Plan& plan) override { return history_.after_barrier(plan); }
+  void on_barrier(std::uint64_t name) override { plans_.on_barrier(name); }
+  bool after_barrier(Plan& plan) override { return plans_.after_barrier(plan); }
 
  private:
   /// A page that has had a hot miss.
@@ -118,10 +127,13 @@ class DefaultPolicy final : public Policy {
   const Tuning& tuning_;
   History history_;
   Borrowing borrowing_;
+  Plans plans_;
   Streams streams_;
   UpdateBudget updates_;
   std::vector<Habit> habits_;
   std::size_t next_habit_ = 0;
+  /// Whether the last acquire was a barrier's.
+  bool at_barrier_ = false;
   /// In how many barrier epochs this node has written each page since another node did.
   PageTable<std::uint8_t> solo_epochs_;
 };

@@ -30,7 +30,8 @@ class GuardedPages final : public PageView {
     return exists(page) ? pages_.access(page) : Access::none;
   }
   int worker() const override { return pages_.worker(); }
-  std::uint32_t epoch() const override { return pages_.epoch(); }
+  NodeId self() const override { return pages_.self(); }
+  std::size_t nodes() const override { return pages_.nodes(); }
 
  private:
   const PageView& pages_;
@@ -95,6 +96,7 @@ class GuardedStandard final : public Policy {
   void on_updates_overflowed(Page page) override {
     if (pages_.admit(page)) inner_->on_updates_overflowed(page);
   }
+  void on_barrier(std::uint64_t name) override { inner_->on_barrier(name); }
   bool after_barrier(Plan& plan) override { return inner_->after_barrier(plan); }
 
  private:

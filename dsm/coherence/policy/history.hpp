@@ -19,16 +19,12 @@ class History {
   bool was_opened_in_vain(Page page) const { return records_[page].unchanged; }
   bool keeps_open(Page page, std::size_t idle_releases) const;
 
-  /// A miss or a stream shows that the invalid page is needed.
-  void note_need(Page page);
-  /// Adds the neighbours that were used with this page before, and the hot pages of its home.
+  /// Adds the neighbours that were written before, and the hot pages of its home.
   void on_fault(Page page, Access wanted, Plan& plan);
-  void on_fetch(Page page) { records_[page].expected = false; }
   void on_opened(Page page);
   void on_released(Page page, bool changed, bool compared);
   void on_acquire(bool at_barrier);
   void on_invalidated(Page page);
-  bool after_barrier(Plan& plan);
 
  private:
   struct Record {
@@ -36,10 +32,6 @@ class History {
     bool written : 1;
     /// It had been written before it was opened this time.
     bool rewritten : 1;
-    /// It was invalidated, and will probably be missed again.
-    bool expected : 1;
-    /// The last time a barrier invalidated it, it was needed before the next barrier.
-    bool needed_at_once : 1;
     /// The last time it was open, a twin showed no change.
     bool unchanged : 1;
     /// How many more times it may be fetched along with any other miss at its home.
@@ -48,15 +40,14 @@ class History {
     std::uint8_t blind_releases : 2;
     /// Releases since it last changed, while it is kept open.
     std::uint8_t idle_releases;
-    /// How many more times it may be fetched on history alone.
-    std::uint8_t credit;
-    /// The low bits of the count of barriers when it was last invalidated.
-    std::uint8_t barrier;
+    /// How many times longer than usual it stays open, since it was soon written again before.
+    std::uint8_t patience;
+    /// The low bits of the count of acquires at its last release.
+    std::uint16_t released_at;
     /// The low bits of the age when a lock last invalidated it; zero if it was a barrier.
     std::uint16_t invalidated_at;
   };
 
-  bool is_expected(Page page) const;
   void add_neighbours(Page page, Access wanted, Plan& plan);
   void add_hot_pages(Page missed, Plan& plan);
 
@@ -66,13 +57,8 @@ class History {
   /// Hot pages that are invalid, and wait for the next miss at their home.
   std::array<Page, 32> hot_{};
   std::size_t hot_count_ = 0;
-  /// The pages that the last barrier invalidated, and that will probably be needed at once.
-  LazyArray<Page> due_;
-  std::size_t due_count_ = 0;
-  std::size_t due_taken_ = 0;
   std::uint32_t age_ = 1;
-  std::uint32_t barrier_age_ = 0;
-  std::uint8_t barriers_ = 0;
+  std::uint16_t acquires_ = 0;
   bool at_barrier_ = false;
   bool aged_ = false;
 };

@@ -13,8 +13,8 @@ constexpr std::uint32_t widest_step = 32;
 
 }  // namespace
 
-Streams::Streams(const PageView& pages, const Tuning& tuning, History& history)
-    : pages_(pages), tuning_(tuning), history_(history), streams_(tuning.streams) {}
+Streams::Streams(const PageView& pages, const Tuning& tuning, const History& history, const Borrowing& borrowing)
+    : pages_(pages), tuning_(tuning), history_(history), borrowing_(borrowing), streams_(tuning.streams) {}
 
 std::optional<Page> Streams::step_of(const Stream& stream, std::uint32_t steps) const {
   const Page page = stream.next + std::int64_t{stream.stride} * steps;
@@ -55,7 +55,8 @@ std::uint32_t Streams::claim(Page page, Access wanted) const {
 }
 
 Intent Streams::intent_at(const Stream& stream, std::uint32_t steps, Page page) const {
-  if (stream.wanted != Access::write) return history_.intent_for(page);
+  const Intent usual = borrowing_.intent_for(page);
+  if (stream.wanted != Access::write || usual == Intent::borrow) return usual;
   // A blind guess that is wrong costs the peers their copies, so it is kept to a short way past
   // the end of a long stream.
   if (tuning_.cheap_pages && history_.was_opened_in_vain(page)) return Intent::read;
@@ -118,8 +119,8 @@ void Streams::on_fault(Page page, Access wanted, Plan& plan) {
     if (at_home(state) != home) continue;
     const bool marks = early && marker == 0 && steps >= first_marker && is_absent(state);
     if (marks) marker = steps;
-    plan.add(*next, marks ? Intent::hide : intent_at(stream, steps, *next));
-    if (state == State::invalid) history_.note_need(*next);
+    const Intent intent = intent_at(stream, steps, *next);
+    plan.add(*next, !marks ? intent : intent == Intent::borrow ? Intent::borrow_hidden : Intent::hide);
     for (const Page beside : PageRun{*next + (row.first - page), row.count}) {
       if (beside != *next && index(beside) < pages_.count())
         plan.add(beside, intent_at(stream, steps, beside));

@@ -1,13 +1,13 @@
 // Read-ahead: finds faults at a constant stride, and opens the pages that they will reach next.
 #pragma once
 
-#include "coherence/policy/history.hpp"
+#include "coherence/policy/borrowing.hpp"
 
 namespace edgedsm::policy {
 
 class Streams {
  public:
-  Streams(const PageView& pages, const Tuning& tuning, History& history);
+  Streams(const PageView& pages, const Tuning& tuning, const History& history, const Borrowing& borrowing);
 
   /// It grows slowly, since the pages past the end of a worker's part are another's.
   std::uint32_t claim(Page page, Access wanted) const;
@@ -54,7 +54,8 @@ class Streams {
 
   const PageView& pages_;
   const Tuning& tuning_;
-  History& history_;
+  const History& history_;
+  const Borrowing& borrowing_;
   /// By expected page, so that thousands can interleave.
   LazyArray<Stream> streams_;
   /// Each worker has its own, since other workers' faults would come between them.

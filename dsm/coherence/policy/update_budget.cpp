@@ -13,16 +13,6 @@ constexpr unsigned most_trust = 5;
 
 }  // namespace
 
-bool UpdateBudget::is_in_bulk(Page page) const {
-  const auto rewritten = [&](std::int64_t distance) {
-    return index(page + distance) < pages_.count() && records_[page + distance].rewritten;
-  };
-  const auto run_goes_on = [&](std::int64_t way) {
-    return rewritten(8 * way) && rewritten(16 * way) && rewritten(24 * way);
-  };
-  return rewritten(0) && (run_goes_on(1) || run_goes_on(-1));
-}
-
 void UpdateBudget::on_fetch(Page page) {
   Record& record = records_[page];
   record.fetches = std::min(record.fetches + 1, 255);

@@ -16,11 +16,13 @@ class UpdateBudget {
   bool is_updated(Page page) const {
     return records_[page].fetches > needed_fetches(records_[page]);
   }
-  /// Whether it lies in a long run of pages that are rewritten between fetches. Those stream from
-  /// their home for less than their updates would cost.
-  bool is_in_bulk(Page page) const;
+  /// Whether it is rewritten between fetches, and fetched with many others. That costs less than
+  /// its updates would.
+  bool is_in_bulk(Page page) const { return records_[page].is_in_bulk; }
   void on_fetch(Page page);
-  void on_refetched(Page page, bool rewritten) { records_[page].rewritten = rewritten; }
+  void on_refetched(Page page, bool rewritten, bool with_many) {
+    records_[page].is_in_bulk = rewritten && (with_many || is_in_bulk(page));
+  }
   /// The program has faulted on the page, or changed it.
   void on_use(Page page);
   void on_acquire() { ++acquires_; }
@@ -35,7 +37,7 @@ class UpdateBudget {
     std::uint8_t trust : 3;
     /// It is hidden or invalid, so a use will be seen.
     bool on_trial : 1;
-    bool rewritten : 1;
+    bool is_in_bulk : 1;
     /// Since the last use that was seen, or the start of the trial.
     std::uint16_t cost;
     /// The low bits of the last acquire that updated it, and the cost of that acquire's updates.

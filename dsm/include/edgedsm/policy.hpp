@@ -95,7 +95,8 @@ class Plan {
   /// Sorts the steps by page, and drops repeats and all pages from `end` on.
   void tidy(Page end) {
     const std::span steps = std::span(steps_).first(count_);
-    std::ranges::sort(steps, {}, [](Step step) { return std::pair(step.page, step.intent); });
+    const auto key = [](Step step) { return std::pair(step.page, step.intent); };
+    if (!std::ranges::is_sorted(steps, {}, key)) std::ranges::sort(steps, {}, key);
     const auto last = std::ranges::unique(steps, {}, &Step::page).begin();
     count_ = std::ranges::lower_bound(steps.begin(), last, end, {}, &Step::page) - steps.begin();
   }
@@ -118,9 +119,8 @@ class PageView {
   virtual Access access(Page page) const = 0;
   /// The worker that is calling the policy, or -1 for any other thread.
   virtual int worker() const = 0;
-  /// How many barriers of the whole job are over. A barrier counts as soon as a node that has left
-  /// it asks this one for pages.
-  virtual std::uint32_t epoch() const = 0;
+  virtual NodeId self() const = 0;
+  virtual std::size_t nodes() const = 0;
 };
 
 /// Each node has one. Calls come one at a time, and may be in the fault
@@ -176,7 +176,11 @@ class Policy {
   virtual Verdict on_update(Page page, std::size_t bytes) = 0;
   /// More updates came for the page than could be kept, so they have been stopped.
   virtual void on_updates_overflowed(Page page) = 0;
-  /// Adds pages to fetch in the background. Returns whether to ask again, up to 64 times.
+  /// The nodes have met at a barrier, whose acquire comes next. `name` is the same whenever the
+  /// program passes that barrier from the same place, or starts the same parallel region.
+  virtual void on_barrier(std::uint64_t /*name*/) {}
+  /// Adds pages to fetch and open before the workers go on. Returns whether to ask again, up to 64
+  /// times.
   virtual bool after_barrier(Plan& plan) = 0;
 
   // Loans.
@@ -236,6 +240,7 @@ class Amendment : public Policy {
   }
   Verdict on_update(Page page, std::size_t bytes) override { return next_.on_update(page, bytes); }
   void on_updates_overflowed(Page page) override { next_.on_updates_overflowed(page); }
+  void on_barrier(std::uint64_t name) override { next_.on_barrier(name); }
   bool after_barrier(Plan& plan) override { return next_.after_barrier(plan); }
   void on_lent(Page page) override { next_.on_lent(page); }
   void on_loan_ended(Page page, LoanEnd cause) override { next_.on_loan_ended(page, cause); }

@@ -55,16 +55,11 @@ class Probe {
   /// The calling thread has come to a barrier, or takes a lock or runs an atomic.
   virtual void pass_barrier() {}
   virtual void count_step() {}
+  /// The place in the program from which the calling worker has entered the runtime.
+  virtual std::uintptr_t place() { return 0; }
   virtual void begin(OpenEvent& event) = 0;
   virtual void end(OpenEvent& event) = 0;
 
- protected:
-  virtual void on_page_step(Page /*page*/, std::string_view /*step*/, std::string_view /*detail*/) {
-  }
-
-  bool follows_pages_ = false;
-
- public:
   /// A copy of the page has been fetched and is still closed, or this node has lost its copy. The
   /// runtime estimates from these how many copies go unused. The caller holds the page's lock.
   virtual void copy_arrived(Page /*page*/) {}
@@ -77,6 +72,12 @@ class Probe {
   virtual void diffed(Page /*page*/) {}
   /// This node has read another's write notice for the page.
   virtual void noticed(Page /*page*/) {}
+
+ protected:
+  virtual void on_page_step(Page /*page*/, std::string_view /*step*/, std::string_view /*detail*/) {
+  }
+
+  bool follows_pages_ = false;
 };
 
 /// Books the calling worker's time to `activity` while it lives.

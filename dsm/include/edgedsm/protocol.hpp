@@ -56,6 +56,9 @@ class Rendezvous {
   /// If a worker starts or ends meanwhile, the barrier can be called off. This then returns zero at
   /// once, `whole_job` turns false, and the workers meet again by `release` and `acquire`.
   virtual std::uint32_t meet(std::uint32_t votes) = 0;
+  /// Once they have met, this is the same whenever this node's workers come to the barrier from the
+  /// same places in the program, or start the same parallel region.
+  virtual std::uint64_t name() const = 0;
   /// Whether they are all of the job's nodes.
   virtual bool whole_job() const = 0;
   /// Whether the program has threads or signal handlers here, which the barrier does not stop.

@@ -1,0 +1,254 @@
+#include "coherence/policy/plans.hpp"
+
+#include <numeric>
+
+namespace edgedsm::policy {
+namespace {
+
+/// No trial stands for more pages than these.
+constexpr std::size_t trial_pages = 64;
+/// How often a need is met with no trial, by the trials that it has passed.
+constexpr std::array<std::uint8_t, 5> credits{0, 8, 32, 128, 255};
+/// A planned page is forgotten if it has been ready anyway for so many of its periods.
+constexpr std::size_t idle_periods = 8;
+/// Each visit reads the site's whole list. So the longer that is, the sooner it forgets a page that
+/// it has seen only once.
+constexpr std::size_t remembered_needs = 32768;
+constexpr std::size_t first_window = 8;
+/// A fault looks no further than this along the list.
+constexpr std::ptrdiff_t farthest_need = 1024;
+constexpr std::size_t bulk_bytes = 256 << 10;
+
+}  // namespace
+
+Plans::Plans(const PageView& pages, const Tuning& tuning, const Borrowing& borrowing)
+    : pages_(pages),
+      tuning_(tuning),
+      borrowing_(borrowing),
+      book_(tuning),
+      marks_(pages.count()),
+      seen_(pages.count()) {}
+
+Plans::Mark& Plans::mark_of(Page page) {
+  if (marks_[page].epoch != epoch_) marks_[page] = {.epoch = epoch_};
+  return marks_[page];
+}
+
+bool Plans::is_bulk() const {
+  return std::max(fetched_, site_ != nullptr ? site_->fetched : 0) * pages_.page_bytes() >
+         bulk_bytes;
+}
+
+void Plans::on_barrier(std::uint64_t barrier) {
+  if (!tuning_.history) return void(fetched_ = 0);
+  if (site_ != nullptr) end_epoch();
+  std::shift_right(barriers_.begin(), barriers_.end(), 1);
+  barriers_.front() = barrier;
+  std::uint64_t name = 0;
+  for (const std::uint64_t one : barriers_) name = (name ^ name >> 29 ^ one) * 0x9e3779b97f4a7c15;
+  site_ = &book_.site(name);
+  ++site_->visits;
+  ++epoch_;
+  seen_count_ = planned_count_ = fetched_ = 0;
+  window_ = first_window;
+  has_released_ = false;
+}
+
+std::optional<Intent> Plans::intent_for(const Need& need) const {
+  const State state = pages_.state(need.page);
+  const bool with_twin = need.writes && !need.is_late;
+  if (state == State::invalid) {
+    if (!pages_.home(need.page)) return std::nullopt;
+    return borrowing_.has_loans(need.page) ? Intent::borrow
+           : with_twin                     ? Intent::write
+                                           : Intent::read;
+  }
+  if (state == State::lent) return need.writes ? Intent::borrow : Intent::read;
+  if (state == State::home_shared && need.writes)
+    return tuning_.cheap_pages ? Intent::write_blind : Intent::write;
+  if (state == State::clean && with_twin && pages_.access(need.page) != Access::none)
+    return Intent::write;
+  return std::nullopt;
+}
+
+bool Plans::is_due(const Need& need) const {
+  return need.period != 0 && age_of(need) % need.period == 0;
+}
+
+bool Plans::share_trial(const Need& one, const Need& next) const {
+  return next.page == one.page + 1 && index(next.page) % trial_pages != 0 &&
+         one.writes == next.writes && !one.is_doubtful && !next.is_doubtful;
+}
+
+bool Plans::after_barrier(Plan& plan) {
+  if (site_ == nullptr) return false;
+  const std::span needs = book_.needs_of(*site_);
+  // Each node begins elsewhere in its list, so that they do not all ask the same home at once.
+  const std::size_t start = needs.size() * index(pages_.self()) / pages_.nodes();
+  for (; planned_count_ < needs.size() && !plan.full(); ++planned_count_) {
+    const std::size_t at = (start + planned_count_) % needs.size();
+    const Need& need = needs[at];
+    const std::optional<Intent> intent = is_due(need) ? intent_for(need) : std::nullopt;
+    if (!intent) continue;
+    const auto is_on_trial = [&](std::size_t other) {
+      return is_trial_due(needs[other]) &&
+             (shown(needs[other].page).is_on_trial || intent_for(needs[other]));
+    };
+    Mark& mark = mark_of(need.page);
+    mark.is_planned = true;
+    mark.is_on_trial = need.credit == 0;
+    mark.is_probe =
+        mark.is_on_trial &&
+        !(at != 0 && share_trial(needs[at - 1], need) && is_on_trial(at - 1) &&
+          at + 1 != needs.size() && share_trial(need, needs[at + 1]) && is_on_trial(at + 1));
+    if (!mark.is_probe) {
+      plan.add(need.page, *intent);
+    } else if (is_absent(pages_.state(need.page))) {
+      plan.add(need.page, *intent == Intent::borrow ? Intent::borrow_hidden : Intent::hide);
+    }
+  }
+  return planned_count_ < needs.size();
+}
+
+void Plans::see(Page page, bool writes) {
+  Mark& mark = mark_of(page);
+  // To make it ready at the barrier would have been of no use.
+  if (mark.was_lost && !mark.is_seen) return;
+  if (!mark.is_seen) seen_[seen_count_++] = page;
+  mark.is_seen = true;
+  if (writes && !mark.is_written) mark.is_late = has_released_;
+  mark.is_written = mark.is_written || writes;
+}
+
+bool Plans::on_fault(Page page, Access wanted, Plan& plan) {
+  if (site_ == nullptr) return false;
+  const bool is_first = !shown(page).has_faulted;
+  see(page, wanted == Access::write);
+  Mark& mark = mark_of(page);
+  mark.has_faulted = true;
+  mark.write_has_faulted = mark.write_has_faulted || wanted == Access::write;
+  const std::span needs = book_.needs_of(*site_);
+  const auto found = std::ranges::lower_bound(needs, page, {}, &Need::page);
+  if (mark.was_lost || found == needs.end() || found->page != page) return false;
+  if (wanted == Access::write && !found->writes) return false;
+  if (mark.is_planned) return is_first || mark.is_probe;
+
+  // The site has seen this page before, so it will probably go on as it did then.
+  std::size_t count = 0;
+  for (auto next = found + 1;
+       next != needs.end() && count < window_ && next - found < farthest_need; ++next) {
+    const Mark other = shown(next->page);
+    if (next->visit != found->visit || other.is_planned || other.is_seen || other.was_lost) continue;
+    const std::optional<Intent> intent = intent_for(*next);
+    if (!intent) continue;
+    plan.add(next->page, *intent);
+    see(next->page, next->writes);
+    if (next->is_late) mark_of(next->page).is_late = true;
+    ++count;
+  }
+  if (count == window_) window_ = std::min(4 * window_, tuning_.read_ahead_pages);
+  return count != 0;
+}
+
+void Plans::on_guesses(const Plan& plan) {
+  if (site_ == nullptr) return;
+  for (const auto [page, intent] : plan.steps()) {
+    // A hidden page shows its use by a fault of its own.
+    if (intent == Intent::hide || intent == Intent::borrow_hidden) continue;
+    const State state = pages_.state(page);
+    const bool writes = intent >= Intent::write;
+    if (is_absent(state) || (writes && (state == State::clean || state == State::home_shared)))
+      see(page, writes);
+  }
+}
+
+void Plans::on_released(Page page, bool changed) {
+  if (marks_[page].epoch == epoch_) marks_[page].is_unchanged = !changed;
+}
+
+// A run has passed its trial if both of its ends have been used.
+void Plans::judge(std::span<Need> needs) const {
+  for (std::size_t first = 0, last = 0; first < needs.size(); first = ++last) {
+    if (!shown(needs[first].page).is_on_trial) continue;
+    const auto is_inner = [&](std::size_t at) {
+      return at < needs.size() && shown(needs[at].page).is_on_trial &&
+             !shown(needs[at].page).is_probe;
+    };
+    while (is_inner(last + 1)) ++last;
+    if (last != first && last + 1 < needs.size()) ++last;
+    const bool has_passed =
+        shown(needs[first].page).has_faulted && shown(needs[last].page).has_faulted;
+    for (Need& need : needs.subspan(first, last - first + 1)) {
+      const Mark mark = shown(need.page);
+      if (has_passed || mark.has_faulted) {
+        need.trust = std::min<std::size_t>(need.trust + 1, credits.size() - 1);
+        need.credit = credits[need.trust];
+        need.is_doubtful = false;
+      } else if (mark.is_probe) {
+        need.period = need.trust = 0;
+      } else {
+        need.is_doubtful = true;
+      }
+    }
+  }
+}
+
+void Plans::review(Need& need) const {
+  const Mark mark = shown(need.page);
+  if (mark.is_planned ? need.period == 0 : !mark.is_seen) return;
+  if (mark.is_planned) {
+    if (need.credit != 0) --need.credit;
+  } else {
+    const unsigned period = std::gcd<unsigned>(need.period, age_of(need));
+    need.period = period <= UINT8_MAX ? period : 0;
+  }
+  need.visit = site_->visits;
+  if (mark.is_written) {
+    need.is_late = mark.is_late || (need.writes && need.is_late);
+    need.writes = true;
+  }
+  // A page may be written with the values that it had, and only a fault shows that.
+  if (mark.is_unchanged && !mark.write_has_faulted && need.trust == 0 && !need.is_late)
+    need.writes = false;
+}
+
+void Plans::end_epoch() {
+  site_->fetched = fetched_;
+  const std::span needs = book_.needs_of(*site_);
+  judge(needs);
+  const std::size_t memory =
+      std::clamp<std::size_t>(remembered_needs / (needs.size() + 1), 4, UINT8_MAX);
+  std::size_t kept = 0;
+  for (Need need : needs) {
+    review(need);
+    if (marks_[need.page].epoch == epoch_) marks_[need.page].is_seen = false;
+    if (age_of(need) < (need.period != 0 ? idle_periods * need.period : memory))
+      needs[kept++] = need;
+  }
+  book_.resize(*site_, kept);
+  add_new_needs();
+}
+
+void Plans::add_new_needs() {
+  const auto is_known = [&](Page page) { return !marks_[page].is_seen; };
+  const std::span added(seen_.data(),
+                        std::remove_if(seen_.data(), seen_.data() + seen_count_, is_known));
+  std::size_t old = site_->count;
+  if (added.empty() || !book_.resize(*site_, old + added.size())) return;
+  std::ranges::sort(added);
+  const std::span needs = book_.needs_of(*site_);
+  for (std::size_t left = added.size(); left != 0;) {
+    Need& place = needs[old + left - 1];
+    if (old != 0 && needs[old - 1].page > added[left - 1]) {
+      place = needs[--old];
+      continue;
+    }
+    const Mark mark = marks_[added[--left]];
+    place = {.page = added[left],
+             .visit = site_->visits,
+             .writes = mark.write_has_faulted || (mark.is_written && !mark.is_unchanged),
+             .is_late = mark.is_late};
+  }
+}
+
+}  // namespace edgedsm::policy
