@@ -25,6 +25,9 @@ struct Intervals::Closing {
   bool changed;
   bool compared;
   bool has_readers;
+  bool stays_open;
+  /// It has been compared, and that need not be repeated.
+  bool is_settled;
   std::uint32_t diff_bytes;
   /// The diff, if readers get it as an update.
   std::uint32_t update_bytes;
@@ -67,9 +70,9 @@ void Intervals::open_for_write(Page page, PageList& twinned) {
   frozen_ = false;
   const State state = pages_.state(page);
   if (state != State::clean && state != State::home_shared) return;
-  // A home needs a twin only to make updates from.
-  const bool twin =
-      state == State::clean || (tables_.readers.needs_every_notice(page) && copies_.may_twin(page));
+  // A home needs a twin only to make updates from, or to keep the page open while it is unchanged.
+  const bool wants_twin = tables_.readers.needs_every_notice(page) || policy_.keeps_open(page);
+  const bool twin = state == State::clean || (wants_twin && copies_.may_twin(page));
   open(page, twin ? &twinned : nullptr);
 }
 
@@ -197,7 +200,8 @@ void Intervals::close(std::span<const Page> pages, bool may_keep_open) {
                          state, has_twin, tables_.readers.needs_every_notice(page), stays_open),
                      .changed = !has_twin,
                      .compared = has_twin,
-                     .has_readers = tables_.readers.of(page).any()};
+                     .has_readers = tables_.readers.of(page).any(),
+.stays_open = stays_open};
   }
   lock.unlock();
 
@@ -223,6 +227,8 @@ void Intervals::protect(std::span<Closing> batch, DiffSender::Batch& diffs) {
     if (closing.treatment == Treatment::look_first) {
       closing.changed = diffs.compare(closing.page, pages_.twin(closing.page)) != 0;
       if (closing.changed) closing.treatment = Treatment::announce;
+      if (!closing.changed && closing.stays_open) closing.treatment = Treatment::keep_open;
+      closing.is_settled = closing.treatment == Treatment::keep_open;
     }
     const bool stays_writable =
         closing.treatment == Treatment::announce || closing.treatment == Treatment::keep_open;
@@ -234,7 +240,7 @@ void Intervals::protect(std::span<Closing> batch, DiffSender::Batch& diffs) {
 // The diff goes to the home unfenced. The interval's version follows it, with the fences.
 void Intervals::send_diff(Closing& closing, DiffSender::Batch& diffs) {
   const Page page = closing.page;
-  if (closing.changed) return;
+  if (closing.changed || closing.is_settled) return;
   closing.diff_bytes = diffs.compare(page, pages_.twin(page));
   closing.changed = closing.diff_bytes != 0;
   if (!closing.changed) return;

@@ -11,7 +11,7 @@ enum class Treatment : std::uint8_t {
   /// It has no twin, so it counts as changed. Its notice ends the tracking, so it stays writable.
   announce,
   /// It is compared while it is writable. If it has changed, it is announced. If not, its tracking
-  /// goes on, and it is treated as `protect` says.
+  /// goes on, and it is treated as `protect` says, unless the policy keeps it open.
   look_first,
   /// It is write-protected first, since another worker may be writing it, and then compared.
   protect,

@@ -70,7 +70,7 @@ class DefaultPolicy final : public Policy {
 
   void on_released(Page page, bool changed, bool compared) override {
     history_.on_released(page, changed, compared);
-    plans_.on_released(page, changed);
+    if (compared) plans_.on_compared(page, changed);
     if (changed) updates_.on_use(page);
   }
 

@@ -11,6 +11,8 @@ constexpr std::uint8_t most_blind_releases = 3;
 /// Closing a page and opening it again costs about as much as comparing it so many times.
 constexpr std::uint16_t compares_a_trap = 24;
 constexpr std::uint8_t most_patience = 7;
+/// More pages than these are opened in long runs, for far less, and do not stay in the cache.
+constexpr std::size_t most_patient_pages = 128;
 
 }  // namespace
 
@@ -36,8 +38,14 @@ Intent History::write_intent(Page page) const {
              : Intent::write;
 }
 
+bool History::is_soon(const Record& record) const {
+  return record.released_at != 0 && opened_ <= most_patient_pages &&
+         static_cast<std::uint16_t>(acquires_ - record.released_at) < compares_a_trap;
+}
+
 bool History::keeps_open(Page page, std::size_t idle_releases) const {
   const Record& record = records_[page];
+  if (!is_open(pages_.state(page))) return idle_releases != 0 && is_soon(record);
   return record.idle_releases < idle_releases * ((record.rewritten ? 1 : 0) + record.patience);
 }
 
@@ -75,8 +83,10 @@ void History::add_hot_pages(Page missed, Plan& plan) {
 
 void History::on_opened(Page page) {
   Record& record = records_[page];
-  const bool is_soon = static_cast<std::uint16_t>(acquires_ - record.released_at) < compares_a_trap;
-  record.patience = is_soon ? std::min<int>(record.patience + 1, most_patience) : record.patience / 2;
+  ++opened_;
+  record.patience = is_soon(record)
+                        ? std::min<int>(2 * record.patience + 1, most_patience)
+                        : record.patience / 2;
   record.rewritten = record.written;
   record.written = false;
   record.idle_releases = 0;
@@ -96,6 +106,7 @@ void History::on_acquire(bool at_barrier) {
   at_barrier_ = at_barrier;
   aged_ = false;
   ++acquires_;
+  opened_ = 0;
 }
 
 void History::on_invalidated(Page page) {

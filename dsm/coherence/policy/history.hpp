@@ -48,6 +48,8 @@ class History {
     std::uint16_t invalidated_at;
   };
 
+  /// Whether the page is being opened so soon after its last release that it had better stayed open.
+  bool is_soon(const Record& record) const;
   void add_neighbours(Page page, Access wanted, Plan& plan);
   void add_hot_pages(Page missed, Plan& plan);
 
@@ -59,6 +61,8 @@ class History {
   std::size_t hot_count_ = 0;
   std::uint32_t age_ = 1;
   std::uint16_t acquires_ = 0;
+  /// How many pages have been opened since the last acquire.
+  std::size_t opened_ = 0;
   bool at_barrier_ = false;
   bool aged_ = false;
 };

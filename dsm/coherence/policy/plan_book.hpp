@@ -17,6 +17,8 @@ struct Need {
   /// How many trials it has passed in a row.
   std::uint8_t trust : 3;
   bool writes : 1;
+  /// A twin has shown that the write changes the page, since the last trial.
+  bool changes : 1;
   /// The write comes after a release, which would close a page with a twin again.
   bool is_late : 1;
   /// Its neighbours' trial has failed, so it must have one of its own.

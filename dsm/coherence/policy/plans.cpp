@@ -17,6 +17,8 @@ constexpr std::size_t remembered_needs = 32768;
 constexpr std::size_t first_window = 8;
 /// A fault looks no further than this along the list.
 constexpr std::ptrdiff_t farthest_need = 1024;
+/// A site with more needs than these does not test with twins whether its writes change anything.
+constexpr std::size_t most_tested_needs = 1024;
 constexpr std::size_t bulk_bytes = 256 << 10;
 
 }  // namespace
@@ -64,8 +66,11 @@ std::optional<Intent> Plans::intent_for(const Need& need) const {
                                            : Intent::read;
   }
   if (state == State::lent) return need.writes ? Intent::borrow : Intent::read;
-  if (state == State::home_shared && need.writes)
-    return tuning_.cheap_pages ? Intent::write_blind : Intent::write;
+  // A twin spares the peers their copies if the values stay the same.
+  if (state == State::home_shared && need.writes) {
+    const bool is_blind = need.is_late || need.changes || site_->count > most_tested_needs;
+    return tuning_.cheap_pages && is_blind ? Intent::write_blind : Intent::write;
+  }
   if (state == State::clean && with_twin && pages_.access(need.page) != Access::none)
     return Intent::write;
   return std::nullopt;
@@ -162,8 +167,11 @@ void Plans::on_guesses(const Plan& plan) {
   }
 }
 
-void Plans::on_released(Page page, bool changed) {
-  if (marks_[page].epoch == epoch_) marks_[page].is_unchanged = !changed;
+void Plans::on_compared(Page page, bool changed) {
+  Mark& mark = marks_[page];
+  if (mark.epoch != epoch_) return;
+  mark.is_changed = mark.is_changed || changed;
+  mark.is_unchanged = !mark.is_changed;
 }
 
 // A run has passed its trial if both of its ends have been used.
@@ -203,6 +211,7 @@ void Plans::review(Need& need) const {
     need.period = period <= UINT8_MAX ? period : 0;
   }
   need.visit = site_->visits;
+  need.changes = mark.is_changed || (need.changes && !mark.is_on_trial);
   if (mark.is_written) {
     need.is_late = mark.is_late || (need.writes && need.is_late);
     need.writes = true;

@@ -25,7 +25,7 @@ class Plans {
   void on_fetch() { ++fetched_; }
   /// The page has been taken away in the middle of the epoch.
   void on_lost(Page page) { mark_of(page).was_lost = true; }
-  void on_released(Page page, bool changed);
+  void on_compared(Page page, bool changed);
   void on_lock() { has_released_ = true; }
   /// Whether this epoch fetches so many pages that their latency does not matter.
   bool is_bulk() const;
@@ -41,8 +41,9 @@ class Plans {
     bool write_has_faulted : 1;
     bool is_late : 1;
     bool was_lost : 1;
-    /// It was opened on a guess, and a release has found no change.
+    /// What a release has found by comparing it with a twin.
     bool is_unchanged : 1;
+    bool is_changed : 1;
     /// The plan has dealt with it, and in what way.
     bool is_planned : 1;
     bool is_on_trial : 1;

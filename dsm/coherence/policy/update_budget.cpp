@@ -8,6 +8,8 @@ constexpr unsigned fetch_cost = 64;
 constexpr unsigned message_cost = 8;
 /// Its bytes are compared, encoded, kept and applied, where a page's are only copied.
 constexpr unsigned whole_page_cost = 80;
+/// A page that is fetched more seldom saves too little to pay for its writers' twins meanwhile.
+constexpr unsigned most_acquires_apart = 64;
 constexpr unsigned most_failures = 6;
 constexpr unsigned most_trust = 5;
 
@@ -15,7 +17,10 @@ constexpr unsigned most_trust = 5;
 
 void UpdateBudget::on_fetch(Page page) {
   Record& record = records_[page];
-  record.fetches = std::min(record.fetches + 1, 255);
+  const bool is_soon = static_cast<std::uint16_t>(acquires_ - record.acquire) < most_acquires_apart;
+  record.fetches = is_soon ? std::min(record.fetches + 1, 255) : 1;
+  record.acquire = acquires_;
+  record.acquire_cost = 0;
   record.on_trial = false;
 }
 

@@ -40,7 +40,7 @@ class UpdateBudget {
     bool is_in_bulk : 1;
     /// Since the last use that was seen, or the start of the trial.
     std::uint16_t cost;
-    /// The low bits of the last acquire that updated it, and the cost of that acquire's updates.
+    /// The low bits of the last acquire before it was fetched or updated, and the cost of that acquire's updates.
     std::uint16_t acquire;
     std::uint16_t acquire_cost;
   };

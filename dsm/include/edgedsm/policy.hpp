@@ -154,7 +154,8 @@ class Policy {
 
   // Releases.
   virtual void on_opened(Page page) = 0;
-  /// Whether the page should stay writable, and be compared again at the next release.
+  /// Whether the page should stay writable, and be compared again at the next release. A home also
+  /// asks before it opens a page for a write, since that takes a twin.
   virtual bool keeps_open(Page page) = 0;
   /// `compared` is false if the page had no twin, and so counts as changed.
   virtual void on_released(Page page, bool changed, bool compared) = 0;
