@@ -54,10 +54,10 @@ class DefaultPolicy final : public Policy {
   void on_fetch(Page page) override {
     borrowing_.on_fetch(page);
     plans_.on_fetch();
-    updates_.on_fetch(page);
+    updates_.on_fetch(page, plans_.is_bulk());
   }
 
-  void on_refetched(Page page, bool rewritten) override { updates_.on_refetched(page, rewritten, plans_.is_bulk()); }
+  void on_refetched(Page page, bool rewritten) override { updates_.on_refetched(page, rewritten); }
   Intent intent_for(Page page) override { return borrowing_.intent_for(page); }
   void on_opened(Page page) override { history_.on_opened(page); }
 

@@ -15,8 +15,9 @@ constexpr unsigned most_trust = 5;
 
 }  // namespace
 
-void UpdateBudget::on_fetch(Page page) {
+void UpdateBudget::on_fetch(Page page, bool with_many) {
   Record& record = records_[page];
+  record.comes_with_many = record.comes_with_many || with_many;
   const bool is_soon = static_cast<std::uint16_t>(acquires_ - record.acquire) < most_acquires_apart;
   record.fetches = is_soon ? std::min(record.fetches + 1, 255) : 1;
   record.acquire = acquires_;
@@ -41,7 +42,8 @@ Policy::Verdict UpdateBudget::on_update(Page page, std::size_t bytes) {
       static_cast<unsigned>(message_cost + bytes * whole_page_cost / pages_.page_bytes());
   record.cost += cost;
   record.acquire_cost += cost;
-  if (unread || record.acquire_cost > 5 * fetch_cost / 2) {
+  if (bytes > pages_.page_bytes() / 8) record.is_rewritten = true;
+  if (unread || is_in_bulk(page) || record.acquire_cost > 5 * fetch_cost / 2) {
     stop(page);
     return Policy::Verdict::stop;
   }
@@ -58,8 +60,7 @@ void UpdateBudget::stop(Page page) {
   Record& record = records_[page];
   if (!is_updated(page)) return;
   const unsigned failures = std::min<unsigned>(record.failures + 1, most_failures);
-  record = {};
-  record.failures = failures;
+  record = {.failures = static_cast<std::uint8_t>(failures), .is_rewritten = record.is_rewritten, .comes_with_many = record.comes_with_many};
 }
 
 }  // namespace edgedsm::policy

@@ -16,12 +16,12 @@ class UpdateBudget {
   bool is_updated(Page page) const {
     return records_[page].fetches > needed_fetches(records_[page]);
   }
-  /// Whether it is rewritten between fetches, and fetched with many others. That costs less than
-  /// its updates would.
-  bool is_in_bulk(Page page) const { return records_[page].is_in_bulk; }
-  void on_fetch(Page page);
-  void on_refetched(Page page, bool rewritten, bool with_many) {
-    records_[page].is_in_bulk = rewritten && (with_many || is_in_bulk(page));
+  /// Whether much of it changes between fetches, and it is fetched with many others. That costs less
+  /// than its updates would.
+  bool is_in_bulk(Page page) const { return records_[page].is_rewritten && records_[page].comes_with_many; }
+  void on_fetch(Page page, bool with_many);
+  void on_refetched(Page page, bool rewritten) {
+    if (rewritten) records_[page].is_rewritten = true;
   }
   /// The program has faulted on the page, or changed it.
   void on_use(Page page);
@@ -37,7 +37,8 @@ class UpdateBudget {
     std::uint8_t trust : 3;
     /// It is hidden or invalid, so a use will be seen.
     bool on_trial : 1;
-    bool is_in_bulk : 1;
+    bool is_rewritten : 1;
+    bool comes_with_many : 1;
     /// Since the last use that was seen, or the start of the trial.
     std::uint16_t cost;
     /// The low bits of the last acquire before it was fetched or updated, and the cost of that acquire's updates.
