@@ -38,6 +38,8 @@ struct Thread {
   int team = 0;
   /// It is waiting, and will take chores meanwhile.
   bool is_idle = false;
+  /// Where in its page the access lay that faulted last.
+  std::uint32_t fault_offset = 0;
   LockSweep lock_sweep{};
   Spin spin{};
   RecentFaults recent_faults{};

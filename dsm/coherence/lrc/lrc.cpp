@@ -26,9 +26,10 @@ class Lrc final : public Protocol, private CopyView {
     }
     Plan plan;
     const Intent least = wanted == Access::write ? Intent::write : Intent::hide;
-    plan.add(page, std::max(least, policy_.intent_for(page)));
+    plan.add(page, least);
     policy_.on_fault(page, wanted, plan);
     plan.tidy(page_at(pages_.count()));
+    plan.set(page, std::max(least, policy_.intent_for(page)));
     if (pages_.state(page) == State::invalid) parcels_.subscribe(page);
     lock.unlock();
     make_usable(page, wanted, plan);

@@ -114,6 +114,7 @@ class PageStates final : public PageView {
   std::optional<NodeId> home(Page page) const override { return homes_.known(page); }
   Access access(Page page) const override { return memory_.access(page); }
   int worker() const override { return waiter_.this_thread().worker; }
+  std::size_t fault_offset() const override { return waiter_.this_thread().fault_offset; }
   NodeId self() const override { return self_; }
   std::size_t nodes() const override { return nodes_; }
 

@@ -22,6 +22,10 @@ void Borrowing::on_fault(Page page) {
   if (records_[page].returned_at == acquires_) fail(page);
 }
 
+void Borrowing::try_loans(Page page) {
+  if (records_[page].trust == 0 && records_[page].failures == 0) on_diff(page, pages_.page_bytes());
+}
+
 void Borrowing::on_diff(Page page, std::size_t bytes) {
   if (!tuning_.loans || bytes < pages_.page_bytes() / 4) return;
   Record& record = records_[page];
@@ -35,7 +39,8 @@ void Borrowing::on_diff(Page page, std::size_t bytes) {
 
 void Borrowing::on_loan_ended(Page page, LoanEnd cause) {
   records_[page].returned_at = acquires_;
-  if (cause == LoanEnd::conflict) fail(page);
+  // No release has followed the loan, so the other node is using the page at the same time.
+  if (cause == LoanEnd::conflict || records_[page].borrowed_at == intervals_) fail(page);
 }
 
 void Borrowing::fail(Page page) {

@@ -17,11 +17,16 @@ class Borrowing {
   Intent intent_for(Page page) const;
 
   void on_fault(Page page);
+  /// The page will probably be rewritten. If it has never been borrowed, it need not earn its loans.
+  void try_loans(Page page);
   void on_diff(Page page, std::size_t bytes);
   void on_fetch(Page page) {
-    if (has_loans(page)) --records_[page].loans_left;
+    if (!has_loans(page)) return;
+    --records_[page].loans_left;
+    records_[page].borrowed_at = intervals_;
   }
   void on_loan_ended(Page page, LoanEnd cause);
+  void on_interval() { ++intervals_; }
   void on_acquire() { acquires_ = acquires_ % UINT16_MAX + 1; }
 
  private:
@@ -31,6 +36,8 @@ class Borrowing {
     std::uint8_t diffs_to_wait;
     std::uint8_t trust : 4;
     std::uint8_t failures : 4;
+    /// The low bits of the count of intervals when it was last borrowed.
+    std::uint16_t borrowed_at;
     /// The low bits of the count of acquires when its last loan ended.
     std::uint16_t returned_at;
   };
@@ -42,6 +49,7 @@ class Borrowing {
   const History& history_;
   PageTable<Record> records_;
   std::uint16_t acquires_ = 1;
+  std::uint16_t intervals_ = 0;
 };
 
 }  // namespace edgedsm::policy

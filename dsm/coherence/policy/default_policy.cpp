@@ -91,6 +91,8 @@ class DefaultPolicy final : public Policy {
     return solo_epochs_[page] == epochs_to_move;
   }
 
+  void on_interval() override { borrowing_.on_interval(); }
+
   void on_acquire(bool at_barrier) override {
     at_barrier_ = at_barrier;
     if (!at_barrier) plans_.on_lock();
@@ -112,7 +114,10 @@ class DefaultPolicy final : public Policy {
     return updates_.on_update(page, bytes);
   }
   void on_updates_overflowed(Page page) override { updates_.stop(page); }
-  void on_barrier(std::uint64_t name) override { plans_.on_barrier(name); }
+  void on_barrier(std::uint64_t name) override {
+ plans_.on_barrier(name);
+ streams_.on_barrier();
+ }
   bool after_barrier(Plan& plan) override { return plans_.after_barrier(plan); }
 
  private:

@@ -30,6 +30,7 @@ class GuardedPages final : public PageView {
     return exists(page) ? pages_.access(page) : Access::none;
   }
   int worker() const override { return pages_.worker(); }
+  std::size_t fault_offset() const override { return pages_.fault_offset(); }
   NodeId self() const override { return pages_.self(); }
   std::size_t nodes() const override { return pages_.nodes(); }
 

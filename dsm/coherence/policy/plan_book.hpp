@@ -19,6 +19,8 @@ struct Need {
   bool writes : 1;
   /// A twin has shown that the write changes the page, since the last trial.
   bool changes : 1;
+  /// A peer fetches the page while this node writes it, and so ends a blind opening.
+  bool is_contended : 1;
   /// The write comes after a release, which would close a page with a twin again.
   bool is_late : 1;
   /// Its neighbours' trial has failed, so it must have one of its own.

@@ -68,7 +68,7 @@ std::optional<Intent> Plans::intent_for(const Need& need) const {
   if (state == State::lent) return need.writes ? Intent::borrow : Intent::read;
   // A twin spares the peers their copies if the values stay the same.
   if (state == State::home_shared && need.writes) {
-    const bool is_blind = need.is_late || need.changes || site_->count > most_tested_needs;
+    const bool is_blind = need.is_late || (!need.is_contended && (need.changes || site_->count > most_tested_needs));
     return tuning_.cheap_pages && is_blind ? Intent::write_blind : Intent::write;
   }
   if (state == State::clean && with_twin && pages_.access(need.page) != Access::none)
@@ -212,6 +212,7 @@ void Plans::review(Need& need) const {
   }
   need.visit = site_->visits;
   need.changes = mark.is_changed || (need.changes && !mark.is_on_trial);
+  if (mark.is_planned && !mark.is_probe && mark.write_has_faulted && need.writes && !mark.is_late) need.is_contended = true;
   if (mark.is_written) {
     need.is_late = mark.is_late || (need.writes && need.is_late);
     need.writes = true;

@@ -1,152 +1,297 @@
 #include "coherence/policy/streams.hpp"
 
+#include <cmath>
+
 namespace edgedsm::policy {
 namespace {
 
-constexpr std::int64_t max_stride = 1024;
+constexpr std::int64_t most_stride_pages = 4096;
 /// A stream outlives an invalidation if it had one of this many latest faults.
 constexpr std::uint32_t recent_faults = 8;
-/// From this window on, a stream's pages are asked for before it runs out of them.
+/// From this window on, a stream's rows are asked for before it runs out of them.
 constexpr std::uint32_t least_early_window = 4;
-
-constexpr std::uint32_t widest_step = 32;
+/// A stream that faults within so many bytes of a page's edge fills its pages.
+constexpr std::int64_t edge_bytes = 64;
+/// A shorter stream of writes soon runs into pages that other nodes write too.
+constexpr std::size_t least_borrowed_pages = 3;
+/// A stream is one of many if more faults than these come between two of its own.
+constexpr std::uint32_t few_streams = 32;
 
 }  // namespace
 
-Streams::Streams(const PageView& pages, const Tuning& tuning, const History& history, const Borrowing& borrowing)
-    : pages_(pages), tuning_(tuning), history_(history), borrowing_(borrowing), streams_(tuning.streams) {}
-
-std::optional<Page> Streams::step_of(const Stream& stream, std::uint32_t steps) const {
-  const Page page = stream.next + std::int64_t{stream.stride} * steps;
-  return index(page) < pages_.count() ? std::optional(page) : std::nullopt;
+void Streams::Lengths::note(std::uint32_t name, std::uint32_t rows) {
+  for (Entry& entry : latest) {
+    if (entry.name == name) entry.rows = rows;
+  }
 }
 
-Streams::Stream Streams::stream_of(Page page, Access wanted) const {
-  const Stream& known = slot(page, wanted);
-  if (known.length != 0 && known.next == page && known.wanted == wanted &&
-      (known.age == history_.age() || faults_ - known.fault_number <= recent_faults)) {
-    return known;
-  }
-  const std::int32_t stride = find_stride(page);
-  return {.next = page,
-          .stride = stride != 0 ? stride : 1,
-          .length = stride != 0 ? 2U : 0U,
-          .wanted = wanted};
+Streams::Streams(const PageView& pages, const Tuning& tuning, const History& history,
+                 Borrowing& borrowing)
+    : pages_(pages),
+      tuning_(tuning),
+      history_(history),
+      borrowing_(borrowing),
+      streams_(tuning.streams) {}
+
+std::optional<Page> Streams::page_of(Offset offset) const {
+  const bool exists = offset >= 0 && std::cmp_less(offset / page_bytes(), pages_.count());
+  return exists ? std::optional(page_at(offset / page_bytes())) : std::nullopt;
 }
 
-std::int32_t Streams::find_stride(Page page) const {
-  const auto& [strays, count] = own_strays();
-  for (std::size_t back = 1; back <= std::min(count, strays.size()); ++back) {
-    const Page before = strays[(count - back) % strays.size()];
-    const std::int64_t stride = page - before;
-    if (stride != 0 && std::abs(stride) <= max_stride &&
-        std::ranges::count(strays, before + -stride) != 0) {
-      return static_cast<std::int32_t>(stride);
-    }
-  }
-  return 0;
+bool Streams::is_alive(const Stream& stream, Access wanted) const {
+  return stream.width != 0 && stream.wanted == wanted &&
+         (stream.age == history_.age() || faults_ - stream.fault_number <= recent_faults);
+}
+
+Streams::Stream& Streams::slot(Page next, Access wanted) const {
+  const std::uint64_t key = index(next) * 2 + (wanted == Access::write ? 1 : 0);
+  return streams_[key * 0x9e3779b97f4a7c15 >> 40 & (streams_.size() - 1)];
+}
+
+Streams::Stream* Streams::expecting(Page page, Access wanted) const {
+  Stream& known = slot(page, wanted);
+  return is_alive(known, wanted) && page_of(known.start_of(known.next)) == page ? &known : nullptr;
 }
 
 std::uint32_t Streams::claim(Page page, Access wanted) const {
-  const Stream stream = stream_of(page, wanted);
-  return stream.stride == 1
-             ? std::clamp<std::uint32_t>(stream.length / 8, 1, tuning_.read_ahead_pages)
+  const Stream* const stream = expecting(page, wanted);
+  return stream != nullptr && stream->stride > 0
+             ? std::clamp<std::uint32_t>(stream->next / 8, 1, tuning_.read_ahead_pages)
              : 1;
-}
-
-Intent Streams::intent_at(const Stream& stream, std::uint32_t steps, Page page) const {
-  const Intent usual = borrowing_.intent_for(page);
-  if (stream.wanted != Access::write || usual == Intent::borrow) return usual;
-  // A blind guess that is wrong costs the peers their copies, so it is kept to a short way past
-  // the end of a long stream.
-  if (tuning_.cheap_pages && history_.was_opened_in_vain(page)) return Intent::read;
-  return tuning_.cheap_pages && steps < stream.length / 8 ? Intent::write_blind
-                                                          : history_.write_intent(page);
-}
-
-std::uint32_t Streams::window_of(const Stream& stream) const {
-  std::size_t most = tuning_.read_ahead_pages;
-  if (tuning_.background_fetch) {
-    // Two windows are under way at once. And every stream ends in pages that nobody needed, so the
-    // more streams take turns, the less far each may run ahead.
-    const std::size_t streams = stream.fault_number != 0 ? faults_ - stream.fault_number : 1;
-    most = std::min((most + 1) / 2, std::max<std::size_t>(least_early_window, 16 * most / streams));
-  }
-  return std::clamp<std::uint32_t>(stream.ahead != 0 ? stream.length : 2 * stream.length, 1, most);
-}
-
-PageRun Streams::shared_run_at(Page page, std::int32_t stride) const {
-  const auto most = std::min<std::uint32_t>(std::abs(stride), widest_step);
-  const auto shared = [&](Page other) {
-    return index(other) < pages_.count() && pages_.state(other) == State::home_shared;
-  };
-  PageRun run{page, 1};
-  while (run.count < most && shared(run.end())) ++run.count;
-  while (run.count < most && shared(run.first + -1)) run = {run.first + -1, run.count + 1};
-  // With no edge in sight, the neighbours say nothing about this stream.
-  return run.count < most ? run : PageRun{page, 1};
 }
 
 void Streams::on_fault(Page page, Access wanted, Plan& plan) {
   ++faults_;
-  const Stream stream = stream_of(page, wanted);
-  if (stream.fault_number != 0) {
-    slot(page, wanted) = {};
-  } else if (is_arriving(pages_.state(page))) {
-    return;  // the program has caught up with a guess
-  } else {
-    auto& [strays, count] = own_strays();
-    strays[count++ % strays.size()] = page;
+  Worker& worker = own();
+  const auto within = static_cast<Offset>(pages_.fault_offset());
+  const Offset offset = static_cast<Offset>(index(page)) * page_bytes() + within;
+  Stream* const reader = std::exchange(worker.last_stream, nullptr);
+  if (wanted == Access::write && reader != nullptr && worker.last_read == page) {
+    reader->writes = true;
+    for (Stray& stray : worker.strays) stray.writes = stray.writes || stray.name == reader->name;
+    return;
   }
+  worker.last_read = page;
 
-  const bool home = at_home(pages_.state(page));
-  // A home that writes down the columns of a matrix will come to the next ones too. A run of pages
-  // opens in one system call, so each step takes all of its row that peers have read.
-  const bool wide = tuning_.cheap_pages && home && wanted == Access::write && stream.length >= 8;
-  const PageRun row = wide ? shared_run_at(page, stream.stride) : PageRun{page, 1};
-  const std::uint32_t window =
-      std::max(window_of(stream) / row.count, std::min(window_of(stream), 4U));
-  // One page of the window stays closed. Its fault asks for the next window while the program
-  // still has the rest of this one to work on.
-  const bool early = tuning_.background_fetch && !home && window >= least_early_window;
-  const std::uint32_t first_marker = stream.ahead != 0 ? stream.ahead : window / 2;
-  std::uint32_t marker = 0;
-  std::uint32_t steps = stream.ahead;
-  for (; steps < stream.ahead + window; ++steps) {
-    const std::optional<Page> next = step_of(stream, steps);
-    if (!next || !pages_.home(*next)) break;
-    const State state = pages_.state(*next);
-    if (at_home(state) != home) continue;
-    const bool marks = early && marker == 0 && steps >= first_marker && is_absent(state);
-    if (marks) marker = steps;
-    const Intent intent = intent_at(stream, steps, *next);
-    plan.add(*next, !marks ? intent : intent == Intent::borrow ? Intent::borrow_hidden : Intent::hide);
-    for (const Page beside : PageRun{*next + (row.first - page), row.count}) {
-      if (beside != *next && index(beside) < pages_.count())
-        plan.add(beside, intent_at(stream, steps, beside));
-    }
+  if (Stream* const known = expecting(page, wanted)) {
+    Stream stream = std::exchange(*known, {});
+    stream.is_dense = std::min(within, page_bytes() - within) <= edge_bytes;
+    advance(stream, nullptr, plan);
+  } else if (!continue_strided(offset, wanted, plan) && !is_arriving(pages_.state(page))) {
+    const Stream stream = begin_at(offset, wanted);
+    const auto oldest = std::ranges::min_element(worker.strided, {}, &Stream::fault_number);
+    advance(stream, is_strided(stream) ? &*oldest : nullptr, plan);
   }
-  if (marker != 0) return advance(stream, marker, steps - marker);
-
-  const std::uint32_t planned = steps;
-  for (; steps < planned + tuning_.history_reach_pages; ++steps) {
-    const std::optional<Page> next = step_of(stream, steps);
-    if (!next || pages_.access(*next) < wanted) break;
-  }
-  // A lone miss before pages that are open already is no sign of a stream.
-  if (stream.length != 0 || steps == 1) advance(stream, steps, 0);
+  if (wanted == Access::write) worker.last_stream = nullptr;
+  if (is_absent(pages_.state(page))) send_postponed(*pages_.home(page), plan);
 }
 
-void Streams::advance(Stream stream, std::uint32_t steps, std::uint32_t ahead) {
-  const std::optional<Page> next = step_of(stream, steps);
-  if (!next) return;
-  const auto gain = std::min<std::size_t>({steps, 2 * stream.length + 1, tuning_.read_ahead_pages});
-  stream.next = *next;
-  stream.length = std::min<std::uint32_t>(stream.length + gain, 1 << 20);
-  stream.ahead = ahead;
+// Faults that barriers lie between are steps of an outer loop, whose pages may not be ready yet.
+void Streams::on_barrier() {
+  barrier_fault_ = faults_;
+  for (Postponed& postponed : postponed_) postponed.count = 0;
+}
+
+bool Streams::continue_strided(Offset offset, Access wanted, Plan& plan) {
+  for (Stream& stream : own().strided) {
+    if (!is_alive(stream, wanted) || is_before_barrier(stream.fault_number)) continue;
+    const Offset step = std::abs(stream.stride);
+    const Offset column = ((offset - stream.origin) % step + step) % step;
+    const Offset row = (offset - column - stream.origin) / stream.stride;
+    if (row < 0 || std::cmp_greater(row, stream.end + tuning_.history_reach_pages) ||
+        column >= stream.width + page_bytes())
+      continue;
+    if (row >= stream.next && column < stream.width) {
+      stream.next = row;
+      advance(stream, &stream, plan);
+      return true;
+    }
+    if (row >= stream.end) continue;
+    if (is_arriving(pages_.state(*page_of(offset)))) return true;
+    if (column >= stream.width)
+      stream.width = std::min(column + std::max(column / 8, page_bytes() / 4), step);
+    stream.is_dense = stream.width > 2 * page_bytes();
+    stream.fault_number = faults_;
+    // A walk down the columns may cross into the next page in any row first.
+    const std::size_t enough = plan.steps().size() + tuning_.read_ahead_pages;
+    const Offset first = row - std::min<Offset>(row, tuning_.read_ahead_pages / 2);
+    for (Offset next = row; next < stream.end && plan.steps().size() < enough; ++next)
+      add_row(stream, next, false, false, plan);
+    for (Offset next = row - 1; next >= first && plan.steps().size() < enough; --next)
+      add_row(stream, next, false, false, plan);
+    return true;
+  }
+  return false;
+}
+
+Streams::Stream Streams::begin_at(Offset offset, Access wanted) {
+  Worker& worker = own();
+  const std::span strays = std::span(worker.strays).first(std::min(worker.stray_count, worker.strays.size()));
+  const Offset start = offset - offset % page_bytes();
+  Stream stream{.origin = start,
+                .stride = page_bytes(),
+                .width = 1,
+                .name = faults_,
+                .wanted = wanted,
+                .writes = wanted == Access::write};
+  const auto has_stray = [&](Offset place, Offset tolerance) {
+    return std::ranges::any_of(strays, [&](const Stray& stray) {
+      return stray.wanted == wanted && !is_before_barrier(stray.name) && stray.offset >= place && stray.offset <= place + tolerance;
+    });
+  };
+  if (has_stray(start + page_bytes(), page_bytes() - 1) &&
+      has_stray(start + 2 * page_bytes(), page_bytes() - 1)) {
+    stream.origin = start + 2 * page_bytes();
+    stream.stride = -page_bytes();
+    stream.next = stream.end = 2;
+  }
+  for (std::size_t back = 1; back <= strays.size() && stream.next == 0; ++back) {
+    const Stray& before = worker.strays[(worker.stray_count - back) % worker.strays.size()];
+    const Offset stride = offset - before.offset;
+    if (before.wanted != wanted || std::abs(stride) <= page_bytes() ||
+        std::abs(stride) > most_stride_pages * page_bytes() || !has_stray(before.offset - stride, 0))
+      continue;
+    // The row before has reached the first byte of its last page, at least.
+    const Offset width = (before.pages - 1) * page_bytes() - before.offset % page_bytes() + 1;
+    stream.origin = offset - 2 * stride;
+    stream.stride = stride;
+    stream.width = std::clamp<Offset>(width, 1, std::abs(stride));
+    stream.next = stream.end = 2;
+    stream.writes = before.writes;
+    stream.is_dense = before.is_dense && before.pages > 2;
+  }
+  worker.strays[worker.stray_count++ % worker.strays.size()] = {offset, faults_, 1, wanted, stream.writes};
+  return stream;
+}
+
+// A fault costs as much as several pages that go unused, and that balance is best at a window which
+// grows with the square root of the length.
+std::uint32_t Streams::window_of(const Stream& stream) const {
+  const std::size_t row_pages = stream.width / page_bytes() + 1;
+  const std::size_t length = (stream.next - std::min(stream.next, stream.foreseen)) * row_pages;
+  const auto balanced = static_cast<std::size_t>(3 * std::sqrt(length));
+  const std::size_t pages = std::min({length + 1, std::max(balanced, length / 4), tuning_.read_ahead_pages});
+  return std::max<std::size_t>(pages / row_pages, 1);
+}
+
+void Streams::advance(Stream stream, Stream* place, Plan& plan) {
+  Worker& worker = own();
+  Lengths& lengths = worker.lengths[is_strided(stream)][stream.wanted == Access::write];
+  const std::uint32_t row = stream.next;
+  if (const std::optional<Page> page = page_of(stream.start_of(row)))
+    stream.fetches = stream.fetches || (pages_.access(*page) == Access::none && pages_.state(*page) != State::home_alone);
+  const std::size_t row_pages = stream.width / page_bytes() + 1;
+  const bool is_confirmed_now = stream.fault_number == 0 ? row != 0 : stream.fault_number == stream.name && !is_strided(stream) && stream.stride > 0;
+  const std::uint32_t expected = is_confirmed_now ? lengths.expected() : 0;
+  if (is_confirmed_now) lengths.add(stream.name);
+
+  if (stream.fetches && row == 0 && ++begun_ == 2 * tuning_.streams) {
+    begun_ /= 2;
+    continued_ /= 2;
+  }
+  if (stream.fetches && is_confirmed_now && !is_strided(stream) && faults_ - stream.name > few_streams) ++continued_;
+  const bool is_early = stream.end > row;
+  const bool is_one_of_many =
+      tuning_.background_fetch && stream.fetches && !is_strided(stream) && tuning_.read_ahead_pages >= 8 &&
+      (row == 0 ? 3 * continued_ > begun_ + few_streams : faults_ - stream.fault_number > few_streams && stream.fault_number != 0);
+  std::uint32_t end = std::max(stream.end, row);
+  std::uint32_t first_marker = UINT32_MAX;
+  std::uint32_t known_rows = std::max(row + 1, stream.foreseen);
+  if (!is_one_of_many && expected > row + 2 && (expected - row) * row_pages <= 2 * tuning_.read_ahead_pages &&
+      tuning_.read_ahead_pages > 1) {
+    // If the program never comes to the closed row near the end, the next stream asks for less.
+    stream.foreseen = end = expected;
+    first_marker = expected - 1 - expected / 16;
+    known_rows = first_marker - first_marker / 8;
+  } else if (is_one_of_many) {
+    // It will be a while until this stream goes on, so its next rows can wait for other streams'.
+    first_marker = std::max(end, row + 1);
+    end = first_marker + std::min<std::size_t>(std::max(std::sqrt(row), row / 8.0) + 1, tuning_.read_ahead_pages / 8);
+    stream.foreseen = 0;
+  } else if (row >= stream.foreseen) {
+    const std::uint32_t window = window_of(stream);
+    if (tuning_.background_fetch && window * row_pages >= least_early_window && window > 1 &&
+        (row - stream.foreseen) * row_pages >= 8 * least_early_window)
+      first_marker = is_early ? end : end + window / 2;
+    end += window;
+  }
+  lengths.note(stream.name, known_rows);
+  for (Stray& stray : worker.strays) {
+    if (stray.name == stream.name && !is_strided(stream))
+      stray = {stray.offset, stray.name, known_rows, stray.wanted, stream.writes, stream.is_dense};
+  }
+
+  std::optional<std::uint32_t> marker;
+  std::uint32_t next = std::max(stream.end, row);
+  for (; next < end; ++next) {
+    const std::optional<Page> page = page_of(stream.start_of(next));
+    if (!page || !pages_.home(*page)) break;
+    if (add_row(stream, next, !marker && next >= first_marker, is_one_of_many && next != row, plan)) marker = next;
+  }
+  stream.end = next = std::max(next, row + 1);
+  if (next < stream.foreseen) stream.foreseen = 0;
+  if (!marker) {
+    for (; next < stream.end + tuning_.history_reach_pages; ++next) {
+      const std::optional<Page> page = page_of(stream.start_of(next));
+      if (!page || lacks(*page, stream.wanted)) break;
+    }
+    // A lone miss before pages that are open already is no sign of a stream.
+    if (row == 0 && next != 1) return;
+    stream.end = next;
+  }
+  stream.next = marker.value_or(next);
   stream.age = history_.age();
   stream.fault_number = faults_;
-  slot(stream.next, stream.wanted) = stream;
+  const std::optional<Page> page = page_of(stream.start_of(stream.next));
+  if (place == nullptr && !page) return;
+  worker.last_stream = place != nullptr ? place : &slot(*page, stream.wanted);
+  *worker.last_stream = stream;
+}
+
+bool Streams::add_row(const Stream& stream, std::uint32_t row, bool marks, bool may_wait, Plan& plan) {
+  const std::optional<Page> first = page_of(stream.start_of(row));
+  const std::optional<Page> last = page_of(stream.start_of(row) + stream.width - 1);
+  if (!first || !last) return false;
+  marks = marks && stream.fetches && is_absent(pages_.state(*first));
+  for (const Page page : run_between(*first, *last + 1)) {
+    const State state = pages_.state(page);
+    const bool is_read_only = state == State::clean || state == State::home_shared;
+    const bool is_unmapped = state == State::home_alone && lacks(page, stream.wanted);
+    if (is_absent(state) ? !stream.fetches : !(is_unmapped || (stream.writes && is_read_only))) continue;
+    const Intent intent = intent_at(stream, row, page);
+    const Intent hidden = intent == Intent::borrow ? Intent::borrow_hidden : Intent::hide;
+    const Plan::Step step{page, marks && page == *first ? hidden : intent};
+    may_wait && is_absent(state) ? postpone(step, plan) : plan.add(step.page, step.intent);
+  }
+  return marks;
+}
+
+// Each request wakes a thread at both ends, which costs as much as a dozen pages.
+void Streams::postpone(Plan::Step step, Plan& plan) {
+  const NodeId home = *pages_.home(step.page);
+  Postponed& postponed = postponed_[index(home)];
+  postponed.steps[postponed.count++] = step;
+  if (postponed.count * pages_.nodes() >= 4 * postponed.steps.size() || postponed.count == postponed.steps.size()) send_postponed(home, plan);
+}
+
+void Streams::send_postponed(NodeId home, Plan& plan) {
+  Postponed& postponed = postponed_[index(home)];
+  for (const auto [page, intent] : std::span(postponed.steps).first(std::exchange(postponed.count, 0)))
+    plan.add(page, intent);
+}
+
+Intent Streams::intent_at(const Stream& stream, std::uint32_t row, Page page) {
+  const State state = pages_.state(page);
+  const std::size_t length = std::max(stream.next, stream.foreseen) * (stream.width / page_bytes() + 1);
+  if (stream.writes && stream.is_dense && length >= least_borrowed_pages && state == State::invalid) borrowing_.try_loans(page);
+  const Intent usual = borrowing_.intent_for(page);
+  if (!stream.writes || usual == Intent::borrow) return usual;
+  if (state == State::lent) return Intent::borrow;
+  // A blind guess that is wrong costs the peers their copies, so it is kept to a short way past
+  // the end of a long stream.
+  if (tuning_.cheap_pages && history_.was_opened_in_vain(page)) return Intent::read;
+  return tuning_.cheap_pages && row < stream.next + stream.next / 4 ? Intent::write_blind
+                                                                    : history_.write_intent(page);
 }
 
 }  // namespace edgedsm::policy

@@ -1,66 +1,137 @@
-// Read-ahead: finds faults at a constant stride, and opens the pages that they will reach next.
+// Read-ahead for a pattern that is new: finds faults at a constant stride, and opens the pages that
+// they will reach next.
 #pragma once
+
+#include <vector>
 
 #include "coherence/policy/borrowing.hpp"
 
 namespace edgedsm::policy {
 
+/// A stream is a series of *rows* at a constant stride. A row is one page if the program goes
+/// through memory in order. Otherwise it is a piece of any width, such as a part of a grid's plane
+/// or of a matrix's row, and a fault just beside the rows makes them wider.
 class Streams {
  public:
-  Streams(const PageView& pages, const Tuning& tuning, const History& history, const Borrowing& borrowing);
+  Streams(const PageView& pages, const Tuning& tuning, const History& history,
+          Borrowing& borrowing);
 
   /// It grows slowly, since the pages past the end of a worker's part are another's.
   std::uint32_t claim(Page page, Access wanted) const;
   /// Adds the stream's next pages, and notes where it will fault next.
   void on_fault(Page page, Access wanted, Plan& plan);
+  void on_barrier();
 
  private:
-  /// Faults of one kind at a constant stride.
+  /// In bytes from the start of shared memory.
+  using Offset = std::int64_t;
+
   struct Stream {
-    /// Where its next fault is expected.
-    Page next;
-    std::int32_t stride;
-    /// How many pages the program has passed.
-    std::uint32_t length;
-    /// How many pages from `next` on have been asked for already.
-    std::uint32_t ahead;
-    /// `History::age` and `faults_` at its last fault.
+    /// Of the first row.
+    Offset origin;
+    Offset stride;
+    /// Zero in a free entry.
+    std::uint32_t width;
+    /// The row at which its next fault is expected, and the first that has not been asked for.
+    std::uint32_t next;
+    std::uint32_t end;
+    /// So many rows were asked for at once, since the streams before it were that long.
+    std::uint32_t foreseen;
+    /// `History::age` and `faults_` at its last fault, and `faults_` at its first.
     std::uint32_t age;
     std::uint32_t fault_number;
+    std::uint32_t name;
     Access wanted;
+    /// Its pages are written, though it may read them first.
+    bool writes;
+    /// It has had a miss, and not only writes to pages that were here.
+    bool fetches;
+    /// It fills its pages from edge to edge.
+    bool is_dense;
+
+    Offset start_of(std::int64_t row) const { return origin + row * stride; }
   };
 
-  /// The latest faults that continued no stream.
-  struct Strays {
-    std::array<Page, 8> pages;
+  /// A fault that continued no stream.
+  struct Stray {
+    Offset offset;
+    /// Of the stream that began there, and how many pages that is known to have used.
+    std::uint32_t name;
+    std::uint32_t pages;
+    Access wanted;
+    bool writes;
+    bool is_dense;
+  };
+
+  /// The lengths in rows that the latest streams of one kind are known to have reached.
+  struct Lengths {
+    struct Entry {
+      std::uint32_t name;
+      std::uint32_t rows;
+    };
+    std::array<Entry, 2> latest;
+
+    std::uint32_t expected() const { return std::min(latest[0].rows, latest[1].rows); }
+    void add(std::uint32_t name) { latest = {Entry{name, 0}, latest[0]}; }
+    void note(std::uint32_t name, std::uint32_t rows);
+  };
+
+  /// Each worker has its own, since other workers' faults would come between its faults.
+  struct Worker {
+    std::array<Stray, 8> strays;
+    std::size_t stray_count;
+    std::array<Stream, 8> strided;
+    /// By whether the streams are strided, and whether they are of writes.
+    std::array<std::array<Lengths, 2>, 2> lengths;
+    /// The last fault, if it was a read, and its stream.
+    Page last_read;
+    Stream* last_stream;
+  };
+
+  /// Fetches from one home that wait until there are enough for a request.
+  struct Postponed {
+    std::array<Plan::Step, 128> steps;
     std::size_t count;
   };
 
-  Strays& own_strays() const { return strays_[pages_.worker() + 1]; }
-  Stream& slot(Page next, Access wanted) const {
-    const std::uint64_t key = index(next) * 2 + (wanted == Access::write ? 1 : 0);
-    return streams_[key * 0x9e3779b97f4a7c15 >> 40 & (streams_.size() - 1)];
-  }
-  /// The page so many strides from the stream's next, unless that is outside shared memory.
-  std::optional<Page> step_of(const Stream& stream, std::uint32_t steps) const;
-  /// The stream that a fault continues, or a new one.
-  Stream stream_of(Page page, Access wanted) const;
-  std::int32_t find_stride(Page page) const;
+  Worker& own() const { return workers_[pages_.worker() + 1]; }
+  Offset page_bytes() const { return static_cast<Offset>(pages_.page_bytes()); }
+  /// Empty if that is outside shared memory.
+  std::optional<Page> page_of(Offset offset) const;
+  bool is_strided(const Stream& stream) const { return std::abs(stream.stride) != page_bytes(); }
+  bool is_alive(const Stream& stream, Access wanted) const;
+  bool is_before_barrier(std::uint32_t fault) const { return faults_ - fault >= faults_ - barrier_fault_; }
+  Stream& slot(Page next, Access wanted) const;
+  /// The stream of whole pages that expects this fault, or null.
+  Stream* expecting(Page page, Access wanted) const;
+  /// False if the fault is in or beside the rows of no strided stream.
+  bool continue_strided(Offset offset, Access wanted, Plan& plan);
+  /// A new stream that the stray is the latest row of.
+  Stream begin_at(Offset offset, Access wanted);
   std::uint32_t window_of(const Stream& stream) const;
-  /// The home's write-protected pages around `page`, if they end within a stride.
-  PageRun shared_run_at(Page page, std::int32_t stride) const;
-  Intent intent_at(const Stream& stream, std::uint32_t steps, Page page) const;
-  void advance(Stream stream, std::uint32_t steps, std::uint32_t ahead);
+  /// The program has come to the stream's next row.
+  void advance(Stream stream, Stream* place, Plan& plan);
+  /// Returns whether it has left the row's first page closed, which it tries if `marks`.
+  bool add_row(const Stream& stream, std::uint32_t row, bool marks, bool may_wait, Plan& plan);
+  void postpone(Plan::Step step, Plan& plan);
+  void send_postponed(NodeId home, Plan& plan);
+  Intent intent_at(const Stream& stream, std::uint32_t row, Page page);
+  bool lacks(Page page, Access wanted) const { return pages_.access(page) < wanted; }
 
   const PageView& pages_;
   const Tuning& tuning_;
   const History& history_;
-  const Borrowing& borrowing_;
-  /// By expected page, so that thousands can interleave.
+  Borrowing& borrowing_;
+  /// The streams of whole pages, by their expected page, so that thousands can interleave.
   LazyArray<Stream> streams_;
-  /// Each worker has its own, since other workers' faults would come between them.
-  LazyArray<Strays> strays_{max_workers + 1};
+  LazyArray<Worker> workers_{max_workers + 1};
+  std::vector<Postponed> postponed_{pages_.nodes()};
+  /// How many streams of misses have begun lately, and how many have gone on as one of many.
+  std::size_t begun_ = 0;
+  std::size_t continued_ = 0;
+  /// How many faults there have been, and had been at the last barrier.
   std::uint32_t faults_ = 0;
+  std::uint32_t barrier_fault_ = 0;
 };
 
 }  // namespace edgedsm::policy

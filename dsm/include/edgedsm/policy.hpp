@@ -100,6 +100,10 @@ class Plan {
     const auto last = std::ranges::unique(steps, {}, &Step::page).begin();
     count_ = std::ranges::lower_bound(steps.begin(), last, end, {}, &Step::page) - steps.begin();
   }
+  /// For a page of a tidy plan.
+  void set(Page page, Intent intent) {
+    std::ranges::lower_bound(std::span(steps_).first(count_), page, {}, &Step::page)->intent = intent;
+  }
   /// Of a tidy plan.
   bool has(Page page) const { return std::ranges::binary_search(steps(), page, {}, &Step::page); }
 
@@ -119,6 +123,8 @@ class PageView {
   virtual Access access(Page page) const = 0;
   /// The worker that is calling the policy, or -1 for any other thread.
   virtual int worker() const = 0;
+  /// During `on_fault`: how many bytes into its page the faulting access lies.
+  virtual std::size_t fault_offset() const = 0;
   virtual NodeId self() const = 0;
   virtual std::size_t nodes() const = 0;
 };
