@@ -63,9 +63,11 @@ struct Tuning {
   std::size_t renewal_pages;
   std::size_t most_renewal_pages;
   std::size_t threads_per_node = 1;
+  /// A request for so many runs counts as scattered.
+  std::size_t scattered_runs = 6;
   std::size_t queued_chores = 256;
-  /// Runs of borrowed or blindly opened pages that may wait for the next release for their notices.
-  std::size_t owed_notices = 1024;
+  /// So many runs of pages may wait for the next release to give them their notices.
+  std::size_t owed_notices = 16384;
   std::size_t fetches_in_flight = 64;
   /// For updates that have come, and wait for their notices.
   std::size_t update_inbox_bytes = std::size_t{16} << 20;

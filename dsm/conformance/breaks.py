@@ -159,7 +159,7 @@ OPTIMISATIONS = [
         "if («closing.changed») { tables_.note",
         "closing.changed && closing.compared",
     ),
-    lrc("zeros", "page_server", "«page.size() - 1»", "std::size_t{63}"),
+    lrc("zeros", "page_server", "zeros.data(), «page.size()»", "std::size_t{63}"),
     lrc("stamp-too-short", "stamps", "room, «stated_[index(to)]»", "heard_"),
     lrc(
         "atomic-before-diffs",

@@ -9,6 +9,9 @@ namespace edgedsm {
 namespace {
 
 constexpr std::uint32_t most_answer_pages = 1024;
+/// A node that asks about a page which has a home is probably reading others' data, and will go on.
+/// Its answer is so many times as long.
+constexpr std::uint32_t reader_factor = 16;
 /// A home that was fixed beforehand is sent at least this many seeds at a time.
 constexpr std::uint32_t least_seeded_pages = 64;
 
@@ -173,27 +176,29 @@ void Directory::answer(PageRun run, Caller caller) {
     return PageRun{first, static_cast<std::uint32_t>(
                               std::min<std::size_t>(count, memory_.pages() - index(first)))};
   };
-  const PageRun around =
-      clip(page_at(index(run.first) - std::min<std::size_t>(index(run.first), answer_pages_ / 4)),
-           answer_pages_);
-  std::array<Entry, most_answer_pages> entries{};
+  std::array<Entry, reader_factor * most_answer_pages> entries;
   // Held until the answer is sent, so that a renewal's marker cannot overtake it.
   const std::scoped_lock lock(mutex_);
   settle_transfers();
   const bool first_touch = rule_ == Tuning::HomeRule::first_touch;
   const bool claimed = homes_[run.first] == 0 && first_touch;
+  const std::uint32_t reach = answer_pages_ * (first_touch && !claimed ? reader_factor : 1);
+  const PageRun around =
+      clip(page_at(index(run.first) - std::min<std::size_t>(index(run.first), reach / 4)), reach);
   assign(within_block(first_touch ? run : around, run.first), caller.node);
   send_seeds(claimed ? run : clip(run.first, std::max(run.count, least_seeded_pages)));
+  std::size_t count = 0;
   for (const Page page : around) {
     const bool fenced =
         seeds_[page] == Seed::on_its_way && homes_[page] == entry_of(index(caller.node));
-    if (seeds_[page] == Seed::none || homes_[page] == entry_of(index(keeper)) || fenced) {
-      entries[page - around.first] = homes_[page];
-    }
+    const bool is_ready =
+        seeds_[page] == Seed::none || homes_[page] == entry_of(index(keeper)) || fenced;
+    entries[page - around.first] = is_ready ? homes_[page] : 0;
+    if (entries[page - around.first] != 0) count = page - around.first + 1;
   }
   // The fence puts the answer behind the seeds that are on their way to the caller.
   messenger_.send(caller.node, HomesFound{caller.call, around.first},
-                  std::as_bytes(std::span(entries).first(around.count)), Flags::backward_fence);
+                  std::as_bytes(std::span(entries).first(count)), Flags::backward_fence);
 }
 
 void Directory::assign(PageRun run, NodeId toucher) {

@@ -15,7 +15,11 @@ struct Wanted {
   bool borrows : 1;
   /// The asker has memory for the pages already, so they may be written straight into it.
   bool has_memory : 1;
-  std::uint8_t unused : 6 = 0;
+  /// The asker will write its copy.
+  bool writes : 1;
+  /// The request has many runs, so to protect them would take many system calls.
+  bool is_scattered : 1;
+  std::uint8_t unused : 4 = 0;
 
   /// The same for some of the pages.
   Wanted of(PageRun part) const {

@@ -1,27 +1,8 @@
 #include "coherence/lrc/fetches.hpp"
 
+#include "coherence/lrc/digest.hpp"
+
 namespace edgedsm::lrc {
-namespace {
-
-using Samples = decltype(Record::samples);
-
-/// A digest of a few words that lie far apart, to tell later whether the page was rewritten.
-Samples samples_of(ConstBytes page) {
-  Samples samples;
-  for (std::size_t sample = 0; sample < samples.size(); ++sample) {
-    ConstBytes word = page.subspan(page.size() / 8 * sample / samples.size() * 8);
-    samples[sample] = take<std::uint64_t>(word) * 0x9e3779b97f4a7c15 >> 56;
-  }
-  return samples;
-}
-
-bool mostly_differ(const Samples& one, const Samples& other) {
-  std::size_t changed = 0;
-  for (std::size_t at = 0; at < one.size(); ++at) changed += one[at] != other[at] ? 1 : 0;
-  return 2 * changed > one.size();
-}
-
-}  // namespace
 
 class Fetches::Request {
  public:
@@ -31,7 +12,7 @@ class Fetches::Request {
   void add(const Wanted& one) {
     Wanted* const last = count_ != 0 ? &runs_[count_ - 1] : nullptr;
     if (last != nullptr && last->run.end() == one.run.first && last->borrows == one.borrows &&
-        last->has_memory == one.has_memory) {
+        last->has_memory == one.has_memory && last->writes == one.writes) {
       ++last->run.count;
     } else {
       runs_[count_++] = one;
@@ -156,8 +137,8 @@ bool Fetches::start(NodeId home, const Plan& plan, std::optional<Page> first, Re
     return pages_.is_missing(page) && pages_.home(page) == home;
   };
   for (const auto [page, intent] : plan.steps()) {
-    if (tuning_.update && intent < Intent::borrow && is_wanted(page) && pages_[page].fetched_before)
-      pages_[page].samples = samples_of(tables_.memory.data({page, 1}));
+    if (intent < Intent::borrow && is_wanted(page) && is_sampled(page))
+      pages_[page].digest = digest_of(tables_.memory.data({page, 1}));
   }
   const TablesLock lock(tables_.mutex);
   if (!has_room()) return false;
@@ -175,7 +156,8 @@ bool Fetches::start(NodeId home, const Plan& plan, std::optional<Page> first, Re
                  tables_.self,
                  static_cast<std::uint8_t>(&fetch - table_.data()),
                  borrows,
-                 record.fetched_before || populates_});
+                 record.fetches != 0 || populates_,
+ intent >= Intent::write});
     ++fetch.pages_left;
   };
   if (first) {
@@ -218,12 +200,11 @@ void Fetches::receive(const FetchAnswer& answer, ConstBytes bytes) {
   {
     const PageLock locked(pages_, run);
     Fetch& fetch = table_.at(answer.fetch);
-    const bool is_sampled = tuning_.update && !bytes.empty() && !answer.is_loan &&
-                            pages_.home(run.first) != tables_.self;
+    const bool is_copy = !bytes.empty() && !answer.is_loan && pages_.home(run.first) != tables_.self;
     std::bitset<PageList::capacity> rewritten;
     for (const Page page : run) {
       rewritten[page - run.first] =
-          is_sampled && mostly_differ(pages_[page].samples, samples_of(bytes_of_part({page, 1})));
+          is_copy && is_sampled(page) && mostly_differ(pages_[page].digest, digest_of(bytes_of_part({page, 1})));
     }
 
     PageList good;
@@ -237,8 +218,8 @@ void Fetches::receive(const FetchAnswer& answer, ConstBytes bytes) {
       (is_good ? good : overtaken).add(page);
       if (!is_good) continue;
       Record& record = pages_[page];
-      if (std::exchange(record.fetched_before, true) && is_sampled)
-        tables_.policy->on_refetched(page, rewritten[page - run.first]);
+      if (is_copy && is_sampled(page)) tables_.policy->on_refetched(page, rewritten[page - run.first]);
+      record.fetches = rewritten[page - run.first] ? UINT8_MAX : record.fetches + (record.fetches < 2 ? 1 : 0);
       intervals_.open_as_advised(page, record.intent, twinned);
       const bool hides = record.intent == Intent::hide || record.intent == Intent::borrow_hidden;
       // A page that came back to its home for another node's sake may be in use by now.

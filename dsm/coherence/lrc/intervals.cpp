@@ -111,6 +111,18 @@ void Intervals::note_loan(PageRun run, NodeId home) {
   has_unannounced_loans_ = true;
 }
 
+// Any notice that is made after the request has come will do, since the asker cannot have acted on it.
+bool Intervals::lets_copy_lapse(Page page, bool is_scattered, std::uint32_t digest) {
+  if (pages_.state(page) != State::home_alone || pages_.access(page) != Access::write ||
+      pages_[page].had_diff || tables_.readers.needs_every_notice(page) ||
+      !policy_.lets_copy_lapse(page, is_scattered, digest))
+    return false;
+  lapsing_copies_.add();
+  tables_.note(page, "copied for a peer, until the next notice");
+  owe_notice({page, 1}, tables_.self);
+  return true;
+}
+
 void Intervals::owe_notice(PageRun run, NodeId home) {
   if (owed_count_ != 0 && extend(owed_[owed_count_ - 1], run, home)) return;
   if (owed_count_ == owed_.size()) announce_owed();
@@ -120,10 +132,17 @@ void Intervals::owe_notice(PageRun run, NodeId home) {
 void Intervals::announce_owed() {
   if (owed_count_ == 0) return;
   NodeSet homes;
-  for (const Notice notice : std::span(owed_.data(), std::exchange(owed_count_, 0))) {
-    tables_.log.append(notice);
+  const std::span owed(owed_.data(), std::exchange(owed_count_, 0));
+  std::ranges::sort(owed, {}, [](Notice notice) { return notice.run().first; });
+  Notice joined = owed.front();
+  for (const Notice notice : owed) {
     if (notice.home != tables_.self) homes[index(notice.home)] = true;
+    const Page end = joined.run().end();
+    const PageRun beyond = run_between(std::max(end, notice.run().first), std::max(end, notice.run().end()));
+    if (extend(joined, beyond, notice.home)) continue;
+    tables_.log.append(std::exchange(joined, notice));
   }
+  tables_.log.append(joined);
   has_unannounced_loans_ = false;
   end_interval(homes);
 }

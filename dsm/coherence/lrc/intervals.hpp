@@ -40,6 +40,9 @@ class Intervals {
   /// Keeps a page open that its home is writing, although a copy is about to leave. Returns false
   /// if the page must be tracked instead.
   bool open_beside_copy(Page page, PageList& twinned);
+  /// Whether a copy may leave while its home goes on writing the page untracked. The next release
+  /// then makes a notice, whether or not the page has changed.
+  bool lets_copy_lapse(Page page, bool is_scattered, std::uint32_t digest);
 
   // These need the tables' mutex.
   /// This node has borrowed the pages, so the copies that others hold need a notice.
@@ -92,6 +95,7 @@ class Intervals {
   Migration& migration_;
   Counter& intervals_ = tables_.counter("intervals");
   Counter& blind_opens_ = tables_.counter("blind_opens");
+  Counter& lapsing_copies_ = tables_.counter("lapsing_copies");
   Counter& twins_made_ = tables_.counter("twins");
 
   /// One release runs at a time, and this guards the pages that it has taken off the list.

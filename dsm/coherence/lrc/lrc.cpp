@@ -234,7 +234,7 @@ class Lrc final : public Protocol, private CopyView {
   Parcels parcels_{tables_, copies_, migration_, intervals_};
   Acquirer acquirer_{tables_, copies_, migration_, intervals_, parcels_, loans_};
   Fetches fetches_{tables_, intervals_, loans_};
-  PageServer server_{tables_, copies_, loans_};
+  PageServer server_{tables_, copies_, intervals_, loans_};
   HomeAtomics atomics_{tables_, copies_, intervals_, fetches_, *this};
   Sealer sealer_{tables_, migration_, parcels_, acquirer_, loans_};
 };

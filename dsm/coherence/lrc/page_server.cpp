@@ -1,5 +1,7 @@
 #include "coherence/lrc/page_server.hpp"
 
+#include "coherence/lrc/digest.hpp"
+
 namespace edgedsm::lrc {
 namespace {
 
@@ -14,8 +16,8 @@ void for_each_alike(PageRun run, const auto& kind_of, const auto& visit) {
 
 }  // namespace
 
-PageServer::PageServer(Tables& tables, HomeCopies& copies, Loans& loans)
-    : tables_(tables), copies_(copies), loans_(loans) {
+PageServer::PageServer(Tables& tables, HomeCopies& copies, Intervals& intervals, Loans& loans)
+    : tables_(tables), copies_(copies), intervals_(intervals), loans_(loans) {
   messenger_.on<FetchRequest>(
       [this](NodeId asker, FetchRequest, ConstBytes request) { take_request(asker, request); });
   loans.on_returned = [this](const Wanted& wanted) { serve(wanted); };
@@ -29,8 +31,10 @@ void PageServer::take_request(NodeId asker, ConstBytes request) {
     messenger_.send(asker, FetchRefusal{}, request);
     return;
   }
+  const bool is_scattered = runs.size() >= tables_.tuning.scattered_runs * sizeof(Wanted);
   while (!runs.empty()) {
-    const auto wanted = take<Wanted>(runs);
+    auto wanted = take<Wanted>(runs);
+    wanted.is_scattered = is_scattered;
     for_each_part(wanted.run, tables_.tuning.served_pages, [&](PageRun part) {
       messenger_.chores().post(part.count, [this, some = wanted.of(part)] { serve(some); });
     });
@@ -38,20 +42,26 @@ void PageServer::take_request(NodeId asker, ConstBytes request) {
 }
 
 void PageServer::serve(const Wanted& wanted) {
-  // Below these, the number of the node that has borrowed the page.
-  enum Way : std::uint8_t { loan = max_nodes, still, open };
   std::array<std::uint8_t, PageList::capacity> ways;
   const auto way_of = [&](Page page) -> std::uint8_t& { return ways[page - wanted.run.first]; };
   const bool is_own = wanted.asker == tables_.self;
   {
     const PageLock locked(pages_, wanted.run);
     pages_.learn_own(wanted.run);
+    const bool may_lapse = tables_.tuning.cheap_pages && !is_own && !wanted.writes;
+    std::array<std::uint32_t, PageList::capacity> digests;
+    for (const Page page : wanted.run) {
+      const bool is_written = may_lapse && pages_.access(page) == Access::write;
+      digests[page - wanted.run.first] = is_written ? digest_of(tables_.memory.data({page, 1})) : 0;
+    }
     TablesLock lock(tables_.mutex);
     for (const Page page : wanted.run) {
       if (pages_.is_lent(page)) {
         way_of(page) = pages_[page].borrower;
       } else if (!is_own && wanted.borrows && loans_.lend(page, wanted.asker)) {
         way_of(page) = loan;
+      } else if (may_lapse && intervals_.lets_copy_lapse(page, wanted.is_scattered, digests[page - wanted.run.first])) {
+        way_of(page) = lapsing;
       } else {
         if (!is_own) copies_.track(page);
         way_of(page) = is_own || pages_.state(page) == State::home_shared ? still : open;
@@ -62,7 +72,7 @@ void PageServer::serve(const Wanted& wanted) {
     for_each_alike(wanted.run, way_of, [&](PageRun run, std::uint8_t way) {
       if (way < loan) return loans_.recall(node_id(way), wanted.of(run));
       if (is_own) return;
-      if (way != open) return send_still(wanted.of(run), way == loan);
+      if (way != open) return send_run(wanted.of(run), Way{way});
       for (const Page page : run) {
         copies_.copy_for_peer(page, [&](ConstBytes bytes) {
           send_bytes(wanted.of({page, 1}), false, is_zero(bytes) ? ConstBytes() : bytes);
@@ -77,16 +87,18 @@ void PageServer::serve(const Wanted& wanted) {
   });
 }
 
+// It reads each byte once, since the program may be writing others.
 bool PageServer::is_zero(ConstBytes page) const {
-  return tables_.tuning.cheap_pages && page[0] == std::byte{} &&
-         std::memcmp(page.data(), &page[1], page.size() - 1) == 0;
+  static constinit std::array<std::byte, 64 << 10> zeros{};
+  return tables_.tuning.cheap_pages && std::memcmp(page.data(), zeros.data(), page.size()) == 0;
 }
 
-void PageServer::send_still(const Wanted& wanted, bool is_loan) {
+void PageServer::send_run(const Wanted& wanted, Way way) {
+  const bool is_loan = way == loan;
   const NodeMemory& memory = tables_.memory;
   const auto is_zero_page = [&](Page page) {
-    invariant(is_loan ? pages_.access(page) == Access::none : copies_.holds_still(page),
-              "a page holds still while it is sent");
+    invariant(way == lapsing ? pages_.state(page) == State::home_alone : is_loan ? pages_.access(page) == Access::none : copies_.holds_still(page),
+              "a page holds still while it is sent, unless its copy will lapse");
     return is_zero(memory.data({page, 1}));
   };
   for_each_alike(wanted.run, is_zero_page, [&](PageRun run, bool zero) {
@@ -95,7 +107,7 @@ void PageServer::send_still(const Wanted& wanted, bool is_loan) {
         send_bytes(wanted.of(part), is_loan, zero ? Bytes() : memory.data(part));
       });
     }
-    const bool copies = !is_loan && !may_send_in_place(run);
+    const bool copies = way == lapsing || (!is_loan && !may_send_in_place(run));
     const Handle write = messenger_.fabric().write(
         wanted.asker, memory.remote(run.first), memory.data(run),
         (copies ? Flags::copy : Flags::none) | Flags::more | traffic::page);

@@ -1,20 +1,22 @@
 // The home's handlers: it answers misses, and stores diffs.
 #pragma once
 
-#include "coherence/lrc/home_copies.hpp"
+#include "coherence/lrc/intervals.hpp"
 #include "coherence/lrc/loans.hpp"
 
 namespace edgedsm::lrc {
 
 class PageServer {
  public:
-  PageServer(Tables& tables, HomeCopies& copies, Loans& loans);
+  PageServer(Tables& tables, HomeCopies& copies, Intervals& intervals, Loans& loans);
 
  private:
+  /// How a page is served. Values below these are the number of the node that has borrowed it.
+  enum Way : std::uint8_t { loan = max_nodes, still, lapsing, open };
+
   void take_request(NodeId asker, ConstBytes request);
   void serve(const Wanted& wanted);
-  /// Sends pages that nobody can write meanwhile.
-  void send_still(const Wanted& wanted, bool is_loan);
+  void send_run(const Wanted& wanted, Way way);
   bool may_send_in_place(PageRun run) const;
   void send_bytes(const Wanted& wanted, bool is_loan, ConstBytes bytes);
   bool is_zero(ConstBytes page) const;
@@ -24,6 +26,7 @@ class PageServer {
   Messenger& messenger_ = tables_.messenger;
   PageStates& pages_ = tables_.pages;
   HomeCopies& copies_;
+  Intervals& intervals_;
   Loans& loans_;
   Counter& zero_pages_ = tables_.counter("zero_pages");
 };

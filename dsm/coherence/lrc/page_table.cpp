@@ -91,7 +91,8 @@ void PageStates::forget(Page page) {
             "a sealed page is neither fetched nor opened");
   Record& record = records_[page];
   record.met.store(false, std::memory_order_relaxed);
-  record.hidden = record.had_pushed_diff = record.fetched_before = record.had_diff = false;
+  record.hidden = record.had_pushed_diff = record.had_diff = false;
+  record.fetches = 0;
 }
 
 void PageStates::hide(Page page) {

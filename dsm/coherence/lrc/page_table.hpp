@@ -60,8 +60,9 @@ struct Record {
   /// How many peers' remote reads are copying the page.
   std::uint8_t remote_reads;
   /// Before a fetch, a digest of a few words of the old copy.
-  std::array<std::uint8_t, 5> samples;
-  bool fetched_before;
+  std::uint32_t digest;
+  /// How often it has been fetched, up to twice. It is higher once the page is known to be rewritten.
+  std::uint8_t fetches;
   /// A peer's diff has landed here, so the next may come at any time.
   bool had_diff;
   /// The last remote write that sends the page from where it lies, unless that is known to be over.

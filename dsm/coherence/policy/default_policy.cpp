@@ -1,6 +1,7 @@
 // The policy that the settings tune: plans, streams, history, updates, parcels and migration together.
 #include <vector>
 
+#include "coherence/policy/lapses.hpp"
 #include "coherence/policy/plans.hpp"
 #include "coherence/policy/streams.hpp"
 #include "coherence/policy/update_budget.hpp"
@@ -93,10 +94,13 @@ class DefaultPolicy final : public Policy {
 
   void on_interval() override { borrowing_.on_interval(); }
 
+  bool lets_copy_lapse(Page page, bool is_scattered, std::uint32_t digest) override { return lapses_.lets_copy_lapse(page, is_scattered, digest); }
+
   void on_acquire(bool at_barrier) override {
     at_barrier_ = at_barrier;
     if (!at_barrier) plans_.on_lock();
     borrowing_.on_acquire();
+    lapses_.on_acquire();
     history_.on_acquire(at_barrier);
     updates_.on_acquire();
   }
@@ -135,6 +139,7 @@ class DefaultPolicy final : public Policy {
   Plans plans_;
   Streams streams_;
   UpdateBudget updates_;
+  Lapses lapses_{pages_};
   std::vector<Habit> habits_;
   std::size_t next_habit_ = 0;
   /// Whether the last acquire was a barrier's.

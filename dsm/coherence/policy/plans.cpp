@@ -14,6 +14,7 @@ constexpr std::size_t idle_periods = 8;
 /// Each visit reads the site's whole list. So the longer that is, the sooner it forgets a page that
 /// it has seen only once.
 constexpr std::size_t remembered_needs = 32768;
+constexpr std::size_t few_failures = 8;
 constexpr std::size_t first_window = 8;
 /// A fault looks no further than this along the list.
 constexpr std::ptrdiff_t farthest_need = 1024;
@@ -77,7 +78,7 @@ std::optional<Intent> Plans::intent_for(const Need& need) const {
 }
 
 bool Plans::is_due(const Need& need) const {
-  return need.period != 0 && age_of(need) % need.period == 0;
+  return need.period != 0 && age_of(need) % need.period == 0 && (need.trust != 0 || !site_->is_fickle);
 }
 
 bool Plans::share_trial(const Need& one, const Need& next) const {
@@ -176,6 +177,8 @@ void Plans::on_compared(Page page, bool changed) {
 
 // A run has passed its trial if both of its ends have been used.
 void Plans::judge(std::span<Need> needs) const {
+  std::size_t passed = 0;
+  std::size_t failed = 0;
   for (std::size_t first = 0, last = 0; first < needs.size(); first = ++last) {
     if (!shown(needs[first].page).is_on_trial) continue;
     const auto is_inner = [&](std::size_t at) {
@@ -189,16 +192,19 @@ void Plans::judge(std::span<Need> needs) const {
     for (Need& need : needs.subspan(first, last - first + 1)) {
       const Mark mark = shown(need.page);
       if (has_passed || mark.has_faulted) {
+        ++passed;
         need.trust = std::min<std::size_t>(need.trust + 1, credits.size() - 1);
         need.credit = credits[need.trust];
         need.is_doubtful = false;
       } else if (mark.is_probe) {
+        ++failed;
         need.period = need.trust = 0;
       } else {
         need.is_doubtful = true;
       }
     }
   }
+  if (failed > passed + few_failures) site_->is_fickle = true;
 }
 
 void Plans::review(Need& need) const {
@@ -208,6 +214,7 @@ void Plans::review(Need& need) const {
     if (need.credit != 0) --need.credit;
   } else {
     const unsigned period = std::gcd<unsigned>(need.period, age_of(need));
+    if (site_->is_fickle && period == need.period) need.trust = std::max<int>(need.trust, 1);
     need.period = period <= UINT8_MAX ? period : 0;
   }
   need.visit = site_->visits;

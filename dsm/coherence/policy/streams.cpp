@@ -14,6 +14,8 @@ constexpr std::uint32_t least_early_window = 4;
 constexpr std::int64_t edge_bytes = 64;
 /// A shorter stream of writes soon runs into pages that other nodes write too.
 constexpr std::size_t least_borrowed_pages = 3;
+/// A strided stream that has grown wider opens whole runs of up to so many pages at their home.
+constexpr std::uint32_t widest_row = 32;
 /// A stream is one of many if more faults than these come between two of its own.
 constexpr std::uint32_t few_streams = 32;
 
@@ -221,11 +223,16 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
       stray = {stray.offset, stray.name, known_rows, stray.wanted, stream.writes, stream.is_dense};
   }
 
+  // Data is often laid out by its owner, so a stream is not trusted to go on at another home until
+  // it has once.
+  const std::optional<NodeId> home = pages_.home(page_of(stream.start_of(row)).value_or(Page{}));
+  stream.changes_home = stream.changes_home || pages_.home(page_of(stream.origin).value_or(Page{})) != home;
   std::optional<std::uint32_t> marker;
   std::uint32_t next = std::max(stream.end, row);
   for (; next < end; ++next) {
     const std::optional<Page> page = page_of(stream.start_of(next));
-    if (!page || !pages_.home(*page)) break;
+    if (!page || !pages_.home(*page) || plan.steps().size() + row_pages + widest_row > Plan::capacity) break;
+    if (!stream.changes_home && pages_.home(*page) != home) break;
     if (add_row(stream, next, !marker && next >= first_marker, is_one_of_many && next != row, plan)) marker = next;
   }
   stream.end = next = std::max(next, row + 1);
@@ -253,7 +260,9 @@ bool Streams::add_row(const Stream& stream, std::uint32_t row, bool marks, bool 
   const std::optional<Page> last = page_of(stream.start_of(row) + stream.width - 1);
   if (!first || !last) return false;
   marks = marks && stream.fetches && is_absent(pages_.state(*first));
-  for (const Page page : run_between(*first, *last + 1)) {
+  PageRun run = run_between(*first, *last + 1);
+  if (tuning_.cheap_pages && stream.writes && is_strided(stream) && stream.width > 1) run = widened(run, stream);
+  for (const Page page : run) {
     const State state = pages_.state(page);
     const bool is_read_only = state == State::clean || state == State::home_shared;
     const bool is_unmapped = state == State::home_alone && lacks(page, stream.wanted);
@@ -264,6 +273,21 @@ bool Streams::add_row(const Stream& stream, std::uint32_t row, bool marks, bool 
     may_wait && is_absent(state) ? postpone(step, plan) : plan.add(step.page, step.intent);
   }
   return marks;
+}
+
+// A home that writes down the columns of a matrix will come to the next ones too, and a run of pages
+// opens in one system call.
+PageRun Streams::widened(PageRun row, const Stream& stream) const {
+  const auto most = std::min<std::uint32_t>(std::abs(stream.stride) / page_bytes() + 1, widest_row);
+  const auto is_shared = [&](Page page) {
+    return index(page) < pages_.count() && pages_.state(page) == State::home_shared;
+  };
+  PageRun run{row.end() + -1, 1};
+  if (!is_shared(run.first)) return row;
+  while (run.count < most && is_shared(run.end())) ++run.count;
+  while (run.count < most && is_shared(run.first + -1)) run = {run.first + -1, run.count + 1};
+  // With no edge in sight, the neighbours say nothing about this stream.
+  return run.count < most ? run_between(std::min(run.first, row.first), run.end()) : row;
 }
 
 // Each request wakes a thread at both ends, which costs as much as a dozen pages.

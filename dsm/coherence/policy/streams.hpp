@@ -46,6 +46,7 @@ class Streams {
     bool writes;
     /// It has had a miss, and not only writes to pages that were here.
     bool fetches;
+    bool changes_home;
     /// It fills its pages from edge to edge.
     bool is_dense;
 
@@ -113,6 +114,7 @@ class Streams {
   void advance(Stream stream, Stream* place, Plan& plan);
   /// Returns whether it has left the row's first page closed, which it tries if `marks`.
   bool add_row(const Stream& stream, std::uint32_t row, bool marks, bool may_wait, Plan& plan);
+  PageRun widened(PageRun row, const Stream& stream) const;
   void postpone(Plan::Step step, Plan& plan);
   void send_postponed(NodeId home, Plan& plan);
   Intent intent_at(const Stream& stream, std::uint32_t row, Page page);

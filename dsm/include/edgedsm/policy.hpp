@@ -153,7 +153,8 @@ class Policy {
   virtual std::uint16_t parcels_wanted(Page page) = 0;
   /// A fetch or a parcel is making the page valid.
   virtual void on_fetch(Page page) = 0;
-  /// A page has come, and most of its words differ from this node's last copy, or do not.
+  /// A page has come, and most of its words differ from this node's last copy, or do not. This
+  /// is told from the third fetch on, until they do.
   virtual void on_refetched(Page /*page*/, bool /*rewritten*/) {}
   /// For a page that a parcel has made valid, or that the program has asked to prefetch.
   virtual Intent intent_for(Page page) = 0;
@@ -189,6 +190,13 @@ class Policy {
   /// Adds pages to fetch and open before the workers go on. Returns whether to ask again, up to 64
   /// times.
   virtual bool after_barrier(Plan& plan) = 0;
+
+  // At a page's home.
+  /// A peer wants a copy of a page that this node can write. If this returns true, the page stays
+  /// writable, and the copy *lapses*: the next release makes a notice for it, changed or not.
+  /// `is_scattered` says that the request has many runs, and `digest` stands for a few of the
+  /// page's words.
+  virtual bool lets_copy_lapse(Page /*page*/, bool /*is_scattered*/, std::uint32_t /*digest*/) { return false; }
 
   // Loans.
   /// Another node has borrowed a page of this home's.
@@ -249,6 +257,7 @@ class Amendment : public Policy {
   void on_updates_overflowed(Page page) override { next_.on_updates_overflowed(page); }
   void on_barrier(std::uint64_t name) override { next_.on_barrier(name); }
   bool after_barrier(Plan& plan) override { return next_.after_barrier(plan); }
+  bool lets_copy_lapse(Page page, bool is_scattered, std::uint32_t digest) override { return next_.lets_copy_lapse(page, is_scattered, digest); }
   void on_lent(Page page) override { next_.on_lent(page); }
   void on_loan_ended(Page page, LoanEnd cause) override { next_.on_loan_ended(page, cause); }
 
