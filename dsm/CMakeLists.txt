@@ -26,7 +26,7 @@ edgedsm_layer(edgedsm_coherence coherence SEES edgedsm_net SOURCES
   sc/holds.cpp sc/manager.cpp sc/sc.cpp
   lrc/acquirer.cpp lrc/fetches.cpp lrc/home_atomics.cpp lrc/home_copies.cpp lrc/intervals.cpp
   lrc/loans.cpp lrc/lrc.cpp lrc/migration.cpp lrc/notice_log.cpp lrc/page_server.cpp lrc/page_table.cpp
-  lrc/parcels.cpp lrc/readers.cpp lrc/stamps.cpp lrc/subscriptions.cpp lrc/timestamp.cpp
+  lrc/parcels.cpp lrc/readers.cpp lrc/spreading.cpp lrc/stamps.cpp lrc/subscriptions.cpp lrc/timestamp.cpp
   lrc/sealer.cpp lrc/update_inbox.cpp lrc/updates.cpp lrc/versions.cpp)
 edgedsm_layer(edgedsm_sync sync SEES edgedsm_coherence SOURCES
   atomics.cpp barrier_manager.cpp barriers.cpp conditions.cpp engine_queue.cpp handler_queue.cpp

@@ -49,6 +49,7 @@ Tuning Tuning::of(const Settings& settings, std::size_t nodes) {
       .served_pages = blocks(64),
       .batch_pages = blocks(256),
       .least_shared_pages = blocks(16),
+      .spread_pages = blocks(32),
       .heap_bytes = static_cast<std::size_t>(settings.heap),
       .slab_pages = slab_pages,
       .empty_slabs = blocks(std::min<std::int64_t>(heap_share / 16 / 4096, 4096)) / slab_pages,

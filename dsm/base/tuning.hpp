@@ -55,6 +55,8 @@ struct Tuning {
   /// second number is not worth handing to another thread.
   std::size_t batch_pages;
   std::size_t least_shared_pages;
+  /// Homes are given away in aligned runs of so many pages, once there are that many to give.
+  std::size_t spread_pages;
   std::size_t heap_bytes;
   std::size_t slab_pages;
   /// How many a node keeps for its next small blocks.

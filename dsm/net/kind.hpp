@@ -46,6 +46,7 @@ enum class Kind : std::uint8_t {
   versions_request,
   versions,
   moves,
+  offered_homes,
   subscribe,
   parcel,
   watch,

@@ -33,6 +33,7 @@ class RandomPolicy final : public Policy {
   }
   bool wants_home(Page /*page*/) override { return random_.chance(0.5); }
   bool lets_copy_lapse(Page /*page*/, bool /*is_scattered*/, std::uint32_t /*digest*/) override { return random_.chance(laxness_); }
+  bool gives_home_away(Page /*page*/, NodeId /*writer*/) override { return random_.chance(generosity_); }
   void on_acquire(bool /*at_barrier*/) override {}
   void on_notice(Page /*page*/, bool /*invalidated*/) override {}
   bool wants_updates(Page /*page*/, NodeId writer) override {
@@ -65,6 +66,7 @@ class RandomPolicy final : public Policy {
   double keenness_ = random_.among({0.3, 0.8, 0.97});
   double greed_ = random_.among({0.0, 0.2, 0.8});
   double laxness_ = random_.among({0.0, 0.0, 0.5, 0.9});
+  double generosity_ = random_.among({0.0, 0.05, 0.5});
 };
 
 }  // namespace edgedsm::simulated

@@ -186,6 +186,7 @@ Scenario::Scenario(std::uint64_t seed, const std::string& library) {
   tuning.least_direct_pages = random.among({1, 1, 2});
   tuning.served_pages = random.among({1, 8, 8});
   tuning.scattered_runs = random.among({1, 2});
+  tuning.spread_pages = random.among({1, 1, 2});
   tuning.plan_sites = random.among({2, 64, 64});
   tuning.planned_pages = random.among({4, 512, 512});
   layout.pages = layout.static_pages + Allocator::address_bytes(tuning) / layout.page_bytes;

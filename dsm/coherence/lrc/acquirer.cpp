@@ -161,6 +161,7 @@ void Acquirer::read_notice(NodeId writer, Position position, Notice notice) {
     if (notice.home == tables_.self) {
       if (tables_.tuning.direct_diffs && pages_.twin(page) != nullptr) mark_invalid(page);
       tables_.subscriptions.note_change(page, writer);
+      migration_.note_writer(page, writer);
     } else if (pages_.has_met(page)) {
       migration_.note_notice(page);
       const bool updated = updates_.stage(page, notice.home, writer, position);

@@ -6,6 +6,7 @@
 #include "coherence/lrc/home_atomics.hpp"
 #include "coherence/lrc/page_server.hpp"
 #include "coherence/lrc/sealer.hpp"
+#include "coherence/lrc/spreading.hpp"
 
 namespace edgedsm::lrc {
 namespace {
@@ -57,14 +58,14 @@ class Lrc final : public Protocol, private CopyView {
   void barrier(Rendezvous& nodes) override {
     release();
     const Position released = tables_.log.head(tables_.self);
-    const bool migrate = nodes.meet(nodes.whole_job() && migration_.has_candidates() ? 1 : 0) != 0;
+    const std::uint32_t moves = nodes.meet(nodes.whole_job() ? own_moves() : 0);
     {
       const TablesLock lock(tables_.mutex);
       if (nodes.whole_job()) tables_.stamps.all_know(tables_.stamps.known());
       policy_.on_barrier(nodes.name());
     }
     acquirer_.acquire(true);
-    if (migrate) move_homes(nodes, released);
+    if (moves != 0) move_homes(nodes, released, (moves & has_gifts) != 0);
     if (nodes.whole_job()) migration_.begin_epoch();
     if (tables_.tuning.background_fetch) prepare_epoch();
   }
@@ -177,14 +178,20 @@ class Lrc final : public Protocol, private CopyView {
     return has_too_many;
   }
 
+  enum Moves : std::uint8_t { has_candidates = 1, has_gifts = 2 };
+  std::uint32_t own_moves() {
+    return (migration_.has_candidates() ? has_candidates : 0) | (migration_.has_gifts() ? has_gifts : 0);
+  }
+
   /// `released` is the end of this node's log as the barrier has spread it.
-  void move_homes(Rendezvous& nodes, Position released) {
+  void move_homes(Rendezvous& nodes, Position released, bool spreads) {
     fetches_.await_all();
     // A thread that is no worker may have written since the barrier's release, and ended.
     const bool other_threads = nodes.other_threads();
     intervals_.release();
     intervals_.freeze(!other_threads);
-    migration_.migrate(nodes, tables_.log.head(tables_.self) != released, other_threads);
+    const bool late_notices = tables_.log.head(tables_.self) != released;
+    if (migration_.migrate(nodes, late_notices, other_threads) && spreads) spreading_.spread(nodes);
     intervals_.freeze(false);
   }
 
@@ -234,6 +241,7 @@ class Lrc final : public Protocol, private CopyView {
   Parcels parcels_{tables_, copies_, migration_, intervals_};
   Acquirer acquirer_{tables_, copies_, migration_, intervals_, parcels_, loans_};
   Fetches fetches_{tables_, intervals_, loans_};
+  Spreading spreading_{tables_, copies_, migration_, fetches_};
   PageServer server_{tables_, copies_, intervals_, loans_};
   HomeAtomics atomics_{tables_, copies_, intervals_, fetches_, *this};
   Sealer sealer_{tables_, migration_, parcels_, acquirer_, loans_};

@@ -33,6 +33,35 @@ void Migration::wrote(Page page) {
   if (record.claims_home) candidates_[candidate_count_++] = page;
 }
 
+void Migration::note_writer(Page page, NodeId writer) {
+  if (!enabled_ || spread_home_of(page) == tables_.self || pages_[page].is_gift ||
+      !tables_.policy->gives_home_away(page, writer))
+    return;
+  pages_[page].is_gift = true;
+  gifts_[gift_count_++] = page;
+}
+
+bool Migration::has_gifts() {
+  const TablesLock lock(tables_.mutex);
+  return enabled_ && gift_count_ >= tables_.tuning.spread_pages;
+}
+
+std::span<Page> Migration::take_gifts() {
+  const TablesLock lock(tables_.mutex);
+  const std::span gifts(gifts_.data(), std::exchange(gift_count_, 0));
+  for (const Page page : gifts) pages_[page].is_gift = false;
+  return gifts;
+}
+
+void Migration::claim_only(std::span<const Page> pages) {
+  const TablesLock lock(tables_.mutex);
+  candidate_count_ = 0;
+  for (const Page page : pages) {
+    pages_[page].claims_home = true;
+    candidates_[candidate_count_++] = page;
+  }
+}
+
 bool Migration::has_candidates() {
   const TablesLock lock(tables_.mutex);
   return std::any_of(candidates_.data(), candidates_.data() + candidate_count_,
@@ -45,7 +74,7 @@ void Migration::begin_epoch() {
   candidate_count_ = 0;
 }
 
-void Migration::migrate(Rendezvous& nodes, bool late_notices, bool other_threads) {
+bool Migration::migrate(Rendezvous& nodes, bool late_notices, bool other_threads) {
   constexpr std::uint32_t not_now = 1;
   constexpr std::uint32_t never = 2;
   // This also waits until every node has applied the barrier's notices under the old homes.
@@ -54,8 +83,13 @@ void Migration::migrate(Rendezvous& nodes, bool late_notices, bool other_threads
   if (objections != 0) {
     const TablesLock lock(tables_.mutex);
     enabled_ = enabled_ && (objections & never) == 0;
-    return;
+    return false;
   }
+  move_claimed(nodes);
+  return true;
+}
+
+void Migration::move_claimed(Rendezvous& nodes) {
   std::sort(candidates_.data(), candidates_.data() + candidate_count_);
   for (std::size_t next = 0; next < candidate_count_;) {
     const std::span runs(moved_runs_.data(), take_over(next));

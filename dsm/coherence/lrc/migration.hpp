@@ -20,6 +20,8 @@ class Migration {
   void note_notice(Page page) {
     if (has_claim(page)) pages_[page].claims_home = false;
   }
+  /// Another node has written a page of this home's.
+  void note_writer(Page page, NodeId writer);
   bool has_claim(Page page) const { return pages_[page].claims_home; }
   /// How many times homes may have moved. No page is in use while nodes differ in it.
   std::uint32_t generation() const { return generation_; }
@@ -27,11 +29,25 @@ class Migration {
   // These take it.
   /// Whether this node may have a page to take over. Asked before the barrier's acquire.
   bool has_candidates();
+  /// Whether it has enough pages to give away.
+  bool has_gifts();
   /// Collective, after the barrier's acquire, if any node had candidates. No fetch is in flight.
   /// Nothing moves if some node has made a notice that the barrier did not spread, and nothing ever
   /// again if one has threads that the barrier does not stop.
-  void migrate(Rendezvous& nodes, bool late_notices, bool other_threads);
+  /// Returns whether homes could move.
+  bool migrate(Rendezvous& nodes, bool late_notices, bool other_threads);
+  /// Collective: each node takes over the pages that it claims, and of which it has a valid copy.
+  void move_claimed(Rendezvous& nodes);
+  /// Makes these pages the only candidates, and claims them.
+  void claim_only(std::span<const Page> pages);
+  /// The pages that the policy wants to give away. They are good until the next acquire.
+  std::span<Page> take_gifts();
   void begin_epoch();
+
+  /// Where a page goes that is given away. Neighbours stay together, since they travel together.
+  NodeId spread_home_of(Page page) const {
+    return node_id(index(page) / tables_.tuning.spread_pages % messenger_.nodes());
+  }
 
  private:
   std::size_t take_over(std::size_t& next_candidate);
@@ -47,6 +63,8 @@ class Migration {
   LazyArray<Page> candidates_;
   std::size_t candidate_count_ = 0;
   LazyArray<PageRun> moved_runs_;
+  LazyArray<Page> gifts_{pages_.count()};
+  std::size_t gift_count_ = 0;
 };
 
 }  // namespace edgedsm::lrc

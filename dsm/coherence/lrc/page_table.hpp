@@ -89,6 +89,8 @@ struct Record {
   bool subscribed : 1;
   /// This node may take the page's home over at the end of the epoch.
   bool claims_home : 1;
+  /// This node is its home, and wants to give that away.
+  bool is_gift : 1;
   /// The low bits of the last epoch in which this node sent a diff of it.
   std::uint32_t written_in_epoch;
   /// Updates that have come, and wait for their notices.

@@ -1,4 +1,5 @@
 // The policy that the settings tune: plans, streams, history, updates, parcels and migration together.
+#include <bit>
 #include <vector>
 
 #include "coherence/policy/lapses.hpp"
@@ -92,6 +93,14 @@ class DefaultPolicy final : public Policy {
     return solo_epochs_[page] == epochs_to_move;
   }
 
+  // With few writers, it saves more to have one of them as the home.
+  bool gives_home_away(Page page, NodeId writer) override {
+    Writers& writers = writers_[page];
+    if (writers.barrier != barriers_) writers = {.barrier = barriers_};
+    writers.nodes |= 1U << index(writer) % 16;
+    return std::cmp_greater_equal(std::popcount(writers.nodes), std::clamp<std::size_t>(pages_.nodes() / 2, 3, 8));
+  }
+
   void on_interval() override { borrowing_.on_interval(); }
 
   bool lets_copy_lapse(Page page, bool is_scattered, std::uint32_t digest) override { return lapses_.lets_copy_lapse(page, is_scattered, digest); }
@@ -121,6 +130,7 @@ class DefaultPolicy final : public Policy {
   void on_barrier(std::uint64_t name) override {
  plans_.on_barrier(name);
  streams_.on_barrier();
+ ++barriers_;
  }
   bool after_barrier(Plan& plan) override { return plans_.after_barrier(plan); }
 
@@ -130,6 +140,12 @@ class DefaultPolicy final : public Policy {
     Page page;
     /// What to ask for at the next. Zero in a free entry.
     std::uint16_t parcels;
+  };
+
+  /// The nodes whose notices for a page of this home's have come since a barrier.
+  struct Writers {
+    std::uint16_t barrier;
+    std::uint16_t nodes;
   };
 
   const PageView& pages_;
@@ -142,6 +158,8 @@ class DefaultPolicy final : public Policy {
   Lapses lapses_{pages_};
   std::vector<Habit> habits_;
   std::size_t next_habit_ = 0;
+  PageTable<Writers> writers_{pages_.count()};
+  std::uint16_t barriers_ = 0;
   /// Whether the last acquire was a barrier's.
   bool at_barrier_ = false;
   /// In how many barrier epochs this node has written each page since another node did.

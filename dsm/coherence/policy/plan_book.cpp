@@ -6,18 +6,25 @@
 
 namespace edgedsm::policy {
 
-PlanBook::Site& PlanBook::site(std::uint64_t name) {
-  name |= 1;
+PlanBook::Site& PlanBook::entry_of(std::uint64_t name) const {
   std::size_t at = name >> 32;
-  while (sites_[at %= sites_.size()].name != 0 && sites_[at].name != name) ++at;
-  if (sites_[at].name == name) return sites_[at];
+  while (sites_[at %= sites_.size()].name != 0 && sites_[at].name != (name | 1)) ++at;
+  return sites_[at];
+}
+
+const PlanBook::Site* PlanBook::find(std::uint64_t name) const {
+  return entry_of(name).name != 0 ? &entry_of(name) : nullptr;
+}
+
+PlanBook::Site& PlanBook::site(std::uint64_t name) {
+  if (Site& known = entry_of(name); known.name != 0) return known;
   if (2 * site_count_ >= sites_.size()) {
     for (Site* const old : std::span(by_place_.data(), site_count_)) *old = {};
     site_count_ = end_ = live_ = 0;
-    at = (name >> 32) % sites_.size();
   }
-  by_place_[site_count_++] = &sites_[at];
-  return sites_[at] = {.name = name};
+  Site& added = entry_of(name);
+  by_place_[site_count_++] = &added;
+  return added = {.name = name | 1};
 }
 
 bool PlanBook::resize(Site& site, std::size_t count) {

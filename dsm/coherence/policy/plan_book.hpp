@@ -48,6 +48,8 @@ class PlanBook {
 
   /// Makes the site if it is new. References to other sites are no longer good afterwards.
   Site& site(std::uint64_t name);
+  /// Null if there is no such site.
+  const Site* find(std::uint64_t name) const;
   /// In ascending order of their pages.
   std::span<Need> needs_of(const Site& site) const { return {&needs_[site.first], site.count}; }
   /// Keeps the first `count` needs, or makes room for more behind them. Returns false if the book
@@ -55,6 +57,8 @@ class PlanBook {
   bool resize(Site& site, std::size_t count);
 
  private:
+  /// The entry that has the site, or the free one where it belongs.
+  Site& entry_of(std::uint64_t name) const;
   void compact();
 
   LazyArray<Site> sites_;

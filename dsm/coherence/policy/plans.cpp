@@ -50,11 +50,26 @@ void Plans::on_barrier(std::uint64_t barrier) {
   std::uint64_t name = 0;
   for (const std::uint64_t one : barriers_) name = (name ^ name >> 29 ^ one) * 0x9e3779b97f4a7c15;
   site_ = &book_.site(name);
-  ++site_->visits;
+  Sibling& sibling = siblings_[barrier * 0x9e3779b97f4a7c15 >> 56];
+  if (site_->visits++ == 0 && site_->count == 0 && sibling.barrier == barrier) inherit(sibling.site);
+  sibling = {barrier, name};
   ++epoch_;
   seen_count_ = planned_count_ = fetched_ = 0;
   window_ = first_window;
   has_released_ = false;
+}
+
+// The first step of a loop comes from other barriers than the later ones, and mostly does the same.
+void Plans::inherit(std::uint64_t name) {
+  const PlanBook::Site* const sibling = book_.find(name);
+  if (sibling == nullptr || sibling == site_ || !book_.resize(*site_, sibling->count)) return;
+  std::size_t count = 0;
+  for (const Need& need : book_.needs_of(*sibling)) {
+    if (need.visit != sibling->visits) continue;
+    book_.needs_of(*site_)[count++] = {.page = need.page, .writes = need.writes, .is_late = need.is_late};
+  }
+  book_.resize(*site_, count);
+  site_->fetched = sibling->fetched;
 }
 
 std::optional<Intent> Plans::intent_for(const Need& need) const {

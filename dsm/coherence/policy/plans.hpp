@@ -50,6 +50,14 @@ class Plans {
     bool is_probe : 1;
   };
 
+  /// The last site that began with a barrier.
+  struct Sibling {
+    std::uint64_t barrier;
+    std::uint64_t site;
+  };
+
+  /// Gives the new site what the last epoch of another needed, as if it had seen that once.
+  void inherit(std::uint64_t name);
   Mark& mark_of(Page page);
   Mark shown(Page page) const { return marks_[page].epoch == epoch_ ? marks_[page] : Mark{}; }
   void see(Page page, bool writes);
@@ -73,6 +81,7 @@ class Plans {
   PlanBook::Site* site_ = nullptr;
   /// The last few barriers, the latest first.
   std::array<std::uint64_t, 3> barriers_{};
+  std::array<Sibling, 256> siblings_{};
   std::uint32_t epoch_ = 1;
   PageTable<Mark> marks_;
   LazyArray<Page> seen_;

@@ -17,7 +17,7 @@ constexpr unsigned most_trust = 5;
 
 void UpdateBudget::on_fetch(Page page, bool with_many) {
   Record& record = records_[page];
-  record.comes_with_many = record.comes_with_many || with_many;
+  record.bulk_credit = with_many ? 7 : std::max(record.bulk_credit - 1, 0);
   const bool is_soon = static_cast<std::uint16_t>(acquires_ - record.acquire) < most_acquires_apart;
   record.fetches = is_soon ? std::min(record.fetches + 1, 255) : 1;
   record.acquire = acquires_;
@@ -60,7 +60,7 @@ void UpdateBudget::stop(Page page) {
   Record& record = records_[page];
   if (!is_updated(page)) return;
   const unsigned failures = std::min<unsigned>(record.failures + 1, most_failures);
-  record = {.failures = static_cast<std::uint8_t>(failures), .is_rewritten = record.is_rewritten, .comes_with_many = record.comes_with_many};
+  record = {.failures = static_cast<std::uint8_t>(failures), .is_rewritten = record.is_rewritten, .bulk_credit = record.bulk_credit};
 }
 
 }  // namespace edgedsm::policy

@@ -18,7 +18,7 @@ class UpdateBudget {
   }
   /// Whether much of it changes between fetches, and it is fetched with many others. That costs less
   /// than its updates would.
-  bool is_in_bulk(Page page) const { return records_[page].is_rewritten && records_[page].comes_with_many; }
+  bool is_in_bulk(Page page) const { return records_[page].is_rewritten && records_[page].bulk_credit != 0; }
   void on_fetch(Page page, bool with_many);
   void on_refetched(Page page, bool rewritten) {
     if (rewritten) records_[page].is_rewritten = true;
@@ -38,7 +38,8 @@ class UpdateBudget {
     /// It is hidden or invalid, so a use will be seen.
     bool on_trial : 1;
     bool is_rewritten : 1;
-    bool comes_with_many : 1;
+    /// How many more fetches in small company end its time as a page of the bulk.
+    std::uint8_t bulk_credit : 3;
     /// Since the last use that was seen, or the start of the trial.
     std::uint16_t cost;
     /// The low bits of the last acquire before it was fetched or updated, and the cost of that acquire's updates.

@@ -197,6 +197,9 @@ class Policy {
   /// `is_scattered` says that the request has many runs, and `digest` stands for a few of the
   /// page's words.
   virtual bool lets_copy_lapse(Page /*page*/, bool /*is_scattered*/, std::uint32_t /*digest*/) { return false; }
+  /// For each notice of another node's write: whether to give the page's home to a node that its
+  /// address picks, at one of the next barriers.
+  virtual bool gives_home_away(Page /*page*/, NodeId /*writer*/) { return false; }
 
   // Loans.
   /// Another node has borrowed a page of this home's.
@@ -258,6 +261,7 @@ class Amendment : public Policy {
   void on_barrier(std::uint64_t name) override { next_.on_barrier(name); }
   bool after_barrier(Plan& plan) override { return next_.after_barrier(plan); }
   bool lets_copy_lapse(Page page, bool is_scattered, std::uint32_t digest) override { return next_.lets_copy_lapse(page, is_scattered, digest); }
+  bool gives_home_away(Page page, NodeId writer) override { return next_.gives_home_away(page, writer); }
   void on_lent(Page page) override { next_.on_lent(page); }
   void on_loan_ended(Page page, LoanEnd cause) override { next_.on_loan_ended(page, cause); }
 
