@@ -66,6 +66,8 @@ class DefaultPolicy final : public Policy {
   bool keeps_open(Page page) override {
     const bool updated =
         tuning_.update && (at_home(pages_.state(page)) || updates_.is_updated(page));
+    // A plan opens long runs for less than it takes to compare them.
+    if (!at_home(pages_.state(page)) && plans_.is_bulk() && plans_.has_planned(page)) return false;
     return history_.keeps_open(page,
                                tuning_.keep_open_releases * (updated ? updated_keep_open : 1));
   }
@@ -117,6 +119,7 @@ class DefaultPolicy final : public Policy {
   void on_notice(Page page, bool invalidated) override {
     if (solo_epochs_[page] != 0) solo_epochs_[page] = 0;
     if (!at_barrier_) plans_.on_lost(page);
+    updates_.on_notice(page);
     if (invalidated) history_.on_invalidated(page);
   }
 

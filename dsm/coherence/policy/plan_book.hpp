@@ -17,6 +17,9 @@ struct Need {
   /// How many trials it has passed in a row.
   std::uint8_t trust : 3;
   bool writes : 1;
+  /// When it has had to be fetched, it has only been read, as a buffer is that is read and written
+  /// by turns.
+  bool is_fetched_to_read : 1;
   /// A twin has shown that the write changes the page, since the last trial.
   bool changes : 1;
   /// A peer fetches the page while this node writes it, and so ends a blind opening.

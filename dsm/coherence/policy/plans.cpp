@@ -66,7 +66,7 @@ void Plans::inherit(std::uint64_t name) {
   std::size_t count = 0;
   for (const Need& need : book_.needs_of(*sibling)) {
     if (need.visit != sibling->visits) continue;
-    book_.needs_of(*site_)[count++] = {.page = need.page, .writes = need.writes, .is_late = need.is_late};
+    book_.needs_of(*site_)[count++] = {.page = need.page, .writes = need.writes, .writes_after_fetch = need.writes_after_fetch, .is_late = need.is_late};
   }
   book_.resize(*site_, count);
   site_->fetched = sibling->fetched;
@@ -74,14 +74,15 @@ void Plans::inherit(std::uint64_t name) {
 
 std::optional<Intent> Plans::intent_for(const Need& need) const {
   const State state = pages_.state(need.page);
-  const bool with_twin = need.writes && !need.is_late;
+  const bool writes = need.writes && !(is_absent(state) && need.is_fetched_to_read);
+  const bool with_twin = writes && !need.is_late;
   if (state == State::invalid) {
     if (!pages_.home(need.page)) return std::nullopt;
     return borrowing_.has_loans(need.page) ? Intent::borrow
            : with_twin                     ? Intent::write
                                            : Intent::read;
   }
-  if (state == State::lent) return need.writes ? Intent::borrow : Intent::read;
+  if (state == State::lent) return writes ? Intent::borrow : Intent::read;
   // A twin spares the peers their copies if the values stay the same.
   if (state == State::home_shared && need.writes) {
     const bool is_blind = need.is_late || (!need.is_contended && (need.changes || site_->count > most_tested_needs));
@@ -117,6 +118,7 @@ bool Plans::after_barrier(Plan& plan) {
     };
     Mark& mark = mark_of(need.page);
     mark.is_planned = true;
+    mark.was_absent = is_absent(pages_.state(need.page));
     mark.is_on_trial = need.credit == 0;
     mark.is_probe =
         mark.is_on_trial &&
@@ -137,6 +139,7 @@ void Plans::see(Page page, bool writes) {
   if (mark.was_lost && !mark.is_seen) return;
   if (!mark.is_seen) seen_[seen_count_++] = page;
   mark.is_seen = true;
+  mark.was_absent = mark.was_absent || is_absent(pages_.state(page));
   if (writes && !mark.is_written) mark.is_late = has_released_;
   mark.is_written = mark.is_written || writes;
 }
@@ -159,11 +162,11 @@ bool Plans::on_fault(Page page, Access wanted, Plan& plan) {
   for (auto next = found + 1;
        next != needs.end() && count < window_ && next - found < farthest_need; ++next) {
     const Mark other = shown(next->page);
-    if (next->visit != found->visit || other.is_planned || other.is_seen || other.was_lost) continue;
+    if (next->visit != found->visit || other.is_planned || other.was_lost || other.is_written || (other.is_seen && wanted != Access::write)) continue;
     const std::optional<Intent> intent = intent_for(*next);
     if (!intent) continue;
     plan.add(next->page, *intent);
-    see(next->page, next->writes);
+    see(next->page, *intent >= Intent::write);
     if (next->is_late) mark_of(next->page).is_late = true;
     ++count;
   }
@@ -235,13 +238,15 @@ void Plans::review(Need& need) const {
   need.visit = site_->visits;
   need.changes = mark.is_changed || (need.changes && !mark.is_on_trial);
   if (mark.is_planned && !mark.is_probe && mark.write_has_faulted && need.writes && !mark.is_late) need.is_contended = true;
-  if (mark.is_written) {
+  // A page may be written with the values that it had, and only a fault shows that.
+  const bool is_in_vain = mark.is_unchanged && !mark.write_has_faulted && need.trust <= 1 && !need.is_late;
+  if (is_in_vain) {
+    mark.was_absent ? void(need.is_fetched_to_read = true) : void(need.writes = false);
+  } else if (mark.is_written) {
     need.is_late = mark.is_late || (need.writes && need.is_late);
     need.writes = true;
+    if (mark.was_absent) need.is_fetched_to_read = false;
   }
-  // A page may be written with the values that it had, and only a fault shows that.
-  if (mark.is_unchanged && !mark.write_has_faulted && need.trust == 0 && !need.is_late)
-    need.writes = false;
 }
 
 void Plans::end_epoch() {
@@ -276,9 +281,11 @@ void Plans::add_new_needs() {
       continue;
     }
     const Mark mark = marks_[added[--left]];
+    const bool writes = mark.write_has_faulted || (mark.is_written && !mark.is_unchanged);
     place = {.page = added[left],
              .visit = site_->visits,
-             .writes = mark.write_has_faulted || (mark.is_written && !mark.is_unchanged),
+             .writes = writes,
+.is_fetched_to_read = !writes && mark.was_absent,
              .is_late = mark.is_late};
   }
 }

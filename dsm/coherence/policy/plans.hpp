@@ -29,6 +29,8 @@ class Plans {
   void on_lock() { has_released_ = true; }
   /// Whether this epoch fetches so many pages that their latency does not matter.
   bool is_bulk() const;
+  /// Whether the plan has made the page ready for an epoch that takes no lock.
+  bool has_planned(Page page) const { return !has_released_ && shown(page).is_planned; }
 
  private:
   /// What the current epoch has shown of a page.
@@ -37,6 +39,7 @@ class Plans {
     /// It has faulted or been guessed, and is in the list of such pages.
     bool is_seen : 1;
     bool has_faulted : 1;
+    bool was_absent : 1;
     bool is_written : 1;
     bool write_has_faulted : 1;
     bool is_late : 1;

@@ -1,5 +1,6 @@
 #include "coherence/policy/streams.hpp"
 
+#include <bit>
 #include <cmath>
 
 namespace edgedsm::policy {
@@ -16,6 +17,8 @@ constexpr std::int64_t edge_bytes = 64;
 constexpr std::size_t least_borrowed_pages = 3;
 /// A strided stream that has grown wider opens whole runs of up to so many pages at their home.
 constexpr std::uint32_t widest_row = 32;
+/// A stream of this length opens even pages that have been opened in vain before.
+constexpr std::size_t long_stream_pages = 16;
 /// A stream is one of many if more faults than these come between two of its own.
 constexpr std::uint32_t few_streams = 32;
 
@@ -110,8 +113,12 @@ bool Streams::continue_strided(Offset offset, Access wanted, Plan& plan) {
     }
     if (row >= stream.end) continue;
     if (is_arriving(pages_.state(*page_of(offset)))) return true;
-    if (column >= stream.width)
-      stream.width = std::min(column + std::max(column / 8, page_bytes() / 4), step);
+    if (column >= stream.width) {
+      // The pages beside the rows are often another node's, so the first steps are small.
+      const auto most = static_cast<Offset>(std::bit_floor<std::size_t>(std::max(column / 8, page_bytes() / 4)));
+      stream.growth = std::clamp<Offset>(2 * stream.growth, page_bytes() / 8, most);
+      stream.width = std::min((column / stream.growth + 1) * stream.growth, step);
+    }
     stream.is_dense = stream.width > 2 * page_bytes();
     stream.fault_number = faults_;
     // A walk down the columns may cross into the next page in any row first.
@@ -313,7 +320,7 @@ Intent Streams::intent_at(const Stream& stream, std::uint32_t row, Page page) {
   if (state == State::lent) return Intent::borrow;
   // A blind guess that is wrong costs the peers their copies, so it is kept to a short way past
   // the end of a long stream.
-  if (tuning_.cheap_pages && history_.was_opened_in_vain(page)) return Intent::read;
+  if (tuning_.cheap_pages && history_.was_opened_in_vain(page)) return length < long_stream_pages ? Intent::read : Intent::write;
   return tuning_.cheap_pages && row < stream.next + stream.next / 4 ? Intent::write_blind
                                                                     : history_.write_intent(page);
 }

@@ -32,6 +32,8 @@ class Streams {
     Offset stride;
     /// Zero in a free entry.
     std::uint32_t width;
+    /// The width has last grown to a multiple of this.
+    std::uint32_t growth;
     /// The row at which its next fault is expected, and the first that has not been asked for.
     std::uint32_t next;
     std::uint32_t end;

@@ -10,6 +10,8 @@ constexpr unsigned message_cost = 8;
 constexpr unsigned whole_page_cost = 80;
 /// A page that is fetched more seldom saves too little to pay for its writers' twins meanwhile.
 constexpr unsigned most_acquires_apart = 64;
+/// More updates at once than these cost more than a page among many does.
+constexpr unsigned most_bulk_writers = 4;
 constexpr unsigned most_failures = 6;
 constexpr unsigned most_trust = 5;
 
@@ -23,6 +25,12 @@ void UpdateBudget::on_fetch(Page page, bool with_many) {
   record.acquire = acquires_;
   record.acquire_cost = 0;
   record.on_trial = false;
+}
+
+void UpdateBudget::on_notice(Page page) {
+  Record& record = records_[page];
+  if (std::exchange(record.noticed_in, acquires_) != static_cast<std::uint8_t>(acquires_)) record.notices = 0;
+  if (++record.notices > most_bulk_writers) record.is_rewritten = true;
 }
 
 void UpdateBudget::on_use(Page page) {

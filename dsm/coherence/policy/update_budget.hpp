@@ -25,6 +25,7 @@ class UpdateBudget {
   }
   /// The program has faulted on the page, or changed it.
   void on_use(Page page);
+  void on_notice(Page page);
   void on_acquire() { ++acquires_; }
   Policy::Verdict on_update(Page page, std::size_t bytes);
   void stop(Page page);
@@ -45,6 +46,9 @@ class UpdateBudget {
     /// The low bits of the last acquire before it was fetched or updated, and the cost of that acquire's updates.
     std::uint16_t acquire;
     std::uint16_t acquire_cost;
+    /// The low bits of the last acquire that had notices for it, and how many it had.
+    std::uint8_t noticed_in;
+    std::uint8_t notices;
   };
 
   static unsigned needed_fetches(const Record& record) { return 2U << record.failures; }
