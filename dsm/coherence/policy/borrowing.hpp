@@ -22,10 +22,15 @@ class Borrowing {
   void on_diff(Page page, std::size_t bytes);
   void on_fetch(Page page) {
     if (!has_loans(page)) return;
-    --records_[page].loans_left;
+    if (--records_[page].loans_left == 0) records_[page].failures /= 2;
     records_[page].borrowed_at = intervals_;
   }
   void on_loan_ended(Page page, LoanEnd cause);
+  void on_lent(Page page) { records_[page].lent_in = barriers_; }
+  /// Whether its borrower is probably still working on this home's page, so that no guess should
+  /// take it back.
+  bool is_just_lent(Page page) const { return pages_.state(page) == State::lent && records_[page].lent_in == barriers_; }
+  void on_barrier() { ++barriers_; }
   void on_interval() { ++intervals_; }
   void on_acquire() { acquires_ = acquires_ % UINT16_MAX + 1; }
 
@@ -36,6 +41,8 @@ class Borrowing {
     std::uint8_t diffs_to_wait;
     std::uint8_t trust : 4;
     std::uint8_t failures : 4;
+    /// The low bits of the count of barriers when it was last lent.
+    std::uint8_t lent_in;
     /// The low bits of the count of intervals when it was last borrowed.
     std::uint16_t borrowed_at;
     /// The low bits of the count of acquires when its last loan ended.
@@ -50,6 +57,7 @@ class Borrowing {
   PageTable<Record> records_;
   std::uint16_t acquires_ = 1;
   std::uint16_t intervals_ = 0;
+  std::uint8_t barriers_ = 0;
 };
 
 }  // namespace edgedsm::policy

@@ -79,7 +79,9 @@ class DefaultPolicy final : public Policy {
   }
 
   void on_diff(Page page, std::size_t bytes) override { borrowing_.on_diff(page, bytes); }
-  void on_lent(Page page) override { plans_.on_lost(page); }
+  void on_lent(Page page) override {
+ borrowing_.on_lent(page);
+ plans_.on_lost(page); }
   void on_loan_ended(Page page, LoanEnd cause) override {
     borrowing_.on_loan_ended(page, cause);
     if (cause != LoanEnd::conflict) plans_.on_lost(page);
@@ -133,6 +135,7 @@ class DefaultPolicy final : public Policy {
   void on_barrier(std::uint64_t name) override {
  plans_.on_barrier(name);
  streams_.on_barrier();
+ borrowing_.on_barrier();
  ++barriers_;
  }
   bool after_barrier(Plan& plan) override { return plans_.after_barrier(plan); }

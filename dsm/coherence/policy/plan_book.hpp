@@ -17,6 +17,8 @@ struct Need {
   /// How many trials it has passed in a row.
   std::uint8_t trust : 3;
   bool writes : 1;
+  /// A fault has shown the write, so a twin that finds no change does not disprove it.
+  bool has_write_faulted : 1;
   /// When it has had to be fetched, it has only been read, as a buffer is that is read and written
   /// by turns.
   bool is_fetched_to_read : 1;

@@ -66,7 +66,7 @@ void Plans::inherit(std::uint64_t name) {
   std::size_t count = 0;
   for (const Need& need : book_.needs_of(*sibling)) {
     if (need.visit != sibling->visits) continue;
-    book_.needs_of(*site_)[count++] = {.page = need.page, .writes = need.writes, .writes_after_fetch = need.writes_after_fetch, .is_late = need.is_late};
+    book_.needs_of(*site_)[count++] = {.page = need.page, .writes = need.writes, .is_fetched_to_read = need.is_fetched_to_read, .is_late = need.is_late};
   }
   book_.resize(*site_, count);
   site_->fetched = sibling->fetched;
@@ -236,12 +236,13 @@ void Plans::review(Need& need) const {
     need.period = period <= UINT8_MAX ? period : 0;
   }
   need.visit = site_->visits;
+  need.has_write_faulted = need.has_write_faulted || mark.write_has_faulted;
   need.changes = mark.is_changed || (need.changes && !mark.is_on_trial);
   if (mark.is_planned && !mark.is_probe && mark.write_has_faulted && need.writes && !mark.is_late) need.is_contended = true;
   // A page may be written with the values that it had, and only a fault shows that.
   const bool is_in_vain = mark.is_unchanged && !mark.write_has_faulted && need.trust <= 1 && !need.is_late;
   if (is_in_vain) {
-    mark.was_absent ? void(need.is_fetched_to_read = true) : void(need.writes = false);
+    mark.was_absent ? void(need.is_fetched_to_read = true) : void(need.writes = need.has_write_faulted);
   } else if (mark.is_written) {
     need.is_late = mark.is_late || (need.writes && need.is_late);
     need.writes = true;
@@ -285,6 +286,7 @@ void Plans::add_new_needs() {
     place = {.page = added[left],
              .visit = site_->visits,
              .writes = writes,
+.has_write_faulted = mark.write_has_faulted,
 .is_fetched_to_read = !writes && mark.was_absent,
              .is_late = mark.is_late};
   }

@@ -271,6 +271,7 @@ bool Streams::add_row(const Stream& stream, std::uint32_t row, bool marks, bool 
   if (tuning_.cheap_pages && stream.writes && is_strided(stream) && stream.width > 1) run = widened(run, stream);
   for (const Page page : run) {
     const State state = pages_.state(page);
+    if (borrowing_.is_just_lent(page)) continue;
     const bool is_read_only = state == State::clean || state == State::home_shared;
     const bool is_unmapped = state == State::home_alone && lacks(page, stream.wanted);
     if (is_absent(state) ? !stream.fetches : !(is_unmapped || (stream.writes && is_read_only))) continue;
