@@ -44,6 +44,7 @@ void Borrowing::on_loan_ended(Page page, LoanEnd cause) {
 }
 
 void Borrowing::fail(Page page) {
+  ++failures_;
   const unsigned failures = std::min<unsigned>(records_[page].failures + 1, most_failed_loans);
   records_[page] = {.diffs_to_wait = static_cast<std::uint8_t>((2U << failures) - 1),
                     .failures = static_cast<std::uint8_t>(failures)};

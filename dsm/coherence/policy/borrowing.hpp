@@ -13,7 +13,7 @@ class Borrowing {
   Borrowing(const PageView& pages, const Tuning& tuning, const History& history)
       : pages_(pages), tuning_(tuning), history_(history), records_(pages.count()) {}
 
-  bool has_loans(Page page) const { return records_[page].loans_left != 0; }
+  bool has_loans(Page page) const { return records_[page].loans_left != 0 && (!mostly_fail() || index(page) % 64 == 0); }
   Intent intent_for(Page page) const;
 
   void on_fault(Page page);
@@ -24,13 +24,16 @@ class Borrowing {
     if (!has_loans(page)) return;
     if (--records_[page].loans_left == 0) records_[page].failures /= 2;
     records_[page].borrowed_at = intervals_;
+    if (++loans_ == 8192) halve_counts();
   }
   void on_loan_ended(Page page, LoanEnd cause);
   void on_lent(Page page) { records_[page].lent_in = barriers_; }
   /// Whether its borrower is probably still working on this home's page, so that no guess should
   /// take it back.
   bool is_just_lent(Page page) const { return pages_.state(page) == State::lent && records_[page].lent_in == barriers_; }
-  void on_barrier() { ++barriers_; }
+  void on_barrier() {
+ if (++barriers_ == 0) halve_counts();
+ }
   void on_interval() { ++intervals_; }
   void on_acquire() { acquires_ = acquires_ % UINT16_MAX + 1; }
 
@@ -49,6 +52,13 @@ class Borrowing {
     std::uint16_t returned_at;
   };
 
+  /// A failed loan costs several round trips, and a good one saves a fraction of one. So while many
+  /// fail, only a few pages are borrowed, to see whether that is still so.
+  bool mostly_fail() const { return failures_ > loans_ / 8 + 32; }
+  void halve_counts() {
+    loans_ /= 2;
+    failures_ /= 2;
+  }
   void fail(Page page);
 
   const PageView& pages_;
@@ -58,6 +68,9 @@ class Borrowing {
   std::uint16_t acquires_ = 1;
   std::uint16_t intervals_ = 0;
   std::uint8_t barriers_ = 0;
+  /// Of the latest loans.
+  std::size_t loans_ = 0;
+  std::size_t failures_ = 0;
 };
 
 }  // namespace edgedsm::policy

@@ -36,6 +36,8 @@ class DefaultPolicy final : public Policy {
   void on_fault(Page page, Access wanted, Plan& plan) override {
     borrowing_.on_fault(page);
     updates_.on_use(page);
+    missed_ = page;
+    if (pages_.state(page) == State::invalid) updates_.on_miss(page);
     if (plans_.on_fault(page, wanted, plan)) return;
     streams_.on_fault(page, wanted, plan);
     history_.on_fault(page, wanted, plan);
@@ -56,7 +58,7 @@ class DefaultPolicy final : public Policy {
   void on_fetch(Page page) override {
     borrowing_.on_fetch(page);
     plans_.on_fetch();
-    updates_.on_fetch(page, plans_.is_bulk());
+    updates_.on_fetch(page, page != missed_ && plans_.is_bulk());
   }
 
   void on_refetched(Page page, bool rewritten) override { updates_.on_refetched(page, rewritten); }
@@ -135,6 +137,7 @@ class DefaultPolicy final : public Policy {
   void on_barrier(std::uint64_t name) override {
  plans_.on_barrier(name);
  streams_.on_barrier();
+ updates_.on_barrier();
  borrowing_.on_barrier();
  ++barriers_;
  }
@@ -164,6 +167,8 @@ class DefaultPolicy final : public Policy {
   Lapses lapses_{pages_};
   std::vector<Habit> habits_;
   std::size_t next_habit_ = 0;
+  /// The page of the last fault.
+  Page missed_{};
   PageTable<Writers> writers_{pages_.count()};
   std::uint16_t barriers_ = 0;
   /// Whether the last acquire was a barrier's.

@@ -38,7 +38,7 @@ Plans::Mark& Plans::mark_of(Page page) {
 }
 
 bool Plans::is_bulk() const {
-  return std::max(fetched_, site_ != nullptr ? site_->fetched : 0) * pages_.page_bytes() >
+  return !has_released_ && std::max(fetched_, site_ != nullptr ? site_->fetched : 0) * pages_.page_bytes() >
          bulk_bytes;
 }
 

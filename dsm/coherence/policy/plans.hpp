@@ -27,10 +27,9 @@ class Plans {
   void on_lost(Page page) { mark_of(page).was_lost = true; }
   void on_compared(Page page, bool changed);
   void on_lock() { has_released_ = true; }
-  /// Whether this epoch fetches so many pages that their latency does not matter.
+  /// Whether this epoch fetches so many pages that their latency does not matter, and has taken no lock.
   bool is_bulk() const;
-  /// Whether the plan has made the page ready for an epoch that takes no lock.
-  bool has_planned(Page page) const { return !has_released_ && shown(page).is_planned; }
+  bool has_planned(Page page) const { return shown(page).is_planned; }
 
  private:
   /// What the current epoch has shown of a page.

@@ -9,7 +9,7 @@ constexpr unsigned message_cost = 8;
 /// Its bytes are compared, encoded, kept and applied, where a page's are only copied.
 constexpr unsigned whole_page_cost = 80;
 /// A page that is fetched more seldom saves too little to pay for its writers' twins meanwhile.
-constexpr unsigned most_acquires_apart = 64;
+constexpr unsigned most_barriers_apart = 64;
 /// More updates at once than these cost more than a page among many does.
 constexpr unsigned most_bulk_writers = 4;
 constexpr unsigned most_failures = 6;
@@ -20,10 +20,9 @@ constexpr unsigned most_trust = 5;
 void UpdateBudget::on_fetch(Page page, bool with_many) {
   Record& record = records_[page];
   record.bulk_credit = with_many ? 7 : std::max(record.bulk_credit - 1, 0);
-  const bool is_soon = static_cast<std::uint16_t>(acquires_ - record.acquire) < most_acquires_apart;
+  const bool is_soon = static_cast<std::uint16_t>(barriers_ - record.fetched_in) < most_barriers_apart;
   record.fetches = is_soon ? std::min(record.fetches + 1, 255) : 1;
-  record.acquire = acquires_;
-  record.acquire_cost = 0;
+  record.fetched_in = barriers_;
   record.on_trial = false;
 }
 

@@ -26,6 +26,9 @@ class UpdateBudget {
   /// The program has faulted on the page, or changed it.
   void on_use(Page page);
   void on_notice(Page page);
+  /// The program has had to wait for the page, so it did not come in bulk.
+  void on_miss(Page page) { records_[page].bulk_credit /= 4; }
+  void on_barrier() { ++barriers_; }
   void on_acquire() { ++acquires_; }
   Policy::Verdict on_update(Page page, std::size_t bytes);
   void stop(Page page);
@@ -43,9 +46,11 @@ class UpdateBudget {
     std::uint8_t bulk_credit : 3;
     /// Since the last use that was seen, or the start of the trial.
     std::uint16_t cost;
-    /// The low bits of the last acquire before it was fetched or updated, and the cost of that acquire's updates.
+    /// The low bits of the last acquire that updated it, and the cost of that acquire's updates.
     std::uint16_t acquire;
     std::uint16_t acquire_cost;
+    /// The low bits of the count of barriers at its last fetch.
+    std::uint16_t fetched_in;
     /// The low bits of the last acquire that had notices for it, and how many it had.
     std::uint8_t noticed_in;
     std::uint8_t notices;
@@ -56,6 +61,7 @@ class UpdateBudget {
   const PageView& pages_;
   PageTable<Record> records_;
   std::uint16_t acquires_ = 0;
+  std::uint16_t barriers_ = 0;
 };
 
 }  // namespace edgedsm::policy
