@@ -1,6 +1,5 @@
 #include "runtime/runtime.hpp"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "coherence/protocol_library.hpp"
@@ -28,13 +27,6 @@ Tuning tuning_for(const multiedge::Job& job, const Settings& settings, std::size
   // On one node a striped lock costs less than the protocol's locks.
   if (job.nodes() == 1) tuning.home_atomics = false;
   return tuning;
-}
-
-/// Twins are cut from the front, so a program that needs many wastes at most one huge page.
-void give_huge_pages(Bytes twins) {
-  constexpr std::size_t small_page_bytes = 1 << 20;
-  const Bytes far = twins.subspan(std::min(twins.size(), small_page_bytes));
-  madvise(far.data(), far.size(), MADV_HUGEPAGE);
 }
 
 }  // namespace
@@ -85,7 +77,6 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
         std::make_unique<UseSample>(memory, memory.pages(), instruments, waiter, index(job.self()));
   }
   messenger.use(*protocol);
-  give_huge_pages(diffs.twin_space());
   fabric.add_region(
       NodeMemory::region, memory.runtime_view(),
       [this](std::uint64_t offset, std::uint64_t bytes) {
