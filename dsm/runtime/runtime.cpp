@@ -126,7 +126,8 @@ bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
     rights.fault(*page, wanted);
     return true;
   }
-  waiter.this_thread().fault_offset = memory.locate(reinterpret_cast<std::uintptr_t>(address))->offset;
+  waiter.this_thread().fault_offset =
+      memory.locate(reinterpret_cast<std::uintptr_t>(address))->offset;
   protocol->fault(*page, wanted);
   if (uses != nullptr) uses->note_use(*page);
   // Prebuilt code may be using a word of another node's page as a flag. The instruction has yet to

@@ -11,7 +11,13 @@ set_tests_properties(dsm_simulate dsm_simulate_library PROPERTIES LABELS dsm TIM
 find_program(EDGEDSM_PYTHON python3 HINTS /usr/bin REQUIRED)
 set(copy ${CMAKE_CURRENT_BINARY_DIR}/mutated)
 set(batches ${copy}/layers.cpp ${copy}/simulator.cpp ${copy}/transport.cpp)
-add_custom_target(dsm-mutated-sources BYPRODUCTS ${batches} VERBATIM
+# Each copy is a byproduct too, or Ninja would see a changed one only in the next build.
+set(folders base net coherence sync heap sim)
+list(TRANSFORM folders REPLACE ".+" "${PROJECT_SOURCE_DIR}/dsm/\\0/*.?pp")
+file(GLOB_RECURSE copied RELATIVE ${PROJECT_SOURCE_DIR}/dsm CONFIGURE_DEPENDS
+     ${folders})
+list(TRANSFORM copied PREPEND ${copy}/)
+add_custom_target(dsm-mutated-sources BYPRODUCTS ${batches} ${copied} VERBATIM
   COMMAND ${EDGEDSM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/prove.py
           --generate ${copy} ${MULTIEDGE_SIMULATED_SOURCES})
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)

@@ -41,9 +41,6 @@ class Checker final : public Probe {
   Counter& counter(std::string_view name) override { return counters_[name]; }
   Activity enter(Activity activity) override { return activity; }
   void resume(Activity /*outer*/) override {}
-  void forget_data_wait() override {}
-  void begin(OpenEvent& /*event*/) override {}
-  void end(OpenEvent& /*event*/) override {}
 
  private:
   static constexpr std::uint8_t nobody = 255;

@@ -33,6 +33,7 @@ Bytes TableMemory::reach(std::size_t offset, std::size_t bytes, Access wanted) {
          (std::min(access(page), ceilings_[index(page)]) < wanted || forgotten_[index(page)])) {
     forgotten_[index(page)] = false;
     checker_.note(page, wanted == Access::write ? "write fault" : "read fault");
+    fibers_.current().thread.fault_offset = offset % page_bytes();
     ceilings_[index(page)] < wanted ? rights_->fault(page, wanted) : protocol_->fault(page, wanted);
   }
   return bytes_.bytes().subspan(offset, bytes);

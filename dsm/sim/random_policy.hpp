@@ -32,8 +32,12 @@ class RandomPolicy final : public Policy {
     return random_.chance(0.95);
   }
   bool wants_home(Page /*page*/) override { return random_.chance(0.5); }
-  bool lets_copy_lapse(Page /*page*/, bool /*is_scattered*/, std::uint32_t /*digest*/) override { return random_.chance(laxness_); }
-  bool gives_home_away(Page /*page*/, NodeId /*writer*/) override { return random_.chance(generosity_); }
+  bool lets_copy_lapse(Page /*page*/, bool /*is_scattered*/, std::uint32_t /*digest*/) override {
+    return random_.chance(laxness_);
+  }
+  bool gives_home_away(Page /*page*/, NodeId /*writer*/) override {
+    return random_.chance(generosity_);
+  }
   void on_acquire(bool /*at_barrier*/) override {}
   void on_notice(Page /*page*/, bool /*invalidated*/) override {}
   bool wants_updates(Page /*page*/, NodeId writer) override {

@@ -21,7 +21,8 @@ class Barriers final : private Rendezvous {
   struct Agenda {
     /// Becomes true for all if it is for any.
     bool vote = false;
-    /// If all give one, worker 0's is copied to the others'. Its first two words say what comes next.
+    /// If all give one, worker 0's is copied to the others'. Its first two words say what comes
+    /// next.
     Note* note = nullptr;
     /// While it waits, the worker calls `work` whenever `has_work`. The barrier does not publish
     /// what that writes, and `work` must return soon once every worker has arrived.

@@ -3,7 +3,7 @@ edgedsm_test(dsm_memory_test SOURCES memory_test.cpp ../coherence/diffs/compare.
              LIBRARIES edgedsm_headers multiedge)
 target_include_directories(dsm_memory_test PRIVATE ..)
 
-foreach(program working faulty signalled heap confined)
+foreach(program working faulty signalled heap confined patterns)
   add_executable(dsm-${program} programs/${program}.cpp)
   target_link_libraries(dsm-${program} PRIVATE edgedsm_runtime)
   target_compile_options(dsm-${program} PRIVATE -O1)

@@ -132,9 +132,6 @@ class Host final : public Fabric, public Waiter, public Probe {
   Counter& counter(std::string_view name) override { return counters_[name]; }
   Activity enter(Activity activity) override { return activity; }
   void resume(Activity /*outer*/) override {}
-  void forget_data_wait() override {}
-  void begin(OpenEvent& /*event*/) override {}
-  void end(OpenEvent& /*event*/) override {}
 
  private:
   Wire& wire_;

@@ -197,13 +197,14 @@ std::vector<Setting> Settings::settings() {
       Setting::choice("homes", homes, {"first-touch", "cyclic", "node0"},
                       "which node keeps the master copy of a page that the program has not placed"),
       addition(Setting::toggle("migrate", migrate,
-                               "at barriers, move a page's home to its only writer")),
+                               "at barriers, move a page's home to its only writer, and spread the "
+                               "homes of pages that many write")),
       addition(Setting::integer("read-ahead", read_ahead, 0, max_read_ahead,
                                 "the most 4 KiB pages to fetch early when faults follow a sequence "
                                 "or a stride; 0 for none")),
       addition(Setting::toggle(
           "history", history,
-          "on a fault, also fetch the pages that were used after that page before")),
+          "remember which pages were needed after each barrier, and fetch and open them ahead")),
       addition(Setting::integer(
           "lock-ahead", lock_ahead, 0, 1024,
           "the most locks to request early when a worker takes them at a constant stride")),
@@ -221,9 +222,10 @@ std::vector<Setting> Settings::settings() {
                     "pages that it will probably need in the background"),
       lever_setting("loans", loans,
                     "move a page to the only node that writes it, which then needs no diffs"),
-      lever_setting("cheap-pages", cheap_pages,
-                    "map fetched pages in one system call, do not send pages of zeros, and let a "
-                    "page's home write it without keeping a copy to compare"),
+      lever_setting(
+          "cheap-pages", cheap_pages,
+          "map fetched pages in one system call, do not send pages of zeros, and let a "
+          "page's home go on writing it without protecting it or keeping a copy to compare"),
       lever_setting(
           "lock-tenure", lock_tenure,
           "keep a contended lock on its node for a short while, so that it moves less often"),

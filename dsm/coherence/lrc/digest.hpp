@@ -17,7 +17,8 @@ inline std::uint32_t digest_of(ConstBytes page) {
 
 inline bool mostly_differ(std::uint32_t one, std::uint32_t other) {
   std::size_t changed = 0;
-  for (std::uint32_t rest = one ^ other; rest != 0; rest >>= 8) changed += (rest & 0xff) != 0 ? 1 : 0;
+  for (std::uint32_t rest = one ^ other; rest != 0; rest >>= 8)
+    changed += (rest & 0xff) != 0 ? 1 : 0;
   return changed >= 2;
 }
 

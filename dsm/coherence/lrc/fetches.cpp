@@ -157,7 +157,7 @@ bool Fetches::start(NodeId home, const Plan& plan, std::optional<Page> first, Re
                  static_cast<std::uint8_t>(&fetch - table_.data()),
                  borrows,
                  record.fetches != 0 || populates_,
- intent >= Intent::write});
+                 intent >= Intent::write});
     ++fetch.pages_left;
   };
   if (first) {
@@ -200,11 +200,13 @@ void Fetches::receive(const FetchAnswer& answer, ConstBytes bytes) {
   {
     const PageLock locked(pages_, run);
     Fetch& fetch = table_.at(answer.fetch);
-    const bool is_copy = !bytes.empty() && !answer.is_loan && pages_.home(run.first) != tables_.self;
+    const bool is_copy =
+        !bytes.empty() && !answer.is_loan && pages_.home(run.first) != tables_.self;
     std::bitset<PageList::capacity> rewritten;
     for (const Page page : run) {
       rewritten[page - run.first] =
-          is_copy && is_sampled(page) && mostly_differ(pages_[page].digest, digest_of(bytes_of_part({page, 1})));
+          is_copy && is_sampled(page) &&
+          mostly_differ(pages_[page].digest, digest_of(bytes_of_part({page, 1})));
     }
 
     PageList good;
@@ -218,8 +220,10 @@ void Fetches::receive(const FetchAnswer& answer, ConstBytes bytes) {
       (is_good ? good : overtaken).add(page);
       if (!is_good) continue;
       Record& record = pages_[page];
-      if (is_copy && is_sampled(page)) tables_.policy->on_refetched(page, rewritten[page - run.first]);
-      record.fetches = rewritten[page - run.first] ? UINT8_MAX : record.fetches + (record.fetches < 2 ? 1 : 0);
+      if (is_copy && is_sampled(page))
+        tables_.policy->on_refetched(page, rewritten[page - run.first]);
+      record.fetches =
+          rewritten[page - run.first] ? UINT8_MAX : record.fetches + (record.fetches < 2 ? 1 : 0);
       intervals_.open_as_advised(page, record.intent, twinned);
       const bool hides = record.intent == Intent::hide || record.intent == Intent::borrow_hidden;
       // A page that came back to its home for another node's sake may be in use by now.

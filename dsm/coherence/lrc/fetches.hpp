@@ -40,7 +40,8 @@ class Fetches {
   class Request;
 
   bool has_room() const;
-  /// Whether to find out if the page is rewritten between fetches, which takes a look at the old copy.
+  /// Whether to find out if the page is rewritten between fetches, which takes a look at the old
+  /// copy.
   bool is_sampled(Page page) const { return tuning_.update && pages_[page].fetches == 2; }
   /// Starts a fetch at the home of `first`, if that page is given, and with `everywhere` at each
   /// other home that the plan names. Returns how many pages that is.

@@ -111,13 +111,16 @@ void Intervals::note_loan(PageRun run, NodeId home) {
   has_unannounced_loans_ = true;
 }
 
-// Any notice that is made after the request has come will do, since the asker cannot have acted on it.
+// Any notice that is made after the request has come will do, since the asker cannot have acted on
+// it.
 bool Intervals::lets_copy_lapse(Page page, bool is_scattered, std::uint32_t digest) {
   if (pages_.state(page) != State::home_alone || pages_.access(page) != Access::write ||
-      pages_[page].had_diff || tables_.readers.needs_every_notice(page) ||
+      (is_in_barrier_ && !is_scattered) || pages_[page].had_diff ||
+      tables_.readers.needs_every_notice(page) ||
       !policy_.lets_copy_lapse(page, is_scattered, digest))
     return false;
   lapsing_copies_.add();
+  tables_.subscriptions.note_change(page, tables_.self);
   tables_.note(page, "copied for a peer, until the next notice");
   owe_notice({page, 1}, tables_.self);
   return true;
@@ -138,7 +141,8 @@ void Intervals::announce_owed() {
   for (const Notice notice : owed) {
     if (notice.home != tables_.self) homes[index(notice.home)] = true;
     const Page end = joined.run().end();
-    const PageRun beyond = run_between(std::max(end, notice.run().first), std::max(end, notice.run().end()));
+    const PageRun beyond =
+        run_between(std::max(end, notice.run().first), std::max(end, notice.run().end()));
     if (extend(joined, beyond, notice.home)) continue;
     tables_.log.append(std::exchange(joined, notice));
   }
@@ -220,7 +224,7 @@ void Intervals::close(std::span<const Page> pages, bool may_keep_open) {
                      .changed = !has_twin,
                      .compared = has_twin,
                      .has_readers = tables_.readers.of(page).any(),
-.stays_open = stays_open};
+                     .stays_open = stays_open};
   }
   lock.unlock();
 

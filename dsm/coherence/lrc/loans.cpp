@@ -153,8 +153,7 @@ void Loans::send_home(const Returned& returned, Flags of_bytes) {
   pages_returned_.add(run.count);
   messenger_.fabric().write(home, tables_.memory.remote(run.first), tables_.memory.data(run),
                             of_bytes | Flags::more | traffic::page);
-  const Flags behind_the_bytes = Flags::backward_fence;
-  messenger_.send(home, returned, {}, behind_the_bytes | Flags::more);
+  messenger_.send(home, returned, {}, Flags::backward_fence | Flags::more);
 }
 
 }  // namespace edgedsm::lrc

@@ -56,9 +56,11 @@ class Lrc final : public Protocol, private CopyView {
   void acquire() override { acquirer_.acquire(false); }
 
   void barrier(Rendezvous& nodes) override {
+    intervals_.set_in_barrier(true);
     release();
     const Position released = tables_.log.head(tables_.self);
     const std::uint32_t moves = nodes.meet(nodes.whole_job() ? own_moves() : 0);
+    intervals_.set_in_barrier(false);
     {
       const TablesLock lock(tables_.mutex);
       if (nodes.whole_job()) tables_.stamps.all_know(tables_.stamps.known());
@@ -180,7 +182,8 @@ class Lrc final : public Protocol, private CopyView {
 
   enum Moves : std::uint8_t { has_candidates = 1, has_gifts = 2 };
   std::uint32_t own_moves() {
-    return (migration_.has_candidates() ? has_candidates : 0) | (migration_.has_gifts() ? has_gifts : 0);
+    return (migration_.has_candidates() ? has_candidates : 0) |
+           (migration_.has_gifts() ? has_gifts : 0);
   }
 
   /// `released` is the end of this node's log as the barrier has spread it.

@@ -60,7 +60,8 @@ void PageServer::serve(const Wanted& wanted) {
         way_of(page) = pages_[page].borrower;
       } else if (!is_own && wanted.borrows && loans_.lend(page, wanted.asker)) {
         way_of(page) = loan;
-      } else if (may_lapse && intervals_.lets_copy_lapse(page, wanted.is_scattered, digests[page - wanted.run.first])) {
+      } else if (may_lapse && intervals_.lets_copy_lapse(page, wanted.is_scattered,
+                                                         digests[page - wanted.run.first])) {
         way_of(page) = lapsing;
       } else {
         if (!is_own) copies_.track(page);
@@ -97,7 +98,9 @@ void PageServer::send_run(const Wanted& wanted, Way way) {
   const bool is_loan = way == loan;
   const NodeMemory& memory = tables_.memory;
   const auto is_zero_page = [&](Page page) {
-    invariant(way == lapsing ? pages_.state(page) == State::home_alone : is_loan ? pages_.access(page) == Access::none : copies_.holds_still(page),
+    invariant(way == lapsing ? pages_.state(page) == State::home_alone
+              : is_loan      ? pages_.access(page) == Access::none
+                             : copies_.holds_still(page),
               "a page holds still while it is sent, unless its copy will lapse");
     return is_zero(memory.data({page, 1}));
   };

@@ -61,7 +61,8 @@ struct Record {
   std::uint8_t remote_reads;
   /// Before a fetch, a digest of a few words of the old copy.
   std::uint32_t digest;
-  /// How often it has been fetched, up to twice. It is higher once the page is known to be rewritten.
+  /// How often it has been fetched, up to twice. It is higher once the page is known to be
+  /// rewritten.
   std::uint8_t fetches;
   /// A peer's diff has landed here, so the next may come at any time.
   bool had_diff;

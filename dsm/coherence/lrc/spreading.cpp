@@ -34,7 +34,9 @@ void Spreading::offer() {
   const auto target_of = [&](Page page) { return migration_.spread_home_of(page); };
   std::ranges::sort(gifts, {}, [&](Page page) { return std::pair(target_of(page), page); });
   for (auto first = gifts.begin(), end = first; first != gifts.end(); first = end) {
-    while (end != gifts.end() && std::cmp_less(end - first, PageList::capacity) && target_of(*end) == target_of(*first)) ++end;
+    while (end != gifts.end() && std::cmp_less(end - first, PageList::capacity) &&
+           target_of(*end) == target_of(*first))
+      ++end;
     PageList offered;
     {
       const PageLock locked(pages_, std::span(first, end));
@@ -49,7 +51,8 @@ void Spreading::offer() {
       pages_.settle(offered);
     }
     if (!offered.empty())
-      messenger_.ask(target_of(*first), OfferedHomes{}, std::as_bytes(std::span<const Page>(offered)));
+      messenger_.ask(target_of(*first), OfferedHomes{},
+                     std::as_bytes(std::span<const Page>(offered)));
   }
 }
 

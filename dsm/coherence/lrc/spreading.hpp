@@ -11,7 +11,8 @@ class Spreading {
  public:
   Spreading(Tables& tables, HomeCopies& copies, Migration& migration, Fetches& fetches);
 
-  /// Collective, while the program is stopped and straight after the lone writers' pages have moved.
+  /// Collective, while the program is stopped and straight after the lone writers' pages have
+  /// moved.
   void spread(Rendezvous& nodes);
 
  private:

@@ -13,11 +13,14 @@ class Borrowing {
   Borrowing(const PageView& pages, const Tuning& tuning, const History& history)
       : pages_(pages), tuning_(tuning), history_(history), records_(pages.count()) {}
 
-  bool has_loans(Page page) const { return records_[page].loans_left != 0 && (!mostly_fail() || index(page) % 64 == 0); }
+  bool has_loans(Page page) const {
+    return records_[page].loans_left != 0 && (!mostly_fail() || index(page) % 64 == 0);
+  }
   Intent intent_for(Page page) const;
 
   void on_fault(Page page);
-  /// The page will probably be rewritten. If it has never been borrowed, it need not earn its loans.
+  /// The page will probably be rewritten. If it has never been borrowed, it need not earn its
+  /// loans.
   void try_loans(Page page);
   void on_diff(Page page, std::size_t bytes);
   void on_fetch(Page page) {
@@ -30,10 +33,12 @@ class Borrowing {
   void on_lent(Page page) { records_[page].lent_in = barriers_; }
   /// Whether its borrower is probably still working on this home's page, so that no guess should
   /// take it back.
-  bool is_just_lent(Page page) const { return pages_.state(page) == State::lent && records_[page].lent_in == barriers_; }
+  bool is_just_lent(Page page) const {
+    return pages_.state(page) == State::lent && records_[page].lent_in == barriers_;
+  }
   void on_barrier() {
- if (++barriers_ == 0) halve_counts();
- }
+    if (++barriers_ == 0) halve_counts();
+  }
   void on_interval() { ++intervals_; }
   void on_acquire() { acquires_ = acquires_ % UINT16_MAX + 1; }
 

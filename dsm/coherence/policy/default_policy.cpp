@@ -1,4 +1,5 @@
-// The policy that the settings tune: plans, streams, history, updates, parcels and migration together.
+// The policy that the settings tune: plans, streams, history, updates, parcels and migration
+// together.
 #include <bit>
 #include <vector>
 
@@ -82,8 +83,9 @@ class DefaultPolicy final : public Policy {
 
   void on_diff(Page page, std::size_t bytes) override { borrowing_.on_diff(page, bytes); }
   void on_lent(Page page) override {
- borrowing_.on_lent(page);
- plans_.on_lost(page); }
+    borrowing_.on_lent(page);
+    plans_.on_lost(page);
+  }
   void on_loan_ended(Page page, LoanEnd cause) override {
     borrowing_.on_loan_ended(page, cause);
     if (cause != LoanEnd::conflict) plans_.on_lost(page);
@@ -104,12 +106,15 @@ class DefaultPolicy final : public Policy {
     Writers& writers = writers_[page];
     if (writers.barrier != barriers_) writers = {.barrier = barriers_};
     writers.nodes |= 1U << index(writer) % 16;
-    return std::cmp_greater_equal(std::popcount(writers.nodes), std::clamp<std::size_t>(pages_.nodes() / 2, 3, 8));
+    return std::cmp_greater_equal(std::popcount(writers.nodes),
+                                  std::clamp<std::size_t>(pages_.nodes() / 2, 3, 8));
   }
 
   void on_interval() override { borrowing_.on_interval(); }
 
-  bool lets_copy_lapse(Page page, bool is_scattered, std::uint32_t digest) override { return lapses_.lets_copy_lapse(page, is_scattered, digest); }
+  bool lets_copy_lapse(Page page, bool is_scattered, std::uint32_t digest) override {
+    return lapses_.lets_copy_lapse(page, is_scattered, digest);
+  }
 
   void on_acquire(bool at_barrier) override {
     at_barrier_ = at_barrier;
@@ -135,12 +140,12 @@ class DefaultPolicy final : public Policy {
   }
   void on_updates_overflowed(Page page) override { updates_.stop(page); }
   void on_barrier(std::uint64_t name) override {
- plans_.on_barrier(name);
- streams_.on_barrier();
- updates_.on_barrier();
- borrowing_.on_barrier();
- ++barriers_;
- }
+    plans_.on_barrier(name);
+    streams_.on_barrier();
+    updates_.on_barrier();
+    borrowing_.on_barrier();
+    ++barriers_;
+  }
   bool after_barrier(Plan& plan) override { return plans_.after_barrier(plan); }
 
  private:

@@ -73,8 +73,12 @@ class GuardedStandard final : public Policy {
   void on_diff(Page page, std::size_t bytes) override {
     if (pages_.admit(page)) inner_->on_diff(page, bytes);
   }
-  bool lets_copy_lapse(Page page, bool is_scattered, std::uint32_t digest) override { return pages_.admit(page) && inner_->lets_copy_lapse(page, is_scattered, digest); }
-  bool gives_home_away(Page page, NodeId writer) override { return pages_.admit(page) && inner_->gives_home_away(page, writer); }
+  bool lets_copy_lapse(Page page, bool is_scattered, std::uint32_t digest) override {
+    return pages_.admit(page) && inner_->lets_copy_lapse(page, is_scattered, digest);
+  }
+  bool gives_home_away(Page page, NodeId writer) override {
+    return pages_.admit(page) && inner_->gives_home_away(page, writer);
+  }
   void on_lent(Page page) override {
     if (pages_.admit(page)) inner_->on_lent(page);
   }

@@ -84,9 +84,8 @@ void History::add_hot_pages(Page missed, Plan& plan) {
 void History::on_opened(Page page) {
   Record& record = records_[page];
   ++opened_;
-  record.patience = is_soon(record)
-                        ? std::min<int>(2 * record.patience + 1, most_patience)
-                        : record.patience / 2;
+  record.patience =
+      is_soon(record) ? std::min<int>(2 * record.patience + 1, most_patience) : record.patience / 2;
   record.rewritten = record.written;
   record.written = false;
   record.idle_releases = 0;

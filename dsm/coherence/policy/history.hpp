@@ -48,7 +48,8 @@ class History {
     std::uint16_t invalidated_at;
   };
 
-  /// Whether the page is being opened so soon after its last release that it had better stayed open.
+  /// Whether the page is being opened so soon after its last release that it had better stayed
+  /// open.
   bool is_soon(const Record& record) const;
   void add_neighbours(Page page, Access wanted, Plan& plan);
   void add_hot_pages(Page missed, Plan& plan);

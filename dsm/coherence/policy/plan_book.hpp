@@ -44,7 +44,8 @@ class PlanBook {
     /// How many pages its last epoch fetched.
     std::uint32_t fetched;
     std::uint16_t visits;
-    /// Most of its pages have once failed their trials, so it plans only what it has seen three times.
+    /// Most of its pages have once failed their trials, so it plans only what it has seen three
+    /// times.
     bool is_fickle;
   };
 

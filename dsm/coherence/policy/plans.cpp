@@ -38,25 +38,27 @@ Plans::Mark& Plans::mark_of(Page page) {
 }
 
 bool Plans::is_bulk() const {
-  return !has_released_ && std::max(fetched_, site_ != nullptr ? site_->fetched : 0) * pages_.page_bytes() >
-         bulk_bytes;
+  return !has_released_ &&
+         std::max(fetched_, site_ != nullptr ? site_->fetched : 0) * pages_.page_bytes() >
+             bulk_bytes;
 }
 
 void Plans::on_barrier(std::uint64_t barrier) {
-  if (!tuning_.history) return void(fetched_ = 0);
   if (site_ != nullptr) end_epoch();
+  seen_count_ = planned_count_ = fetched_ = 0;
+  window_ = first_window;
+  has_released_ = false;
+  if (!tuning_.history) return;
   std::shift_right(barriers_.begin(), barriers_.end(), 1);
   barriers_.front() = barrier;
   std::uint64_t name = 0;
   for (const std::uint64_t one : barriers_) name = (name ^ name >> 29 ^ one) * 0x9e3779b97f4a7c15;
   site_ = &book_.site(name);
   Sibling& sibling = siblings_[barrier * 0x9e3779b97f4a7c15 >> 56];
-  if (site_->visits++ == 0 && site_->count == 0 && sibling.barrier == barrier) inherit(sibling.site);
+  if (site_->visits++ == 0 && site_->count == 0 && sibling.barrier == barrier)
+    inherit(sibling.site);
   sibling = {barrier, name};
   ++epoch_;
-  seen_count_ = planned_count_ = fetched_ = 0;
-  window_ = first_window;
-  has_released_ = false;
 }
 
 // The first step of a loop comes from other barriers than the later ones, and mostly does the same.
@@ -66,7 +68,10 @@ void Plans::inherit(std::uint64_t name) {
   std::size_t count = 0;
   for (const Need& need : book_.needs_of(*sibling)) {
     if (need.visit != sibling->visits) continue;
-    book_.needs_of(*site_)[count++] = {.page = need.page, .writes = need.writes, .is_fetched_to_read = need.is_fetched_to_read, .is_late = need.is_late};
+    book_.needs_of(*site_)[count++] = {.page = need.page,
+                                       .writes = need.writes,
+                                       .is_fetched_to_read = need.is_fetched_to_read,
+                                       .is_late = need.is_late};
   }
   book_.resize(*site_, count);
   site_->fetched = sibling->fetched;
@@ -85,7 +90,8 @@ std::optional<Intent> Plans::intent_for(const Need& need) const {
   if (state == State::lent) return writes ? Intent::borrow : Intent::read;
   // A twin spares the peers their copies if the values stay the same.
   if (state == State::home_shared && need.writes) {
-    const bool is_blind = need.is_late || (!need.is_contended && (need.changes || site_->count > most_tested_needs));
+    const bool is_blind =
+        need.is_late || (!need.is_contended && (need.changes || site_->count > most_tested_needs));
     return tuning_.cheap_pages && is_blind ? Intent::write_blind : Intent::write;
   }
   if (state == State::clean && with_twin && pages_.access(need.page) != Access::none)
@@ -94,7 +100,8 @@ std::optional<Intent> Plans::intent_for(const Need& need) const {
 }
 
 bool Plans::is_due(const Need& need) const {
-  return need.period != 0 && age_of(need) % need.period == 0 && (need.trust != 0 || !site_->is_fickle);
+  return need.period != 0 && age_of(need) % need.period == 0 &&
+         (need.trust != 0 || !site_->is_fickle);
 }
 
 bool Plans::share_trial(const Need& one, const Need& next) const {
@@ -120,10 +127,9 @@ bool Plans::after_barrier(Plan& plan) {
     mark.is_planned = true;
     mark.was_absent = is_absent(pages_.state(need.page));
     mark.is_on_trial = need.credit == 0;
-    mark.is_probe =
-        mark.is_on_trial &&
-        !(at != 0 && share_trial(needs[at - 1], need) && is_on_trial(at - 1) &&
-          at + 1 != needs.size() && share_trial(need, needs[at + 1]) && is_on_trial(at + 1));
+    mark.is_probe = mark.is_on_trial && !(at != 0 && share_trial(needs[at - 1], need) &&
+                                          is_on_trial(at - 1) && at + 1 != needs.size() &&
+                                          share_trial(need, needs[at + 1]) && is_on_trial(at + 1));
     if (!mark.is_probe) {
       plan.add(need.page, *intent);
     } else if (is_absent(pages_.state(need.page))) {
@@ -162,7 +168,9 @@ bool Plans::on_fault(Page page, Access wanted, Plan& plan) {
   for (auto next = found + 1;
        next != needs.end() && count < window_ && next - found < farthest_need; ++next) {
     const Mark other = shown(next->page);
-    if (next->visit != found->visit || other.is_planned || other.was_lost || other.is_written || (other.is_seen && wanted != Access::write)) continue;
+    if (next->visit != found->visit || other.is_planned || other.was_lost || other.is_written ||
+        (other.is_seen && wanted != Access::write))
+      continue;
     const std::optional<Intent> intent = intent_for(*next);
     if (!intent) continue;
     plan.add(next->page, *intent);
@@ -170,7 +178,7 @@ bool Plans::on_fault(Page page, Access wanted, Plan& plan) {
     if (next->is_late) mark_of(next->page).is_late = true;
     ++count;
   }
-  if (count == window_) window_ = std::min(4 * window_, tuning_.read_ahead_pages);
+  if (count == window_) window_ = std::min(4 * window_, 4 * tuning_.history_reach_pages);
   return count != 0;
 }
 
@@ -238,11 +246,14 @@ void Plans::review(Need& need) const {
   need.visit = site_->visits;
   need.has_write_faulted = need.has_write_faulted || mark.write_has_faulted;
   need.changes = mark.is_changed || (need.changes && !mark.is_on_trial);
-  if (mark.is_planned && !mark.is_probe && mark.write_has_faulted && need.writes && !mark.is_late) need.is_contended = true;
+  if (mark.is_planned && !mark.is_probe && mark.write_has_faulted && need.writes && !mark.is_late)
+    need.is_contended = true;
   // A page may be written with the values that it had, and only a fault shows that.
-  const bool is_in_vain = mark.is_unchanged && !mark.write_has_faulted && need.trust <= 1 && !need.is_late;
+  const bool is_in_vain =
+      mark.is_unchanged && !mark.write_has_faulted && need.trust <= 1 && !need.is_late;
   if (is_in_vain) {
-    mark.was_absent ? void(need.is_fetched_to_read = true) : void(need.writes = need.has_write_faulted);
+    mark.was_absent ? void(need.is_fetched_to_read = true)
+                    : void(need.writes = need.has_write_faulted);
   } else if (mark.is_written) {
     need.is_late = mark.is_late || (need.writes && need.is_late);
     need.writes = true;
@@ -286,8 +297,8 @@ void Plans::add_new_needs() {
     place = {.page = added[left],
              .visit = site_->visits,
              .writes = writes,
-.has_write_faulted = mark.write_has_faulted,
-.is_fetched_to_read = !writes && mark.was_absent,
+             .has_write_faulted = mark.write_has_faulted,
+             .is_fetched_to_read = !writes && mark.was_absent,
              .is_late = mark.is_late};
   }
 }

@@ -9,7 +9,8 @@ namespace edgedsm::policy {
 /// An epoch's *site* is named after the barrier that began it and the few before. A page that two
 /// epochs of one site have needed is made ready at the start of the later ones, and so takes no
 /// fault. Nobody then sees whether it is still used, so it goes on *trial* at growing intervals:
-/// the two ends of its run stay closed, and if they take no fault the run is looked at page by page.
+/// the two ends of its run stay closed, and if they take no fault the run is looked at page by
+/// page.
 class Plans {
  public:
   Plans(const PageView& pages, const Tuning& tuning, const Borrowing& borrowing);
@@ -27,7 +28,8 @@ class Plans {
   void on_lost(Page page) { mark_of(page).was_lost = true; }
   void on_compared(Page page, bool changed);
   void on_lock() { has_released_ = true; }
-  /// Whether this epoch fetches so many pages that their latency does not matter, and has taken no lock.
+  /// Whether this epoch fetches so many pages that their latency does not matter, and has taken no
+  /// lock.
   bool is_bulk() const;
   bool has_planned(Page page) const { return shown(page).is_planned; }
 

@@ -66,6 +66,7 @@ std::uint32_t Streams::claim(Page page, Access wanted) const {
 }
 
 void Streams::on_fault(Page page, Access wanted, Plan& plan) {
+  if (tuning_.read_ahead_pages == 1) return;
   ++faults_;
   Worker& worker = own();
   const auto within = static_cast<Offset>(pages_.fault_offset());
@@ -99,7 +100,9 @@ void Streams::on_barrier() {
 
 bool Streams::continue_strided(Offset offset, Access wanted, Plan& plan) {
   for (Stream& stream : own().strided) {
-    if (!is_alive(stream, wanted) || is_before_barrier(stream.fault_number)) continue;
+    if (!is_alive(stream, wanted) || is_before_barrier(stream.fault_number) ||
+        std::cmp_greater(stream.width / page_bytes(), tuning_.read_ahead_pages))
+      continue;
     const Offset step = std::abs(stream.stride);
     const Offset column = ((offset - stream.origin) % step + step) % step;
     const Offset row = (offset - column - stream.origin) / stream.stride;
@@ -115,7 +118,8 @@ bool Streams::continue_strided(Offset offset, Access wanted, Plan& plan) {
     if (is_arriving(pages_.state(*page_of(offset)))) return true;
     if (column >= stream.width) {
       // The pages beside the rows are often another node's, so the first steps are small.
-      const auto most = static_cast<Offset>(std::bit_floor<std::size_t>(std::max(column / 8, page_bytes() / 4)));
+      const auto most =
+          static_cast<Offset>(std::bit_floor<std::size_t>(std::max(column / 8, page_bytes() / 4)));
       stream.growth = std::clamp<Offset>(2 * stream.growth, page_bytes() / 8, most);
       stream.width = std::min((column / stream.growth + 1) * stream.growth, step);
     }
@@ -135,7 +139,8 @@ bool Streams::continue_strided(Offset offset, Access wanted, Plan& plan) {
 
 Streams::Stream Streams::begin_at(Offset offset, Access wanted) {
   Worker& worker = own();
-  const std::span strays = std::span(worker.strays).first(std::min(worker.stray_count, worker.strays.size()));
+  const std::span strays =
+      std::span(worker.strays).first(std::min(worker.stray_count, worker.strays.size()));
   const Offset start = offset - offset % page_bytes();
   Stream stream{.origin = start,
                 .stride = page_bytes(),
@@ -145,7 +150,8 @@ Streams::Stream Streams::begin_at(Offset offset, Access wanted) {
                 .writes = wanted == Access::write};
   const auto has_stray = [&](Offset place, Offset tolerance) {
     return std::ranges::any_of(strays, [&](const Stray& stray) {
-      return stray.wanted == wanted && !is_before_barrier(stray.name) && stray.offset >= place && stray.offset <= place + tolerance;
+      return stray.wanted == wanted && !is_before_barrier(stray.name) && stray.offset >= place &&
+             stray.offset <= place + tolerance;
     });
   };
   if (has_stray(start + page_bytes(), page_bytes() - 1) &&
@@ -157,8 +163,9 @@ Streams::Stream Streams::begin_at(Offset offset, Access wanted) {
   for (std::size_t back = 1; back <= strays.size() && stream.next == 0; ++back) {
     const Stray& before = worker.strays[(worker.stray_count - back) % worker.strays.size()];
     const Offset stride = offset - before.offset;
-    if (before.wanted != wanted || std::abs(stride) <= page_bytes() ||
-        std::abs(stride) > most_stride_pages * page_bytes() || !has_stray(before.offset - stride, 0))
+    if (before.wanted != wanted || before.pages > tuning_.read_ahead_pages ||
+        std::abs(stride) <= page_bytes() || std::abs(stride) > most_stride_pages * page_bytes() ||
+        !has_stray(before.offset - stride, 0))
       continue;
     // The row before has reached the first byte of its last page, at least.
     const Offset width = (before.pages - 1) * page_bytes() - before.offset % page_bytes() + 1;
@@ -169,7 +176,8 @@ Streams::Stream Streams::begin_at(Offset offset, Access wanted) {
     stream.writes = before.writes;
     stream.is_dense = before.is_dense && before.pages > 2;
   }
-  worker.strays[worker.stray_count++ % worker.strays.size()] = {offset, faults_, 1, wanted, stream.writes};
+  worker.strays[worker.stray_count++ % worker.strays.size()] = {offset, faults_, 1, wanted,
+                                                                stream.writes};
   return stream;
 }
 
@@ -179,7 +187,8 @@ std::uint32_t Streams::window_of(const Stream& stream) const {
   const std::size_t row_pages = stream.width / page_bytes() + 1;
   const std::size_t length = (stream.next - std::min(stream.next, stream.foreseen)) * row_pages;
   const auto balanced = static_cast<std::size_t>(3 * std::sqrt(length));
-  const std::size_t pages = std::min({length + 1, std::max(balanced, length / 4), tuning_.read_ahead_pages});
+  const std::size_t pages =
+      std::min({length + 1, std::max(balanced, length / 4), tuning_.read_ahead_pages});
   return std::max<std::size_t>(pages / row_pages, 1);
 }
 
@@ -188,9 +197,13 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
   Lengths& lengths = worker.lengths[is_strided(stream)][stream.wanted == Access::write];
   const std::uint32_t row = stream.next;
   if (const std::optional<Page> page = page_of(stream.start_of(row)))
-    stream.fetches = stream.fetches || (pages_.access(*page) == Access::none && pages_.state(*page) != State::home_alone);
+    stream.fetches = stream.fetches || (pages_.access(*page) == Access::none &&
+                                        pages_.state(*page) != State::home_alone);
   const std::size_t row_pages = stream.width / page_bytes() + 1;
-  const bool is_confirmed_now = stream.fault_number == 0 ? row != 0 : stream.fault_number == stream.name && !is_strided(stream) && stream.stride > 0;
+  const bool is_confirmed_now =
+      stream.fault_number == 0
+          ? row != 0
+          : stream.fault_number == stream.name && !is_strided(stream) && stream.stride > 0;
   const std::uint32_t expected = is_confirmed_now ? lengths.expected() : 0;
   if (is_confirmed_now) lengths.add(stream.name);
 
@@ -198,16 +211,20 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
     begun_ /= 2;
     continued_ /= 2;
   }
-  if (stream.fetches && is_confirmed_now && !is_strided(stream) && faults_ - stream.name > few_streams) ++continued_;
+  if (stream.fetches && is_confirmed_now && !is_strided(stream) &&
+      faults_ - stream.name > few_streams)
+    ++continued_;
   const bool is_early = stream.end > row;
   const bool is_one_of_many =
-      tuning_.background_fetch && stream.fetches && !is_strided(stream) && tuning_.read_ahead_pages >= 8 &&
-      (row == 0 ? 3 * continued_ > begun_ + few_streams : faults_ - stream.fault_number > few_streams && stream.fault_number != 0);
+      tuning_.background_fetch && stream.fetches && !is_strided(stream) &&
+      tuning_.read_ahead_pages >= 8 &&
+      (row == 0 ? 3 * continued_ > begun_ + few_streams
+                : faults_ - stream.fault_number > few_streams && stream.fault_number != 0);
   std::uint32_t end = std::max(stream.end, row);
   std::uint32_t first_marker = UINT32_MAX;
   std::uint32_t known_rows = std::max(row + 1, stream.foreseen);
-  if (!is_one_of_many && expected > row + 2 && (expected - row) * row_pages <= 2 * tuning_.read_ahead_pages &&
-      tuning_.read_ahead_pages > 1) {
+  if (!is_one_of_many && expected > row + 2 &&
+      (expected - row) * row_pages <= 2 * tuning_.read_ahead_pages) {
     // If the program never comes to the closed row near the end, the next stream asks for less.
     stream.foreseen = end = expected;
     first_marker = expected - 1 - expected / 16;
@@ -215,7 +232,8 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
   } else if (is_one_of_many) {
     // It will be a while until this stream goes on, so its next rows can wait for other streams'.
     first_marker = std::max(end, row + 1);
-    end = first_marker + std::min<std::size_t>(std::max(std::sqrt(row), row / 8.0) + 1, tuning_.read_ahead_pages / 8);
+    end = first_marker + std::min<std::size_t>(std::max(std::sqrt(row), row / 8.0) + 1,
+                                               tuning_.read_ahead_pages / 8);
     stream.foreseen = 0;
   } else if (row >= stream.foreseen) {
     const std::uint32_t window = window_of(stream);
@@ -233,14 +251,18 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
   // Data is often laid out by its owner, so a stream is not trusted to go on at another home until
   // it has once.
   const std::optional<NodeId> home = pages_.home(page_of(stream.start_of(row)).value_or(Page{}));
-  stream.changes_home = stream.changes_home || pages_.home(page_of(stream.origin).value_or(Page{})) != home;
+  stream.changes_home =
+      stream.changes_home || pages_.home(page_of(stream.origin).value_or(Page{})) != home;
   std::optional<std::uint32_t> marker;
   std::uint32_t next = std::max(stream.end, row);
   for (; next < end; ++next) {
     const std::optional<Page> page = page_of(stream.start_of(next));
-    if (!page || !pages_.home(*page) || plan.steps().size() + row_pages + widest_row > Plan::capacity) break;
+    if (!page || !pages_.home(*page) ||
+        plan.steps().size() + row_pages + widest_row > Plan::capacity)
+      break;
     if (!stream.changes_home && pages_.home(*page) != home) break;
-    if (add_row(stream, next, !marker && next >= first_marker, is_one_of_many && next != row, plan)) marker = next;
+    if (add_row(stream, next, !marker && next >= first_marker, is_one_of_many && next != row, plan))
+      marker = next;
   }
   stream.end = next = std::max(next, row + 1);
   if (next < stream.foreseen) stream.foreseen = 0;
@@ -262,29 +284,32 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
   *worker.last_stream = stream;
 }
 
-bool Streams::add_row(const Stream& stream, std::uint32_t row, bool marks, bool may_wait, Plan& plan) {
+bool Streams::add_row(const Stream& stream, std::uint32_t row, bool marks, bool may_wait,
+                      Plan& plan) {
   const std::optional<Page> first = page_of(stream.start_of(row));
   const std::optional<Page> last = page_of(stream.start_of(row) + stream.width - 1);
   if (!first || !last) return false;
   marks = marks && stream.fetches && is_absent(pages_.state(*first));
   PageRun run = run_between(*first, *last + 1);
-  if (tuning_.cheap_pages && stream.writes && is_strided(stream) && stream.width > 1) run = widened(run, stream);
+  if (tuning_.cheap_pages && stream.writes && is_strided(stream) && stream.width > 1)
+    run = widened(run, stream);
   for (const Page page : run) {
     const State state = pages_.state(page);
     if (borrowing_.is_just_lent(page)) continue;
     const bool is_read_only = state == State::clean || state == State::home_shared;
     const bool is_unmapped = state == State::home_alone && lacks(page, stream.wanted);
-    if (is_absent(state) ? !stream.fetches : !(is_unmapped || (stream.writes && is_read_only))) continue;
+    if (is_absent(state) ? !stream.fetches : !(is_unmapped || (stream.writes && is_read_only)))
+      continue;
     const Intent intent = intent_at(stream, row, page);
     const Intent hidden = intent == Intent::borrow ? Intent::borrow_hidden : Intent::hide;
     const Plan::Step step{page, marks && page == *first ? hidden : intent};
-    may_wait && is_absent(state) ? postpone(step, plan) : plan.add(step.page, step.intent);
+    may_wait&& is_absent(state) ? postpone(step, plan) : plan.add(step.page, step.intent);
   }
   return marks;
 }
 
-// A home that writes down the columns of a matrix will come to the next ones too, and a run of pages
-// opens in one system call.
+// A home that writes down the columns of a matrix will come to the next ones too, and a run of
+// pages opens in one system call.
 PageRun Streams::widened(PageRun row, const Stream& stream) const {
   const auto most = std::min<std::uint32_t>(std::abs(stream.stride) / page_bytes() + 1, widest_row);
   const auto is_shared = [&](Page page) {
@@ -303,25 +328,31 @@ void Streams::postpone(Plan::Step step, Plan& plan) {
   const NodeId home = *pages_.home(step.page);
   Postponed& postponed = postponed_[index(home)];
   postponed.steps[postponed.count++] = step;
-  if (postponed.count * pages_.nodes() >= 4 * postponed.steps.size() || postponed.count == postponed.steps.size()) send_postponed(home, plan);
+  if (postponed.count * pages_.nodes() >= 4 * postponed.steps.size() ||
+      postponed.count == postponed.steps.size())
+    send_postponed(home, plan);
 }
 
 void Streams::send_postponed(NodeId home, Plan& plan) {
   Postponed& postponed = postponed_[index(home)];
-  for (const auto [page, intent] : std::span(postponed.steps).first(std::exchange(postponed.count, 0)))
+  for (const auto [page, intent] :
+       std::span(postponed.steps).first(std::exchange(postponed.count, 0)))
     plan.add(page, intent);
 }
 
 Intent Streams::intent_at(const Stream& stream, std::uint32_t row, Page page) {
   const State state = pages_.state(page);
-  const std::size_t length = std::max(stream.next, stream.foreseen) * (stream.width / page_bytes() + 1);
-  if (stream.writes && stream.is_dense && length >= least_borrowed_pages && state == State::invalid) borrowing_.try_loans(page);
+  const std::size_t length =
+      std::max(stream.next, stream.foreseen) * (stream.width / page_bytes() + 1);
+  if (stream.writes && stream.is_dense && length >= least_borrowed_pages && state == State::invalid)
+    borrowing_.try_loans(page);
   const Intent usual = borrowing_.intent_for(page);
   if (!stream.writes || usual == Intent::borrow) return usual;
   if (state == State::lent) return Intent::borrow;
   // A blind guess that is wrong costs the peers their copies, so it is kept to a short way past
   // the end of a long stream.
-  if (tuning_.cheap_pages && history_.was_opened_in_vain(page)) return length < long_stream_pages ? Intent::read : Intent::write;
+  if (tuning_.cheap_pages && history_.was_opened_in_vain(page))
+    return length < long_stream_pages ? Intent::read : Intent::write;
   return tuning_.cheap_pages && row < stream.next + stream.next / 4 ? Intent::write_blind
                                                                     : history_.write_intent(page);
 }

@@ -103,7 +103,9 @@ class Streams {
   std::optional<Page> page_of(Offset offset) const;
   bool is_strided(const Stream& stream) const { return std::abs(stream.stride) != page_bytes(); }
   bool is_alive(const Stream& stream, Access wanted) const;
-  bool is_before_barrier(std::uint32_t fault) const { return faults_ - fault >= faults_ - barrier_fault_; }
+  bool is_before_barrier(std::uint32_t fault) const {
+    return faults_ - fault >= faults_ - barrier_fault_;
+  }
   Stream& slot(Page next, Access wanted) const;
   /// The stream of whole pages that expects this fault, or null.
   Stream* expecting(Page page, Access wanted) const;

@@ -20,7 +20,8 @@ constexpr unsigned most_trust = 5;
 void UpdateBudget::on_fetch(Page page, bool with_many) {
   Record& record = records_[page];
   record.bulk_credit = with_many ? 7 : std::max(record.bulk_credit - 1, 0);
-  const bool is_soon = static_cast<std::uint16_t>(barriers_ - record.fetched_in) < most_barriers_apart;
+  const bool is_soon =
+      static_cast<std::uint16_t>(barriers_ - record.fetched_in) < most_barriers_apart;
   record.fetches = is_soon ? std::min(record.fetches + 1, 255) : 1;
   record.fetched_in = barriers_;
   record.on_trial = false;
@@ -28,7 +29,8 @@ void UpdateBudget::on_fetch(Page page, bool with_many) {
 
 void UpdateBudget::on_notice(Page page) {
   Record& record = records_[page];
-  if (std::exchange(record.noticed_in, acquires_) != static_cast<std::uint8_t>(acquires_)) record.notices = 0;
+  if (std::exchange(record.noticed_in, acquires_) != static_cast<std::uint8_t>(acquires_))
+    record.notices = 0;
   if (++record.notices > most_bulk_writers) record.is_rewritten = true;
 }
 
@@ -67,7 +69,9 @@ void UpdateBudget::stop(Page page) {
   Record& record = records_[page];
   if (!is_updated(page)) return;
   const unsigned failures = std::min<unsigned>(record.failures + 1, most_failures);
-  record = {.failures = static_cast<std::uint8_t>(failures), .is_rewritten = record.is_rewritten, .bulk_credit = record.bulk_credit};
+  record = {.failures = static_cast<std::uint8_t>(failures),
+            .is_rewritten = record.is_rewritten,
+            .bulk_credit = record.bulk_credit};
 }
 
 }  // namespace edgedsm::policy

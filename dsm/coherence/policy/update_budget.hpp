@@ -16,9 +16,11 @@ class UpdateBudget {
   bool is_updated(Page page) const {
     return records_[page].fetches > needed_fetches(records_[page]);
   }
-  /// Whether much of it changes between fetches, and it is fetched with many others. That costs less
-  /// than its updates would.
-  bool is_in_bulk(Page page) const { return records_[page].is_rewritten && records_[page].bulk_credit != 0; }
+  /// Whether much of it changes between fetches, and it is fetched with many others. That costs
+  /// less than its updates would.
+  bool is_in_bulk(Page page) const {
+    return records_[page].is_rewritten && records_[page].bulk_credit != 0;
+  }
   void on_fetch(Page page, bool with_many);
   void on_refetched(Page page, bool rewritten) {
     if (rewritten) records_[page].is_rewritten = true;

@@ -66,8 +66,6 @@ class DiffSender {
 
   /// What the home does with each packed diff. Unless a protocol replaces it, it stores the diff.
   std::function<void(Page page, ConstBytes diff, bool pushed)> land;
-  /// The address space from which twins are cut, front first.
-  Bytes twin_space() const { return twins_.bytes(); }
 
  private:
   struct Workspace {

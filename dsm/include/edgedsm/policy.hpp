@@ -102,7 +102,8 @@ class Plan {
   }
   /// For a page of a tidy plan.
   void set(Page page, Intent intent) {
-    std::ranges::lower_bound(std::span(steps_).first(count_), page, {}, &Step::page)->intent = intent;
+    std::ranges::lower_bound(std::span(steps_).first(count_), page, {}, &Step::page)->intent =
+        intent;
   }
   /// Of a tidy plan.
   bool has(Page page) const { return std::ranges::binary_search(steps(), page, {}, &Step::page); }
@@ -196,7 +197,9 @@ class Policy {
   /// writable, and the copy *lapses*: the next release makes a notice for it, changed or not.
   /// `is_scattered` says that the request has many runs, and `digest` stands for a few of the
   /// page's words.
-  virtual bool lets_copy_lapse(Page /*page*/, bool /*is_scattered*/, std::uint32_t /*digest*/) { return false; }
+  virtual bool lets_copy_lapse(Page /*page*/, bool /*is_scattered*/, std::uint32_t /*digest*/) {
+    return false;
+  }
   /// For each notice of another node's write: whether to give the page's home to a node that its
   /// address picks, at one of the next barriers.
   virtual bool gives_home_away(Page /*page*/, NodeId /*writer*/) { return false; }
@@ -260,8 +263,12 @@ class Amendment : public Policy {
   void on_updates_overflowed(Page page) override { next_.on_updates_overflowed(page); }
   void on_barrier(std::uint64_t name) override { next_.on_barrier(name); }
   bool after_barrier(Plan& plan) override { return next_.after_barrier(plan); }
-  bool lets_copy_lapse(Page page, bool is_scattered, std::uint32_t digest) override { return next_.lets_copy_lapse(page, is_scattered, digest); }
-  bool gives_home_away(Page page, NodeId writer) override { return next_.gives_home_away(page, writer); }
+  bool lets_copy_lapse(Page page, bool is_scattered, std::uint32_t digest) override {
+    return next_.lets_copy_lapse(page, is_scattered, digest);
+  }
+  bool gives_home_away(Page page, NodeId writer) override {
+    return next_.gives_home_away(page, writer);
+  }
   void on_lent(Page page) override { next_.on_lent(page); }
   void on_loan_ended(Page page, LoanEnd cause) override { next_.on_loan_ended(page, cause); }
 

@@ -51,14 +51,14 @@ class Probe {
 
   // The runtime uses the rest for its histograms, traces and projections.
   /// The wait for data that has just begun does not make the current fault a miss.
-  virtual void forget_data_wait() = 0;
+  virtual void forget_data_wait() {}
   /// The calling thread has come to a barrier, or takes a lock or runs an atomic.
   virtual void pass_barrier() {}
   virtual void count_step() {}
   /// The place in the program from which the calling worker has entered the runtime.
   virtual std::uintptr_t place() { return 0; }
-  virtual void begin(OpenEvent& event) = 0;
-  virtual void end(OpenEvent& event) = 0;
+  virtual void begin(OpenEvent& /*event*/) {}
+  virtual void end(OpenEvent& /*event*/) {}
 
   /// A copy of the page has been fetched and is still closed, or this node has lost its copy. The
   /// runtime estimates from these how many copies go unused. The caller holds the page's lock.

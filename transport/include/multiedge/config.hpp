@@ -34,7 +34,7 @@ struct Config {
   std::int64_t threads = 1;
 
   std::string progress = "adaptive";
-  std::int64_t spin_us = 100;
+  std::int64_t spin_us = 1000;
   std::int64_t burst_us = 200;
   std::int64_t receive_threads = 1;
   std::int64_t send_threads = 0;

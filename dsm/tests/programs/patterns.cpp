@@ -1,0 +1,128 @@
+// Programs with the patterns that the default policy learns. Each checks every value that it reads.
+#include "cases.hpp"
+
+namespace {
+
+constexpr std::size_t page_words = 4096 / sizeof(long);
+constexpr int warm_steps = 14;
+constexpr int timed_steps = 10;
+
+edgedsm::Barrier barrier;
+
+using Words = volatile long*;
+
+Words pages(std::size_t count, int home = 0) {
+  return edgedsm::allocate<long>(count * page_words, "data", home);
+}
+
+void meet() { barrier.wait(edsm_slots()); }
+
+/// Runs `step(worker, number)` on every worker, and times only the last few steps.
+template <class Step>
+void repeat(int untimed_steps, Step step) {
+  edgedsm::run(edsm_slots(), [=](int worker) {
+    for (int number = 0; number < untimed_steps + timed_steps; ++number) {
+      if (number == untimed_steps && worker == 0) edsm_roi_begin();
+      meet();
+      step(worker, number);
+    }
+    meet();
+    if (worker == 0) edsm_roi_end();
+  });
+}
+
+void fill(Words page, long value) {
+  for (std::size_t word = 0; word < page_words; ++word) page[word] = value;
+}
+
+/// A hundred pages out of 1,024, at no constant stride. The two sets have no page in common.
+constexpr std::size_t scattered_count = 100;
+std::size_t scattered(std::size_t number, std::size_t set) {
+  return (number * number % 251 * 2 + set) * 2;
+}
+
+/// Node 0 rewrites scattered pages, and node 1 reads them. From `change` on it reads other ones.
+void exchange(int untimed_steps, int change) {
+  const Words data = pages(1024);
+  repeat(untimed_steps, [=](int worker, int step) {
+    for (std::size_t at = 0; worker == 0 && at < 2 * scattered_count; ++at)
+      fill(&data[scattered(at / 2, at % 2) * page_words], step + 1);
+    meet();
+    for (std::size_t at = 0; worker == 1 && at < scattered_count; ++at)
+      expect(data[scattered(at, step < change ? 0 : 1) * page_words], step + 1, "a word");
+  });
+}
+
+void settled() { exchange(warm_steps, 1000); }
+void changing() { exchange(3 * warm_steps, warm_steps); }
+
+/// Node 1 reads scattered pages again and again, and nobody writes them any more.
+void constant() {
+  const Words data = pages(1024);
+  repeat(0, [=](int worker, int step) {
+    for (std::size_t page = 0; worker == 0 && step == 0 && page < 1024; ++page)
+      fill(&data[page * page_words], 7);
+    meet();
+    for (std::size_t page = 0; worker == 1 && page < 1024; page += 8)
+      expect(data[page * page_words], 7, "a word");
+  });
+}
+
+constexpr std::size_t row_pages = 64;
+constexpr std::size_t rows = 256;
+
+/// Node 0 writes a matrix, and node 1 then reads from it once.
+template <class Read>
+void read_once(Read read) {
+  const Words data = pages(rows * row_pages);
+  edgedsm::run(2, [=](int worker) {
+    for (std::size_t page = 0; worker == 0 && page < rows * row_pages; ++page)
+      data[page * page_words] = static_cast<long>(page + 1);
+    if (worker == 0) edsm_roi_begin();
+    meet();
+    if (worker == 1) {
+      read([=](std::size_t row, std::size_t column) {
+        const std::size_t page = row * row_pages + column;
+        expect(data[page * page_words], static_cast<long>(page + 1), "a word");
+      });
+    }
+    meet();
+    if (worker == 0) edsm_roi_end();
+  });
+}
+
+void by_rows() {
+  read_once([](auto visit) {
+    for (std::size_t at = 0; at < rows * 20; ++at) visit(at / 20, at % 20);
+  });
+}
+
+void by_columns() {
+  read_once([](auto visit) {
+    for (std::size_t at = 0; at < rows * 20; ++at) visit(at % rows, at / rows);
+  });
+}
+
+/// Every worker writes its own word of each of node 0's pages, and reads its neighbour's.
+void crowd() {
+  constexpr std::size_t count = 512;
+  const Words data = pages(count);
+  repeat(warm_steps, [=](int worker, int step) {
+    for (std::size_t page = 0; page < count; ++page) data[page * page_words + worker] = step + 1;
+    meet();
+    for (std::size_t page = 0; page < count; ++page)
+      expect(data[page * page_words + (worker + 1) % edsm_slots()], step + 1, "a word");
+  });
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return run_case(argc, argv,
+                  {{"settled", settled},
+                   {"changing", changing},
+                   {"constant", constant},
+                   {"by-rows", by_rows},
+                   {"by-columns", by_columns},
+                   {"crowd", crowd}});
+}

@@ -1,0 +1,62 @@
+"""What the default policy learns, by the counts of faults and of pages."""
+
+import pytest
+
+from jobs import BUILD, run
+
+PROGRAM = BUILD / "tests" / "dsm-patterns"
+STEPS = 10
+SCATTERED = 100
+
+
+def timed(name: str, *options: object) -> list[dict]:
+    return [node["roi"] for node in run(*options, PROGRAM, name).stats["nodes"]]
+
+
+def faults(node: dict) -> int:
+    return node["dsm"]["read_faults"] + node["dsm"]["write_faults"]
+
+
+@pytest.mark.parametrize("name", ["settled", "changing"])
+def test_a_settled_program_takes_almost_no_faults_and_moves_only_what_it_reads(name: str) -> None:
+    writer, reader = timed(name)
+    assert reader["dsm"]["pages_fetched"] == STEPS * SCATTERED
+    # A page on trial is a run of its own here, and has one trial at most in so few steps.
+    assert faults(reader) <= SCATTERED
+    assert faults(writer) <= SCATTERED
+    assert reader["dsm"]["fetches"] <= 2 * STEPS
+
+
+def test_without_plans_each_scattered_page_is_a_miss() -> None:
+    reader = timed("settled", "--history", "off", "--update", "off")[1]
+    assert faults(reader) > 0.9 * STEPS * SCATTERED
+
+
+def test_a_home_does_not_protect_pages_that_it_rewrites_after_each_read() -> None:
+    writer = timed("settled")[0]["dsm"]
+    assert writer["lapsing_copies"] == STEPS * SCATTERED
+    assert (writer["write_faults"], writer["blind_opens"], writer["twins"]) == (0, 0, 0)
+    assert timed("settled", "--cheap-pages", "off")[0]["dsm"]["lapsing_copies"] == 0
+
+
+def test_a_copy_of_a_constant_page_lapses_once_at_most() -> None:
+    home, reader = timed("constant")
+    assert 0 < home["dsm"]["lapsing_copies"] <= 128
+    assert 128 < reader["dsm"]["pages_fetched"] <= 2 * 128 + 8
+
+
+@pytest.mark.parametrize("name", ["by-rows", "by-columns"])
+def test_a_part_of_a_matrix_comes_in_few_fetches_and_with_little_else(name: str) -> None:
+    used = 256 * 20
+    reader = timed(name)[1]["dsm"]
+    assert used <= reader["pages_fetched"] <= 1.2 * used
+    assert reader["fetches"] < used / 40
+
+
+def test_the_homes_of_pages_that_all_nodes_write_are_spread() -> None:
+    def share_of_node_0(*options: object) -> float:
+        sent = [node["traffic"]["page"] for node in timed("crowd", "-n", 8, *options)]
+        return sent[0] / sum(sent)
+
+    assert share_of_node_0() < 0.2
+    assert share_of_node_0("--migrate", "off") > 0.9
