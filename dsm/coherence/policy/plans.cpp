@@ -38,14 +38,13 @@ Plans::Mark& Plans::mark_of(Page page) {
 }
 
 bool Plans::is_bulk() const {
-  return !has_released_ &&
-         std::max(fetched_, site_ != nullptr ? site_->fetched : 0) * pages_.page_bytes() >
-             bulk_bytes;
+  const std::size_t pages = std::max({fetched_, planned_fetches_, site_ != nullptr ? site_->fetched : 0});
+  return !has_released_ && pages * pages_.page_bytes() > bulk_bytes;
 }
 
 void Plans::on_barrier(std::uint64_t barrier) {
   if (site_ != nullptr) end_epoch();
-  seen_count_ = planned_count_ = fetched_ = 0;
+  seen_count_ = planned_count_ = planned_fetches_ = fetched_ = 0;
   window_ = first_window;
   has_released_ = false;
   if (!tuning_.history) return;
@@ -126,6 +125,7 @@ bool Plans::after_barrier(Plan& plan) {
     Mark& mark = mark_of(need.page);
     mark.is_planned = true;
     mark.was_absent = is_absent(pages_.state(need.page));
+    planned_fetches_ += mark.was_absent ? 1 : 0;
     mark.is_on_trial = need.credit == 0;
     mark.is_probe = mark.is_on_trial && !(at != 0 && share_trial(needs[at - 1], need) &&
                                           is_on_trial(at - 1) && at + 1 != needs.size() &&
@@ -241,6 +241,7 @@ void Plans::review(Need& need) const {
   } else {
     const unsigned period = std::gcd<unsigned>(need.period, age_of(need));
     if (site_->is_fickle && period == need.period) need.trust = std::max<int>(need.trust, 1);
+    if (period != need.period) need.trust = need.credit = 0;
     need.period = period <= UINT8_MAX ? period : 0;
   }
   need.visit = site_->visits;
@@ -286,6 +287,10 @@ void Plans::add_new_needs() {
   if (added.empty() || !book_.resize(*site_, old + added.size())) return;
   std::ranges::sort(added);
   const std::span needs = book_.needs_of(*site_);
+  // The program has changed its pattern, so the old one must show that it still holds.
+  if (added.size() > old / 4 + few_failures) {
+    for (Need& need : needs.first(old)) need.credit = 0;
+  }
   for (std::size_t left = added.size(); left != 0;) {
     Need& place = needs[old + left - 1];
     if (old != 0 && needs[old - 1].page > added[left - 1]) {

@@ -94,7 +94,9 @@ class Plans {
   std::size_t planned_count_ = 0;
   /// How many pages a fault on a known page may bring along.
   std::size_t window_ = 0;
+  /// How many pages the epoch has fetched, and how many of them the plan has asked for.
   std::uint32_t fetched_ = 0;
+  std::uint32_t planned_fetches_ = 0;
   bool has_released_ = false;
 };
 

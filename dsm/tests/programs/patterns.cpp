@@ -22,8 +22,8 @@ template <class Step>
 void repeat(int untimed_steps, Step step) {
   edgedsm::run(edsm_slots(), [=](int worker) {
     for (int number = 0; number < untimed_steps + timed_steps; ++number) {
-      if (number == untimed_steps && worker == 0) edsm_roi_begin();
       meet();
+      if (number == untimed_steps && worker == 0) edsm_roi_begin();
       step(worker, number);
     }
     meet();
@@ -54,7 +54,7 @@ void exchange(int untimed_steps, int change) {
 }
 
 void settled() { exchange(warm_steps, 1000); }
-void changing() { exchange(3 * warm_steps, warm_steps); }
+void changing() { exchange(warm_steps + 6, warm_steps); }
 
 /// Node 1 reads scattered pages again and again, and nobody writes them any more.
 void constant() {
