@@ -42,6 +42,9 @@ Bytes TableMemory::reach(std::size_t offset, std::size_t bytes, Access wanted) {
 void TableMemory::set_access(PageRun run, Access access) {
   if (forgets_ && random_.chance(0.03)) forgotten_.assign(pages(), true);
   fibers_.pause_often();
+  // Other workers can still write the page here, though its state already says otherwise.
+  if (access == Access::none && this->access(run.first) == Access::write && random_.chance(0.2))
+    fibers_.sleep_for(random_.up_to(std::chrono::microseconds(300)));
   std::fill_n(&access_.at(index(run.first)), run.count, access);
   fibers_.pause();
 }

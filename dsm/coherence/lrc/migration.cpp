@@ -57,7 +57,8 @@ void Migration::claim_only(std::span<const Page> pages) {
   const TablesLock lock(tables_.mutex);
   candidate_count_ = 0;
   for (const Page page : pages) {
-    invariant(is_valid_copy(pages_.state(page)) || pages_.has_past(page),
+    // A node that has lost notices may not know the home. The page then stays where it is.
+    invariant(is_valid_copy(pages_.state(page)) || !pages_.home(page) || pages_.has_past(page),
               "a node has a copy of each page that it is given");
     pages_[page].claims_home = true;
     candidates_[candidate_count_++] = page;
