@@ -1,12 +1,13 @@
 """Repeats the MultiEdge paper's application figures in virtual time. The same command resumes."""
 
 import argparse
+import itertools
 import json
 import signal
 import sys
 import tomllib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -14,6 +15,7 @@ from tqdm import tqdm
 from evaluation import labels
 from evaluation.command import Edgedsm
 from evaluation.common import Json, Refusal, printable, replace_file, suggestion
+from evaluation.curves import scaling
 from evaluation.look import Look
 from evaluation.metrics import PATH_KINDS, PATH_PARTS
 from evaluation.plan import make_plan
@@ -214,7 +216,7 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     add("--nodes", type=_node_counts, metavar="N,N", help="[4,16; with --full 1,2,4,8,16]")
     add("--networks", type=_some_of(NETWORKS), metavar="A,B", help="[1L-1G; with --full all]")
     add("--retry-failed", action="store_true", help="run failed points again")
-    add("--write", action="store_true", help="put the tables into docs/papers.md")
+    add("--write", action="store_true", help="put the curves and tables into docs/papers.md")
     add("-o", "--output", type=Path, metavar="DIR", help="[build/papers/projected-quick or -full]")
     add("--build", type=Path, default=Path("build"), help="the build tree")
     options = parser.parse_args(arguments)
@@ -239,17 +241,32 @@ def collect(options: argparse.Namespace) -> Results:
     return Results("The MultiEdge paper's programs, projected", str(options.output), samples)
 
 
+def write_page(results: Results, form: str, page: Path) -> None:
+    """The curves have every point, and the tables those for which the paper gives a speedup."""
+    compared = [
+        sample
+        for sample in results.samples
+        if sample.experiment in ("1L-1G", "1L-10G")
+        and paper_speedup(sample.command[0], sample.experiment, int(sample.settings["nodes"]))
+    ]
+    figure = page.parent / "figures" / "projected.svg"
+    for curves in itertools.islice(scaling(results.samples), 1):
+        replace_file(figure, curves.render("svg"))
+    picture = f"![Projected speedups on the paper's networks](figures/{figure.name})"
+    text = tables(replace(results, samples=compared), form)
+    replace_file(page, with_table(page.read_text(), "projected", f"{picture}\n\n{text}"))
+
+
 def main(arguments: Sequence[str]) -> int:
     options = parse_arguments(arguments)
     results = collect(options)
-    text = tables(results, options.form)
-    print(text, flush=True)
+    print(tables(results, options.form), flush=True)
     for sample, run in results.left_out():
         place = f"{sample.command_text}, {labels.settings_label(sample, sample.settings)}"
         print(printable(f"papers: {place}: {run.reason}"), file=sys.stderr)
     report([results], options.output / "report.html", None, Look(COLUMN_INCHES, paper=True))
     if options.write:
-        replace_file(PAGE, with_table(PAGE.read_text(), "projected", text))
+        write_page(results, options.form, PAGE)
     return 1 if results.left_out() else 0
 
 

@@ -80,6 +80,20 @@ def test_a_projection_takes_its_speed_from_table_1_and_resumes(build):
     )
 
 
+def test_the_page_gets_the_curves_and_the_points_that_the_paper_has(build, tmp_path):
+    options = projection.parse_arguments(
+        ["--build", str(build), "--programs", "radix", "--nodes", "4,16"]
+    )
+    page = tmp_path / "papers.md"
+    page.write_text("<!-- projected -->\nold\n<!-- end -->\n")
+    (tmp_path / "figures").mkdir()
+    projection.write_page(projection.collect(options), options.form, page)
+    text = page.read_text()
+    assert "(figures/projected.svg)" in text and "| radix | 1L-1G | 16 | 12.0 |" in text
+    assert "| 1L-1G | 4 |" not in text and "old" not in text
+    assert "<svg" in (tmp_path / "figures" / "projected.svg").read_text()
+
+
 def test_a_speed_beyond_the_limit_or_computing_that_went_missing_is_shown(build, monkeypatch):
     monkeypatch.setitem(projection.PAPER, "least_cpu_speed", 0.001)
     lines = projected_table(build, "--programs barnes-spatial --nodes 2,4")
