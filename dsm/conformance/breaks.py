@@ -163,9 +163,9 @@ OPTIMISATIONS = [
     lrc("copy-never-lapses", "intervals", "«owe_notice({page, 1}, tables_.self)»; return true", NOTHING),
     lrc("joined-notice-too-short", "intervals", "extend(joined, «beyond», notice.home)", "PageRun{beyond.first, 0}"),
     lrc("planned-without-twin", "lrc", "«intervals_.fill_twins(twinned)»; pages_.grant(locked.pages()); });", NOTHING),
-    lrc("gift-untracked", "spreading", "«copies_.track(page)»", NOTHING),
-    lrc("gift-of-former-home", "spreading", "«!at_home(pages_.state(page))»", "false"),
-    lrc("zeros", "page_server", "zeros.data(), «page.size()»", "std::size_t{63}"),
+    lrc("lapse-while-homes-move", "lrc", "«intervals_.allow_lapses(Lapsing::none)»", NOTHING),
+    lrc("gift-before-all-offers", "spreading", "«nodes.meet(0)»", "0U"),
+    lrc("zeros", "page_server", "«page.size() / 8»", "std::size_t{8}"),
     lrc("stamp-too-short", "stamps", "room, «stated_[index(to)]»", "heard_"),
     lrc(
         "atomic-before-diffs",

@@ -115,7 +115,7 @@ void Intervals::note_loan(PageRun run, NodeId home) {
 // it.
 bool Intervals::lets_copy_lapse(Page page, bool is_scattered, std::uint32_t digest) {
   if (pages_.state(page) != State::home_alone || pages_.access(page) != Access::write ||
-      (is_in_barrier_ && !is_scattered) || pages_[page].had_diff ||
+      lapsing_ < (is_scattered ? Lapsing::scattered : Lapsing::any) || pages_[page].had_diff ||
       tables_.readers.needs_every_notice(page) ||
       !policy_.lets_copy_lapse(page, is_scattered, digest))
     return false;

@@ -27,6 +27,11 @@ constexpr Treatment treatment_of(State state, bool has_twin, bool is_tracked, bo
   return has_twin && stays_open ? Treatment::keep_open : Treatment::protect;
 }
 
+/// Which copies may lapse. A notice that is owed after a barrier's release keeps homes from moving
+/// there, so until the nodes have met a copy lapses only if that saves many system calls. While
+/// homes move, none does.
+enum class Lapsing : std::uint8_t { none, scattered, any };
+
 class Intervals {
  public:
   Intervals(Tables& tables, HomeCopies& copies, Migration& migration);
@@ -60,9 +65,7 @@ class Intervals {
   // These need no lock.
   /// Closes intervals over all dirty pages.
   void release();
-  /// A notice that is owed after a barrier's release keeps homes from moving there. So from that
-  /// release until the nodes have met, a copy lapses only if that saves many system calls.
-  void set_in_barrier(bool is_in) { is_in_barrier_ = is_in; }
+  void allow_lapses(Lapsing which) { lapsing_ = which; }
   /// Bounds the twins, and the diffs of one release: closes intervals over the older dirty pages.
   void shed();
   /// While the program is stopped and has released, a release has nothing to publish. It could
@@ -101,7 +104,7 @@ class Intervals {
   Counter& lapsing_copies_ = tables_.counter("lapsing_copies");
   Counter& twins_made_ = tables_.counter("twins");
 
-  std::atomic<bool> is_in_barrier_{false};
+  std::atomic<Lapsing> lapsing_{Lapsing::any};
   /// One release runs at a time, and this guards the pages that it has taken off the list.
   Mutex releasing_{tables_.messenger.waiter()};
   LazyArray<Page> closing_{pages_.count()};

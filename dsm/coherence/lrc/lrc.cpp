@@ -56,11 +56,11 @@ class Lrc final : public Protocol, private CopyView {
   void acquire() override { acquirer_.acquire(false); }
 
   void barrier(Rendezvous& nodes) override {
-    intervals_.set_in_barrier(true);
+    intervals_.allow_lapses(Lapsing::scattered);
     release();
     const Position released = tables_.log.head(tables_.self);
     const std::uint32_t moves = nodes.meet(nodes.whole_job() ? own_moves() : 0);
-    intervals_.set_in_barrier(false);
+    if (moves == 0) intervals_.allow_lapses(Lapsing::any);
     {
       const TablesLock lock(tables_.mutex);
       if (nodes.whole_job()) tables_.stamps.all_know(tables_.stamps.known());
@@ -188,6 +188,7 @@ class Lrc final : public Protocol, private CopyView {
 
   /// `released` is the end of this node's log as the barrier has spread it.
   void move_homes(Rendezvous& nodes, Position released, bool spreads) {
+    intervals_.allow_lapses(Lapsing::none);
     fetches_.await_all();
     // A thread that is no worker may have written since the barrier's release, and ended.
     const bool other_threads = nodes.other_threads();
@@ -196,6 +197,7 @@ class Lrc final : public Protocol, private CopyView {
     const bool late_notices = tables_.log.head(tables_.self) != released;
     if (migration_.migrate(nodes, late_notices, other_threads) && spreads) spreading_.spread(nodes);
     intervals_.freeze(false);
+    intervals_.allow_lapses(Lapsing::any);
   }
 
   /// The workers wait for the pages here, where the idle ones can help, and take no trap for them.
@@ -244,7 +246,7 @@ class Lrc final : public Protocol, private CopyView {
   Parcels parcels_{tables_, copies_, migration_, intervals_};
   Acquirer acquirer_{tables_, copies_, migration_, intervals_, parcels_, loans_};
   Fetches fetches_{tables_, intervals_, loans_};
-  Spreading spreading_{tables_, copies_, migration_, fetches_};
+  Spreading spreading_{tables_, migration_, fetches_};
   PageServer server_{tables_, copies_, intervals_, loans_};
   HomeAtomics atomics_{tables_, copies_, intervals_, fetches_, *this};
   Sealer sealer_{tables_, migration_, parcels_, acquirer_, loans_};

@@ -88,10 +88,12 @@ void PageServer::serve(const Wanted& wanted) {
   });
 }
 
-// It reads each byte once, since the program may be writing others.
+// The program may be writing the page. `memcmp` would not do, since it loads a byte that differs a
+// second time, and then takes the whole page for equal if that byte has become zero.
 bool PageServer::is_zero(ConstBytes page) const {
-  static constinit std::array<std::byte, 64 << 10> zeros{};
-  return tables_.tuning.cheap_pages && std::memcmp(page.data(), zeros.data(), page.size()) == 0;
+  const auto* const words = reinterpret_cast<const volatile std::uint64_t*>(page.data());
+  return tables_.tuning.cheap_pages &&
+         std::all_of(words, words + page.size() / 8, [](std::uint64_t word) { return word == 0; });
 }
 
 void PageServer::send_run(const Wanted& wanted, Way way) {

@@ -11,8 +11,8 @@ struct OfferedHomes {
 
 }  // namespace
 
-Spreading::Spreading(Tables& tables, HomeCopies& copies, Migration& migration, Fetches& fetches)
-    : tables_(tables), copies_(copies), migration_(migration), fetches_(fetches) {
+Spreading::Spreading(Tables& tables, Migration& migration, Fetches& fetches)
+    : tables_(tables), migration_(migration), fetches_(fetches) {
   messenger_.on<OfferedHomes>([this](NodeId, const OfferedHomes& offer, ConstBytes pages) {
     {
       const TablesLock lock(tables_.mutex);
@@ -38,17 +38,9 @@ void Spreading::offer() {
            target_of(*end) == target_of(*first))
       ++end;
     PageList offered;
-    {
-      const PageLock locked(pages_, std::span(first, end));
-      TablesLock lock(tables_.mutex);
-      for (const Page page : locked.pages()) {
-        if (!at_home(pages_.state(page)) || pages_.is_sealed(page)) continue;
-        // The new home's copy must not lapse.
-        copies_.track(page);
-        offered.add(page);
-      }
-      lock.unlock();
-      pages_.settle(offered);
+    for (const Page page : std::span(first, end)) {
+      if (!at_home(pages_.state(page)) || pages_.is_sealed(page)) continue;
+      offered.add(page);
     }
     if (!offered.empty())
       messenger_.ask(target_of(*first), OfferedHomes{},

@@ -9,7 +9,7 @@ namespace edgedsm::lrc {
 /// page to one other node, which fetches it if need be, and takes it over as a lone writer would.
 class Spreading {
  public:
-  Spreading(Tables& tables, HomeCopies& copies, Migration& migration, Fetches& fetches);
+  Spreading(Tables& tables, Migration& migration, Fetches& fetches);
 
   /// Collective, while the program is stopped and straight after the lone writers' pages have
   /// moved.
@@ -22,7 +22,6 @@ class Spreading {
   Tables& tables_;
   Messenger& messenger_ = tables_.messenger;
   PageStates& pages_ = tables_.pages;
-  HomeCopies& copies_;
   Migration& migration_;
   Fetches& fetches_;
   /// The pages that have been offered to this node. It needs the tables' mutex.

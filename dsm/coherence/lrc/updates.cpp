@@ -64,6 +64,11 @@ void Updates::watch(Page page, NodeId writer, bool wanted) {
   messenger_.send(writer, Watch{page, wanted}, {}, Flags::backward_fence | Flags::more);
 }
 
+void Updates::unwatch(Page page, NodeId writer) {
+  if (pages_[page].watched[index(writer)]) updates_stopped_.add();
+  watch(page, writer, false);
+}
+
 void Updates::stop(Page page) {
   if (pages_[page].watched.none()) return;
   updates_stopped_.add();
@@ -103,7 +108,7 @@ bool Updates::stage(Page page, NodeId home, NodeId writer, Position position) {
   if (!messenger_.tuning().update) return false;
   UpdateInbox::Entry* const entry = inbox_.take(page, writer, position);
   if (entry == nullptr) {
-    watch(page, writer, policy_.wants_updates(page, writer));
+    policy_.wants_updates(page, writer) ? watch(page, writer, true) : unwatch(page, writer);
     return false;
   }
   const Policy::Verdict verdict = policy_.on_update(page, entry->bytes);

@@ -40,6 +40,7 @@ class Updates {
  private:
   void receive(NodeId writer, const Update& update, ConstBytes diff);
   void watch(Page page, NodeId writer, bool wanted);
+  void unwatch(Page page, NodeId writer);
 
   Tables& tables_;
   Messenger& messenger_ = tables_.messenger;

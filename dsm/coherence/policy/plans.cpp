@@ -38,7 +38,8 @@ Plans::Mark& Plans::mark_of(Page page) {
 }
 
 bool Plans::is_bulk() const {
-  const std::size_t pages = std::max({fetched_, planned_fetches_, site_ != nullptr ? site_->fetched : 0});
+  const std::size_t pages =
+      std::max({fetched_, planned_fetches_, site_ != nullptr ? site_->fetched : 0});
   return !has_released_ && pages * pages_.page_bytes() > bulk_bytes;
 }
 
@@ -187,6 +188,8 @@ void Plans::on_guesses(const Plan& plan) {
   for (const auto [page, intent] : plan.steps()) {
     // A hidden page shows its use by a fault of its own.
     if (intent == Intent::hide || intent == Intent::borrow_hidden) continue;
+    // A user's policy may have added any page at all.
+    if (index(page) >= pages_.count()) continue;
     const State state = pages_.state(page);
     const bool writes = intent >= Intent::write;
     if (is_absent(state) || (writes && (state == State::clean || state == State::home_shared)))

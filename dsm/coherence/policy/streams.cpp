@@ -89,7 +89,8 @@ void Streams::on_fault(Page page, Access wanted, Plan& plan) {
     advance(stream, is_strided(stream) ? &*oldest : nullptr, plan);
   }
   if (wanted == Access::write) worker.last_stream = nullptr;
-  if (is_absent(pages_.state(page))) send_postponed(*pages_.home(page), plan);
+  const std::optional<NodeId> home = pages_.home(page);
+  if (home && is_absent(pages_.state(page))) send_postponed(*home, plan);
 }
 
 // Faults that barriers lie between are steps of an outer loop, whose pages may not be ready yet.
@@ -325,7 +326,7 @@ PageRun Streams::widened(PageRun row, const Stream& stream) const {
 
 // Each request wakes a thread at both ends, which costs as much as a dozen pages.
 void Streams::postpone(Plan::Step step, Plan& plan) {
-  const NodeId home = *pages_.home(step.page);
+  const NodeId home = pages_.home(step.page).value_or(pages_.self());
   Postponed& postponed = postponed_[index(home)];
   postponed.steps[postponed.count++] = step;
   if (postponed.count * pages_.nodes() >= 4 * postponed.steps.size() ||

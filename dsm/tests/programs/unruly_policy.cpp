@@ -21,9 +21,9 @@ class Unruly : public Amendment {
   }
   void on_fault(Page page, Access wanted, Plan& plan) override {
     plan.clear();
-    Amendment::on_fault(wrong_ == "passed" ? nowhere : page, wanted, plan);
     if (wrong_ == "page" && !pages_.home(nowhere) && pages_.state(nowhere) == State::invalid)
       plan.add(nowhere, Intent::read);
+    Amendment::on_fault(wrong_ == "passed" ? nowhere : page, wanted, plan);
     if (wrong_ == "intent") plan.add(page + 1, beyond<Intent>());
   }
   Intent intent_for(Page page) override {
