@@ -164,7 +164,7 @@ OPTIMISATIONS = [
     lrc("joined-notice-too-short", "intervals", "extend(joined, «beyond», notice.home)", "PageRun{beyond.first, 0}"),
     lrc("planned-without-twin", "lrc", "«intervals_.fill_twins(twinned)»; pages_.grant(locked.pages()); });", NOTHING),
     lrc("lapse-while-homes-move", "lrc", "«intervals_.allow_lapses(Lapsing::none)»", NOTHING),
-    lrc("gift-before-all-offers", "spreading", "«nodes.meet(0)»", "0U"),
+    lrc("gift-without-copy", "spreading", "«fetches_.await_all()»", NOTHING),
     lrc("zeros", "page_server", "«page.size() / 8»", "std::size_t{8}"),
     lrc("stamp-too-short", "stamps", "room, «stated_[index(to)]»", "heard_"),
     lrc(

@@ -86,9 +86,9 @@ def test_placed_pages_have_the_homes_asked_for(vm):
 
 
 def test_a_home_moves_to_its_only_writer():
-    moved = case("one-remote-writer").stats
+    moved = case("one-remote-writer", "--loans", "off").stats
     assert (total(moved, "pages_migrated"), total(moved, "diffs")) == (50, 100)
-    fixed = case("one-remote-writer", "--migrate", "off").stats
+    fixed = case("one-remote-writer", "--migrate", "off", "--loans", "off").stats
     assert (total(fixed, "pages_migrated"), total(fixed, "diffs")) == (0, 500)
 
 

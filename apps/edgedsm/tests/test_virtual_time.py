@@ -105,7 +105,8 @@ def test_a_gather_cannot_beat_its_links(project, links, rate):
 
 def test_senders_share_a_switch_port_whose_queue_is_bounded(project):
     options = ("-n", 4, "--links", "100M", "--mtu", 1500, "--switch-buffer", "32K")
-    stats = project("incast", *options).stats
+    # With loans the workers would keep their pages, and send nothing.
+    stats = project("incast", *options, "--loans", "off").stats
     assert stats["verified"]
     assert stats["roi_seconds"] > 3 * GATHERED_BITS / 1e8
     assert stats["nodes"][0]["links"][0]["kernel"]["switch_drops"] > 0

@@ -105,6 +105,7 @@ std::vector<std::string> Settings::additions() const {
 
 void Settings::fit_for_sharing_profile() {
   carry = 0;
+  history = false;
   update = home_atomics = loans = "off";
   diffs_need_handler_ = true;
 }

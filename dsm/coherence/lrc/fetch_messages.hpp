@@ -15,8 +15,8 @@ struct Wanted {
   bool borrows : 1;
   /// The asker has memory for the pages already, so they may be written straight into it.
   bool has_memory : 1;
-  /// The asker will write its copy.
-  bool writes : 1;
+  /// The copy must not lapse, since the asker will write it or the program has asked for it.
+  bool must_last : 1;
   /// The request has many runs, so to protect them would take many system calls.
   bool is_scattered : 1;
   std::uint8_t unused : 4 = 0;

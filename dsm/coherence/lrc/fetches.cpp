@@ -12,7 +12,7 @@ class Fetches::Request {
   void add(const Wanted& one) {
     Wanted* const last = count_ != 0 ? &runs_[count_ - 1] : nullptr;
     if (last != nullptr && last->run.end() == one.run.first && last->borrows == one.borrows &&
-        last->has_memory == one.has_memory && last->writes == one.writes) {
+        last->has_memory == one.has_memory && last->must_last == one.must_last) {
       ++last->run.count;
     } else {
       runs_[count_++] = one;
@@ -157,7 +157,7 @@ bool Fetches::start(NodeId home, const Plan& plan, std::optional<Page> first, Re
                  static_cast<std::uint8_t>(&fetch - table_.data()),
                  borrows,
                  record.fetches != 0 || populates_,
-                 intent >= Intent::write});
+                 intent >= Intent::write || plan.is_requested});
     ++fetch.pages_left;
   };
   if (first) {

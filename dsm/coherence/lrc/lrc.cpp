@@ -79,6 +79,7 @@ class Lrc final : public Protocol, private CopyView {
     for (Page first = run.begin(); first != run.end();) {
       if (!pages_.home(first)) find_home(run_between(first, run.end()));
       Plan plan;
+      plan.is_requested = true;
       {
         const TablesLock lock(tables_.mutex);
         for (; first != run.end() && !plan.full() && pages_.home(first); ++first)

@@ -48,7 +48,7 @@ void PageServer::serve(const Wanted& wanted) {
   {
     const PageLock locked(pages_, wanted.run);
     pages_.learn_own(wanted.run);
-    const bool may_lapse = tables_.tuning.cheap_pages && !is_own && !wanted.writes;
+    const bool may_lapse = tables_.tuning.cheap_pages && !is_own && !wanted.must_last;
     std::array<std::uint32_t, PageList::capacity> digests;
     for (const Page page : wanted.run) {
       const bool is_written = may_lapse && pages_.access(page) == Access::write;

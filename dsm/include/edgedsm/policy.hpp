@@ -85,6 +85,9 @@ class Plan {
   };
   static constexpr std::size_t capacity = 704;
 
+  /// The program itself has asked for the pages, so their copies must not lapse.
+  bool is_requested = false;
+
   bool full() const { return count_ == capacity; }
   /// Does nothing if the plan is full.
   void add(Page page, Intent intent) {
