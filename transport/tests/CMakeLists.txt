@@ -5,7 +5,7 @@ target_compile_options(multiedge_testing PRIVATE -O2)
 
 edgedsm_test(transport_test SOURCES endpoint_test.cpp parts_test.cpp protocol_test.cpp
              counters_test.cpp moderation_test.cpp safety_test.cpp callbacks_test.cpp to_all_test.cpp
-             allowance_test.cpp
+             allowance_test.cpp overseer_test.cpp
              LIBRARIES multiedge_testing)
 
 # Apart, because it moves its whole process into a network namespace.

@@ -9,6 +9,7 @@ namespace multiedge::virtual_time {
 void Overseer::retire(std::size_t node) {
   ended_[node] = true;
   board_.break_lock(node);
+  owes_wakes_ = true;
   visit();
 }
 
@@ -37,6 +38,7 @@ std::optional<Time> Overseer::visit() {
       if (books.abandoned && thread.state == ThreadRecord::State::ordered) {
         scheduler.give_turn(thread);
       }
+      if (owes_wakes_ && thread.state == ThreadRecord::State::running) wake_sleeper(thread.turn);
       stuck &= thread.state != ThreadRecord::State::outside;
       if (thread.role != ThreadRecord::Role::background) busy += thread.busy.load();
     }
@@ -44,6 +46,7 @@ std::optional<Time> Overseer::visit() {
     // A node that has yet to join may still act, and the end of one has a better explanation.
     stuck &= node.thread_count != 0 && !node.retired && books.earliest[number] == never;
   }
+  owes_wakes_ = false;
   return stuck ? std::optional(busy) : std::nullopt;
 }
 

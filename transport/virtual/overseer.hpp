@@ -27,6 +27,8 @@ class Overseer {
 
   const Board& board_;
   std::array<bool, max_nodes> ended_{};
+  /// A process that has ended may have given other threads their turns, and not yet woken them.
+  bool owes_wakes_ = false;
   std::optional<Time> stuck_after_;
 };
 
