@@ -60,6 +60,7 @@ void Migration::claim_only(std::span<const Page> pages) {
     // A node that has lost notices may not know the home. The page then stays where it is.
     invariant(is_valid_copy(pages_.state(page)) || !pages_.home(page) || pages_.has_past(page),
               "a node has a copy of each page that it is given");
+    if (!is_valid_copy(pages_.state(page))) continue;  // that, or it is being freed
     pages_[page].claims_home = true;
     candidates_[candidate_count_++] = page;
   }
