@@ -1,6 +1,8 @@
 // One operation on an atomic object of 1, 2, 4 or 8 bytes.
 #pragma once
 
+#include <atomic>
+
 #include "base/program_view.hpp"
 
 namespace edgedsm {
@@ -35,11 +37,29 @@ struct AtomicOperation {
 
   /// What the object holds afterwards, if it held `old`.
   std::uint64_t result(std::uint64_t old) const {
-    const std::uint64_t bits = ~std::uint64_t{0} >> (64 - 8 * bytes);
-    return apply(verb, old, value, expected & bits) & bits;
+    return apply(verb, old, value, expected & bits()) & bits();
+  }
+  /// Whether a compare-and-swap succeeds.
+  bool expects(std::uint64_t old) const { return old == (expected & bits()); }
+  std::uint64_t bits() const { return ~std::uint64_t{0} >> (64 - 8 * bytes); }
+
+  /// Runs it with the processor's own instructions, and returns the earlier value.
+  std::uint64_t run_on(void* object) const {
+    const auto on = [&]<class Word>(Word) -> std::uint64_t {
+      const std::atomic_ref<Word> word(*static_cast<Word*>(object));
+      Word old = word;
+      while (result(old) != old &&
+             !word.compare_exchange_weak(old, static_cast<Word>(result(old)))) {
+      }
+      return old;
+    };
+    return bytes == 8   ? on(std::uint64_t{})
+           : bytes == 4 ? on(std::uint32_t{})
+           : bytes == 2 ? on(std::uint16_t{})
+                        : on(std::uint8_t{});
   }
 
-  /// The same, for a word of any width.
+  /// What a word of any width holds afterwards.
   template <class Word>
   static Word apply(Verb verb, Word old, Word value, Word expected) {
     switch (verb) {
@@ -64,16 +84,20 @@ struct AtomicOperation {
   }
 };
 
+class DirectAtomics;
+
 /// A protocol that can run an atomic by itself, with no lock.
 class AtomicProtocol {
  public:
   virtual ~AtomicProtocol() = default;
   /// Returns the earlier value. May wait. Whatever the order, it sees the plain writes to its word
   /// that happened before it, and plain reads that happen after it see its result.
-  virtual std::uint64_t perform(ProgramView::Place place, const AtomicOperation& operation,
-                                Ordering order) = 0;
+  virtual std::uint64_t perform(ProgramView& view, std::uintptr_t address,
+                                const AtomicOperation& operation, Ordering order) = 0;
   /// Gives later atomics the effect of a release, or earlier ones that of an acquire.
   virtual void fence(Ordering order) = 0;
+  /// The pages whose atomics need no call of `perform` for now.
+  virtual DirectAtomics& direct() = 0;
 };
 
 }  // namespace edgedsm

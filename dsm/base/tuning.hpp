@@ -95,6 +95,12 @@ struct Tuning {
   /// A node keeps a right that it has just obtained for this long. The access that asked for it
   /// takes a few microseconds to begin, and a hand-over takes about this long.
   Duration right_tenure = std::chrono::microseconds(50);
+  /// A home delegates a page's atomics to a node that has asked for so many in a row. That has paid
+  /// if the node then makes the second number of stores.
+  std::size_t atomics_to_delegate = 4;
+  std::size_t atomics_that_pay = 32;
+  /// A node whose compare-and-swap has failed has this long to try again before the next one does.
+  Duration retry_turn = std::chrono::microseconds(100);
   /// A node that waits in a loop of flushes or atomics has all others release, once in this time
   /// for each node of the job.
   Duration nudge_period = std::chrono::milliseconds(2);

@@ -52,6 +52,8 @@ enum class Kind : std::uint8_t {
   watch,
   update,
   atomic_request,
+  atomics_recall,
+  atomics_returned,
   recall,
   returned,
   end_of_protocols,
@@ -108,6 +110,7 @@ constexpr multiedge::Flags cause_of(Kind kind) {
     case Kind::cond_signal:
     case Kind::long_wait:
     case Kind::atomic_request:
+    case Kind::atomics_recall:
     case Kind::publish:
     case Kind::right_request:
     case Kind::right_recall:

@@ -54,7 +54,7 @@ struct Runtime {
 
   Locks locks{messenger};
   Conditions conditions{messenger, locks};
-  Rights rights{messenger, memory, memory};
+  Rights rights{messenger, memory, memory, protocol->atomics()};
   Atomics atomics;
   Teams teams;
   Barriers barriers{messenger, teams};

@@ -15,11 +15,12 @@ class Coverage {
 
  private:
   /// For each optimisation, a counter that shows that it acted.
-  static constexpr std::array<std::string_view, 16> optimisations{
+  static constexpr std::array<std::string_view, 17> optimisations{
       "pages_migrated",   "carried_pages_used", "updates_applied", "pages_fetched_early",
       "blind_opens",      "zero_pages",         "remote_atomics",  "lock_tenures",
       "notice_overflows", "pages_seeded",       "releases_spared", "signals_spared",
-      "rights_obtained",  "pages_guarded",      "pages_lent",      "chores_shared"};
+      "rights_obtained",  "pages_guarded",      "pages_lent",      "chores_shared",
+"pages_delegated"};
 
   StepCounts steps_;
   std::array<std::array<std::uint64_t, optimisations.size()>, optimisations.size()>

@@ -123,12 +123,7 @@ void TableMemory::store(std::uintptr_t address, std::size_t bytes, std::uint64_t
 std::uint64_t TableMemory::perform(std::uintptr_t address, const AtomicOperation& operation) {
   const Access wanted =
       operation.verb == AtomicOperation::Verb::load ? Access::read : Access::write;
-  const Bytes object = reach(address - Layout::address, operation.bytes, wanted);
-  std::uint64_t old = 0;
-  std::memcpy(&old, object.data(), object.size());
-  const std::uint64_t value = operation.result(old);
-  std::memcpy(object.data(), &value, object.size());
-  return old;
+  return operation.run_on(reach(address - Layout::address, operation.bytes, wanted).data());
 }
 
 }  // namespace edgedsm::simulated

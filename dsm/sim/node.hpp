@@ -27,7 +27,7 @@ struct Node {
   std::unique_ptr<Protocol> protocol;
   Locks locks{messenger};
   Conditions conditions{messenger, locks};
-  Rights rights{messenger, memory, memory};
+  Rights rights{messenger, memory, memory, protocol->atomics()};
   Atomics atomics{messenger, memory, locks, conditions, rights, directory, protocol->atomics()};
   Teams teams;
   Barriers barriers{messenger, teams};

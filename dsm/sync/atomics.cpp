@@ -53,10 +53,30 @@ std::uint64_t Atomics::perform(std::uintptr_t address, const AtomicOperation& op
   }
   const std::optional<ProgramView::Place> place = memory_.locate(address);
   if (!place) return run_under_lock(address, operation);
-  const std::uint64_t old = run(address, *place, operation, order);
-  const bool changed = operation.result(old) != old;
-  changed ? void(messenger_.waiter().this_thread().spin.turns = 0) : nudge();
+  const std::optional<std::uint64_t> direct = try_direct(address, place->page, operation, order);
+  const std::uint64_t old = direct ? *direct : run(address, *place, operation, order);
+  after_direct(direct ? order : Ordering::relaxed, operation.result(old) == old ? 1 : 0);
   return old;
+}
+
+std::optional<std::uint64_t> Atomics::try_direct(std::uintptr_t address, Page page,
+                                                 const AtomicOperation& operation, Ordering order) {
+  DirectAtomics* const gates = direct();
+  if (gates == nullptr) return std::nullopt;
+  const auto instruction = [&] {
+    messenger_.probe().count_step();
+    return memory_.perform(address, operation);
+  };
+  if (operation.verb == AtomicOperation::Verb::load) return gates->try_load(page, instruction);
+  if (!gates->enter(page)) return std::nullopt;
+  return gates->run(page, operation, order, instruction);
+}
+
+void Atomics::after_direct(Ordering order, std::size_t idle_turns) {
+  if (acquires(order)) fence(Ordering::acquire);
+  idle_turns == 0 ? void(messenger_.waiter().this_thread().spin.turns = 0) : nudge(idle_turns);
+  // A loop of atomics may be waiting for a peer's, which would otherwise wake a thread.
+  if (protocol_ != nullptr) messenger_.fabric().glance();
 }
 
 std::uint64_t Atomics::run(std::uintptr_t address, ProgramView::Place place,
@@ -72,7 +92,7 @@ std::uint64_t Atomics::run(std::uintptr_t address, ProgramView::Place place,
     old = run_under_lock(address, operation);
   } else if (!directory_.do_unshared([&] { old = memory_.perform(address, operation); })) {
     messenger_.probe().count_step();
-    old = protocol_->perform(place, operation, order);
+    old = protocol_->perform(memory_, address, operation, order);
   }
   rights_.end_atomic(place.page);
   return old;
@@ -124,13 +144,15 @@ void Atomics::publish_everywhere() {
   messenger_.protocol().acquire();
 }
 
-void Atomics::nudge() {
+void Atomics::nudge(std::size_t turns) {
   constexpr std::size_t turns_between_looks = 16;
   Thread::Spin& spin = messenger_.waiter().this_thread().spin;
   const auto nodes = static_cast<int>(messenger_.nodes());
-  if (nodes == 1 || ++spin.turns % turns_between_looks != 0) return;
+  const std::size_t looks = spin.turns / turns_between_looks;
+  spin.turns += turns;
+  if (nodes == 1 || spin.turns / turns_between_looks == looks) return;
   const Duration now = messenger_.waiter().now();
-  const bool has_just_begun = spin.turns == turns_between_looks;
+  const bool has_just_begun = looks == 0;
   if (!has_just_begun && now - spin.since < nodes * messenger_.tuning().nudge_period) return;
   spin.since = now;
   if (!has_just_begun) publish_everywhere();

@@ -19,6 +19,12 @@ class Atomics {
   /// Returns the earlier value.
   std::uint64_t perform(std::uintptr_t address, const AtomicOperation& operation,
                         Ordering order = Ordering::both);
+  /// Null unless the protocol runs atomics. A caller that runs one there by itself must now and then
+  /// call `after_direct`, and must always do so if the atomic acquires and the node is behind.
+  DirectAtomics* direct() const { return protocol_ != nullptr ? &protocol_->direct() : nullptr; }
+  /// `idle_turns` is how many of the thread's atomics since the last call have changed nothing, or
+  /// zero if any has changed something.
+  void after_direct(Ordering order, std::size_t idle_turns);
   /// The lock that guards an object on which the protocol cannot run an atomic.
   static std::uintptr_t lock_of(std::uintptr_t address);
 
@@ -39,9 +45,11 @@ class Atomics {
  private:
   std::uint64_t run(std::uintptr_t address, ProgramView::Place place,
                     const AtomicOperation& operation, Ordering order);
+  std::optional<std::uint64_t> try_direct(std::uintptr_t address, Page page,
+                                          const AtomicOperation& operation, Ordering order);
   std::uint64_t run_under_lock(std::uintptr_t address, const AtomicOperation& operation);
   /// Called at each turn of what may be a loop that waits for a plain store on another node.
-  void nudge();
+  void nudge(std::size_t turns = 1);
   /// Has every other node release, and then acquires all that has been written anywhere.
   void publish_everywhere();
 

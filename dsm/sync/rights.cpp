@@ -80,9 +80,10 @@ constexpr std::string_view flag_pages = "pages with volatile objects or a librar
 
 }  // namespace
 
-Rights::Rights(Messenger& messenger, ProgramView& view, const NodeMemory& memory)
+Rights::Rights(Messenger& messenger, ProgramView& view, const NodeMemory& memory, AtomicProtocol* protocol)
     : messenger_(messenger),
       view_(view),
+ direct_(protocol != nullptr ? &protocol->direct() : nullptr),
       mutex_(messenger.waiter()),
       word_shift_(std::countr_zero(std::max<std::size_t>(memory.page_bytes() / words_in_page, 8))),
       obtained_(messenger.probe().counter("rights_obtained")),
@@ -180,12 +181,14 @@ Duration Rights::time_to_give_way(const Recall& recall, const Held& own) {
   // A store can come just after its right was lost, and another node may then see it before it has
   // acquired it. Every node learns of that here, before any has a right to the page.
   if (!guard.has_flags.exchange(true)) messenger_.protocol().expect_races(recall.page);
+  const bool has_direct_atomics = direct_ != nullptr && !direct_->bar(recall.page);
   if (recall.guards) any_guard_ = guard.on = true;
   if (tenure != Duration::zero()) return tenure;
   // Pairs with `begin_atomic`: either that sees the flags, or this sees the atomic. A guarded page
   // stays open until such an atomic has ended, since its fault would wait for the asker's turn.
   guard.recalled = true;
-  return guard.atomics != 0 ? messenger_.tuning().right_tenure : Duration::zero();
+  const bool is_busy = guard.atomics != 0 || has_direct_atomics;
+  return is_busy ? messenger_.tuning().right_tenure : Duration::zero();
 }
 
 void Rights::answer(NodeId asker, const Recall& recall) {

@@ -13,7 +13,7 @@
 #include <array>
 #include <bitset>
 
-#include "base/program_view.hpp"
+#include "coherence/direct_atomics.hpp"
 #include "sync/wait_queues.hpp"
 
 namespace edgedsm {
@@ -51,7 +51,9 @@ class Rights {
     Duration tenure_end;
   };
 
-  Rights(Messenger& messenger, ProgramView& view, const NodeMemory& memory);
+  /// `protocol` may be null.
+  Rights(Messenger& messenger, ProgramView& view, const NodeMemory& memory,
+ AtomicProtocol* protocol);
 
   /// Returns once this node has had the right. Another node may take it at any time, so call this
   /// both before and after the access.
@@ -139,6 +141,7 @@ class Rights {
 
   Messenger& messenger_;
   ProgramView& view_;
+  DirectAtomics* direct_;
   Mutex mutex_;
   unsigned word_shift_;
   Counter& obtained_;

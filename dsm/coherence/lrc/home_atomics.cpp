@@ -2,17 +2,28 @@
 
 namespace edgedsm::lrc {
 
-/// Followed by the versions that the home must hold, and a stamp.
-struct HomeAtomics::Request {
-  static constexpr Kind kind = Kind::atomic_request;
-  /// Exactly one of the two is answered.
-  Caller done;
-  Caller refused;
-  ProgramView::Place place;
-  AtomicOperation operation;
+/// It names the thread that waits for the page, so no recall outlasts the atomic that caused it.
+struct HomeAtomics::Recall {
+  static constexpr Kind kind = Kind::atomics_recall;
+  Caller asker;
+  Page page;
+  std::uint32_t unused = 0;
+};
+
+/// Its stamp's fence keeps it behind the page's diff.
+struct HomeAtomics::Returned {
+  static constexpr Kind kind = Kind::atomics_returned;
+  Recall recall;
+  /// False if an atomic was still under way, or the recall has overtaken the delegation.
+  bool has_ended;
+  bool has_paid;
+  std::array<std::uint8_t, 6> unused{};
 };
 
 namespace {
+
+/// Why the home has not run a request.
+enum Undone : std::uint8_t { try_again, delegated };
 
 Plan plan_to_write(Page page) {
   Plan plan;
@@ -29,43 +40,46 @@ HomeAtomics::HomeAtomics(Tables& tables, HomeCopies& copies, Intervals& interval
       intervals_(intervals),
       fetches_(fetches),
       protocol_(protocol) {
-  messenger_.on<Request>(
-      [this](NodeId from, const Request& request, ConstBytes body) { serve(from, request, body); });
+  messenger_.on<Request>([this](NodeId from, const Request& request, ConstBytes body) {
+    take_request(from, request, body);
+  });
+  messenger_.on<Recall>(
+      [this](NodeId home, const Recall& recall, ConstBytes) { give_back(home, recall); });
+  messenger_.on_stamped<Returned>(
+      [this](NodeId, const Returned& returned) { take_back(returned); });
 }
 
-std::uint64_t HomeAtomics::perform(ProgramView::Place place, const AtomicOperation& operation,
-                                   Ordering order) {
-  if (releases(order)) owe_release();
-  if (!pages_.home(place.page)) {
-    const Booked waiting(messenger_.probe(), Activity::data);
-    tables_.homes.find({place.page, 1});
+std::uint64_t HomeAtomics::perform(ProgramView& view, std::uintptr_t address,
+                                   const AtomicOperation& operation, Ordering order) {
+  const ProgramView::Place place = *view.locate(address);
+  if (releases(order)) direct_.owe_release();
+  Attempt attempt;
+  while (!attempt.old && !attempt.is_inside) {
+    if (direct_.enter(place.page, true)) break;
+    if (!pages_.home(place.page)) find_home(place.page);
+    const NodeId home = *pages_.home(place.page);
+    attempt = home == tables_.self ? try_at_home(place, operation) : ask(home, place, operation);
   }
-  const NodeId home = *pages_.home(place.page);
-  std::optional<std::uint64_t> old;
-  if (home == tables_.self) {
-    while (!(old = run_here(place, operation, false)))
-      fetches_.bring(place.page, plan_to_write(place.page));
-    if (acquires(order)) catch_up();
-    // A loop of atomics at the home may be waiting for a peer's, which would otherwise wake a
-    // thread.
-    messenger_.fabric().glance();
-    return *old;
-  }
-  while (!old) old = ask(home, place, operation);
-  // Even a relaxed one, or a plain read could find an older value in this node's copy.
-  protocol_.acquire();
-  return *old;
+  const std::uint64_t old = attempt.old ? *attempt.old
+                                        : direct_.run(place.page, operation, order, [&] {
+                                            return view.perform(address, operation);
+                                          });
+  if (acquires(order)) direct_.catch_up();
+  return old;
+}
+
+void HomeAtomics::find_home(Page page) {
+  const Booked waiting(messenger_.probe(), Activity::data);
+  tables_.homes.find({page, 1});
 }
 
 void HomeAtomics::fence(Ordering order) {
-  if (releases(order)) owe_release();
-  if (acquires(order)) catch_up();
+  if (releases(order)) direct_.owe_release();
+  if (acquires(order)) direct_.catch_up();
 }
 
-void HomeAtomics::owe_release() { raise_to(owed_release_, messenger_.next_release()); }
-
 void HomeAtomics::publish(Page page) {
-  const std::uint64_t owed = owed_release_;
+  const std::uint64_t owed = direct_.owed_release();
   const bool owes = !messenger_.has_released(owed);
   if (!owes) {
     const PageLock locked(pages_, page);
@@ -75,16 +89,34 @@ void HomeAtomics::publish(Page page) {
   invariant(messenger_.has_released(owed), "an owed release is made before an atomic leaves");
 }
 
-void HomeAtomics::catch_up() {
-  const std::uint64_t served = served_;
-  const bool behind = acquired_ < served;
-  if (!behind) return;
-  protocol_.acquire();
-  raise_to(acquired_, served);
+HomeAtomics::Attempt HomeAtomics::try_at_home(ProgramView::Place place,
+                                              const AtomicOperation& operation) {
+  const Page page = place.page;
+  Attempt attempt;
+  {
+    const PageLock locked(pages_, page);
+    if (!delegations_.delegate(page)) {
+      delegations_.is_next(page, tables_.self);
+      attempt.is_inside = tables_.tuning.loans;
+      attempt.is_inside ? direct_.open_and_enter(page, false)
+                        : void(attempt.old = run_here(place, operation));
+    }
+  }
+  if (!attempt.is_inside && !attempt.old) recall(page);
+  return attempt;
 }
 
-std::optional<std::uint64_t> HomeAtomics::ask(NodeId home, ProgramView::Place place,
-                                              const AtomicOperation& operation) {
+void HomeAtomics::recall(Page page) {
+  const Booked waiting(messenger_.probe(), Activity::atomics);
+  Call call;
+  if (const PageLock locked(pages_, page); !call_back(page, messenger_.caller(call))) return;
+  // Another node's recall is under way.
+  if (call.done()) messenger_.pause(std::chrono::microseconds(2));
+  messenger_.wait(call);
+}
+
+HomeAtomics::Attempt HomeAtomics::ask(NodeId home, ProgramView::Place place,
+                                      const AtomicOperation& operation) {
   const Booked waiting(messenger_.probe(), Activity::atomics);
   publish(place.page);
   std::array<std::byte, Timestamp::most_bytes + sizeof(Messenger::StampBuffer)> buffer;
@@ -95,41 +127,109 @@ std::optional<std::uint64_t> HomeAtomics::ask(NodeId home, ProgramView::Place pl
   }
   room = room.subspan(messenger_.write_stamp(home, room).size());
   Call done;
-  Call refused;
-  messenger_.send(home,
-                  Request{messenger_.caller(done), messenger_.caller(refused), place, operation},
-                  {buffer.data(), room.data()}, Flags::backward_fence | Flags::more);
-  messenger_.waiter().wait_until([&] { return done.done() || refused.done(); });
-  if (refused.done()) return std::nullopt;
-  remote_atomics_.add();
-  return messenger_.wait(done);
+  Call undone;
+  const bool is_eager = has_been_delegate_ && has_paid(last_delegated_);
+  messenger_.send(
+      home, Request{messenger_.caller(done), messenger_.caller(undone), place, operation, is_eager},
+      {buffer.data(), room.data()}, Flags::backward_fence | Flags::more);
+  messenger_.waiter().wait_until([&] { return done.done() || undone.done(); });
+  if (undone.done() && undone.value == try_again) return {};
+  // Even after a relaxed atomic, or a plain read could find an older value in this node's copy.
+  protocol_.acquire();
+  if (done.done()) {
+    remote_atomics_.add();
+    return {done.value};
+  }
+  tables_.note(place.page, "its atomics run here");
+  stores_before_[place.page] = direct_.stores(place.page);
+  last_delegated_ = place.page;
+  has_been_delegate_ = true;
+  direct_.open_and_enter(place.page, true);
+  return {.is_inside = true};
 }
 
-void HomeAtomics::serve(NodeId from, const Request& request, ConstBytes body) {
+void HomeAtomics::take_request(NodeId from, const Request& request, ConstBytes body) {
   const Timestamp earlier_diffs = Timestamp::read(body, messenger_.nodes());
   messenger_.read_stamp(from, body);
-  if (!tables_.versions.at_home().covers(earlier_diffs)) return messenger_.reply(request.refused);
-  const std::optional<std::uint64_t> old = run_here(request.place, request.operation, true);
-  if (!old) {
-    fetches_.bring_early(plan_to_write(request.place.page));
-    return messenger_.reply(request.refused);
+  if (!tables_.versions.at_home().covers(earlier_diffs))
+    return messenger_.reply(request.undone, try_again);
+  serve(request);
+}
+
+void HomeAtomics::serve(const Request& request) {
+  const auto& [page, offset] = request.place;
+  const AtomicOperation& operation = request.operation;
+  const NodeId asker = request.done.node;
+  std::optional<std::uint64_t> old;
+  bool delegates = false;
+  {
+    const PageLock locked(pages_, page);
+    pages_.learn_own({page, 1});
+    if (call_back(page, request.undone)) return;
+    delegates = tables_.tuning.loans && delegations_.delegate_to(page, asker, request.is_eager);
+    if (!delegates) {
+      direct_.note_peers_atomic();
+      old = run_here(request.place, operation);
+    }
   }
+  if (!old && !delegates) {
+    fetches_.bring_early(plan_to_write(page));
+    return messenger_.reply(request.undone, try_again);
+  }
+  const std::uintptr_t word = index(page) * pages_.page_bytes() + offset;
+  const bool swaps = old && operation.verb == AtomicOperation::Verb::compare_swap;
+  const bool has_failed = swaps && !operation.expects(*old);
+  if (has_failed && retries_.hold(request, word, asker)) return;
   publish(request.place.page);
-  messenger_.reply_stamped(request.done, traffic::lock, *old);
+  if (delegates) pages_delegated_.add();
+  messenger_.reply_stamped(delegates ? request.undone : request.done, traffic::lock,
+                           old.value_or(delegated));
+  if (swaps && !has_failed) retries_.note_success(word, asker);
+}
+
+bool HomeAtomics::call_back(Page page, Caller asker) {
+  const std::optional<NodeId> delegate = delegations_.delegate(page);
+  if (!delegate) return false;
+  if (delegations_.begin_recall(page, asker.node)) {
+    messenger_.send(*delegate, Recall{asker, page});
+  } else {
+    messenger_.reply(asker, try_again);
+  }
+  return true;
+}
+
+bool HomeAtomics::has_paid(Page page) const {
+  return direct_.stores(page) - stores_before_[page] >= tables_.tuning.atomics_that_pay;
+}
+
+void HomeAtomics::give_back(NodeId home, const Recall& recall) {
+  const bool has_ended = direct_.end_delegation(recall.page);
+  if (has_ended) publish(recall.page);
+  messenger_.send_stamped(home, Returned{recall, has_ended, has_paid(recall.page)}, traffic::lock);
+}
+
+void HomeAtomics::take_back(const Returned& returned) {
+  const Recall& recall = returned.recall;
+  {
+    const PageLock locked(pages_, recall.page);
+    delegations_.end_recall(recall.page);
+    if (returned.has_ended) {
+      tables_.note(recall.page, "its atomics are back");
+      direct_.note_peers_atomic();
+      delegations_.take_back(recall.page, recall.asker.node, returned.has_paid);
+    }
+  }
+  messenger_.reply(recall.asker, try_again);
 }
 
 std::optional<std::uint64_t> HomeAtomics::run_here(ProgramView::Place place,
-                                                   const AtomicOperation& operation,
-                                                   bool for_peer) {
-  const PageLock locked(pages_, place.page);
-  pages_.learn_own({place.page, 1});
+                                                   const AtomicOperation& operation) {
+  invariant(!delegations_.delegate(place.page), "one node at a time runs a page's atomics");
   if (pages_.is_lent(place.page)) return std::nullopt;
-  if (for_peer) ++served_;
   std::byte* const object = tables_.memory.data({place.page, 1}).data() + place.offset;
-  std::uint64_t old = 0;
-  std::memcpy(&old, object, operation.bytes);
-  const std::uint64_t value = operation.result(old);
-  if (value == old) return old;
+  const std::uint64_t old =
+      AtomicOperation{AtomicOperation::Verb::load, operation.bytes}.run_on(object);
+  if (operation.result(old) == old) return old;
   tables_.note(place.page, "an atomic stores");
   PageList twinned;
   {
@@ -139,8 +239,8 @@ std::optional<std::uint64_t> HomeAtomics::run_here(ProgramView::Place place,
     copies_.expect_diff(place.page);
   }
   if (pages_.twin(place.page) != nullptr) intervals_.fill_twins(twinned);
-  std::memcpy(object, &value, operation.bytes);
-  return old;
+  // This node's threads may have changed the word meanwhile.
+  return operation.run_on(object);
 }
 
 }  // namespace edgedsm::lrc

@@ -1,14 +1,16 @@
-// Atomics that run at their word's home, in one round trip.
+// Atomics that run at their word's home in one round trip, or on a node that the home has
+// delegated their page to.
 //
-// The home stores the result as if a worker of its own had, and closes an interval over the page.
-// So the operation gets a notice like any write, and the stamp of the answer makes it visible to
-// plain reads.
+// The home stores a peer's result as if a worker of its own had, and closes an interval over the
+// page. So the operation gets a notice like any write, and the stamp of the answer makes it visible
+// to plain reads.
 //
-// A release that an atomic or a fence asks for is only owed. It is made when this node next sends a
-// request or an answer, since no other node can see an atomic's result before that.
+// A delegation is handed over as a lock is. The node that had the page's atomics publishes the page
+// and sends a stamp, and the one that gets them acquires.
 #pragma once
 
 #include "coherence/lrc/fetches.hpp"
+#include "coherence/lrc/retry_line.hpp"
 
 namespace edgedsm::lrc {
 
@@ -17,40 +19,68 @@ class HomeAtomics final : public AtomicProtocol {
   HomeAtomics(Tables& tables, HomeCopies& copies, Intervals& intervals, Fetches& fetches,
               Protocol& protocol);
 
-  std::uint64_t perform(ProgramView::Place place, const AtomicOperation& operation,
+  std::uint64_t perform(ProgramView& view, std::uintptr_t address, const AtomicOperation& operation,
                         Ordering order) override;
   void fence(Ordering order) override;
+  DirectAtomics& direct() override { return direct_; }
 
- private:
-  struct Request;
-
-  /// Empty if the home lacked diffs that happened before the operation, or had lent the page.
-  std::optional<std::uint64_t> ask(NodeId home, ProgramView::Place place,
-                                   const AtomicOperation& operation);
-  void serve(NodeId from, const Request& request, ConstBytes body);
   /// Closes an interval over this page, or over all if a release is owed.
   void publish(Page page);
-  /// Acquires, if a peer's atomic has been served here since the last time.
-  void catch_up();
-  /// Empty if the page is lent.
-  std::optional<std::uint64_t> run_here(ProgramView::Place place, const AtomicOperation& operation,
-                                        bool for_peer);
-  void owe_release();
+  /// At the home: tries once to end the page's delegation, if it has one. Waits.
+  void recall(Page page);
+
+ private:
+  /// Followed by the versions that the home must hold, and a stamp.
+  struct Request {
+    static constexpr Kind kind = Kind::atomic_request;
+    /// Exactly one of the two is answered: `done` with the earlier value, or else `undone`.
+    Caller done;
+    Caller undone;
+    ProgramView::Place place;
+    AtomicOperation operation;
+    /// The asker's last delegations have paid.
+    std::uint64_t is_eager;
+  };
+  struct Recall;
+  struct Returned;
+  /// An attempt has run the atomic, or has let the thread in at the page's gate, or neither.
+  struct Attempt {
+    std::optional<std::uint64_t> old;
+    bool is_inside = false;
+  };
+
+  void find_home(Page page);
+  Attempt try_at_home(ProgramView::Place place, const AtomicOperation& operation);
+  Attempt ask(NodeId home, ProgramView::Place place, const AtomicOperation& operation);
+  void take_request(NodeId from, const Request& request, ConstBytes body);
+  void serve(const Request& request);
+  /// Needs the page's lock. If the page is delegated, this sees to it that `asker` is told to try
+  /// again, and returns true.
+  bool call_back(Page page, Caller asker);
+  bool has_paid(Page page) const;
+  void give_back(NodeId home, const Recall& recall);
+  void take_back(const Returned& returned);
+  /// Needs the page's lock. Empty if the page is lent.
+  std::optional<std::uint64_t> run_here(ProgramView::Place place, const AtomicOperation& operation);
 
   Tables& tables_;
   Messenger& messenger_ = tables_.messenger;
   PageStates& pages_ = tables_.pages;
+  DirectAtomics& direct_ = tables_.direct;
+  Delegations& delegations_ = tables_.delegations;
   HomeCopies& copies_;
   Intervals& intervals_;
   Fetches& fetches_;
   Protocol& protocol_;
   Counter& remote_atomics_ = tables_.counter("remote_atomics");
+  Counter& pages_delegated_ = tables_.counter("pages_delegated");
+  RetryLine<Request> retries_{messenger_, [this](const Request& request) { serve(request); }};
 
-  /// The number of the release that is owed, unless it has been made.
-  std::atomic<std::uint64_t> owed_release_{0};
-  /// How many of peers' atomics have run here, and how many of them an acquire has followed.
-  std::atomic<std::uint64_t> served_{0};
-  std::atomic<std::uint64_t> acquired_{0};
+  /// For each page that has been delegated to this node, its count of stores at that time.
+  PageTable<std::atomic<std::uint32_t>> stores_before_{pages_.count()};
+  /// The page that was delegated to this node last.
+  std::atomic<Page> last_delegated_{};
+  std::atomic<bool> has_been_delegate_{false};
 };
 
 }  // namespace edgedsm::lrc

@@ -117,6 +117,7 @@ std::size_t Migration::take_over(std::size_t& next_candidate) {
     for (const Page page : batch) {
       if (!has_claim(page) || !is_valid_copy(pages_.state(page))) continue;
       tables_.homes.move({page, 1}, tables_.self);
+      tables_.delegations.forget(page);
       // The old home keeps a copy, so writes must be tracked.
       pages_.move(page, State::home_shared);
       pages_migrated_.add();
@@ -139,6 +140,7 @@ void Migration::record(NodeId home, PageRun run) {
     invariant(!is_arriving(state), "no page is being fetched while its home moves");
     invariant(state != State::lent && state != State::borrowed, "a lent page's home stays");
     tables_.homes.move({page, 1}, home);
+    tables_.delegations.forget(page);
     // Every worker has released and stopped, so a page that is still open has nothing to send.
     if (at_home(state)) {
       invariant(state != State::home_alone, "the old home knows of the new one's copy");

@@ -11,6 +11,7 @@ Traffic Sealer::seal(PageRun run) {
     const TablesLock lock(tables_.mutex);
     for (const Page page : part) {
       pages_.seal(page);
+      tables_.delegations.forget(page);
       if (!pages_.has_met(page)) continue;
       drop_copy(page);
       acquirer_.stop_updates(page);

@@ -1,6 +1,7 @@
 // What all parts of the protocol share on one node.
 #pragma once
 
+#include "coherence/lrc/delegations.hpp"
 #include "coherence/lrc/readers.hpp"
 #include "coherence/lrc/stamps.hpp"
 #include "coherence/lrc/subscriptions.hpp"
@@ -33,6 +34,8 @@ struct Tables {
   Homes& homes;
   DiffSender& diffs;
   PageStates pages;
+  DirectAtomics direct{messenger, pages.count()};
+  Delegations delegations{tuning, direct, pages.count()};
 
   /// It guards everything below, and most of each page's record.
   Mutex mutex{messenger.waiter()};

@@ -28,7 +28,20 @@ auto unnoticed(const auto& step) {
   return in_runtime(step);
 }
 
+const AtStart finds_gates([](Runtime& runtime) {
+  gates = {runtime.atomics.direct(),
+           static_cast<unsigned>(std::countr_zero(runtime.memory.page_bytes())),
+           multiedge::virtual_time::is_on()};
+});
+
 }  // namespace
+
+void report_direct_turns(Ordering order) {
+  const DirectTurns turns = std::exchange(direct_turns, {});
+  unnoticed([=](Runtime& runtime) {
+    runtime.atomics.after_direct(order, turns.has_stored ? 0 : turns.count);
+  });
+}
 
 ObjectLock::ObjectLock(const void* object) : object_(object) {
   if (is_distributed(object)) {

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <bit>
 
-#include "base/atomic_operation.hpp"
+#include "coherence/direct_atomics.hpp"
 #include "core/core.hpp"
 
 /// A fence of C11, whose `order` is one of `__ATOMIC_*`. The strongest is OpenMP's flush.
@@ -58,11 +58,61 @@ Word perform_near(Word* object, Word value, Word expected) {
   return expected;
 }
 
+/// What an atomic needs in order to find its page's gate without entering the runtime.
+struct Gates {
+  /// Null unless the protocol runs atomics.
+  DirectAtomics* direct = nullptr;
+  unsigned page_shift = 0;
+  bool counts_steps = false;
+};
+[[gnu::visibility("hidden")]] inline constinit Gates gates;
+
+/// A thread's direct atomics since it last told the runtime of them.
+struct DirectTurns {
+  static constexpr unsigned most = 128;
+
+  unsigned count = 0;
+  bool has_stored = false;
+};
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local DirectTurns direct_turns;
+void report_direct_turns(Ordering order);
+
+/// With the processor's own instruction, if this node runs the atomics of the object's page.
+template <Verb verb, class Word>
+std::optional<std::uint64_t> try_direct(const Extent& extent, Word* object, Ordering order,
+                                        Word value, Word expected) {
+  const auto address = reinterpret_cast<std::uintptr_t>(object);
+  DirectAtomics* const direct = gates.direct;
+  if (direct == nullptr || address % sizeof(Word) != 0) return std::nullopt;
+  const Page page =
+      page_at((extent.file_offset + address - Extents::start_of(extent)) >> gates.page_shift);
+  const auto instruction = [=] { return perform_near<verb>(object, value, expected); };
+  std::optional<std::uint64_t> old;
+  if constexpr (verb == Verb::load) {
+    old = direct->try_load(page, instruction);
+    if (!old) return old;
+  } else {
+    // A handler's atomic could wait for this thread to leave the gate.
+    const Uninterrupted uninterrupted;
+    if (!direct->enter(page)) return old;
+    const AtomicOperation operation{verb, sizeof(Word), value, expected};
+    old = direct->run(page, operation, order, instruction);
+    direct_turns.has_stored |= operation.result(*old) != *old;
+  }
+  if (gates.counts_steps) multiedge::virtual_time::count_step();
+  if (++direct_turns.count >= DirectTurns::most || (acquires(order) && direct->is_behind()))
+    report_direct_turns(order);
+  return old;
+}
+
 /// Kept out of line, so that a job of one node needs no stack frame.
 template <Verb verb, class Word>
 [[gnu::noinline]] Word perform_among_nodes(Word* object, int order, Word value, Word expected) {
   if constexpr (sizeof(Word) <= 8) {
-    if (!is_shared(object)) return perform_near<verb>(object, value, expected);
+    const Extent* const extent = this_node.extents->find(object);
+    if (extent == nullptr) return perform_near<verb>(object, value, expected);
+    if (const auto old = try_direct<verb>(*extent, object, ordering_of(order), value, expected))
+      return static_cast<Word>(*old);
   }
   return perform_far(object, sizeof(Word), verb, ordering_of(order), value, expected);
 }

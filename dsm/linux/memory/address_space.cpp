@@ -325,18 +325,7 @@ void AddressSpace::store(std::uintptr_t address, std::size_t bytes, std::uint64_
 }
 
 std::uint64_t AddressSpace::perform(std::uintptr_t address, const AtomicOperation& operation) {
-  const auto on = [&]<class Word>(Word) -> std::uint64_t {
-    const std::atomic_ref<Word> object(*reinterpret_cast<Word*>(address));
-    Word old = object;
-    while (operation.result(old) != old &&
-           !object.compare_exchange_weak(old, static_cast<Word>(operation.result(old)))) {
-    }
-    return old;
-  };
-  return operation.bytes == 8   ? on(std::uint64_t{})
-         : operation.bytes == 4 ? on(std::uint32_t{})
-         : operation.bytes == 2 ? on(std::uint16_t{})
-                                : on(std::uint8_t{});
+  return operation.run_on(reinterpret_cast<void*>(address));
 }
 
 std::optional<Page> AddressSpace::page_of(const volatile void* address) const {

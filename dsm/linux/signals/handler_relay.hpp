@@ -100,6 +100,29 @@ class Running {
   Whose outer_;
 };
 
+/// Keeps the program's handlers off the calling thread while it lives. It is for a few instructions
+/// on the program's stack, which use no floating point, and costs less than `Running`.
+class Uninterrupted {
+ public:
+  Uninterrupted() { set(true); }
+  ~Uninterrupted() {
+    set(outer_);
+    if (!outer_ && this_recipient.has_signals.load(std::memory_order_relaxed)) [[unlikely]]
+      take_queued_signals();
+  }
+  Uninterrupted(const Uninterrupted&) = delete;
+  Uninterrupted& operator=(const Uninterrupted&) = delete;
+
+ private:
+  static void set(bool in_runtime) {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    this_recipient.in_runtime.store(in_runtime, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+  bool outer_ = Running::now() == Running::runtime;
+};
+
 /// For a signal handler of the runtime's: queues a signal for the calling thread, and runs it now
 /// if that is safe.
 void deliver_here(const Delivery& delivery, void* context);
