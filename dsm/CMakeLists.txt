@@ -24,15 +24,15 @@ edgedsm_layer(edgedsm_coherence coherence SEES edgedsm_net SOURCES
   policy/streams.cpp policy/update_budget.cpp
   policy/borrowing.cpp policy/guard.cpp
   sc/holds.cpp sc/manager.cpp sc/sc.cpp
-  lrc/acquirer.cpp lrc/fetches.cpp lrc/home_atomics.cpp lrc/home_copies.cpp lrc/intervals.cpp
+  lrc/acquirer.cpp lrc/eviction.cpp lrc/fetches.cpp lrc/home_atomics.cpp lrc/home_copies.cpp lrc/intervals.cpp
   lrc/loans.cpp lrc/lrc.cpp lrc/migration.cpp lrc/notice_log.cpp lrc/page_server.cpp lrc/page_table.cpp
   lrc/parcels.cpp lrc/readers.cpp lrc/spreading.cpp lrc/stamps.cpp lrc/subscriptions.cpp lrc/timestamp.cpp
   lrc/sealer.cpp lrc/update_inbox.cpp lrc/updates.cpp lrc/versions.cpp)
 edgedsm_layer(edgedsm_sync sync SEES edgedsm_coherence SOURCES
   atomics.cpp barrier_manager.cpp barriers.cpp conditions.cpp engine_queue.cpp handler_queue.cpp
-  locks.cpp rights.cpp teams.cpp)
+  lock_sweeper.cpp locks.cpp rights.cpp teams.cpp)
 edgedsm_layer(edgedsm_heap heap SEES edgedsm_sync SOURCES
-  allocator.cpp arena.cpp holes.cpp ledger.cpp page_heap.cpp renewal.cpp slabs.cpp)
+  allocator.cpp arena.cpp evictor.cpp holes.cpp ledger.cpp page_heap.cpp renewal.cpp slabs.cpp)
 set(portable_layers edgedsm_base edgedsm_net edgedsm_coherence edgedsm_sync edgedsm_heap)
 
 edgedsm_layer(edgedsm_stats stats SEES edgedsm_heap LIBRARIES nlohmann_json::nlohmann_json SOURCES
@@ -50,7 +50,8 @@ edgedsm_layer(edgedsm_linux linux SEES edgedsm_stats SOURCES
   libc/process_wrappers.cpp libc/stdio_wrappers.cpp libc/system_calls.cpp libc/table_wrappers.cpp)
 include(linux/libc/wrappers.cmake)
 edgedsm_layer(edgedsm_wiring runtime SEES edgedsm_linux SOURCES
-  api.cpp common_features.cpp entry.cpp host_limits.cpp identity.cpp read_sampler.cpp spin_watch.cpp
+  api.cpp common_features.cpp entry.cpp host_limits.cpp identity.cpp memory_keeper.cpp
+  read_sampler.cpp spin_watch.cpp
   quick_check.cpp reporter.cpp right_checks.cpp runtime.cpp supervisor.cpp workers.cpp)
 set(integers_only $<IF:$<CXX_COMPILER_ID:Clang>,-mno-implicit-float,-mgeneral-regs-only>)
 set_source_files_properties(runtime/quick_check.cpp PROPERTIES

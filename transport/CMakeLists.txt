@@ -20,7 +20,8 @@ edgedsm_layer(multiedge_core core SEES multiedge_wire SOURCES
   completions.cpp connection.cpp feedback.cpp outbox.cpp packer.cpp path.cpp pool.cpp
   receive_window.cpp receiver.cpp run.cpp send_queue.cpp transmit.cpp)
 edgedsm_layer(multiedge_node node SEES multiedge_core SOURCES
-  node.cpp operations.cpp peers.cpp performer.cpp queue_locks.cpp regions.cpp statistics.cpp
+  lock_table.cpp node.cpp operations.cpp peers.cpp performer.cpp queue_locks.cpp regions.cpp
+  statistics.cpp
   stores.cpp to_all/receiver.cpp to_all/sender.cpp
   schedulers/round_robin.cpp schedulers/sampled.cpp schedulers/schedulers.cpp
   schedulers/weighted_dynamic.cpp schedulers/weighted_round_robin.cpp)

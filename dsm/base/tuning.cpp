@@ -7,6 +7,7 @@ namespace edgedsm {
 Tuning Tuning::of(const Settings& settings, std::size_t nodes) {
   settings.check_levers();
   settings.check_policy();
+  settings.check_memory_nodes(nodes);
   const auto blocks = [&](std::int64_t small_pages) {
     return static_cast<std::size_t>(small_pages * 4096 / settings.block);
   };
@@ -39,6 +40,7 @@ Tuning Tuning::of(const Settings& settings, std::size_t nodes) {
       .homes = settings.homes == "first-touch" ? HomeRule::first_touch
                : settings.homes == "cyclic"    ? HomeRule::cyclic
                                                : HomeRule::node0,
+      .worker_nodes = nodes - settings.memory_nodes,
       .notice_log = static_cast<std::size_t>(settings.notice_log),
       .dirty_pages = blocks(8192),
       .most_dirty_pages = blocks(8192),

@@ -37,6 +37,8 @@ struct Tuning {
   std::size_t carry_pages;
   std::size_t lock_ahead;
   HomeRule homes;
+  /// The nodes from this one on run no worker.
+  std::size_t worker_nodes;
 
   // The bounds.
   std::size_t notice_log;
@@ -88,6 +90,8 @@ struct Tuning {
   std::size_t seed_transfers = 256;
   /// Locks, barriers or conditions at different addresses: a power of two.
   std::size_t objects = std::size_t{1} << 24;
+  /// A table of fewer locks is not worth shrinking.
+  std::size_t locks_to_sweep = std::size_t{1} << 16;
   std::size_t waiting_threads = std::size_t{1} << 20;
   std::size_t locks_in_tenure = 64;
   /// After a release this long while it waits for a lock, a node sends its stamp to all.

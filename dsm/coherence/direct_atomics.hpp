@@ -15,15 +15,14 @@ class DirectAtomics {
  public:
   DirectAtomics(Messenger& messenger, std::size_t pages) : messenger_(messenger), gates_(pages) {}
 
-  /// A load that `instruction` makes, if the gate is open. It need not enter: the value counts if
-  /// the gate has not been closed meanwhile.
-  std::optional<std::uint64_t> try_load(Page page, const auto& instruction) const {
+  /// Calls `load` if the gate is open, and returns whether its value counts. A load need not enter,
+  /// since it is good if the gate has not been closed meanwhile.
+  bool try_load(Page page, const auto& load) const {
     const std::uint64_t before = gates_[page].load(std::memory_order_acquire);
-    if ((before & (open | barred)) != open) return std::nullopt;
-    const std::uint64_t value = instruction();
+    if ((before & (open | barred)) != open) return false;
+    load();
     const bool was_closed = ((gates_[page] ^ before) & (closings | barred)) != 0;
-    if (was_closed) return std::nullopt;
-    return value;
+    return !was_closed;
   }
   /// Returns whether the thread is inside. One that has obtained its word's right may pass a bar.
   bool enter(Page page, bool has_right = false) {

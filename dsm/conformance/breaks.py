@@ -41,6 +41,7 @@ def lrc(name: str, file: str, place: str, new: str, suite: str | None = None) ->
 
 BOTH = "«Flags::backward_fence | Flags::forward_fence»"
 NOTHING = "void()"
+GATES = "coherence/direct_atomics.hpp"
 # A deposit's fences also order the diffs before it, so some breaks show only with `dw` off.
 EAGER = "--stages dw,rf,dd,nil"
 LAZY = "--stages rf,dd,nil"
@@ -174,12 +175,12 @@ OPTIMISATIONS = [
         "false",
     ),
     lrc("atomic-unreleased", "home_atomics", "if («owes») messenger_.release()", "false"),
-    lrc("atomic-unacquired", "home_atomics", "«protocol_.acquire()»; return *old", NOTHING),
+    lrc("atomic-unacquired", "home_atomics", "«protocol_.acquire()»; if (done", NOTHING),
     lrc("atomic-unnoticed", "home_atomics", "«publish(request.place.page)»", NOTHING),
     lrc(
         "atomic-before-own-write", "home_atomics", "publish(«place.page»); std::array", "page_at(0)"
     ),
-    lrc("atomic-home-behind", "home_atomics", "«acquired_ < served»", "false"),
+    Mutant("atomic-home-behind", GATES, "«acquired_ >= seen»", "true"),
     Mutant("flush-unreleased", "sync/atomics.cpp", "«messenger_.release()»; Call call;", NOTHING),
     Mutant(
         "flush-unacquired",
@@ -274,7 +275,7 @@ HEAP = [
     heap("forget-beside-fetch", "renewal", "«answers >= still_fetching»", "false"),
     heap("freed-memory-kept", "renewal", "«parts_.memory.discard(run)»", NOTHING),
     heap("freed-home-kept", "renewal", "«parts_.directory.forget(run)»", NOTHING),
-    heap("freed-size-kept", "page_heap", "run) { «forget(run)»;", NOTHING),
+    heap("freed-size-kept", "page_heap", "run) { «forget(run)»; on_freed", NOTHING),
     heap("return-unreleased", "arena", "«messenger_.release()»", NOTHING),
     heap("return-unacquired", "arena", "«messenger_.protocol().acquire()»", NOTHING),
     lrc("home-from-old-notice", "acquirer", "«!pages_.has_past(page)»", "true"),
@@ -305,13 +306,14 @@ FLAGS = [
     Mutant(
         "guard-beside-atomic",
         RIGHTS,
-        "return «guard.atomics != 0»",
+        "is_busy = «guard.atomics != 0»",
         "guard.atomics != 0 && !recall.guards",
     ),
+    Mutant("guard-beside-atomic", RIGHTS, "|| «has_direct_atomics»", "has_direct_atomics && !recall.guards"),
     Mutant(
         "right-lost-in-atomic",
         RIGHTS,
-        "return «guard.atomics != 0»",
+        "is_busy = «guard.atomics != 0»",
         "guard.atomics != 0 && recall.guards",
     ),
     Mutant("update-of-raced-page", "coherence/lrc/readers.hpp", "«!pages_[page].is_raced»", "true"),
@@ -328,4 +330,49 @@ FLAGS = [
     ),
 ]
 
-MUTANTS = FENCES_AND_WAITS + TWINS_AND_COPIES + OPTIMISATIONS + PARALLEL + LOANS + HEAP + FLAGS
+# A page's atomics run on one node at a time.
+DELEGATIONS = [
+    Mutant("delegated-beside-atomic", "coherence/lrc/delegations.hpp", "«!direct_.close(page)»", "!direct_.close(page) && false"),
+    Mutant("returned-beside-atomic", GATES, "!= 0 && «close(page)» &&", "close(page) || true"),
+    Mutant("load-after-closing", GATES, "return «!was_closed»", "true"),
+    Mutant("release-not-owed", GATES, "if («releases(order)») owe_release()", "false"),
+    lrc("returned-unpublished", "home_atomics", "«publish(recall.page)»", NOTHING),
+    lrc("returned-unacquired", "home_atomics", 'back"); «direct_.note_peers_atomic()»', NOTHING),
+    lrc("home-ignores-delegate", "home_atomics", "«!delegations_.delegate(page)») { delegations_", "true"),
+]
+
+SWEEPER = "sync/lock_sweeper.cpp"
+# A node keeps within its memory.
+MEMORY = [
+    lrc("evicted-without-diff", "eviction", "«pages_.move(page, State::condemned)»; condemned", "pages_.move(page, State::invalid)"),
+    lrc("evicted-while-sent", "eviction", "«!copies_.is_being_sent(page)»", "true"),
+    lrc("evicted-loan-not-copied", "eviction", "given_back, «Flags::copy»", "Flags::none"),
+    lrc("evicted-while-arriving", "eviction", "«is_arriving(pages_.state(page))»", "false"),
+    lrc("evicted-while-homes-move", "eviction", "is_paused = «tables_.eviction_pauses != 0»", "false"),
+    lrc("spilled-while-lent", "eviction", "if («!is_lent» &&", "true"),
+    lrc("spilled-while-delegated", "eviction", "&& «!is_delegated» &&", "true"),
+    lrc("spilled-beside-atomic", "eviction", "«tables_.direct.close(page)»", "tables_.direct.close(page) || true"),
+    lrc("spilled-without-diffs", "sealer", "if («for_spill») intervals_", "false"),
+    lrc("atomic-on-spilled-page", "home_atomics", "if («has_left(page)») return messenger_", "false"),
+    heap("spill-unreleased", "renewal", "«messenger_.protocol().pager()->publish_atomics()»", NOTHING),
+    heap("spill-unacquired", "renewal", "«messenger_.protocol().pager()->note_arrival()»", NOTHING),
+    Mutant("spill-beside-change", "net/spill_lock.hpp", "«state_.compare_exchange_strong(free, spilling)»", "(state_.fetch_or(spilling) & spilling) == 0"),
+    Mutant("token-withdrawn-unreleased", SWEEPER, "«messenger_.release()»", NOTHING),
+    Mutant("token-withdrawn-unannounced", SWEEPER, "«say_farewell()»; withdraw", "messenger_.release()"),
+    Mutant("token-withdrawn-while-held", SWEEPER, "Locks::queued) & «Locks::held»", "0"),
+    Mutant("token-withdrawn-while-wanted", "sync/handler_queue.cpp", "«records_[lock].last != holder»", "false"),
+    Mutant("retiring-token-taken", "sync/locks.cpp", "if («record.retiring»)", "false"),
+    Mutant("requested-record-erased", SWEEPER, "|| «record.requested» ||", "false"),
+]
+
+MUTANTS = [
+    *FENCES_AND_WAITS,
+    *TWINS_AND_COPIES,
+    *OPTIMISATIONS,
+    *PARALLEL,
+    *LOANS,
+    *HEAP,
+    *FLAGS,
+    *DELEGATIONS,
+    *MEMORY,
+]

@@ -21,6 +21,8 @@ class Allocator {
   /// As in "`grid` + 24"; empty if the address is in no named block.
   std::string describe(std::uintptr_t address);
 
+  PageHeap& pages() { return pages_; }
+
   // The rest is for an allocator that keeps caches on top of this one.
   Bytes heap() const { return heap_; }
   std::size_t page_bytes() const { return page_bytes_; }

@@ -25,7 +25,7 @@ struct Holding {
   NodeId owner;
 };
 
-/// Freed pages that are renewed together.
+/// Pages that are renewed or spilled together.
 struct FreedRuns {
   std::array<PageRun, 64> runs;
   std::size_t count;

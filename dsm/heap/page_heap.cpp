@@ -29,7 +29,7 @@ PageHeap::PageHeap(const HeapParts& parts, Answers& answers)
       directory_(parts.directory),
       answers_(answers),
       requests_(messenger_.probe().counter("heap_requests")),
-      renewal_(parts, [this](PageRun run) { forget(run); }),
+      renewal_(parts, [this](PageRun run) { forget(run); on_freed(run); }),
       mutex_(messenger_.waiter()),
       known_(parts.memory.pages()) {
   if (messenger_.self() != Directory::keeper) return;
@@ -54,6 +54,7 @@ std::optional<PageRun> PageHeap::allocate(const Ledger::Entry& wanted, int place
     const Holding holding = answer.entry.holding;
     if (holding.run.count != 0) {
       remember(holding.run.first, holding);
+      on_growth(answer.pages_in_use);
       return holding.run;
     }
     if (!answer.renew) return std::nullopt;
@@ -139,7 +140,7 @@ PageHeap::Answer PageHeap::grant(const Request& request) {
   const std::optional<PageRun> grant = ledger_->allocate(request.entry, request.alignment);
   if (!grant) return {.renew = ledger_->renewal_may_help(request.entry.holding.run.count)};
   directory_.begin_block(*grant, request.placement);
-  return {*ledger_->find(grant->first)};
+  return {.entry = *ledger_->find(grant->first), .pages_in_use = ledger_->pages_in_use()};
 }
 
 PageHeap::Answer PageHeap::take_back(PageRun part) {

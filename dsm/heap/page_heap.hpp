@@ -26,6 +26,11 @@ class PageHeap {
   /// then also name a block that has been freed.
   Holding holding_of(Page page);
   std::size_t pages_in_use();
+  Renewal& renewal() { return renewal_; }
+  /// After each allocation, with the number of pages in use.
+  std::function<void(std::size_t)> on_growth = [](std::size_t) {};
+  /// On every node, in a callback, as freed pages are renewed.
+  std::function<void(PageRun)> on_freed = [](PageRun) {};
 
  private:
   struct Request;

@@ -55,6 +55,10 @@ class EndpointFabric final : public Fabric {
   Handle pass_lock(multiedge::LockId lock, ConstBytes payload, Flags flags) override {
     return issued(endpoint_.pass_lock(lock, payload, flags));
   }
+  bool withdraw_lock(std::uint64_t key, NodeId holder) override {
+    return endpoint_.withdraw_lock(key, holder);
+  }
+  bool drop_lock(multiedge::LockId lock) override { return endpoint_.drop_lock(lock); }
   void set_alarm(Duration from_now) override { endpoint_.set_alarm(from_now); }
 
   multiedge::Status test(Handle handle) override { return endpoint_.test(handle); }

@@ -76,6 +76,11 @@ enum class Kind : std::uint8_t {
   right_recall,
   right_answer,
   right_done,
+  spill,
+  spilled,
+  locks_destroyed,
+  lock_farewell,
+  lock_withdrawal,
   count,
 };
 static_assert(Kind::end_of_runtime <= Kind::transfer);
@@ -104,6 +109,8 @@ constexpr multiedge::Flags cause_of(Kind kind) {
     case Kind::notices:
       return traffic::notice;
     case Kind::lock_inquiry:
+    case Kind::locks_destroyed:
+    case Kind::lock_withdrawal:
     case Kind::cond_give_up:
     case Kind::early_stamp:
     case Kind::cond_wait:

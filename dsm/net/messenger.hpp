@@ -14,6 +14,8 @@
 #include "base/tuning.hpp"
 #include "net/chores.hpp"
 #include "net/kind.hpp"
+#include "net/room.hpp"
+#include "net/spill_lock.hpp"
 #include "net/wait_gossip.hpp"
 
 namespace edgedsm {
@@ -50,6 +52,8 @@ class Messenger {
   Fabric& fabric() const { return fabric_; }
   Waiter& waiter() const { return waiter_; }
   Chores& chores() { return chores_; }
+  Room& room() { return room_; }
+  SpillLock& spill_lock() { return spill_lock_; }
   Probe& probe() const { return probe_; }
   const Tuning& tuning() const { return tuning_; }
   Protocol& protocol() const { return *protocol_; }
@@ -158,6 +162,8 @@ class Messenger {
   NodeId self_;
   std::size_t nodes_;
   Chores chores_{fabric_, waiter_, probe_, tuning_};
+  Room room_{waiter_, probe_};
+  SpillLock spill_lock_{waiter_};
   Protocol* protocol_ = nullptr;
   std::array<Listener, static_cast<std::size_t>(Kind::count)> listeners_;
   std::vector<std::function<void()>> alarm_handlers_;

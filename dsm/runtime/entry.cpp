@@ -95,6 +95,7 @@ void prepare_main(Runtime& runtime) {
     process.on_program_thread = [] { process.runtime->idle_nodes.note_thread(); };
   }
   runtime.recorder.begin(true);
+  runtime.memory_keeper.note_growth(0);
 }
 
 /// The libraries' destructors will run there, when no peer can send a page any more.
@@ -107,6 +108,9 @@ void prepare_main(Runtime& runtime) {
 // before those of the libraries that the runtime needs.
 [[gnu::destructor]] void stop_job() {
   if (process.runtime != nullptr && process.job->self() == NodeId{0}) {
+    on_private_stack([] {
+ const Running running(Running::runtime);
+ process.runtime->memory_keeper.stop(); });
     if (in_program()) fetch_stack_below();
     end_right_checks();
     on_private_stack([] { process.runtime->supervisor.stop_job(); });

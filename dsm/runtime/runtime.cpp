@@ -22,7 +22,10 @@ Tuning tuning_for(const multiedge::Job& job, const Settings& settings, std::size
   const auto host_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   const std::size_t bytes =
       settings.memory != 0 ? settings.memory : host_bytes / job.nodes_on_host();
-  tuning.most_dirty_pages = std::max<std::size_t>(tuning.dirty_pages, bytes / 8 / settings.block);
+  tuning.most_dirty_pages = bytes / 8 / settings.block;
+  tuning.dirty_pages = std::min(tuning.dirty_pages, tuning.most_dirty_pages);
+  tuning.pages_in_flight = std::min(tuning.pages_in_flight, tuning.most_dirty_pages / 2);
+  tuning.update_inbox_bytes = std::min(tuning.update_inbox_bytes, bytes / 16);
   tuning.objects = objects_that_fit(job, tuning.objects);
   // On one node a striped lock costs less than the protocol's locks.
   if (job.nodes() == 1) tuning.home_atomics = false;
@@ -68,7 +71,8 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
       spin_watch(*this, image.load_address),
       recorder(
           messenger, protocol_options, instruments,
-          [this](int worker) { return workers.account_of(worker); }, image.load_address) {
+          [this](int worker) { return workers.account_of(worker); },
+          [this] { return memory_keeper.peak_bytes(); }, image.load_address) {
   if (const std::optional<Page> first = memory.page_of(memory.heap().data()))
     prepare_call_sites(memory.heap(), memory.data({*first, 1}).data());
   protocol_options.refuse_unknown();

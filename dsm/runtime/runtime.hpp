@@ -10,12 +10,14 @@
 #include "linux/signals/signals.hpp"
 #include "linux/thread_waiter.hpp"
 #include "runtime/idle_nodes.hpp"
+#include "runtime/memory_keeper.hpp"
 #include "runtime/reporter.hpp"
 #include "runtime/spin_watch.hpp"
 #include "runtime/supervisor.hpp"
 #include "runtime/workers.hpp"
 #include "stats/recorder.hpp"
 #include "sync/atomics.hpp"
+#include "sync/lock_sweeper.hpp"
 #include "sync/barriers.hpp"
 
 namespace edgedsm {
@@ -53,6 +55,7 @@ struct Runtime {
   std::unique_ptr<Protocol> protocol;
 
   Locks locks{messenger};
+  LockSweeper lock_sweeper{messenger, locks};
   Conditions conditions{messenger, locks};
   Rights rights{messenger, memory, memory, protocol->atomics()};
   Atomics atomics;
@@ -64,6 +67,7 @@ struct Runtime {
   SpinWatch spin_watch;
   Supervisor supervisor{*this};
   Workers workers{teams, messenger, endpoint, [this] { supervisor.need_threads(); }};
+  MemoryKeeper memory_keeper{*this};
   Recorder recorder;
   Reporter reporter{*this};
   Signals signals{messenger, [this](const void* address, Signals::Attempt attempt) {

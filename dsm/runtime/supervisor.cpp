@@ -9,7 +9,6 @@
 #include <set>
 #include <thread>
 
-#include "linux/memory/memory_watch.hpp"
 #include "linux/process.hpp"
 #include "linux/signals/handler_relay.hpp"
 #include "multiedge/virtual_time.hpp"
@@ -74,12 +73,12 @@ void Supervisor::serve() {
   multiedge::virtual_time::become_background();
   // In virtual time the launcher sees a deadlock at once.
   const bool inquires = runtime_.messenger.self() == NodeId{0} && !multiedge::virtual_time::is_on();
-  MemoryWatch memory(runtime_.memory, runtime_.settings.memory, runtime_.job.nodes_on_host());
   for (;;) {
     const bool quiet = !bell_.wait_for(tick);
     const std::uint32_t chores = chores_.exchange(0);
     if ((chores & threads) != 0) {
       runtime_.workers.create_threads();
+      runtime_.memory_keeper.create_thread();
       create_relay_thread();
       if (process.extension != nullptr) process.extension->create_threads();
     }
@@ -98,7 +97,7 @@ void Supervisor::serve() {
       finish(timed_ns_);
       _exit(0);
     }
-    memory.check();
+    runtime_.memory_keeper.check();
     if (!stopping_) runtime_.spin_watch.check();
     if (quiet && inquires && !stopping_) look_for_deadlock();
   }
@@ -136,6 +135,7 @@ void Supervisor::stop_job() {
 void Supervisor::finish(std::int64_t timed_ns) {
   // As `exit` does it, without the streams' locks: a worker may be holding one for good.
   if (runtime_.messenger.self() != NodeId{0}) fcloseall();
+  runtime_.memory_keeper.stop();
   runtime_.endpoint.close();
   runtime_.reporter.finish();
   runtime_.job.report(

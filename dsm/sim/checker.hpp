@@ -41,6 +41,7 @@ class Checker final : public Probe {
   Counter& counter(std::string_view name) override { return counters_[name]; }
   Activity enter(Activity activity) override { return activity; }
   void resume(Activity /*outer*/) override {}
+  void count_step() override { fibers_.pause(); }
 
  private:
   static constexpr std::uint8_t nobody = 255;

@@ -15,12 +15,12 @@ class Coverage {
 
  private:
   /// For each optimisation, a counter that shows that it acted.
-  static constexpr std::array<std::string_view, 17> optimisations{
+  static constexpr std::array<std::string_view, 20> optimisations{
       "pages_migrated",   "carried_pages_used", "updates_applied", "pages_fetched_early",
       "blind_opens",      "zero_pages",         "remote_atomics",  "lock_tenures",
       "notice_overflows", "pages_seeded",       "releases_spared", "signals_spared",
       "rights_obtained",  "pages_guarded",      "pages_lent",      "chores_shared",
-"pages_delegated"};
+"pages_delegated", "pages_evicted", "pages_spilled", "locks_retired"};
 
   StepCounts steps_;
   std::array<std::array<std::uint64_t, optimisations.size()>, optimisations.size()>

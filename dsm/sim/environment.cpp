@@ -29,6 +29,9 @@ void park() { fail("a thread waits for a node that has closed"); }
 Reservation::Reservation(std::size_t bytes)
     : bytes_(new (std::align_val_t{64}) std::byte[bytes](), bytes) {}
 Reservation::~Reservation() { operator delete[](bytes_.data(), std::align_val_t{64}); }
+void Reservation::trim(std::span<std::byte> part) const {
+  std::ranges::fill(bytes_.subspan(part.data() - bytes_.data(), part.size()), std::byte{});
+}
 
 // The heap may be what is broken, so this allocates nothing.
 extern "C" void report_crash(int signal) {

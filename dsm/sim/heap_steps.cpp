@@ -36,7 +36,7 @@ void Actor::check_homes(Stage::Block block, int placement) {
                              : rule == Tuning::HomeRule::first_touch ? index(node_.host.self())
                              : rule == Tuning::HomeRule::cyclic      ? page % nodes
                                                                      : 0;
-    if (node_.directory.known(page_at(page)) != node_id(home))
+    if (node_.directory.known(page_at(page)) != node_id(home) && !node_.evicts)
       fail_with("page {} of a new block does not have its home at node {}", page, home);
   }
 }

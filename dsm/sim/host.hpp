@@ -53,6 +53,10 @@ class Host final : public Fabric, public Waiter {
   Handle pass_lock(multiedge::LockId lock, ConstBytes payload, Flags flags) override {
     return issue([&] { return node_.pass_lock(lock, payload, flags); });
   }
+  bool withdraw_lock(std::uint64_t key, NodeId holder) override {
+    return node_.locks().withdraw(key, holder);
+  }
+  bool drop_lock(multiedge::LockId lock) override { return node_.locks().drop(lock); }
   void set_alarm(Duration from_now) override;
   multiedge::Status test(Handle handle) override { return node_.test(handle); }
   void flush() override;

@@ -15,8 +15,8 @@ bool is_zero(ConstBytes bytes) {
 }  // namespace
 
 TableMemory::TableMemory(const Layout& layout, Fibers& fibers, Checker& checker, Random random,
-                         bool forgets)
-    : layout_(layout),
+                         bool forgets, NodeId self)
+    : layout_(layout), self_(self),
       fibers_(fibers),
       checker_(checker),
       random_(random),
@@ -24,7 +24,7 @@ TableMemory::TableMemory(const Layout& layout, Fibers& fibers, Checker& checker,
       bytes_(layout.pages * layout.page_bytes),
       access_(layout.pages),
       forgotten_(layout.pages),
-      ceilings_(layout.pages, Access::write) {}
+      ceilings_(layout.pages, Access::write), has_memory_(layout.pages) {}
 
 Bytes TableMemory::reach(std::size_t offset, std::size_t bytes, Access wanted) {
   const Page page = page_at(offset / page_bytes());
@@ -46,6 +46,9 @@ void TableMemory::set_access(PageRun run, Access access) {
   if (access == Access::none && this->access(run.first) == Access::write && random_.chance(0.2))
     fibers_.sleep_for(random_.up_to(std::chrono::microseconds(300)));
   std::fill_n(&access_.at(index(run.first)), run.count, access);
+  if (access != Access::none) {
+    for (const Page page : run) has_memory_[index(page)] = true;
+  }
   fibers_.pause();
 }
 
@@ -53,9 +56,20 @@ void TableMemory::set_ceiling(PageRun run, Limiter /*limiter*/, Access ceiling) 
   std::fill_n(&ceilings_.at(index(run.first)), run.count, ceiling);
 }
 
+bool TableMemory::is_resident(Page page) const {
+  return has_memory_[index(page)] || !is_zero(data({page, 1}));
+}
+
+MemoryUse TableMemory::measure() {
+  std::size_t resident = 0;
+  for (std::size_t page = 0; page < pages(); ++page) resident += is_resident(page_at(page)) ? 1 : 0;
+  const std::size_t bound = layout_.bounds.at(index(self_));
+  return {resident, bound, bound, 1};
+}
+
 PageRun TableMemory::next_touched(Page from) {
   fibers_.pause();
-  while (index(from) < pages() && is_zero(data({from, 1}))) ++from;
+  while (index(from) < pages() && !is_resident(from)) ++from;
   return {from, index(from) < pages() ? 1U : 0U};
 }
 
@@ -91,6 +105,7 @@ void TableMemory::install(PageRun run, ConstBytes bytes, Access access) {
     invariant(this->access(page) == Access::none, "a page is closed while it is filled");
   bytes.empty() ? std::memset(data(run).data(), 0, data(run).size())
                 : std::memcpy(data(run).data(), bytes.data(), bytes.size());
+  for (const Page page : run) has_memory_[index(page)] = true;
   set_access(run, access);
 }
 
@@ -98,6 +113,7 @@ void TableMemory::discard(PageRun run) {
   for (const Page page : run)
     invariant(access(page) == Access::none, "a page is closed while it is discarded");
   std::ranges::fill(data(run), std::byte{});
+  for (const Page page : run) has_memory_[index(page)] = false;
 }
 
 Bytes TableMemory::heap() const {

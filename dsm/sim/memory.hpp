@@ -16,13 +16,16 @@ struct Layout {
   std::size_t page_bytes;
   std::size_t static_pages;
   std::size_t pages;
+  /// How many pages may have memory on each node. It is empty if there is no bound.
+  std::vector<std::size_t> bounds;
 };
 
 /// Copies go line by line, and other fibers may run in between.
-class TableMemory final : public NodeMemory, public ProgramView {
+class TableMemory final : public NodeMemory, public ProgramView, public MemoryGauge {
  public:
   /// With `forgets`, all pages fault again now and then, as they do under `mprotect`.
-  TableMemory(const Layout& layout, Fibers& fibers, Checker& checker, Random random, bool forgets);
+  TableMemory(const Layout& layout, Fibers& fibers, Checker& checker, Random random, bool forgets,
+ NodeId self);
 
   /// Must be called before any load or store.
   void use(Protocol& protocol, Rights& rights) {
@@ -50,6 +53,8 @@ class TableMemory final : public NodeMemory, public ProgramView {
   void install(PageRun run, ConstBytes bytes, Access access) override;
   void discard(PageRun run) override;
 
+  MemoryUse measure() override;
+
   Bytes heap() const override;
   std::optional<Place> locate(std::uintptr_t address) const override;
   std::uintptr_t address_of(Page page) const override {
@@ -60,8 +65,13 @@ class TableMemory final : public NodeMemory, public ProgramView {
   void store(std::uintptr_t address, std::size_t bytes, std::uint64_t value) override;
   std::uint64_t perform(std::uintptr_t address, const AtomicOperation& operation) override;
 
+
  private:
+  /// A peer's remote write gives a page memory too, which only its bytes show.
+  bool is_resident(Page page) const;
+
   Layout layout_;
+  NodeId self_;
   Fibers& fibers_;
   Checker& checker_;
   Random random_;
@@ -74,6 +84,7 @@ class TableMemory final : public NodeMemory, public ProgramView {
   /// Pages that fault once although they have access.
   std::vector<bool> forgotten_;
   std::vector<Access> ceilings_;
+  std::vector<bool> has_memory_;
 };
 
 }  // namespace edgedsm::simulated

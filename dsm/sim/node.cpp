@@ -21,7 +21,7 @@ Node::Node(const Scenario& scenario, multiedge::Simulation& network, Fibers& fib
            Checker& checker, NodeId self, std::uint64_t seed,
            std::function<void(int, const Task&)> begin_here)
     : host(scenario, network, fibers, self),
-      memory(scenario.layout, fibers, checker, Random(~seed), scenario.forgets_access),
+      memory(scenario.layout, fibers, checker, Random(~seed), scenario.forgets_access, self),
       messenger(host, host, checker, scenario.tuning),
       options(scenario.settings),
       protocol(scenario.settings.protocol_is_library()
@@ -36,6 +36,12 @@ Node::Node(const Scenario& scenario, multiedge::Simulation& network, Fibers& fib
       allocator({messenger, memory, memory, directory, rights}) {
   messenger.use(*protocol);
   memory.use(*protocol, rights);
+  if (!scenario.layout.bounds.empty() && protocol->pager() != nullptr) {
+    evicts = true;
+    messenger.room().use(memory, [this] {
+      if (!std::exchange(is_short, true)) host.wake();
+    });
+  }
   const auto pages_at = [this](std::uint64_t offset, std::uint64_t bytes) {
     return PageRun{page_at(offset / memory.page_bytes()),
                    static_cast<std::uint32_t>(bytes / memory.page_bytes())};

@@ -4,9 +4,11 @@
 #include "coherence/built_in.hpp"
 #include "coherence/options.hpp"
 #include "heap/allocator.hpp"
+#include "heap/evictor.hpp"
 #include "sim/host.hpp"
 #include "sim/scenario.hpp"
 #include "sync/atomics.hpp"
+#include "sync/lock_sweeper.hpp"
 #include "sync/barriers.hpp"
 
 namespace edgedsm::simulated {
@@ -26,12 +28,17 @@ struct Node {
   ProtocolParts parts{host, host, messenger.probe(), memory, directory, diffs, options};
   std::unique_ptr<Protocol> protocol;
   Locks locks{messenger};
+  LockSweeper lock_sweeper{messenger, locks};
   Conditions conditions{messenger, locks};
   Rights rights{messenger, memory, memory, protocol->atomics()};
   Atomics atomics{messenger, memory, locks, conditions, rights, directory, protocol->atomics()};
   Teams teams;
   Barriers barriers{messenger, teams};
   Allocator allocator;
+  Evictor evictor{{messenger, memory, memory, directory, rights}, allocator.pages().renewal()};
+  bool evicts = false;
+  /// The node has asked for an eviction that has not begun.
+  bool is_short = false;
 };
 
 }  // namespace edgedsm::simulated

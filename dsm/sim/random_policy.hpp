@@ -52,6 +52,7 @@ class RandomPolicy final : public Policy {
     add_pages(plan);
     return random_.chance(0.2);
   }
+  void choose_victims(std::size_t /*wanted*/, Plan& victims) override { add_pages(victims); }
 
  private:
   void add_pages(Plan& plan) {

@@ -27,6 +27,9 @@ void Run::run_main() {
   Node& node = *nodes_[0];
   node.host.this_thread().worker = 0;
   Actor actor(stage_, node, 0, random_.next());
+  // As the runtime does when more has been allocated than node 0 can hold.
+  const bool shares_early = node.evicts && random_.chance(0.5);
+  if (shares_early) node.directory.begin_sharing([&] { node.memory.protect(); });
   actor.perform(program_.set_up);
   for (team_ = 0; team_ < program_.teams.size(); ++team_) {
     if (team_ != 0) {
@@ -139,6 +142,23 @@ void Run::start_other(Node& node) {
   });
 }
 
+void Run::run_evictor(Node& node) {
+  for (Room& room = node.messenger.room(); room.is_bounded();) {
+    node.host.wait_until([&] { return node.is_short || !room.is_bounded(); });
+    node.is_short = false;
+    node.evictor.make_room();
+  }
+  --keepers_running_;
+}
+
+void Run::run_sweeper(Node& node) {
+  while (threads_running_ != 0) {
+    node.messenger.pause(random_.up_to(scenario_.between_sweeps));
+    node.lock_sweeper.sweep();
+  }
+  --keepers_running_;
+}
+
 void Run::finish() {
   using namespace std::chrono_literals;
   const Time limit = fibers_.now() + 6s;
@@ -146,7 +166,20 @@ void Run::finish() {
     for (const std::unique_ptr<Node>& node : nodes_) node->host.rouse_for_frames();
   };
   fibers_.spawn(NodeId{0}, [this] { run_main(); });
+  for (const std::unique_ptr<Node>& node : nodes_) {
+    if (scenario_.between_sweeps != Duration::zero()) {
+      ++keepers_running_;
+      fibers_.spawn(node->host.self(), [this, &node] { run_sweeper(*node); });
+    }
+    if (!node->evicts) continue;
+    ++keepers_running_;
+    fibers_.spawn(node->host.self(), [this, &node] { run_evictor(*node); });
+  }
   if (!fibers_.run([&] { return threads_running_ == 0; }, limit, on_frames)) fail_to_end();
+  for (const std::unique_ptr<Node>& node : nodes_) {
+    if (node->evicts) fibers_.spawn(node->host.self(), [&node] { node->messenger.room().lift_bound(); });
+  }
+  if (!fibers_.run([&] { return keepers_running_ == 0; }, limit, on_frames)) fail_to_end();
   for (const std::unique_ptr<Node>& node : nodes_) node->host.stop();
   if (!fibers_.run([&] { return std::ranges::all_of(fibers_.all(), &Fiber::finished); }, limit,
                    on_frames))

@@ -30,6 +30,8 @@ class Run {
                    bool may_hand_on);
   void run_in_new_worker(Node& node, Role role);
   void start_other(Node& node);
+  void run_evictor(Node& node);
+  void run_sweeper(Node& node);
   [[noreturn]] void fail_to_end() const;
 
   Random random_;
@@ -48,6 +50,8 @@ class Run {
   std::vector<bool> other_started_;
   bool loose_workers_started_ = false;
   int threads_running_ = 1;
+  /// The threads that evict and that sweep.
+  int keepers_running_ = 0;
 };
 
 }  // namespace edgedsm::simulated

@@ -1,6 +1,7 @@
 #include "sim/scenario.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "coherence/diffs/encoding.hpp"
 #include "heap/allocator.hpp"
@@ -121,6 +122,18 @@ void shrink_heap(Tuning& tuning, std::size_t page_bytes, std::size_t pages, Rand
   tuning.most_renewal_pages = random.among({1, 64, 64});
 }
 
+/// Most nodes get room for a few pages only. Together they can hold all, with what each must spare.
+std::vector<std::size_t> draw_bounds(std::size_t pages, std::size_t nodes, Random& random) {
+  constexpr std::size_t spare = 3;
+  std::vector<std::size_t> bounds(nodes);
+  for (std::size_t& bound : bounds) bound = spare + random.among({0, 0, 1, 2, 5});
+  const bool has_large_node = random.chance(0.7);
+  const std::size_t large_node = random.below(nodes);
+  for (std::size_t page = 0; page <= pages; ++page)
+    ++bounds[has_large_node ? large_node : random.below(nodes)];
+  return bounds;
+}
+
 }  // namespace
 
 Scenario::Scenario(std::uint64_t seed, const std::string& library) {
@@ -192,11 +205,15 @@ Scenario::Scenario(std::uint64_t seed, const std::string& library) {
   tuning.atomics_that_pay = random.among({0, 2});
   tuning.planned_pages = random.among({4, 512, 512});
   layout.pages = layout.static_pages + Allocator::address_bytes(tuning) / layout.page_bytes;
+  if (seed % 5 == 1) layout.bounds = draw_bounds(layout.pages, nodes(), random);
+  if (seed % 7 == 1) between_sweeps = std::chrono::microseconds(random.among({500, 2000, 5000}));
 }
 
 std::string Scenario::describe() const {
   std::string text = fmt::format("{} workers on {} nodes of {}, {} policy,", team, nodes(),
                                  threads_per_node, random_policy ? "a random" : "the default");
+  if (!layout.bounds.empty())
+    text += fmt::format(" room for {} pages,", fmt::join(layout.bounds, ", "));
   Settings drawn = settings;
   for (const multiedge::Setting& setting : drawn.settings()) {
     const std::string& name = setting.name();

@@ -34,6 +34,8 @@ struct Scenario {
   Settings settings;
   Tuning tuning;
   bool random_policy;
+  /// The longest time between two sweeps of a node's locks, or zero if there are none.
+  Duration between_sweeps{};
   Layout layout;
   bool forgets_access;
 

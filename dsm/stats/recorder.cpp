@@ -54,11 +54,12 @@ Json counts(const auto& snapshot, const std::vector<std::string>& names) {
 }  // namespace
 
 Recorder::Recorder(Messenger& messenger, const ProtocolOptions& options, Instruments& instruments,
-                   Accounts accounts, std::uintptr_t load_address)
+                   Accounts accounts, std::function<std::size_t()> peak_bytes, std::uintptr_t load_address)
     : messenger_(messenger),
       options_(options),
       instruments_(instruments),
       accounts_(std::move(accounts)),
+      peak_bytes_(std::move(peak_bytes)),
       load_address_(load_address) {
   timed_.times.resize(max_workers);
   scratch_.times.resize(max_workers);
@@ -226,6 +227,7 @@ std::string Recorder::describe(const Snapshot& timed, std::optional<std::int64_t
   json["sites"] =
       report_sites(absences(whole.instant_ns),
                    naming == Naming::symbols ? std::optional(load_address_) : std::nullopt);
+  json["peak_memory_bytes"] = peak_bytes_();
   json["vm"] = vm;
   Json& options = json["protocol_settings"] = Json::object();
   for (const ProtocolOptions::Added& option : options_.added()) {

@@ -20,7 +20,7 @@ class Recorder {
   enum class Naming : bool { addresses, symbols };
 
   Recorder(Messenger& messenger, const ProtocolOptions& options, Instruments& instruments,
-           Accounts accounts, std::uintptr_t load_address);
+           Accounts accounts, std::function<std::size_t()> peak_bytes, std::uintptr_t load_address);
 
   /// From any worker, for the whole job. Several parts add up. Until the program marks one, the
   /// runtime's own `begin(true)` makes all of `main` the timed part.
@@ -65,6 +65,7 @@ class Recorder {
   const ProtocolOptions& options_;
   Instruments& instruments_;
   Accounts accounts_;
+  std::function<std::size_t()> peak_bytes_;
   std::uintptr_t load_address_;
   std::int64_t started_ns_ = now_ns();
   mutable std::mutex mutex_;

@@ -67,7 +67,8 @@ std::optional<std::uint64_t> Atomics::try_direct(std::uintptr_t address, Page pa
     messenger_.probe().count_step();
     return memory_.perform(address, operation);
   };
-  if (operation.verb == AtomicOperation::Verb::load) return gates->try_load(page, instruction);
+  if (std::uint64_t old = 0; operation.verb == AtomicOperation::Verb::load)
+    return gates->try_load(page, [&] { old = instruction(); }) ? std::optional(old) : std::nullopt;
   if (!gates->enter(page)) return std::nullopt;
   return gates->run(page, operation, order, instruction);
 }

@@ -25,6 +25,10 @@ class EngineQueue final : public TokenQueue {
   void pass(std::uintptr_t lock, NodeId /*to*/, ConstBytes stamp) override {
     messenger_.fabric().pass_lock(id_of(lock), stamp, pass_fence | traffic::lock);
   }
+  bool withdraw(std::uintptr_t lock, NodeId holder) override {
+    return messenger_.fabric().withdraw_lock(lock, holder);
+  }
+  bool drop(std::uintptr_t lock) override { return messenger_.fabric().drop_lock(id_of(lock)); }
 
  private:
   LockId id_of(std::uintptr_t lock) const { return {messenger_.manager_of(lock), lock}; }

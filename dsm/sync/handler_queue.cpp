@@ -50,6 +50,20 @@ class HandlerQueue final : public TokenQueue {
   void pass(std::uintptr_t lock, NodeId to, ConstBytes stamp) override {
     post(to, Grant{lock}, stamp, pass_fence);
   }
+  bool withdraw(std::uintptr_t lock, NodeId holder) override {
+    const std::scoped_lock guard(mutex_);
+    if (records_[lock].last != holder) return false;
+    records_[lock].last.reset();
+    erase_if_blank(lock);
+    return true;
+  }
+  bool drop(std::uintptr_t lock) override {
+    const std::scoped_lock guard(mutex_);
+    if (!std::exchange(records_[lock].granted, false)) return false;
+    erase_if_blank(lock);
+    return true;
+  }
+  void trim() override { records_.trim(); }
 
  private:
   struct Record {
@@ -67,6 +81,11 @@ class HandlerQueue final : public TokenQueue {
                              bytes_of(message), body, flags | traffic::lock);
   }
 
+  void erase_if_blank(std::uintptr_t lock) {
+    const Record& record = records_[lock];
+    if (!record.last && !record.next && !record.granted) records_.erase(lock);
+  }
+
   void enqueue(std::uintptr_t lock, NodeId by) {
     const std::scoped_lock guard(mutex_);
     const std::optional<NodeId> last = std::exchange(records_[lock].last, by);
@@ -81,6 +100,7 @@ class HandlerQueue final : public TokenQueue {
     if (!record.granted || !record.next) return;
     record.granted = false;
     const NodeId next = *std::exchange(record.next, std::nullopt);
+    erase_if_blank(lock);
     guard.unlock();
     events_.wanted(lock, next);
   }

@@ -49,13 +49,12 @@ Locks::Locks(Messenger& messenger)
   });
   messenger.on_alarm([this] { end_tenures(); });
   messenger.on<Inquiry>([this](NodeId, const Inquiry& inquiry, ConstBytes) {
-    messenger_.reply(inquiry.caller, (records_[inquiry.lock].bits & held) != 0 ? 1 : 0);
+    messenger_.reply(inquiry.caller, held_here(inquiry.lock) ? 1 : 0);
   });
 }
 
 void Locks::on_granted(std::uintptr_t address) {
-  Record& record = records_[address];
-  update(record, address, [&] {
+  update(address, [&](Record& record) {
     invariant((record.bits & has_token) == 0 && record.requested,
               "a token comes once, when asked for");
     record.bits |= has_token;
@@ -67,8 +66,8 @@ void Locks::on_granted(std::uintptr_t address) {
 
 void Locks::on_wanted(std::uintptr_t address, NodeId by) {
   if (tuning_.lock_tenure != Duration::zero()) {
-    const Record& record = records_[address];
     const std::scoped_lock guard(mutex_);
+    const Record& record = records_[address];
     const Duration left =
         record.missed ? record.moved_at + tuning_.lock_tenure - waiter_.now() : Duration::zero();
     if (left > Duration::zero() && deferred_.size() < tuning_.locks_in_tenure) {
@@ -82,8 +81,7 @@ void Locks::on_wanted(std::uintptr_t address, NodeId by) {
 }
 
 void Locks::let_go(std::uintptr_t address, NodeId by) {
-  Record& record = records_[address];
-  update(record, address, [&] {
+  update(address, [&](Record& record) {
     invariant((record.bits & has_token) != 0 && !record.wanted, "a token has one successor");
     record.wanted = true;
     record.wanted_by = by;
@@ -111,29 +109,33 @@ void Locks::end_tenures() {
 }
 
 void Locks::lock(std::uintptr_t address) {
-  messenger_.probe().count_step();
-  Record& record = records_[address];
-  if (!take_at_once(record)) wait_in_line(record, address);
-  become_holder(record);
+  Record* const record = take_at_once(address);
+  become_holder(record != nullptr ? *record : wait_in_line(address));
 }
 
 bool Locks::try_lock(std::uintptr_t address) { return try_lock_for(address, Duration::zero()); }
 
 bool Locks::try_lock_for(std::uintptr_t address, Duration time) {
-  messenger_.probe().count_step();
-  Record& record = records_[address];
-  if (!take_at_once(record) && !wait_in_line_for(record, address, time)) return false;
-  become_holder(record);
-  return true;
+  Record* record = take_at_once(address);
+  if (record == nullptr) record = wait_in_line_for(address, time);
+  if (record != nullptr) become_holder(*record);
+  return record != nullptr;
+}
+
+bool Locks::held_here(std::uintptr_t address) {
+  return (records_[address].bits & ~queued) == (tag_of(address) | has_token | held);
 }
 
 bool Locks::held_by_caller(std::uintptr_t address) {
   return records_[address].holder.load(std::memory_order_relaxed) == &waiter_.this_thread();
 }
 
-bool Locks::take_at_once(Record& record) {
-  std::uint32_t free = has_token;
-  return record.bits.compare_exchange_strong(free, has_token | held, std::memory_order_acquire);
+Locks::Record* Locks::take_at_once(std::uintptr_t address) {
+  Record& record = records_[address];
+  messenger_.probe().count_step();
+  std::uint64_t free = tag_of(address) | has_token;
+  const bool taken = record.bits.compare_exchange_strong(free, free | held, std::memory_order_acquire);
+  return taken ? &record : nullptr;
 }
 
 void Locks::become_holder(Record& record) {
@@ -142,8 +144,8 @@ void Locks::become_holder(Record& record) {
   record.holding_worker.store(thread.worker, std::memory_order_relaxed);
 }
 
-void Locks::wait_in_line(Record& record, std::uintptr_t address) {
-  if (record.holder.load(std::memory_order_relaxed) == &waiter_.this_thread()) {
+Locks::Record& Locks::wait_in_line(std::uintptr_t address) {
+  if (held_by_caller(address)) {
     fail_with("deadlock: lock {:#x} is locked again by the worker that holds it", address);
   }
   const Booked waiting(messenger_.probe(), activity_of(address));
@@ -151,7 +153,8 @@ void Locks::wait_in_line(Record& record, std::uintptr_t address) {
   waits_.add();
   Place place;
   // The wait below sends what these two issue.
-  change_record(record, address, [&] { join_line(record, place); });
+  change_record(address, [&](Record& joined) { join_line(joined, place); });
+  Record& record = records_[address];
   if (messenger_.nodes() > 1) ask_ahead(record, address);
   // Nodes that queue for one lock can release side by side now. At the hand-over they would do it
   // one after another.
@@ -170,6 +173,7 @@ void Locks::wait_in_line(Record& record, std::uintptr_t address) {
   }
   invariant((record.bits & (has_token | held)) == (has_token | held), "a wait ends with the lock");
   acquire_if_fresh(record, address);
+  return record;
 }
 
 // Each later holder will have to act on this release. Those that are waiting too can do so now,
@@ -186,32 +190,33 @@ void Locks::release_while_waiting() {
 
 // A request for the token cannot be taken back. If the thread gives up, the token still comes, and
 // lies here free like one that was asked for ahead.
-bool Locks::wait_in_line_for(Record& record, std::uintptr_t address, Duration time) {
-  if (time <= Duration::zero() && (record.bits & held) != 0) return false;
+Locks::Record* Locks::wait_in_line_for(std::uintptr_t address, Duration time) {
+  if (time <= Duration::zero() && held_here(address)) return nullptr;
   const Booked waiting(messenger_.probe(), activity_of(address));
   const Span span(messenger_.probe(), Event::lock, address);
   waits_.add();
   Place place;
   bool asked_before = false;
-  update(record, address, [&] {
-    asked_before = record.requested;
-    join_line(record, place);
+  update(address, [&](Record& joined) {
+    asked_before = joined.requested;
+    join_line(joined, place);
   });
+  Record& record = records_[address];
   const auto served = [&] { return place.served.load(std::memory_order_acquire); };
   if (!asked_before && (record.bits & has_token) == 0) time = std::max(time, usual_transfer);
   for (Duration pause = usual_transfer;
-       !messenger_.wait_for(time, served) && !held_anywhere(record, address);
+       !messenger_.wait_for(time, served) && !held_anywhere(address);
        pause = std::min(2 * pause, most_between_inquiries)) {
     time = pause;
   }
   if (!served()) {
-    update(record, address, [&] {
+    update(address, [&](Record&) {
       if (!served()) leave_line(record, place);
     });
   }
-  if (!served()) return false;
+  if (!served()) return nullptr;
   acquire_if_fresh(record, address);
-  return true;
+  return &record;
 }
 
 void Locks::join_line(Record& record, Place& place) const {
@@ -229,8 +234,8 @@ void Locks::leave_line(Record& record, const Place& place) {
 }
 
 // The token's queue tells a node nothing of those ahead of it, so every node is asked.
-bool Locks::held_anywhere(const Record& record, std::uintptr_t address) {
-  return (record.bits & held) != 0 ||
+bool Locks::held_anywhere(std::uintptr_t address) {
+  return held_here(address) ||
          messenger_.ask_nodes(0, messenger_.nodes(), Inquiry{.lock = address}) != 0;
 }
 
@@ -257,13 +262,23 @@ void Locks::unlock(std::uintptr_t address) {
   record.holder.store(nullptr, std::memory_order_relaxed);
   if (messenger_.nodes() > 1)
     record.needed_release.store(messenger_.next_release(), std::memory_order_relaxed);
-  std::uint32_t undisturbed = has_token | held;
-  if (record.bits.compare_exchange_strong(undisturbed, has_token, std::memory_order_release)) {
+  std::uint64_t undisturbed = tag_of(address) | has_token | held;
+  if (record.bits.compare_exchange_strong(undisturbed, undisturbed & ~held, std::memory_order_release)) {
     messenger_.fabric().glance();  // for a request, which would otherwise wake a thread
     return;
   }
   const Booked handing_over(messenger_.probe(), activity_of(address));
-  update(record, address, [&] { record.bits &= ~held; });
+  update(address, [](Record& unlocked) { unlocked.bits &= ~held; });
+}
+
+void Locks::end_retiring(std::uintptr_t address, bool has_lost_token) {
+  update(address, [&](Record& record) {
+    invariant(!has_lost_token || !record.wanted, "no node waits for a token that is withdrawn");
+    record.retiring = false;
+    if (!has_lost_token) return;
+    record.bits &= ~has_token;
+    record.fresh = false;
+  });
 }
 
 void Locks::check_held(std::uintptr_t address, std::string_view action) {
@@ -278,20 +293,22 @@ void Locks::check_held(const Record& record, std::uintptr_t address,
 }
 
 template <class Change>
-void Locks::update(Record& record, std::uintptr_t address, Change change) {
-  if (change_record(record, address, change)) messenger_.fabric().flush();
+void Locks::update(std::uintptr_t address, Change change) {
+  if (change_record(address, change)) messenger_.fabric().flush();
 }
 
 /// Shuts the fast paths, makes the change, and then does whatever it has made possible. Returns
 /// whether that issued an operation.
 template <class Change>
-bool Locks::change_record(Record& record, std::uintptr_t address, Change change) {
+bool Locks::change_record(std::uintptr_t address, Change change) {
   bool handed_over = false;
   bool sent = false;
   {
     const std::scoped_lock guard(mutex_);
-    record.bits |= queued;
-    change();
+    Record& record = records_[address];
+    record.bits |= tag_of(address) | queued;
+    change(record);
+    if (record.retiring) return false;
     if ((record.bits & held) == 0 && record.wanted &&
         (record.first == nullptr || record.first->ticket >= record.quota)) {
       pass_token(record, address);
@@ -336,9 +353,9 @@ void Locks::pass_token(Record& record, std::uintptr_t address) {
 }
 
 void Locks::for_each_held(const std::function<void(std::uintptr_t, int)>& visit) const {
-  for (const auto& entry : records_.entries()) {
-    if (entry.record.holder != nullptr) visit(entry.address, entry.record.holding_worker);
-  }
+  records_.for_each(0, records_.places(), [&](std::uintptr_t address, const Record& record) {
+    if (record.holder != nullptr) visit(address, record.holding_worker);
+  });
 }
 
 }  // namespace edgedsm

@@ -44,6 +44,8 @@ class Locks {
   void for_each_held(const std::function<void(std::uintptr_t, int)>& visit) const;
 
  private:
+  friend class LockSweeper;
+
   /// A thread's place in the line for a lock. It lies on that thread's stack.
   struct Place {
     std::uint64_t ticket = 0;
@@ -52,8 +54,8 @@ class Locks {
     std::atomic<bool> served{false};
   };
   struct Record {
-    /// `has_token`, `held` and `queued`. Without `queued`, lock and unlock are one swap each.
-    std::atomic<std::uint32_t> bits;
+    /// `has_token`, `held`, `queued` and the tag. Without `queued`, lock and unlock are one swap each.
+    std::atomic<std::uint64_t> bits;
     std::atomic<const Thread*> holder;
     std::atomic<int> holding_worker;
     /// The release that includes what was written under it here.
@@ -69,6 +71,8 @@ class Locks {
     NodeId wanted_by;
     bool wanted;
     bool requested;
+    /// The token is being given up, and nobody may take it meanwhile.
+    bool retiring;
     /// The node missed the token the last time that it left.
     bool missed;
     /// It needed a release then.
@@ -78,9 +82,12 @@ class Locks {
     /// The token has just come, so its next holder must acquire.
     std::atomic<bool> fresh;
   };
-  static constexpr std::uint32_t has_token = 1;
-  static constexpr std::uint32_t held = 2;
-  static constexpr std::uint32_t queued = 4;
+  static constexpr std::uint64_t has_token = 1;
+  static constexpr std::uint64_t held = 2;
+  static constexpr std::uint64_t queued = 4;
+  /// A record may be erased and used again unless it has the token, a request or a line. So a swap
+  /// that is made with no mutex must also match this.
+  static std::uint64_t tag_of(std::uintptr_t address) { return std::rotl(address, 8) & ~7ULL; }
 
   /// A request that waits for the end of a tenure.
   struct Deferred {
@@ -93,20 +100,24 @@ class Locks {
   void let_go(std::uintptr_t address, NodeId by);
   void end_tenures();
   void check_held(const Record& record, std::uintptr_t address, std::string_view action) const;
-  static bool take_at_once(Record& record);
+  /// Null if the caller must get in line.
+  Record* take_at_once(std::uintptr_t address);
   void become_holder(Record& record);
-  void wait_in_line(Record& record, std::uintptr_t address);
-  bool wait_in_line_for(Record& record, std::uintptr_t address, Duration time);
+  Record& wait_in_line(std::uintptr_t address);
+  /// Null if it has given up.
+  Record* wait_in_line_for(std::uintptr_t address, Duration time);
   void join_line(Record& record, Place& place) const;
   static void leave_line(Record& record, const Place& place);
-  bool held_anywhere(const Record& record, std::uintptr_t address);
+  bool held_here(std::uintptr_t address);
+  bool held_anywhere(std::uintptr_t address);
   void acquire_if_fresh(Record& record, std::uintptr_t address);
   void release_while_waiting();
   void ask_ahead(Record& record, std::uintptr_t address);
   template <class Change>
-  bool change_record(Record& record, std::uintptr_t address, Change change);
+  bool change_record(std::uintptr_t address, Change change);
   template <class Change>
-  void update(Record& record, std::uintptr_t address, Change change);
+  void update(std::uintptr_t address, Change change);
+  void end_retiring(std::uintptr_t address, bool has_lost_token);
   void pass_token(Record& record, std::uintptr_t address);
 
   Messenger& messenger_;

@@ -86,7 +86,7 @@ std::uint64_t Teams::begin_roster(int workers) {
 }
 
 std::size_t Teams::nodes_of_team(int team) const {
-  return std::min<std::size_t>(messenger_.nodes(),
+  return std::min<std::size_t>(messenger_.tuning().worker_nodes,
                                (team + threads_per_node_ - 1) / threads_per_node_);
 }
 

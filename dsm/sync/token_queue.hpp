@@ -22,6 +22,11 @@ class TokenQueue {
   virtual ~TokenQueue() = default;
   virtual void request(std::uintptr_t lock) = 0;
   virtual void pass(std::uintptr_t lock, NodeId to, ConstBytes stamp) = 0;
+  /// As `Endpoint::withdraw_lock` and `Endpoint::drop_lock`.
+  virtual bool withdraw(std::uintptr_t lock, NodeId holder) = 0;
+  virtual bool drop(std::uintptr_t lock) = 0;
+  /// Gives back the memory of the locks that it has forgotten.
+  virtual void trim() {}
 };
 
 /// The fences of the acquire and of the release, whichever way the token travels.

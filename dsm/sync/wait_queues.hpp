@@ -28,22 +28,23 @@ class WaitQueues {
   }
 
   std::optional<Caller> pop(std::uintptr_t address) {
-    Queue& queue = queues_[address];
-    if (queue.length == 0) return std::nullopt;
-    --queue.length;
-    const std::uint32_t at = std::exchange(queue.first, links_[queue.first].next);
+    Queue* const queue = queues_.find(address);
+    if (queue == nullptr) return std::nullopt;
+    const std::uint32_t at = std::exchange(queue->first, links_[queue->first].next);
+    if (--queue->length == 0) queues_.erase(address);
     links_[at].next = std::exchange(spare_, at);
     return links_[at].caller;
   }
 
   void for_each(std::uintptr_t address, const auto& visit) {
-    const Queue& queue = queues_[address];
+    const Queue queue = copy_of(address);
     for (std::uint32_t at = queue.first, left = queue.length; left != 0; --left)
       visit(links_[std::exchange(at, links_[at].next)].caller);
   }
 
   /// False if the caller is not in that queue.
   bool remove(std::uintptr_t address, Caller caller) {
+    if (queues_.find(address) == nullptr) return false;
     Queue& queue = queues_[address];
     std::uint32_t before = 0;
     std::uint32_t at = queue.first;
@@ -51,7 +52,7 @@ class WaitQueues {
       if (links_[at].caller.node == caller.node && links_[at].caller.call == caller.call) {
         (before == 0 ? queue.first : links_[before].next) = links_[at].next;
         if (queue.last == at) queue.last = before;
-        --queue.length;
+        if (--queue.length == 0) queues_.erase(address);
         links_[at].next = std::exchange(spare_, at);
         return true;
       }
@@ -71,6 +72,12 @@ class WaitQueues {
     std::uint32_t next;
   };
 
+  Queue copy_of(std::uintptr_t address) const {
+    const Queue* const queue = queues_.find(address);
+    return queue != nullptr ? *queue : Queue{};
+  }
+
+  /// None of them is empty.
   AddressTable<Queue> queues_;
   /// Link zero stands for none.
   LazyArray<Link> links_;

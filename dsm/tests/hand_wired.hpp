@@ -103,6 +103,8 @@ class Host final : public Fabric, public Waiter, public Probe {
   Handle read(NodeId, RemoteAddress, Bytes, Flags) override { fail("a remote read"); }
   Handle request_lock(multiedge::LockId, Flags) override { fail("a queue lock"); }
   Handle pass_lock(multiedge::LockId, ConstBytes, Flags) override { fail("a queue lock"); }
+  bool withdraw_lock(std::uint64_t, NodeId) override { fail("a queue lock"); }
+  bool drop_lock(multiedge::LockId) override { fail("a queue lock"); }
   void on_lock(multiedge::LockEvents /*events*/) override {}
   void on_alarm(std::function<void()> /*handler*/) override {}
   void set_alarm(Duration /*from_now*/) override {}

@@ -96,13 +96,17 @@ void Pool::Batch::give_back() {
   pool_.used_bytes_.store(pool_.used_bytes() - bytes, std::memory_order_relaxed);
 }
 
-void Pool::add_slab() {
-  void* slab =
-      mmap(nullptr, slab_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (slab == MAP_FAILED) {
+void* Pool::map(std::size_t bytes) const {
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) {
     exhausted_();
     std::abort();
   }
+  return start;
+}
+
+void Pool::add_slab() {
+  void* slab = map(slab_bytes);
   // The first slab is all that a quiet node uses; a huge page would make most of it resident.
   if (slabs_ == nullptr) madvise(slab, slab_bytes, MADV_NOHUGEPAGE);
   slabs_ = new (slab) Chained{slabs_};

@@ -37,6 +37,9 @@ class Pool {
   void* allocate(std::size_t bytes);
   void release(void* block, std::size_t bytes);
 
+  /// Zeroed memory outside the slabs and the limit, which the caller must `munmap`.
+  void* map(std::size_t bytes) const;
+
   class Batch;
 
   template <class T, class... Arguments>

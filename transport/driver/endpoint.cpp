@@ -124,6 +124,14 @@ Handle Endpoint::pass_lock(LockId lock, ConstBytes payload, Flags flags) {
                         [&](Node& node) { return node.pass_lock(lock, payload, flags); });
 }
 
+bool Endpoint::withdraw_lock(std::uint64_t key, NodeId holder) {
+  return engine_->is_connected() && engine_->node().locks().withdraw(key, holder);
+}
+
+bool Endpoint::drop_lock(LockId lock) {
+  return !engine_->is_connected() || engine_->node().locks().drop(lock);
+}
+
 void Endpoint::flush() {
   if (engine_->is_connected()) engine_->progress().flush();
 }

@@ -28,6 +28,7 @@ class Node {
   Handle send(NodeId peer, HandlerId handler, ConstBytes head, ConstBytes body, Flags flags);
   Handle request_lock(LockId lock, Flags flags);
   Handle pass_lock(LockId lock, ConstBytes payload, Flags flags);
+  QueueLocks& locks() { return locks_; }
   Handle sample(NodeId peer, std::uint64_t bytes);
 
   /// Lets operations go that were issued with `Flags::more`.

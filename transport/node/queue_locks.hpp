@@ -4,9 +4,7 @@
 // which passes the token straight to the one that asked.
 #pragma once
 
-#include <optional>
-
-#include "multiedge/endpoint.hpp"
+#include "node/lock_table.hpp"
 #include "node/peers.hpp"
 
 namespace multiedge {
@@ -14,17 +12,14 @@ namespace multiedge {
 class QueueLocks {
  public:
   QueueLocks(Pool& pool, Peers& peers, const LockEvents& events)
-      : pool_(pool), peers_(peers), events_(events) {}
-  ~QueueLocks();
-  QueueLocks(const QueueLocks&) = delete;
-  QueueLocks& operator=(const QueueLocks&) = delete;
+      : peers_(peers), events_(events), table_(pool) {}
 
   // This node's own steps. Each calls `issue`, and takes effect if that returns an operation.
 
   template <class Issue>
   Handle join(LockId lock, const Issue& issue) {
     const std::lock_guard guard(mutex_);
-    Entry& entry = find_or_add(lock);
+    Entry& entry = table_.find_or_add(lock);
     if (entry.stage != Stage::absent) return {lock.manager, Status::bad_argument};
     const Handle handle = issue();
     if (handle.refusal == Status::ok) entry.stage = Stage::queued;
@@ -33,7 +28,7 @@ class QueueLocks {
   template <class Issue>
   Handle pass(LockId lock, const Issue& issue) {
     const std::lock_guard guard(mutex_);
-    Entry* entry = find(lock);
+    Entry* entry = table_.find(lock);
     if (entry == nullptr || entry->stage != Stage::holding || !entry->next) {
       return {lock.manager, Status::bad_argument};
     }
@@ -41,6 +36,10 @@ class QueueLocks {
     if (handle.refusal == Status::ok) leave(*entry);
     return handle;
   }
+
+  /// These are `Endpoint::withdraw_lock` and `Endpoint::drop_lock`.
+  bool withdraw(std::uint64_t key, NodeId holder);
+  bool drop(LockId lock);
 
   // Steps of peers.
 
@@ -50,27 +49,15 @@ class QueueLocks {
   bool on_grant(LockId lock, NodeId from, ConstBytes payload);
 
  private:
-  enum class Stage : std::uint8_t { absent, queued, being_granted, holding };
-  struct Entry {
-    Entry* chain;
-    LockId lock;
-    Stage stage = Stage::absent;
-    std::optional<NodeId> next{};  ///< after this node
-    std::optional<NodeId> last{};  ///< in the whole queue; known to the manager only
-  };
-  /// A hash table of 65,536 chains, in two levels so that it costs nothing until it is used.
-  using Leaf = std::array<Entry*, 256>;
+  using Entry = LockTable::Entry;
+  using Stage = LockTable::Stage;
 
-  Entry*& place_of(LockId lock);
-  Entry* find(LockId lock) { return place_of(lock); }
-  Entry& find_or_add(LockId lock);
   void leave(Entry& entry);
 
-  Pool& pool_;
   Peers& peers_;
   const LockEvents& events_;
   std::mutex mutex_;
-  std::array<Leaf*, 256> leaves_{};
+  LockTable table_;
 };
 
 }  // namespace multiedge

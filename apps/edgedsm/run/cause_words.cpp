@@ -62,6 +62,9 @@ CauseWords words_for(const Cause& cause, bool has_idle_nodes) {
     case Cause::Kind::hot_home:
       return {"hot-home", fmt::format("most data went to or came from node {}{}", cause.node, at),
               "Spread the data's homes: initialise it in parallel, or place it with edsm_place."};
+    case Cause::Kind::thrashing:
+      return {"thrashing", fmt::format("memory was short, and {} pages were evicted{}", count, at),
+              "Give the nodes more memory, or have each worker use less data at a time."};
     case Cause::Kind::calls_on_node_zero:
       break;
   }

@@ -177,6 +177,14 @@ double falsely_shared_part(const Report& nodes) {
   return ratio(moves, std::max(all, moves));
 }
 
+/// The part of the pages' traffic that is due to a want of memory.
+double thrashing_part(const Report& nodes) {
+  const auto count = [&](const std::string& name) { return job_figure(nodes, "/roi/dsm/" + name); };
+  const double moves = count("pages_reloaded") + count("pages_spilled");
+  return ratio(moves, std::max(moves, count("pages_spilled") + count("pages_fetched") +
+                                          count("diffs") + count("updates_applied")));
+}
+
 struct HotHome {
   std::size_t node = 0;
   /// From 0 if the node has an even share of the traffic, to 1 if all goes to it or comes from it.
@@ -303,8 +311,11 @@ std::vector<Cause> find_causes(const Report& nodes, std::int64_t slots_a_node) {
   add({.kind = Cause::Kind::calls_on_node_zero, .count = count("calls_on_node_zero")},
       job.busy[with_calls], {"calls"});
   if (job_figure(nodes, "/roi/traffic/page") + job_figure(nodes, "/roi/traffic/diff") > 0) {
-    const double falsely_shared = job.busy[with_data] * falsely_shared_part(nodes);
-    const double moving = job.busy[with_data] - falsely_shared;
+    const double thrashing = job.busy[with_data] * thrashing_part(nodes);
+    const double falsely_shared = (job.busy[with_data] - thrashing) * falsely_shared_part(nodes);
+    const double moving = job.busy[with_data] - thrashing - falsely_shared;
+    add({.kind = Cause::Kind::thrashing, .count = count("pages_evicted") + count("pages_spilled")},
+        thrashing, {"data"});
     const HotHome hot = hot_home(nodes);
     const bool faulted = job_figure(nodes, "/sites/kinds/false_sharing/seconds") > 0;
     add({.kind = Cause::Kind::false_sharing, .count = count("falsely_shared_diffs")},

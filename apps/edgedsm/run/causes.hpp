@@ -18,6 +18,7 @@ struct Cause {
     transfer,
     false_sharing,
     hot_home,
+    thrashing,
     calls_on_node_zero,
   };
   struct Place {

@@ -52,6 +52,18 @@ void resolve_hosts(RunOptions& options) {
   if (options.nodes > 1) options.hosts.require_nics();
 }
 
+void resolve_here(RunOptions& options) {
+  options.hosts.refuse_without_file(options.given);
+  if (!options.transport.nics.empty()) {
+    throw std::invalid_argument("--nics: the lab makes its own interfaces; --links says how many");
+  }
+  if (options.native) {
+    resolve_native(options);
+  } else {
+    options.lab.resolve(options.nodes, options.given, options.transport);
+  }
+}
+
 }  // namespace
 
 std::optional<RunOptions> RunOptions::parse(std::span<const std::string> arguments) {
@@ -78,19 +90,8 @@ std::optional<RunOptions> RunOptions::parse(std::span<const std::string> argumen
     options.transport.secure = false;
   }
   options.virtual_time.resolve(options.given, options.transport, options.native);
-  if (!options.hosts.file.empty()) {
-    resolve_hosts(options);
-    return options;
-  }
-  options.hosts.refuse_without_file(options.given);
-  if (!options.transport.nics.empty()) {
-    throw std::invalid_argument("--nics: the lab makes its own interfaces; --links says how many");
-  }
-  if (options.native) {
-    resolve_native(options);
-  } else {
-    options.lab.resolve(options.nodes, options.given, options.transport);
-  }
+  options.hosts.file.empty() ? resolve_here(options) : resolve_hosts(options);
+  options.dsm.check_memory_nodes(options.nodes);
   return options;
 }
 

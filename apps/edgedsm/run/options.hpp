@@ -39,6 +39,8 @@ struct RunOptions {
   /// Gives nothing if it printed the help. Throws `std::invalid_argument`.
   static std::optional<RunOptions> parse(std::span<const std::string> arguments);
 
+  /// The others only give their memory.
+  std::int64_t worker_nodes() const { return nodes - dsm.memory_nodes; }
   /// Every definition, bound to this object's fields.
   std::vector<SettingGroup> groups();
   /// Puts the settings that nodes read into this process's environment.

@@ -180,8 +180,10 @@ RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
     nodes.push_back(describe_node(node, outcome));
   }
   book_serial_time(nodes);
-  const std::vector<std::size_t> idle_nodes = nodes_without_workers(nodes);
-  const Json causes = describe_causes(find_causes(nodes, options.transport.threads), idle_nodes);
+  // A node that only gives its memory has no slots whose time could be lost.
+  const Json working(nodes.begin(), nodes.begin() + options.worker_nodes());
+  const std::vector<std::size_t> idle_nodes = nodes_without_workers(working);
+  const Json causes = describe_causes(find_causes(working, options.transport.threads), idle_nodes);
   const bool has_accounts = nodes[0].contains("sites");
   for (Json& node : nodes) node.erase("sites");
   const Summary summary = summarize(nodes);
@@ -216,7 +218,7 @@ RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
   std::string table;
   if (all_reported || (has_accounts && was_stopped(outcome))) {
     table = summary.table(options) + floor_row + projection.table_rows + region_rows(regions) +
-            cause_rows(causes, idle_nodes, options.nodes * options.transport.threads);
+            cause_rows(causes, idle_nodes, options.worker_nodes() * options.transport.threads);
   }
   return {run.dump(1, ' ', false, Json::error_handler_t::replace) + '\n', table};
 }

@@ -24,8 +24,10 @@ std::string headline(const Summary& summary, const RunOptions& options) {
   const std::string& program = options.command.front();
   std::string line = fmt::format("edgedsm: {} on ", program.substr(program.rfind('/') + 1));
   line += options.native ? counted(options.transport.threads, "native thread")
-                         : fmt::format("{} x {}", counted(options.nodes, "node"),
+                         : fmt::format("{} x {}", counted(options.worker_nodes(), "node"),
                                        counted(options.transport.threads, "worker"));
+  if (options.dsm.memory_nodes != 0)
+    line += " and " + counted(options.dsm.memory_nodes, "memory node");
   if (summary.roi_seconds) line += fmt::format(", timed part {:.3f} s", *summary.roi_seconds);
   if (summary.partial) line += ", as far as it came";
   if (options.virtual_time.on) {
@@ -91,7 +93,7 @@ std::string network_rows(const Summary& summary, const RunOptions& options) {
 }  // namespace
 
 std::string Summary::table(const RunOptions& options) const {
-  return headline(*this, options) + time_rows(time, static_cast<double>(options.nodes)) +
+  return headline(*this, options) + time_rows(time, static_cast<double>(options.worker_nodes())) +
          network_rows(*this, options);
 }
 

@@ -30,7 +30,7 @@ std::optional<std::string> contents_of(const std::string& path) {
 }
 
 std::int64_t workers_in_all(const RunOptions& options) {
-  return options.nodes * options.transport.threads;
+  return options.worker_nodes() * options.transport.threads;
 }
 
 std::string measure_reference(const RunOptions& options) {

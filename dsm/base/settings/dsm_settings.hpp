@@ -44,6 +44,7 @@ struct Settings {
   std::int64_t eager_limit = 4;
   std::int64_t heap = std::int64_t{256} << 30;
   std::int64_t memory = 0;
+  std::int64_t memory_nodes = 0;
 
   /// Whether one of GeNIMA's stages (`dw`, `rf`, `dd`, `nil`) is on in a job of `nodes`.
   bool stage(std::string_view name, std::size_t nodes) const;
@@ -72,6 +73,8 @@ struct Settings {
   void check_levers() const;
   /// Throws `std::invalid_argument` if there is a policy, and the protocol takes none.
   void check_policy() const;
+  /// Throws `std::invalid_argument` if no node of a job of `nodes` would run workers.
+  void check_memory_nodes(std::size_t nodes) const;
   /// Whether `protocol` is the path of a library, and not a built-in protocol's name.
   bool protocol_is_library() const { return protocol.ends_with(".so"); }
   /// The names and values in `protocol_options`. Throws `std::invalid_argument`.

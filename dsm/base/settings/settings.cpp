@@ -144,6 +144,12 @@ void Settings::check_levers() const {
   }
 }
 
+void Settings::check_memory_nodes(std::size_t nodes) const {
+  if (std::cmp_less(memory_nodes, nodes)) return;
+  throw std::invalid_argument("--memory-nodes " + std::to_string(memory_nodes) +
+                              " leaves no node to run the program: it must be less than -n");
+}
+
 void Settings::check_policy() const {
   if (policy.empty() || is_lazy_release()) return;
   throw std::invalid_argument("--policy advises genima or hlrc, and --protocol " + protocol +
@@ -169,6 +175,7 @@ std::vector<std::pair<std::string, std::string>> Settings::given_protocol_option
 
 std::vector<Setting> Settings::settings() {
   constexpr std::int64_t kibi = 1024;
+  constexpr std::int64_t least_memory = 16 * kibi * kibi;
   constexpr std::int64_t tebi = kibi * kibi * kibi * kibi;
   return {
       Setting::text("protocol", protocol, "coherence protocol: genima, hlrc, sc or PATH.so")
@@ -248,7 +255,14 @@ std::vector<Setting> Settings::settings() {
                        "the largest size of the shared heap, in bytes"),
       Setting::integer(
           "memory", memory, 0, 4 * tebi,
-          "most bytes of shared memory that a node may touch; 0 for what its host has"),
+          "the bytes of memory that each node keeps within, by evicting pages; 0 for what its "
+          "host and its control group have")
+          .also([this](std::string_view) {
+            if (memory != 0 && memory < least_memory)
+              throw std::invalid_argument("a node needs at least 16M for the runtime's own work");
+          }),
+      Setting::integer("memory-nodes", memory_nodes, 0, max_nodes - 1,
+                       "how many of the last nodes run no worker, and only give their memory"),
   };
 }
 

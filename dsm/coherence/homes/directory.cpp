@@ -234,10 +234,11 @@ void Directory::send_seeds(PageRun run) {
     first = first + std::max<std::uint32_t>(part.count, 1);
     if (part.count == 0 || home == 0 || home == entry_of(index(keeper))) continue;
     std::fill_n(&seeds_[part.first], part.count, Seed::on_its_way);
-    // Copied, since node 0 may fetch into these pages before it hears that the write is complete.
+    // Copied, so that node 0 can give up its memory now, before anybody can fetch into it.
     transfers_[transfer_count_++] = {
         part, messenger_.fabric().write(node_id(home - 1), memory_.remote(part.first),
                                         memory_.data(part), Flags::copy | traffic::page)};
+    memory_.discard(part);
     pages_seeded_.add(part.count);
   }
 }

@@ -146,6 +146,7 @@ bool Fetches::start(NodeId home, const Plan& plan, std::optional<Page> first, Re
   const bool is_own = home == tables_.self;
   const auto add = [&](Page page, Intent intent) {
     Record& record = pages_[page];
+    if (!is_own && !record.holds_copy) note_load(page);
     pages_.move(page, is_own ? State::recalling : State::fetching);
     record.intent = intent;
     record.recalls += is_own ? 1 : 0;
@@ -176,6 +177,12 @@ bool Fetches::start(NodeId home, const Plan& plan, std::optional<Page> first, Re
   pages_in_flight_ += fetch.pages_left;
   fetches_.add();
   return true;
+}
+
+void Fetches::note_load(Page page) {
+  tables_.policy->on_loaded(page);
+  if (pages_[page].was_evicted) pages_reloaded_.add();
+  pages_[page].was_evicted = false;
 }
 
 void Fetches::send(const Request& request) {

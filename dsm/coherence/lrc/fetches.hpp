@@ -49,6 +49,7 @@ class Fetches {
   /// Marks the plan's absent pages at that home as being fetched, `first` ahead of the others. It
   /// needs their locks, and returns false if the table is full.
   bool start(NodeId home, const Plan& plan, std::optional<Page> first, Request& request);
+  void note_load(Page page);
   void send(const Request& request);
   void read_remotely(Page page, const Plan& plan);
   /// False if the home still lacked some required diffs.
@@ -68,6 +69,7 @@ class Fetches {
   Loans& loans_;
   Counter& fetches_ = tables_.counter("fetches");
   Counter& pages_fetched_ = tables_.counter("pages_fetched");
+  Counter& pages_reloaded_ = tables_.counter("pages_reloaded");
   Counter& fetch_retries_ = tables_.counter("fetch_retries");
   Counter& pages_fetched_early_ = tables_.counter("pages_fetched_early");
 

@@ -56,6 +56,7 @@ std::uint64_t HomeAtomics::perform(ProgramView& view, std::uintptr_t address,
   Attempt attempt;
   while (!attempt.old && !attempt.is_inside) {
     if (direct_.enter(place.page, true)) break;
+    tables_.await_unsealed(place.page);
     if (!pages_.home(place.page)) find_home(place.page);
     const NodeId home = *pages_.home(place.page);
     attempt = home == tables_.self ? try_at_home(place, operation) : ask(home, place, operation);
@@ -78,15 +79,22 @@ void HomeAtomics::fence(Ordering order) {
   if (acquires(order)) direct_.catch_up();
 }
 
-void HomeAtomics::publish(Page page) {
+bool HomeAtomics::pay_owed_release() {
   const std::uint64_t owed = direct_.owed_release();
   const bool owes = !messenger_.has_released(owed);
-  if (!owes) {
-    const PageLock locked(pages_, page);
-    intervals_.release_page(page);
-  }
   if (owes) messenger_.release();
   invariant(messenger_.has_released(owed), "an owed release is made before an atomic leaves");
+  return owes;
+}
+
+void HomeAtomics::publish(Page page) {
+  if (pay_owed_release()) return;
+  const PageLock locked(pages_, page);
+  intervals_.release_page(page);
+}
+
+bool HomeAtomics::has_left(Page page) const {
+  return pages_.is_spilling(page) || pages_.home(page).value_or(tables_.self) != tables_.self;
 }
 
 HomeAtomics::Attempt HomeAtomics::try_at_home(ProgramView::Place place,
@@ -95,6 +103,7 @@ HomeAtomics::Attempt HomeAtomics::try_at_home(ProgramView::Place place,
   Attempt attempt;
   {
     const PageLock locked(pages_, page);
+    if (has_left(page)) return attempt;
     if (!delegations_.delegate(page)) {
       delegations_.is_next(page, tables_.self);
       attempt.is_inside = tables_.tuning.loans;
@@ -160,10 +169,12 @@ void HomeAtomics::serve(const Request& request) {
   const auto& [page, offset] = request.place;
   const AtomicOperation& operation = request.operation;
   const NodeId asker = request.done.node;
+  messenger_.room().charge(1);
   std::optional<std::uint64_t> old;
   bool delegates = false;
   {
     const PageLock locked(pages_, page);
+    if (has_left(page)) return messenger_.reply(request.undone, try_again);
     pages_.learn_own({page, 1});
     if (call_back(page, request.undone)) return;
     delegates = tables_.tuning.loans && delegations_.delegate_to(page, asker, request.is_eager);

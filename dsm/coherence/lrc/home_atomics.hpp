@@ -24,8 +24,8 @@ class HomeAtomics final : public AtomicProtocol {
   void fence(Ordering order) override;
   DirectAtomics& direct() override { return direct_; }
 
-  /// Closes an interval over this page, or over all if a release is owed.
-  void publish(Page page);
+  /// Returns whether one was owed.
+  bool pay_owed_release();
   /// At the home: tries once to end the page's delegation, if it has one. Waits.
   void recall(Page page);
 
@@ -50,6 +50,10 @@ class HomeAtomics final : public AtomicProtocol {
   };
 
   void find_home(Page page);
+  /// Closes an interval over this page, or over all if a release is owed.
+  void publish(Page page);
+  /// Needs the page's lock. Whether the page has been spilled since the asker looked, or is being.
+  bool has_left(Page page) const;
   Attempt try_at_home(ProgramView::Place place, const AtomicOperation& operation);
   Attempt ask(NodeId home, ProgramView::Place place, const AtomicOperation& operation);
   void take_request(NodeId from, const Request& request, ConstBytes body);

@@ -27,6 +27,7 @@ void HomeCopies::distrust_twin(Page page) {
 }
 
 void HomeCopies::begin_remote_read(PageRun run) {
+  tables_.messenger.room().charge(run.count);
   const PageLock locked(pages_, run);
   pages_.learn_own(run);
   TablesLock lock(tables_.mutex);

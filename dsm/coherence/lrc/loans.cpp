@@ -131,12 +131,12 @@ void Loans::answer(const Wanted& wanted) {
   });
 }
 
-void Loans::give_back(const PageList& pages) {
+void Loans::give_back(const PageList& pages, Flags of_bytes) {
   // Neighbouring pages may have different homes.
   pages.for_each_run([&](PageRun run) {
     for (Page first = run.first, end = first; first != run.end(); first = end) {
       while (end != run.end() && pages_.home(end) == pages_.home(first)) ++end;
-      send_home({{run_between(first, end)}, true, false}, Flags::none);
+      send_home({{run_between(first, end)}, true, false}, of_bytes);
     }
   });
 }
@@ -151,8 +151,12 @@ void Loans::send_home(const Returned& returned, Flags of_bytes) {
     invariant(pages_.access(page) != Access::write, "a page is protected before it goes back");
   const NodeId home = *pages_.home(run.first);
   pages_returned_.add(run.count);
-  messenger_.fabric().write(home, tables_.memory.remote(run.first), tables_.memory.data(run),
-                            of_bytes | Flags::more | traffic::page);
+  const Handle write =
+      messenger_.fabric().write(home, tables_.memory.remote(run.first), tables_.memory.data(run),
+                                of_bytes | Flags::more | traffic::page);
+  if (of_bytes == Flags::none) {
+    for (const Page page : run) pages_[page].sent_in_place = write;
+  }
   messenger_.send(home, returned, {}, Flags::backward_fence | Flags::more);
 }
 

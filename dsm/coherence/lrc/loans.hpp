@@ -39,7 +39,7 @@ class Loans {
   // The borrower's side. These need the pages' locks.
   /// Needs the tables' mutex too. The caller must then `settle` the page, and `give_back` it.
   void end(Page page, LoanEnd cause);
-  void give_back(const PageList& pages);
+  void give_back(const PageList& pages, Flags of_bytes = Flags::none);
   /// Ends the loan of pages that this node has never opened, so the home's bytes are still good.
   void decline(PageRun run);
 

@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "coherence/lrc/acquirer.hpp"
+#include "coherence/lrc/eviction.hpp"
 #include "coherence/lrc/fetches.hpp"
 #include "coherence/lrc/home_atomics.hpp"
 #include "coherence/lrc/page_server.hpp"
@@ -17,13 +18,17 @@ class Lrc final : public Protocol, private CopyView {
       : tables_(parts, messenger, make_policy) {}
 
   void fault(Page page, Access wanted) override {
-    refuse_if_freed(page);
+    tables_.await_unsealed(page);
     TablesLock lock(tables_.mutex);
     if (!pages_.home(page)) {
       const PageRun claim{page, std::max(policy_.claim(page, wanted), 1U)};
       lock.unlock();
       find_home(claim);
       lock.lock();
+      // One page alone may be a stack's or a variable's, which should not be the first to go.
+      for (const Page own : PageRun{page, claim.count > 1 ? claim.count : 0}) {
+        if (index(own) < pages_.count() && pages_.home(own) == tables_.self) policy_.on_loaded(own);
+      }
     }
     Plan plan;
     const Intent least = wanted == Access::write ? Intent::write : Intent::hide;
@@ -100,11 +105,12 @@ class Lrc final : public Protocol, private CopyView {
     pages_[page].is_raced = true;
   }
 
-  Traffic seal(PageRun run) override { return sealer_.seal(run); }
+  Traffic seal(PageRun run) override { return sealer_.seal(run, false); }
   void forget(PageRun run) override { sealer_.forget(run); }
 
   AtomicProtocol* atomics() override { return tables_.tuning.home_atomics ? &atomics_ : nullptr; }
   CopyView* copies() override { return this; }
+  Pager* pager() override { return &eviction_; }
 
  private:
   void for_each_shared(const std::function<void(Page)>& visit) override {
@@ -125,17 +131,15 @@ class Lrc final : public Protocol, private CopyView {
     return word;
   }
 
-  void refuse_if_freed(Page page) const {
-    if (pages_.is_sealed(page)) fail("the program has used a block that it had freed");
-  }
-
   void find_home(PageRun claim) {
     const Booked waiting(messenger_.probe(), Activity::data);
+    messenger_.room().take(std::min<std::size_t>(claim.count, Plan::capacity));
     tables_.homes.find(claim);
   }
 
   /// Gives the program that access to `page`, which is one of the plan's, and follows the plan.
   void make_usable(Page page, Access wanted, const Plan& plan) {
+    messenger_.room().take(plan.steps().size());
     const bool is_miss = !pages_.is_present(page);
     if (is_miss) fetches_.bring(page, plan);
     if (wanted == Access::write) await_sending(page);
@@ -143,7 +147,7 @@ class Lrc final : public Protocol, private CopyView {
     while (!(has_too_many = open(page, wanted, plan))) {
       // The page has been taken away again. Two nodes that both kept borrowing it might never get
       // on, so this asks for a copy.
-      refuse_if_freed(page);
+      tables_.await_unsealed(page);
       Plan alone;
       alone.add(page, Intent::read);
       fetches_.bring(page, alone);
@@ -164,7 +168,7 @@ class Lrc final : public Protocol, private CopyView {
   /// Empty if the page is not here. Otherwise it tells whether too many pages are dirty now.
   std::optional<bool> open(Page page, Access wanted, const Plan& plan) {
     const PageLock locked(pages_, plan);
-    if (!pages_.is_present(page)) return std::nullopt;
+    if (!pages_.is_present(page) || pages_.is_sealed(page)) return std::nullopt;
     PageList twinned;
     TablesLock lock(tables_.mutex);
     if (pages_[page].hidden) pages_[page].hidden = false;
@@ -189,6 +193,8 @@ class Lrc final : public Protocol, private CopyView {
 
   /// `released` is the end of this node's log as the barrier has spread it.
   void move_homes(Rendezvous& nodes, Position released, bool spreads) {
+    eviction_.pause();
+    const std::scoped_lock no_spill(messenger_.spill_lock());
     intervals_.allow_lapses(Lapsing::none);
     fetches_.await_all();
     // A thread that is no worker may have written since the barrier's release, and ended.
@@ -199,6 +205,7 @@ class Lrc final : public Protocol, private CopyView {
     if (migration_.migrate(nodes, late_notices, other_threads) && spreads) spreading_.spread(nodes);
     intervals_.freeze(false);
     intervals_.allow_lapses(Lapsing::any);
+    eviction_.resume();
   }
 
   /// The workers wait for the pages here, where the idle ones can help, and take no trap for them.
@@ -211,7 +218,8 @@ class Lrc final : public Protocol, private CopyView {
         more = policy_.after_barrier(plan);
       }
       plan.tidy(page_at(pages_.count()));
-      if (plan.steps().empty()) continue;
+      messenger_.room().charge(plan.steps().size());
+      if (plan.steps().empty() || messenger_.room().is_short()) continue;
       fetches |= fetches_.bring_all(plan);
       open_present(plan);
     }
@@ -250,7 +258,8 @@ class Lrc final : public Protocol, private CopyView {
   Spreading spreading_{tables_, migration_, fetches_};
   PageServer server_{tables_, copies_, intervals_, loans_};
   HomeAtomics atomics_{tables_, copies_, intervals_, fetches_, *this};
-  Sealer sealer_{tables_, migration_, parcels_, acquirer_, loans_};
+  Sealer sealer_{tables_, migration_, parcels_, acquirer_, loans_, intervals_};
+  Eviction eviction_{tables_, copies_, intervals_, loans_, acquirer_, fetches_, atomics_, sealer_};
 };
 
 }  // namespace

@@ -27,7 +27,7 @@ PageServer::PageServer(Tables& tables, HomeCopies& copies, Intervals& intervals,
 void PageServer::take_request(NodeId asker, ConstBytes request) {
   ConstBytes runs = request;
   const Timestamp required = Timestamp::read(runs, messenger_.nodes());
-  if (!tables_.versions.at_home().covers(required)) {
+  if (!tables_.versions.at_home().covers(required) || !has_room_for(asker, runs)) {
     messenger_.send(asker, FetchRefusal{}, request);
     return;
   }
@@ -39,6 +39,23 @@ void PageServer::take_request(NodeId asker, ConstBytes request) {
       messenger_.chores().post(part.count, [this, some = wanted.of(part)] { serve(some); });
     });
   }
+}
+
+// A peer fetches a page before it writes it, so this also holds back the diffs that would fill the
+// node. A spill or a renewal may be waiting for the fetch of a sealed page.
+bool PageServer::has_room_for(NodeId asker, ConstBytes runs) {
+  Room& room = messenger_.room();
+  const bool is_full = room.is_overrun() && asker != tables_.self && tables_.eviction_pauses == 0;
+  bool has_sealed = false;
+  std::size_t pages = 0;
+  while (!runs.empty()) {
+    const PageRun run = take<Wanted>(runs).run;
+    pages += run.count;
+    if (!is_full) continue;
+    for (const Page page : run) has_sealed |= pages_.is_sealed(page);
+  }
+  room.charge(pages);
+  return !is_full || has_sealed;
 }
 
 void PageServer::serve(const Wanted& wanted) {

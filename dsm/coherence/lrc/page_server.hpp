@@ -15,6 +15,7 @@ class PageServer {
   enum Way : std::uint8_t { loan = max_nodes, still, lapsing, open };
 
   void take_request(NodeId asker, ConstBytes request);
+  bool has_room_for(NodeId asker, ConstBytes runs);
   void serve(const Wanted& wanted);
   void send_run(const Wanted& wanted, Way way);
   bool may_send_in_place(PageRun run) const;

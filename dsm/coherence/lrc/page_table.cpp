@@ -13,12 +13,13 @@ constexpr auto allowed_moves = [] {
 
 }  // namespace
 
-PageStates::PageStates(const ProtocolParts& parts, NodeId self)
+PageStates::PageStates(const ProtocolParts& parts, const Room& room, NodeId self)
     : memory_(parts.memory),
       homes_(parts.homes),
       diffs_(parts.diffs),
       probe_(parts.probe),
       waiter_(parts.waiter),
+      room_(room),
       self_(self),
       nodes_(parts.fabric.nodes()),
       count_(memory_.pages()),
@@ -64,6 +65,13 @@ void PageStates::move(Page page, State to) {
   }
   if (to == State::invalid || at_home(to)) record.hidden = false;
   if (to == State::invalid) probe_.copy_lost(page);
+  set_holds_copy(page, to < State::lent);
+}
+
+void PageStates::set_holds_copy(Page page, bool holds) {
+  if (records_[page].holds_copy == holds) return;
+  records_[page].holds_copy = holds;
+  copies_.store(holds ? copies_ + 1 : copies_ - 1, std::memory_order_relaxed);
 }
 
 void PageStates::drop_twin(Page page) {
@@ -76,15 +84,15 @@ void PageStates::learn_own(PageRun run) {
     invariant(state(page) >= State::lent, "the nodes agree on a page's home");
 }
 
-void PageStates::seal(Page page) {
-  probe_.note(page, "sealed");
+void PageStates::seal(Page page, bool for_spill) {
+  probe_.note(page, for_spill ? "sealed for a spill" : "sealed");
   any_past_.store(true, std::memory_order_relaxed);
-  lives_[page].store(Life::sealed, std::memory_order_relaxed);
+  lives_[page].store(for_spill ? Life::spilling : Life::freed, std::memory_order_relaxed);
 }
 
 void PageStates::forget(Page page) {
   probe_.note(page, "forgotten");
-  lives_[page].store(Life::later, std::memory_order_relaxed);
+  lives_[page].store(Life::later, std::memory_order_release);
   if (!has_met(page)) return;
   const State last = state(page);
   invariant(last == State::invalid || (at_home(last) && !is_open(last)),
@@ -93,6 +101,7 @@ void PageStates::forget(Page page) {
   record.met.store(false, std::memory_order_relaxed);
   record.hidden = record.had_pushed_diff = record.had_diff = false;
   record.fetches = 0;
+  set_holds_copy(page, false);
 }
 
 void PageStates::hide(Page page) {

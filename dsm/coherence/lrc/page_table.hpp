@@ -92,6 +92,10 @@ struct Record {
   bool claims_home : 1;
   /// This node is its home, and wants to give that away.
   bool is_gift : 1;
+  /// It has memory here for the sake of a copy, which may have become invalid since.
+  bool holds_copy : 1;
+  /// Its last copy here was evicted.
+  bool was_evicted : 1;
   /// The low bits of the last epoch in which this node sent a diff of it.
   std::uint32_t written_in_epoch;
   /// Updates that have come, and wait for their notices.
@@ -105,7 +109,7 @@ struct Record {
 /// system call, copy and compare holds up only threads that need the same pages.
 class PageStates final : public PageView {
  public:
-  PageStates(const ProtocolParts& parts, NodeId self);
+  PageStates(const ProtocolParts& parts, const Room& room, NodeId self);
 
   std::size_t count() const override { return count_; }
   std::size_t page_bytes() const override { return page_bytes_; }
@@ -121,6 +125,7 @@ class PageStates final : public PageView {
   std::size_t fault_offset() const override { return waiter_.this_thread().fault_offset; }
   NodeId self() const override { return self_; }
   std::size_t nodes() const override { return nodes_; }
+  std::size_t bound() const override { return room_.bound(); }
 
   /// A record takes memory once it is written, so write only what changes.
   Record& operator[](Page page) const { return records_[page]; }
@@ -137,8 +142,13 @@ class PageStates final : public PageView {
       }
     }
   }
-  bool is_sealed(Page page) const { return life_of(page) == Life::sealed; }
-  /// Whether a notice of the page may be from before it was freed.
+  bool is_sealed(Page page) const { return life_of(page) >= Life::freed; }
+  /// These are the two reasons for that.
+  bool is_freed(Page page) const { return life_of(page) == Life::freed; }
+  bool is_spilling(Page page) const { return life_of(page) == Life::spilling; }
+  /// How many pages hold copies. It needs no lock.
+  std::size_t copies() const { return copies_; }
+  /// Whether a notice of the page may be from before it was freed or spilled.
   bool has_past(Page page) const { return life_of(page) != Life::first; }
   /// Whether a guess may fetch the page.
   bool is_missing(Page page) const { return is_absent(state(page)) && !is_sealed(page); }
@@ -159,8 +169,9 @@ class PageStates final : public PageView {
   /// The twin goes, unless the new state is an open one.
   void move(Page page, State to);
   void drop_twin(Page page);
-  /// A freed page is sealed, and then forgotten. It has no access meanwhile.
-  void seal(Page page);
+  void set_holds_copy(Page page, bool holds);
+  /// A page that is freed or spilled is sealed, and then forgotten. It has no access meanwhile.
+  void seal(Page page, bool for_spill);
   void forget(Page page);
   void hide(Page page);
 
@@ -194,10 +205,10 @@ class PageStates final : public PageView {
 
  private:
   static constexpr std::size_t group_pages = 1024;
-  enum class Life : std::uint8_t { first, sealed, later };
+  enum class Life : std::uint8_t { first, later, freed, spilling };
 
   Life life_of(Page page) const {
-    return any_past_.load(std::memory_order_relaxed) ? lives_[page].load(std::memory_order_relaxed)
+    return any_past_.load(std::memory_order_relaxed) ? lives_[page].load(std::memory_order_acquire)
                                                      : Life::first;
   }
 
@@ -206,6 +217,7 @@ class PageStates final : public PageView {
   DiffSender& diffs_;
   Probe& probe_;
   Waiter& waiter_;
+  const Room& room_;
   NodeId self_;
   std::size_t nodes_;
   std::size_t count_;
@@ -216,6 +228,7 @@ class PageStates final : public PageView {
   /// These are apart from the records, since a freed block may be huge and hardly used.
   PageTable<std::atomic<Life>> lives_;
   std::atomic<bool> any_past_{false};
+  std::atomic<std::size_t> copies_{0};
 };
 
 using PageLock = PageStates::Lock;

@@ -1,4 +1,4 @@
-// This protocol's part in renewing freed pages: `Protocol::seal` and `forget`.
+// This protocol's part in renewing freed pages and in moving spilled ones.
 #pragma once
 
 #include "coherence/lrc/acquirer.hpp"
@@ -9,14 +9,16 @@ namespace edgedsm::lrc {
 /// earlier life can at worst invalidate a copy, as long as nobody learns a home from it.
 class Sealer {
  public:
-  Sealer(Tables& tables, Migration& migration, Parcels& parcels, Acquirer& acquirer, Loans& loans)
+  Sealer(Tables& tables, Migration& migration, Parcels& parcels, Acquirer& acquirer, Loans& loans, Intervals& intervals)
       : tables_(tables),
         migration_(migration),
         parcels_(parcels),
         acquirer_(acquirer),
-        loans_(loans) {}
+        loans_(loans), intervals_(intervals) {}
 
-  Traffic seal(PageRun run);
+  Traffic seal(PageRun run, bool for_spill);
+  /// The same for pages whose locks the caller holds, with `Acquirer::acting`.
+  Traffic seal_locked(const PageList& pages, bool for_spill);
   void forget(PageRun run);
 
  private:
@@ -29,6 +31,7 @@ class Sealer {
   Parcels& parcels_;
   Acquirer& acquirer_;
   Loans& loans_;
+  Intervals& intervals_;
 };
 
 }  // namespace edgedsm::lrc

@@ -50,7 +50,9 @@ void Spreading::offer() {
 
 void Spreading::accept() {
   // Every offer has been answered, so no more come.
-  const std::span offered(offered_.data(), std::exchange(offered_count_, 0));
+  std::span offered(offered_.data(), std::exchange(offered_count_, 0));
+  messenger_.room().charge(offered.size());
+  if (messenger_.room().is_short()) offered = {};
   std::ranges::sort(offered);
   Plan plan;
   for (const Page page : offered) {

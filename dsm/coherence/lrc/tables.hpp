@@ -21,11 +21,19 @@ struct Tables {
         memory(parts.memory),
         homes(parts.homes),
         diffs(parts.diffs),
-        pages(parts, self),
+        pages(parts, own_messenger.room(), self),
         policy(make_policy(pages, tuning)) {}
 
   Counter& counter(std::string_view name) const { return messenger.probe().counter(name); }
   void note(Page page, std::string_view step) const { messenger.probe().note(page, step); }
+  /// Returns once the page may be used, if its home is moving.
+  void await_unsealed(Page page) const {
+    if (pages.is_spilling(page)) {
+      const Booked waiting(messenger.probe(), Activity::data);
+      messenger.waiter().wait_until([&] { return !pages.is_spilling(page); });
+    }
+    if (pages.is_freed(page)) fail("the program has used a block that it had freed");
+  }
 
   Messenger& messenger;
   const Tuning& tuning = messenger.tuning();
@@ -36,6 +44,9 @@ struct Tables {
   PageStates pages;
   DirectAtomics direct{messenger, pages.count()};
   Delegations delegations{tuning, direct, pages.count()};
+
+  /// While this is not zero, no page is evicted, and so no request is refused for want of room.
+  std::atomic<int> eviction_pauses{0};
 
   /// It guards everything below, and most of each page's record.
   Mutex mutex{messenger.waiter()};

@@ -5,6 +5,7 @@
 
 #include "coherence/policy/lapses.hpp"
 #include "coherence/policy/plans.hpp"
+#include "coherence/policy/probation.hpp"
 #include "coherence/policy/streams.hpp"
 #include "coherence/policy/update_budget.hpp"
 
@@ -148,6 +149,12 @@ class DefaultPolicy final : public Policy {
   }
   bool after_barrier(Plan& plan) override { return plans_.after_barrier(plan); }
 
+  void on_loaded(Page page) override { probation_.on_loaded(page); }
+  void choose_victims(std::size_t wanted, Plan& victims) override {
+    probation_.choose_victims(wanted, victims);
+  }
+  void on_evicted(Page page) override { probation_.on_evicted(page); }
+
  private:
   /// A page that has had a hot miss.
   struct Habit {
@@ -170,6 +177,7 @@ class DefaultPolicy final : public Policy {
   Streams streams_;
   UpdateBudget updates_;
   Lapses lapses_{pages_};
+  Probation probation_{pages_};
   std::vector<Habit> habits_;
   std::size_t next_habit_ = 0;
   /// The page of the last fault.

@@ -33,6 +33,7 @@ class GuardedPages final : public PageView {
   std::size_t fault_offset() const override { return pages_.fault_offset(); }
   NodeId self() const override { return pages_.self(); }
   std::size_t nodes() const override { return pages_.nodes(); }
+  std::size_t bound() const override { return pages_.bound(); }
 
  private:
   const PageView& pages_;
@@ -105,6 +106,15 @@ class GuardedStandard final : public Policy {
   }
   void on_barrier(std::uint64_t name) override { inner_->on_barrier(name); }
   bool after_barrier(Plan& plan) override { return inner_->after_barrier(plan); }
+  void on_loaded(Page page) override {
+    if (pages_.admit(page)) inner_->on_loaded(page);
+  }
+  void choose_victims(std::size_t wanted, Plan& victims) override {
+    inner_->choose_victims(wanted, victims);
+  }
+  void on_evicted(Page page) override {
+    if (pages_.admit(page)) inner_->on_evicted(page);
+  }
 
  private:
   const GuardedPages& pages_;
@@ -160,6 +170,11 @@ class Guard final : public Amendment {
     take_advice(plan);
     if (!again) plans_ = 0;
     return again;
+  }
+
+  void choose_victims(std::size_t wanted, Plan& victims) override {
+    Amendment::choose_victims(wanted, advice_);
+    take_advice(victims);
   }
 
  private:

@@ -77,32 +77,31 @@ struct DirectTurns {
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local DirectTurns direct_turns;
 void report_direct_turns(Ordering order);
 
-/// With the processor's own instruction, if this node runs the atomics of the object's page.
+/// With the processor's own instruction, if this node runs the atomics of the object's page. An
+/// `optional` in place of `old` would pass through memory, and cost a third of the time.
 template <Verb verb, class Word>
-std::optional<std::uint64_t> try_direct(const Extent& extent, Word* object, Ordering order,
-                                        Word value, Word expected) {
+bool try_direct(const Extent& extent, Word* object, Ordering order, Word value, Word expected,
+                Word& old) {
   const auto address = reinterpret_cast<std::uintptr_t>(object);
   DirectAtomics* const direct = gates.direct;
-  if (direct == nullptr || address % sizeof(Word) != 0) return std::nullopt;
+  if (direct == nullptr || address % sizeof(Word) != 0) return false;
   const Page page =
       page_at((extent.file_offset + address - Extents::start_of(extent)) >> gates.page_shift);
-  const auto instruction = [=] { return perform_near<verb>(object, value, expected); };
-  std::optional<std::uint64_t> old;
+  const auto instruction = [&] { return old = perform_near<verb>(object, value, expected); };
   if constexpr (verb == Verb::load) {
-    old = direct->try_load(page, instruction);
-    if (!old) return old;
+    if (!direct->try_load(page, instruction)) return false;
   } else {
     // A handler's atomic could wait for this thread to leave the gate.
     const Uninterrupted uninterrupted;
-    if (!direct->enter(page)) return old;
+    if (!direct->enter(page)) return false;
     const AtomicOperation operation{verb, sizeof(Word), value, expected};
-    old = direct->run(page, operation, order, instruction);
-    direct_turns.has_stored |= operation.result(*old) != *old;
+    direct->run(page, operation, order, instruction);
+    direct_turns.has_stored |= operation.result(old) != old;
   }
   if (gates.counts_steps) multiedge::virtual_time::count_step();
   if (++direct_turns.count >= DirectTurns::most || (acquires(order) && direct->is_behind()))
     report_direct_turns(order);
-  return old;
+  return true;
 }
 
 /// Kept out of line, so that a job of one node needs no stack frame.
@@ -111,8 +110,8 @@ template <Verb verb, class Word>
   if constexpr (sizeof(Word) <= 8) {
     const Extent* const extent = this_node.extents->find(object);
     if (extent == nullptr) return perform_near<verb>(object, value, expected);
-    if (const auto old = try_direct<verb>(*extent, object, ordering_of(order), value, expected))
-      return static_cast<Word>(*old);
+    if (Word old = 0; try_direct<verb>(*extent, object, ordering_of(order), value, expected, old))
+      return old;
   }
   return perform_far(object, sizeof(Word), verb, ordering_of(order), value, expected);
 }

@@ -1,5 +1,6 @@
 #include "openmp/exclusion.hpp"
 
+#include "core/destroyed_locks.hpp"
 #include "openmp/node.hpp"
 #include "runtime/runtime.hpp"
 
@@ -99,6 +100,11 @@ void LockWord::reset() {
     return runtime.locks.held_by_caller(address_of(this));
   };
   if (locks_held != 0 && distribute::in_runtime(is_held)) unlock();
+}
+
+void LockWord::destroy() {
+  reset();
+  if (!is_one_node()) distribute::note_destroyed_lock();
 }
 
 }  // namespace edgedsm::openmp

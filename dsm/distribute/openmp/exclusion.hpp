@@ -18,6 +18,7 @@ class LockWord {
   void unlock();
   /// Makes it free, whatever was here before.
   void reset();
+  void destroy();
 
  private:
   enum State : std::uint32_t { vacant, held, awaited };

@@ -50,7 +50,7 @@ void GOMP_atomic_end() { atomic_fallback().unlock(); }
 
 void omp_init_lock(LockWord* lock) { lock->reset(); }
 void omp_init_lock_with_hint(LockWord* lock, int /*hint*/) { lock->reset(); }
-void omp_destroy_lock(LockWord* lock) { lock->reset(); }
+void omp_destroy_lock(LockWord* lock) { lock->destroy(); }
 void omp_set_lock(LockWord* lock) { lock->lock(); }
 void omp_unset_lock(LockWord* lock) { lock->unlock(); }
 int omp_test_lock(LockWord* lock) { return lock->try_lock() ? 1 : 0; }
@@ -72,7 +72,7 @@ void omp_init_nest_lock(LockWord* lock) {
   lock->reset();
 }
 void omp_init_nest_lock_with_hint(LockWord* lock, int /*hint*/) { omp_init_nest_lock(lock); }
-void omp_destroy_nest_lock(LockWord* lock) { omp_init_nest_lock(lock); }
+void omp_destroy_nest_lock(LockWord* lock) { omp_init_nest_lock(lock); lock->destroy(); }
 
 // Fortran passes a lock by address too.
 #define EDGEDSM_ALSO_IN_FORTRAN(name) [[gnu::alias(#name)]] decltype(name) name##_;

@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 
+#include "core/destroyed_locks.hpp"
 #include "linux/next_symbol.hpp"
 #include "pthreads/monitor.hpp"
 
@@ -134,7 +135,9 @@ int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
   });
 }
 int pthread_mutex_destroy(pthread_mutex_t* mutex) noexcept {
-  return is_shared(mutex) ? 0 : EDGEDSM_NEXT(pthread_mutex_destroy)(mutex);
+  if (!is_shared(mutex)) return EDGEDSM_NEXT(pthread_mutex_destroy)(mutex);
+  note_destroyed_lock();
+  return 0;
 }
 
 int pthread_spin_lock(pthread_spinlock_t* lock) noexcept {

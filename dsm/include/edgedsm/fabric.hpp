@@ -59,6 +59,8 @@ class Fabric {
                       Flags flags) = 0;
   virtual Handle request_lock(multiedge::LockId lock, Flags flags) = 0;
   virtual Handle pass_lock(multiedge::LockId lock, ConstBytes payload, Flags flags) = 0;
+  virtual bool withdraw_lock(std::uint64_t key, NodeId holder) = 0;
+  virtual bool drop_lock(multiedge::LockId lock) = 0;
   virtual void set_alarm(Duration from_now) = 0;
 
   virtual multiedge::Status test(Handle handle) = 0;

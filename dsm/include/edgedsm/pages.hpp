@@ -80,6 +80,8 @@ class Reservation {
   std::span<std::byte> bytes() const { return bytes_; }
   /// Zeroes it all, and gives its memory back.
   void clear();
+  /// Gives back the memory of the whole pages in `part`, which must be all zeros.
+  void trim(std::span<std::byte> part) const;
 
  private:
   std::span<std::byte> bytes_;

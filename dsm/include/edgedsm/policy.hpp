@@ -131,6 +131,8 @@ class PageView {
   virtual std::size_t fault_offset() const = 0;
   virtual NodeId self() const = 0;
   virtual std::size_t nodes() const = 0;
+  /// How many pages may have memory on this node.
+  virtual std::size_t bound() const = 0;
 };
 
 /// Each node has one. Calls come one at a time, and may be in the fault
@@ -212,6 +214,15 @@ class Policy {
   virtual void on_lent(Page /*page*/) {}
   /// This node has given back a page that it had borrowed.
   virtual void on_loan_ended(Page /*page*/, LoanEnd /*cause*/) {}
+
+  // Eviction.
+  /// The page is getting memory here, for a copy or at its first touch.
+  virtual void on_loaded(Page /*page*/) {}
+  /// The node is short of memory. Add about `wanted` pages to evict; their intents do not count. If
+  /// that frees too few, the node evicts pages that it sees to be unused.
+  virtual void choose_victims(std::size_t /*wanted*/, Plan& /*victims*/) {}
+  /// The page has lost its memory: its copy has been dropped, or its home is moving away.
+  virtual void on_evicted(Page /*page*/) {}
 };
 
 class Counters {
@@ -274,6 +285,11 @@ class Amendment : public Policy {
   }
   void on_lent(Page page) override { next_.on_lent(page); }
   void on_loan_ended(Page page, LoanEnd cause) override { next_.on_loan_ended(page, cause); }
+  void on_loaded(Page page) override { next_.on_loaded(page); }
+  void choose_victims(std::size_t wanted, Plan& victims) override {
+    next_.choose_victims(wanted, victims);
+  }
+  void on_evicted(Page page) override { next_.on_evicted(page); }
 
  private:
   Policy& next_;

@@ -47,6 +47,7 @@ enum class Traffic : std::uint8_t {
 
 class AtomicProtocol;
 class CopyView;
+class Pager;
 
 /// The nodes that are in one barrier.
 class Rendezvous {
@@ -108,11 +109,13 @@ class Protocol {
   /// forgotten their homes, and they must become as they were at the start.
   virtual void forget(PageRun run) = 0;
 
-  // These two types are the runtime's own, so a library leaves them null.
+  // These three types are the runtime's own, so a library leaves them null.
   /// If this is null, an atomic is a plain access under a lock.
   virtual AtomicProtocol* atomics() { return nullptr; }
   /// If this is null, a worker that spins on a stale copy is not rescued.
   virtual CopyView* copies() { return nullptr; }
+  /// If this is null, the job ends when a node's memory is full.
+  virtual Pager* pager() { return nullptr; }
 };
 
 /// Changes whenever a protocol's library must be rebuilt.

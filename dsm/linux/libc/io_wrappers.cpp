@@ -1,11 +1,13 @@
 // Reads and writes on descriptors, with buffers that may be in shared memory.
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <climits>
 #include <span>
+#include <utility>
 
 #include "linux/libc/bounce.hpp"
 
@@ -58,12 +60,59 @@ ssize_t transfer_parts(Direction direction, const iovec* parts, std::size_t coun
   return transfer_joined(direction, all, transfer);
 }
 
+/// A private copy of a whole array might not fit on the node, so a large one moves in pieces.
+constexpr std::size_t piece_bytes = std::size_t{8} << 20;
+
+/// `transfer(parts, count, done)` makes the call, when `done` bytes have moved already. An error
+/// counts only if it is the first piece's.
+ssize_t transfer_in_pieces(Direction direction, std::span<const iovec> parts, auto transfer) {
+  std::size_t done = 0;
+  for (const iovec& part : parts) {
+    for (std::size_t at = 0; at < part.iov_len && done < most_bytes;) {
+      const iovec piece{static_cast<char*>(part.iov_base) + at,
+                        std::min({part.iov_len - at, piece_bytes, most_bytes - done})};
+      const ssize_t moved = transfer_parts(direction, &piece, 1, [&](const iovec* used, auto count) {
+        return transfer(used, count, done);
+      });
+      if (moved < 0 && done == 0) return moved;
+      done += std::max<ssize_t>(moved, 0);
+      at += piece.iov_len;
+      if (std::cmp_less(moved, piece.iov_len)) return static_cast<ssize_t>(done);
+    }
+  }
+  return static_cast<ssize_t>(done);
+}
+
+bool is_large_and_shared(const iovec& part) {
+  return part.iov_len > piece_bytes && is_shared(part.iov_base);
+}
+
+/// A second read of a pipe or a socket could block, where one large read would have returned.
+bool goes_in_pieces(Direction direction, int file, const iovec& part) {
+  struct stat status{};
+  return is_large_and_shared(part) &&
+         (direction == Direction::from_program ||
+          (fstat(file, &status) == 0 && S_ISREG(status.st_mode)));
+}
+
+/// An offset of -1 stands for the file's own position.
+off_t advanced(off_t offset, std::size_t bytes) {
+  return offset < 0 ? offset : offset + static_cast<off_t>(bytes);
+}
+int advanced(int flags, std::size_t /*bytes*/) { return flags; }
+
 template <class Function, class... Rest>
 ssize_t vectored(Function function, Direction direction, int file, const iovec* parts, int count,
                  Rest... rest) {
-  return transfer_parts(direction, parts, count, [&](const iovec* used, std::size_t used_count) {
-    return function(file, used, static_cast<int>(used_count), rest...);
-  });
+  const auto transfer = [&](const iovec* used, std::size_t used_count,
+                            [[maybe_unused]] std::size_t done = 0) {
+    return function(file, used, static_cast<int>(used_count), advanced(rest, done)...);
+  };
+  if (parts != nullptr && count > 0 && count <= IOV_MAX &&
+      std::any_of(parts, parts + count,
+                  [&](const iovec& part) { return goes_in_pieces(direction, file, part); }))
+    return transfer_in_pieces(direction, std::span(parts, count), transfer);
+  return transfer_parts(direction, parts, count, transfer);
 }
 
 msghdr with_parts(msghdr message, const iovec* parts, std::size_t count) {
@@ -104,15 +153,23 @@ int transfer_each(mmsghdr* messages, unsigned count, auto transfer) {
 extern "C" {
 
 ssize_t read(int file, void* data, size_t bytes) {
+  if (const iovec whole{data, bytes}; is_large_and_shared(whole))
+    return vectored(EDGEDSM_NEXT(readv), Direction::to_program, file, &whole, 1);
   return EDGEDSM_BOUNCE(read, file, out(data, capped(bytes)), capped(bytes));
 }
 ssize_t pread(int file, void* data, size_t bytes, off_t offset) {
+  if (const iovec whole{data, bytes}; is_large_and_shared(whole))
+    return vectored(EDGEDSM_NEXT(preadv), Direction::to_program, file, &whole, 1, offset);
   return EDGEDSM_BOUNCE(pread, file, out(data, capped(bytes)), capped(bytes), offset);
 }
 ssize_t write(int file, const void* data, size_t bytes) {
+  if (const iovec whole{const_cast<void*>(data), bytes}; is_large_and_shared(whole))
+    return vectored(EDGEDSM_NEXT(writev), Direction::from_program, file, &whole, 1);
   return EDGEDSM_BOUNCE(write, file, in(data, capped(bytes)), capped(bytes));
 }
 ssize_t pwrite(int file, const void* data, size_t bytes, off_t offset) {
+  if (const iovec whole{const_cast<void*>(data), bytes}; is_large_and_shared(whole))
+    return vectored(EDGEDSM_NEXT(pwritev), Direction::from_program, file, &whole, 1, offset);
   return EDGEDSM_BOUNCE(pwrite, file, in(data, capped(bytes)), capped(bytes), offset);
 }
 

@@ -1,16 +1,30 @@
 #include "linux/memory/memory_watch.hpp"
 
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <fstream>
 #include <limits>
 #include <optional>
 #include <string>
 
+#include "linux/next_symbol.hpp"
+#include "net/messenger.hpp"
+
 namespace edgedsm {
 namespace {
 
 constexpr std::size_t mebibyte = 1 << 20;
+/// So much of the host's memory is left alone.
+constexpr std::size_t host_reserve = 64 * mebibyte;
+/// So much private memory does not count against `--memory`.
+constexpr std::size_t free_private_bytes = 16 * mebibyte;
+/// What the process has mapped may exceed `--memory` by so much.
+constexpr std::size_t mapped_excess = 40 * mebibyte;
 
 /// The number after `key`, or with no key the first word of the file.
 std::optional<std::size_t> number_in(const std::string& path, std::string_view key = {}) {
@@ -64,15 +78,77 @@ std::size_t control_group_room() {
   return room;
 }
 
-std::size_t available_bytes() {
-  const auto host_kib = number_in("/proc/meminfo", "MemAvailable:");
-  return std::min(control_group_room(),
-                  host_kib ? *host_kib * 1024 : std::numeric_limits<std::size_t>::max());
-}
-
 }  // namespace
 
-void MemoryWatch::check() {
+MemoryWatch::MemoryWatch(const AddressSpace& memory, std::size_t limit_bytes,
+                         std::size_t nodes_on_host)
+    : memory_(memory),
+      limit_bytes_(limit_bytes),
+      nodes_on_host_(nodes_on_host),
+      statm_(open("/proc/self/statm", O_RDONLY | O_CLOEXEC), "/proc/self/statm") {
+  MemoryWatch::refresh();
+}
+
+std::size_t MemoryWatch::available_bytes() {
+  const auto host_kib = number_in("/proc/meminfo", "MemAvailable:");
+  return std::min(control_group_room(),
+                  host_kib ? *host_kib * 1024 : std::numeric_limits<std::size_t>::max() / 2);
+}
+
+void MemoryWatch::refresh() {
+  const std::size_t resident = memory_.resident_bytes();
+  available_then_ = available_bytes();
+  resident_then_ = resident;
+}
+
+MemoryWatch::ProcessMemory MemoryWatch::process_memory() const {
+  std::array<char, 128> line{};
+  const ssize_t length = EDGEDSM_NEXT(pread)(statm_.get(), line.data(), line.size() - 1, 0);
+  if (length < 0) fail_errno("/proc/self/statm");
+  enum Field : std::uint8_t { size, resident, of_files, fields };
+  std::array<std::size_t, fields> pages{};
+  const char* at = line.data();
+  for (std::size_t& count : pages) at = std::from_chars(at, line.data() + length, count).ptr + 1;
+  return {pages[resident] * system_page_bytes,
+          (pages[resident] - std::min(pages[resident], pages[of_files])) * system_page_bytes};
+}
+
+std::size_t MemoryWatch::host_bound(std::size_t sharers) const {
+  const std::size_t available = available_then_;
+  const std::size_t resident = resident_then_;
+  return available >= host_reserve ? resident + (available - host_reserve) / sharers
+                                   : resident - std::min(resident, host_reserve - available);
+}
+
+MemoryUse MemoryWatch::measure() {
+  const std::size_t resident = memory_.resident_bytes();
+  const ProcessMemory own = process_memory();
+  raise_to(peak_bytes_, resident + own.private_bytes);
+  std::size_t limit = std::numeric_limits<std::size_t>::max();
+  if (limit_bytes_ != 0) {
+    const std::size_t counted =
+        own.private_bytes - std::min(own.private_bytes, free_private_bytes);
+    limit = limit_bytes_ - std::min(counted, limit_bytes_ / 2);
+    // The pages stay in the file. This only keeps tools such as `ps` from counting them twice.
+    if (own.mapped_bytes > limit + counted + mapped_excess)
+      madvise(memory_.runtime_view().data(), memory_.runtime_view().size(), MADV_DONTNEED);
+  }
+  const std::size_t bound = std::min(limit, host_bound(1));
+  const std::size_t page = memory_.page_bytes();
+  return {.resident = resident / page,
+          .bound = bound / page,
+          .sure_bound = std::min(limit, host_bound(nodes_on_host_)) / page,
+          .batch = std::clamp(bound / 64, mebibyte, 8 * mebibyte) / page};
+}
+
+void MemoryWatch::follow_growth() {
+  const std::size_t resident = memory_.resident_bytes();
+  last_growth_bytes_ = resident - std::min(resident, last_resident_bytes_);
+  if (last_growth_bytes_ == 0 || last_growth_bytes_ >= mebibyte) last_resident_bytes_ = resident;
+  if (last_growth_bytes_ >= mebibyte) refresh();
+}
+
+void MemoryWatch::fail_if_full() const {
   const std::size_t resident = memory_.resident_bytes();
   if (limit_bytes_ != 0 && resident > limit_bytes_) {
     fail_with(
@@ -80,18 +156,14 @@ void MemoryWatch::check() {
         "{} MiB",
         resident / mebibyte, limit_bytes_ / mebibyte);
   }
-  if (resident < last_resident_bytes_ + mebibyte) return;
   // Enough for two more periods at this pace.
   const std::size_t reserve =
-      64 * mebibyte +
-      std::min(2 * (resident - last_resident_bytes_) * nodes_on_host_, 1024 * mebibyte);
-  last_resident_bytes_ = resident;
-  const std::size_t available = available_bytes();
-  if (available < reserve) {
+      host_reserve + std::min(2 * last_growth_bytes_ * nodes_on_host_, 1024 * mebibyte);
+  if (last_growth_bytes_ >= mebibyte && available_then_ < reserve) {
     fail_with(
         "out of memory: the program has touched {} MiB of shared memory here, and the machine has "
         "{} MiB left",
-        resident / mebibyte, available / mebibyte);
+        resident / mebibyte, available_then_ / mebibyte);
   }
 }
 

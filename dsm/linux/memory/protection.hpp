@@ -9,6 +9,9 @@
 
 namespace edgedsm {
 
+/// The runtime refuses a kernel with other pages.
+inline constexpr std::size_t system_page_bytes = 4096;
+
 /// Part of the program's view, and where in the memory file it lies.
 struct Extent {
   Bytes view;

@@ -2,6 +2,7 @@
 
 #include "base/failure.hpp"
 #include "edgedsm/pages.hpp"
+#include "linux/memory/protection.hpp"
 #include "multiedge/descriptor.hpp"
 
 namespace edgedsm {
@@ -22,6 +23,15 @@ Reservation::~Reservation() { munmap(bytes_.data(), bytes_.size()); }
 
 void Reservation::clear() {
   if (madvise(bytes_.data(), bytes_.size(), MADV_DONTNEED) != 0) fail_errno("madvise");
+}
+
+void Reservation::trim(std::span<std::byte> part) const {
+  const auto offset = static_cast<std::size_t>(part.data() - bytes_.data());
+  const std::size_t first = (offset + system_page_bytes - 1) / system_page_bytes;
+  const std::size_t end = (offset + part.size()) / system_page_bytes;
+  if (first < end) {
+    madvise(&bytes_[first * system_page_bytes], (end - first) * system_page_bytes, MADV_DONTNEED);
+  }
 }
 
 }  // namespace edgedsm

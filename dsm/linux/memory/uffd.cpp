@@ -17,8 +17,6 @@
 namespace edgedsm {
 namespace {
 
-constexpr std::size_t system_page_bytes = 4096;
-
 uffdio_range range_of(Bytes view) {
   return {reinterpret_cast<std::uintptr_t>(view.data()), view.size()};
 }

@@ -109,6 +109,12 @@ class Endpoint {
   Handle request_lock(LockId lock, Flags flags = Flags::none);
   /// Hands the token and a copy of `payload` to the node that `wanted` named.
   Handle pass_lock(LockId lock, ConstBytes payload, Flags flags = Flags::none);
+  /// These two make both ends forget a lock, and send nothing. First its manager withdraws the
+  /// token, which fails unless `holder` is the last node in the queue. The next request then gets a
+  /// new token. Once the holder has heard of that, it drops the old one. That fails only while its
+  /// `granted` has not returned.
+  bool withdraw_lock(std::uint64_t key, NodeId holder);
+  bool drop_lock(LockId lock);
 
   // Progress.
 
