@@ -27,7 +27,8 @@ class Lrc final : public Protocol, private CopyView {
       lock.lock();
       // One page alone may be a stack's or a variable's, which should not be the first to go.
       for (const Page own : PageRun{page, claim.count > 1 ? claim.count : 0}) {
-        if (index(own) < pages_.count() && pages_.home(own) == tables_.self) policy_.on_loaded(own);
+        if (index(own) == pages_.count() || pages_.home(own) != tables_.self) break;
+        policy_.on_loaded(own);
       }
     }
     Plan plan;
