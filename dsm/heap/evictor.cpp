@@ -71,7 +71,7 @@ std::size_t Evictor::homes_in(const MemoryUse& use) const {
 }
 
 Evictor::Holdings Evictor::hold() {
-  const MemoryUse use = messenger_.room().measure_quietly();
+  const MemoryUse use = messenger_.room().check();
   return {messenger_.spill_lock().try_begin_spill(), use.resident > use.bound,
           std::min(homes_in(use), most_pages),
           std::min(less_batches(use, spare_batches), most_pages)};

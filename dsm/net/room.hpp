@@ -57,17 +57,16 @@ class Room {
     waiter_.wait_until([this] { return !is_over_ || is_unbounded_; });
   }
   /// Measures, and asks for an eviction if one is due.
-  void check() {
-    measure();
+  MemoryUse check() {
+    const MemoryUse use = measure();
     if (is_short_) on_short_();
+    return use;
   }
   /// For the thread that evicts.
   MemoryUse measure_afresh() {
     gauge_->refresh();
     return measure();
   }
-  /// For a report to another node.
-  MemoryUse measure_quietly() const { return gauge_->measure(); }
   /// The job is ending, and nothing is evicted any more.
   void lift_bound() {
     is_unbounded_ = true;

@@ -38,15 +38,20 @@ class Delegations {
     return !entry.waiting;
   }
 
-  /// Returns false if a recall is under way already, or `asker` is the delegate itself.
+  /// Returns false if a recall is under way already, or `asker` is the delegate itself. But a recall
+  /// that failed may have closed the delegate's gate, and a spill does not repeat its recall.
   bool begin_recall(Page page, NodeId asker) {
     Entry& entry = entries_[page];
-    return entry.delegate != asker && !std::exchange(entry.is_recalled, true);
+    if (entry.recall == Recall::under_way) return false;
+    if (entry.delegate == asker && entry.recall != Recall::tried) return false;
+    entry.recall = Recall::under_way;
+    return true;
   }
-  void end_recall(Page page) { entries_[page].is_recalled = false; }
+  void end_recall(Page page) { entries_[page].recall = Recall::tried; }
   void take_back(Page page, NodeId asker, bool has_paid) {
     Entry& entry = entries_[page];
     entry.delegate.reset();
+    entry.recall = Recall::none;
     entry.waiting = asker;
     entry.failures = has_paid ? entry.failures / 2 : std::min(entry.failures + 1, most_failures);
   }
@@ -60,13 +65,15 @@ class Delegations {
  private:
   static constexpr int most_failures = 6;
 
+  enum class Recall : std::uint8_t { none, under_way, tried };
+
   /// An empty `optional` is all zeros.
   struct Entry {
     std::optional<NodeId> delegate;
     std::optional<NodeId> last_asker;
     std::optional<NodeId> waiting;
     std::uint8_t failures;
-    bool is_recalled;
+    Recall recall;
     std::uint16_t in_a_row;
     std::uint32_t home_stores;
   };

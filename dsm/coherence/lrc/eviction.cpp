@@ -74,7 +74,7 @@ void Eviction::sweep(std::size_t wanted, bool takes_homes) {
 }
 
 std::size_t Eviction::take(std::span<const Page> victims, std::vector<Page>* homes,
-                           bool only_if_closed) {
+                           bool are_on_trial) {
   std::size_t dropped = 0;
   for_each_batch(victims, tables_.tuning.batch_pages, [&](std::span<const Page> batch) {
     const std::scoped_lock no_acquire(acquirer_.acting());
@@ -84,19 +84,20 @@ std::size_t Eviction::take(std::span<const Page> victims, std::vector<Page>* hom
     PageList copies;
     TablesLock lock(tables_.mutex);
     for (const Page page : batch) {
-      if (!is_candidate(page, true) || (only_if_closed && pages_.access(page) != Access::none))
+      if (!is_candidate(page, true) || (are_on_trial && pages_.access(page) != Access::none))
         continue;
       const std::optional<NodeId> home = pages_.home(page);
       if (!home || home == tables_.self) {
         if (homes != nullptr) homes->push_back(page);
       } else if (!copies_.is_being_sent(page)) {
         copies.add(page);
-        ++dropped;
+        // The policy may name a page that has no memory here.
+        dropped += are_on_trial || (pages_.has_met(page) && pages_[page].holds_copy) ? 1 : 0;
       }
     }
     drop(copies, lock);
   });
-  if (dropped != 0) tables_.messenger.fabric().flush();
+  if (!victims.empty()) tables_.messenger.fabric().flush();
   return dropped;
 }
 

@@ -40,8 +40,8 @@ class Eviction final : public Pager {
   bool is_candidate(Page page, bool takes_homes) const;
   /// Closes up to `wanted` candidates from the sweep's hand on, and puts them on trial.
   void sweep(std::size_t wanted, bool takes_homes);
-  /// Returns how many copies it has dropped.
-  std::size_t take(std::span<const Page> victims, std::vector<Page>* homes, bool only_if_closed);
+  /// Returns how many copies it has dropped. A page on trial stays if it has been opened again.
+  std::size_t take(std::span<const Page> victims, std::vector<Page>* homes, bool are_on_trial);
   void drop(const PageList& pages, TablesLock& lock);
 
   Tables& tables_;

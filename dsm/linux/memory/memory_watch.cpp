@@ -21,10 +21,10 @@ namespace {
 constexpr std::size_t mebibyte = 1 << 20;
 /// So much of the host's memory is left alone.
 constexpr std::size_t host_reserve = 64 * mebibyte;
-/// So much private memory does not count against `--memory`.
-constexpr std::size_t free_private_bytes = 16 * mebibyte;
-/// What the process has mapped may exceed `--memory` by so much.
-constexpr std::size_t mapped_excess = 40 * mebibyte;
+/// So much of the node's other memory does not count against `--memory`.
+constexpr std::size_t uncounted_bytes = 48 * mebibyte;
+/// So many bytes may be mapped in both views of a node that is full.
+constexpr std::size_t mapped_twice = 4 * mebibyte;
 
 /// The number after `key`, or with no key the first word of the file.
 std::optional<std::size_t> number_in(const std::string& path, std::string_view key = {}) {
@@ -86,6 +86,8 @@ MemoryWatch::MemoryWatch(const AddressSpace& memory, std::size_t limit_bytes,
       limit_bytes_(limit_bytes),
       nodes_on_host_(nodes_on_host),
       statm_(open("/proc/self/statm", O_RDONLY | O_CLOEXEC), "/proc/self/statm") {
+  const ProcessMemory own = process_memory();
+  fixed_bytes_ = own.mapped_bytes - own.private_bytes;
   MemoryWatch::refresh();
 }
 
@@ -123,14 +125,13 @@ std::size_t MemoryWatch::host_bound(std::size_t sharers) const {
 MemoryUse MemoryWatch::measure() {
   const std::size_t resident = memory_.resident_bytes();
   const ProcessMemory own = process_memory();
-  raise_to(peak_bytes_, resident + own.private_bytes);
+  const std::size_t other = own.private_bytes + fixed_bytes_;
+  raise_to(peak_bytes_, resident + other);
   std::size_t limit = std::numeric_limits<std::size_t>::max();
   if (limit_bytes_ != 0) {
-    const std::size_t counted =
-        own.private_bytes - std::min(own.private_bytes, free_private_bytes);
-    limit = limit_bytes_ - std::min(counted, limit_bytes_ / 2);
+    limit = limit_bytes_ - std::min(other - std::min(other, uncounted_bytes), limit_bytes_ / 2);
     // The pages stay in the file. This only keeps tools such as `ps` from counting them twice.
-    if (own.mapped_bytes > limit + counted + mapped_excess)
+    if (own.mapped_bytes > limit + std::max(other, uncounted_bytes) + mapped_twice)
       madvise(memory_.runtime_view().data(), memory_.runtime_view().size(), MADV_DONTNEED);
   }
   const std::size_t bound = std::min(limit, host_bound(1));

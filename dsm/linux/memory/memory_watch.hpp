@@ -23,7 +23,7 @@ class MemoryWatch final : public MemoryGauge {
   /// Ends the job, with the cause, before the kernel's out-of-memory killer would without one. It
   /// is for a node that cannot evict, and comes after `follow_growth`.
   void fail_if_full() const;
-  /// The most shared and private memory that the node has been seen to have at once.
+  /// The most memory of all kinds that the node has been seen to have at once.
   std::size_t peak_bytes() const { return peak_bytes_; }
 
  private:
@@ -41,6 +41,8 @@ class MemoryWatch final : public MemoryGauge {
   std::size_t limit_bytes_;
   std::size_t nodes_on_host_;
   multiedge::Descriptor statm_;
+  /// The links' rings and the libraries.
+  std::size_t fixed_bytes_ = 0;
   std::atomic<std::size_t> peak_bytes_{0};
   // These two are from the last `refresh`.
   std::atomic<std::size_t> resident_then_{0};
