@@ -24,9 +24,9 @@ class AddressTable {
                std::string_view contents = "locks, barriers or conditions at different addresses")
       : contents_(contents),
         capacity_(capacity),
-        bucket_bits_(std::countr_zero(capacity / 64)),
+        bucket_bits_(std::countr_zero(capacity / 8)),
         mutex_(waiter),
-        buckets_(capacity / 64),
+        buckets_(capacity / 8),
         entries_(capacity + 1),
         used_(capacity / 64 + 1) {}
 

@@ -61,11 +61,12 @@ class DirectAtomics {
   bool end_delegation(Page page) {
     return (gates_[page] & delegated) != 0 && close(page) && (gates_[page] &= ~delegated, true);
   }
-  /// For a page that no thread is using, whose home changes.
-  void reset(Page page) {
+  /// For a page whose home changes. If the page has been freed, the thread whose atomic allowed that
+  /// may have yet to leave the gate.
+  void reset(Page page, bool is_freed) {
     if ((gates_[page] & (open | delegated)) == 0) return;
     const bool is_empty = close(page);
-    invariant(is_empty, "no atomic is under way in a page whose home changes");
+    invariant(is_empty || is_freed, "no atomic is under way in a page whose home changes");
     gates_[page] &= ~delegated;
   }
   /// From now on the page's atomics need rights. Returns whether no thread is inside.

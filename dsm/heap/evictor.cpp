@@ -10,9 +10,9 @@ using namespace std::chrono_literals;
 /// A node's homes must leave so many batches over for its copies. Other nodes fill it less far.
 constexpr std::size_t least_spare_batches = 2;
 constexpr std::size_t spare_batches = 3;
-/// Freed pages and seeds may be about to go, so the nodes must be found full this often in a row.
+/// Freed pages and seeds may be about to go, so the nodes must be found full this often.
 constexpr int refusals_to_fail = 20;
-constexpr std::size_t most_pages = (std::size_t{1} << 31) - 1;
+constexpr std::size_t most_pages = (std::size_t{1} << 30) - 1;
 
 std::size_t less_batches(const MemoryUse& use, std::size_t batches) {
   return use.bound - std::min(use.bound, batches * use.batch);
@@ -48,7 +48,9 @@ void Evictor::make_room() {
     victims_.clear();
     const std::size_t dropped = pager.evict(use.batch, spills ? &victims_ : nullptr);
     if (!victims_.empty()) outcome = spill(victims_);
-    refusals = is_crowded && outcome == Outcome::no_room ? refusals + 1 : 0;
+    // Nodes that are all full take turns at asking, so each is often told that the others are busy.
+    if (!is_crowded || outcome == Outcome::moved) refusals = 0;
+    if (is_crowded && outcome == Outcome::no_room) ++refusals;
     if (refusals == refusals_to_fail) fail_for_memory();
     const bool has_moved = !victims_.empty() && outcome == Outcome::moved;
     if (has_moved || (dropped != 0 && refusals == 0)) {
@@ -72,7 +74,7 @@ std::size_t Evictor::homes_in(const MemoryUse& use) const {
 
 Evictor::Holdings Evictor::hold() {
   const MemoryUse use = messenger_.room().check();
-  return {messenger_.spill_lock().try_begin_spill(), use.resident > use.bound,
+  return {messenger_.spill_lock().try_begin_spill(), use.resident > use.bound, !messenger_.room().is_bounded(),
           std::min(homes_in(use), most_pages),
           std::min(less_batches(use, spare_batches), most_pages)};
 }
@@ -80,6 +82,7 @@ Evictor::Holdings Evictor::hold() {
 bool Evictor::hold_all() {
   std::ranges::fill(nodes_, Holdings{});
   nodes_[0] = std::bit_cast<Holdings>(messenger_.ask(node_id(0), Order{.begins = 1}));
+  if (nodes_[0].is_ending) messenger_.room().lift_bound();
   if (!nodes_[0].is_held) return false;
   std::array<Call, max_nodes> calls;
   for (std::size_t node = 1; node < nodes_.size(); ++node)

@@ -25,9 +25,11 @@ class Evictor {
     std::uint64_t is_held : 1;
     /// It must evict before it takes more.
     std::uint64_t is_over : 1;
-    std::uint64_t homes : 31;
+    /// It lets no spill begin any more, since the job is ending.
+    std::uint64_t is_ending : 1;
+    std::uint64_t homes : 30;
     /// How many homes it may be given in all.
-    std::uint64_t capacity : 31;
+    std::uint64_t capacity : 30;
   };
   enum class Outcome : std::uint8_t { moved, busy, no_room };
 

@@ -29,6 +29,8 @@ struct Process {
   /// Called when a worker's own code makes a thread.
   void (*on_program_thread)() = nullptr;
   int (*main)(int, char**, char**) = nullptr;
+  /// How many bytes of shared memory the node could hold when it started.
+  std::size_t memory_bound = SIZE_MAX;
   std::atomic<int> exiting_thread{0};
 };
 

@@ -98,10 +98,21 @@ void prepare_main(Runtime& runtime) {
   runtime.memory_keeper.note_growth(0);
 }
 
-/// The libraries' destructors will run there, when no peer can send a page any more.
-[[gnu::noinline]] void fetch_stack_below() {
-  std::array<volatile char, std::size_t{256} << 10> room;
-  for (std::size_t at = room.size(); at != 0; at -= 1024) room[at - 1] = 0;
+/// The libraries' destructors will run below this frame, and `exit` will return to those just above
+/// it, when no peer can send a page any more.
+[[gnu::noinline]] void fetch_stack() {
+  constexpr std::size_t step = 1024;
+  std::array<volatile char, 256 * step> room;
+  for (std::size_t at = room.size(); at != 0; at -= step) room[at - 1] = 0;
+  pthread_attr_t attributes;
+  void* low = nullptr;
+  std::size_t bytes = 0;
+  pthread_getattr_np(pthread_self(), &attributes);
+  pthread_attr_getstack(&attributes, &low, &bytes);
+  pthread_attr_destroy(&attributes);
+  char* const frame = static_cast<char*>(__builtin_frame_address(0));
+  char* const end = std::min(static_cast<char*>(low) + bytes, frame + 16 * step);
+  for (char* at = frame; at < end; at += step) std::atomic_ref(*at).fetch_or(0);
 }
 
 // The loader calls this after the program's destructors, which may still use shared memory, and
@@ -111,7 +122,7 @@ void prepare_main(Runtime& runtime) {
     on_private_stack([] {
  const Running running(Running::runtime);
  process.runtime->memory_keeper.stop(); });
-    if (in_program()) fetch_stack_below();
+    if (in_program()) fetch_stack();
     end_right_checks();
     on_private_stack([] { process.runtime->supervisor.stop_job(); });
   }

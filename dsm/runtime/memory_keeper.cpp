@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "linux/process.hpp"
 #include "runtime/runtime.hpp"
 
 namespace edgedsm {
@@ -18,6 +19,7 @@ MemoryKeeper::MemoryKeeper(Runtime& runtime)
   std::function<void()> on_short;
   if (pager_ != nullptr) on_short = [this] { ask_for(is_asked_to_evict_); };
   runtime.messenger.room().use(watch_, std::move(on_short));
+  process.memory_bound = runtime.messenger.room().bound() * runtime.memory.page_bytes();
   runtime.allocator.pages().on_growth = [this](std::size_t pages) { note_growth(pages); };
   runtime.allocator.pages().on_freed = [&runtime](PageRun run) {
     runtime.lock_sweeper.note_freed(runtime.memory.address_of(run.first),
@@ -63,7 +65,10 @@ void MemoryKeeper::check() {
 
 void MemoryKeeper::stop() {
   runtime_.messenger.room().lift_bound();
-  if (pager_ != nullptr) pager_->stop();
+  if (pager_ == nullptr || std::exchange(has_stopped_, true)) return;
+  pager_->stop();
+  // Every spill needs node 0's lock, which is never given back.
+  if (runtime_.messenger.self() == NodeId{0}) runtime_.messenger.spill_lock().lock();
 }
 
 }  // namespace edgedsm

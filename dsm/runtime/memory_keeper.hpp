@@ -20,7 +20,7 @@ class MemoryKeeper {
   /// The supervisor calls these two, the second several times a second.
   void create_thread();
   void check();
-  /// Nothing is evicted from here on.
+  /// Nothing is evicted from here on. On node 0 it also waits for the job's last spill.
   void stop();
   std::size_t peak_bytes() {
     watch_.measure();
@@ -41,6 +41,7 @@ class MemoryKeeper {
   /// Most jobs never need it.
   std::atomic<bool> wants_thread_{false};
   bool has_thread_ = false;
+  bool has_stopped_ = false;
 };
 
 }  // namespace edgedsm

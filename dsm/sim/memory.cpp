@@ -139,7 +139,10 @@ void TableMemory::store(std::uintptr_t address, std::size_t bytes, std::uint64_t
 std::uint64_t TableMemory::perform(std::uintptr_t address, const AtomicOperation& operation) {
   const Access wanted =
       operation.verb == AtomicOperation::Verb::load ? Access::read : Access::write;
-  return operation.run_on(reach(address - Layout::address, operation.bytes, wanted).data());
+  const std::uint64_t old =
+      operation.run_on(reach(address - Layout::address, operation.bytes, wanted).data());
+  fibers_.pause();
+  return old;
 }
 
 }  // namespace edgedsm::simulated

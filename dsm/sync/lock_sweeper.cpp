@@ -1,11 +1,12 @@
 #include "sync/lock_sweeper.hpp"
 
 #include <algorithm>
+#include <deque>
 
 namespace edgedsm {
 namespace {
 
-constexpr std::size_t places_at_once = 1024;
+constexpr std::size_t places_at_once = 4096;
 /// The answer has a bit for each.
 constexpr std::size_t locks_a_message = 64;
 
@@ -46,11 +47,10 @@ void LockSweeper::note_destroyed(std::size_t locks) {
     messenger_.send(node_id(node), Destroyed{locks});
 }
 
-// A sample of the records tells about how many lie there.
-void LockSweeper::note_freed(std::uintptr_t first, std::size_t bytes) {
+std::size_t LockSweeper::count_in(std::uintptr_t first, std::size_t bytes) {
   constexpr std::size_t sample = 64;
   constexpr std::size_t prime_stride = 2654435761;
-  if (locks_.records_.size() < messenger_.tuning().locks_to_sweep) return;
+  if (locks_.records_.size() < messenger_.tuning().locks_to_sweep) return 0;
   const std::size_t places = locks_.records_.places();
   std::size_t hits = 0;
   for (std::size_t draw = samples_ += sample, end = draw + sample; draw != end; ++draw) {
@@ -59,7 +59,7 @@ void LockSweeper::note_freed(std::uintptr_t first, std::size_t bytes) {
       hits += address - first < bytes ? 1 : 0;
     });
   }
-  count_gone(hits * places / sample);
+  return hits * places / sample;
 }
 
 void LockSweeper::count_gone(std::size_t locks) {
@@ -105,21 +105,32 @@ void LockSweeper::say_farewell() {
 }
 
 void LockSweeper::withdraw_tokens() {
+  // One node alone has no queues.
+  if (messenger_.nodes() == 1) {
+    for (const std::uintptr_t lock : retiring_) locks_.end_retiring(lock, true);
+    return retired_.add(retiring_.size());
+  }
+  struct Question {
+    std::span<const std::uintptr_t> locks;
+    Call answer;
+  };
+  std::deque<Question> questions;
   const auto manager_of = [this](std::uintptr_t lock) { return messenger_.manager_of(lock); };
   std::ranges::stable_sort(retiring_, {}, manager_of);
   for (std::span<const std::uintptr_t> left = retiring_; !left.empty();) {
     const NodeId manager = manager_of(left.front());
-    std::span part(left.begin(), std::ranges::upper_bound(left, manager, {}, manager_of));
-    part = part.first(std::min(part.size(), locks_a_message));
-    left = left.subspan(part.size());
-    // One node alone has no queues.
-    const bool is_alone = messenger_.nodes() == 1;
-    std::uint64_t withdrawn =
-        is_alone ? ~std::uint64_t{0} : messenger_.ask(manager, Withdrawal{}, std::as_bytes(part));
-    for (const std::uintptr_t lock : part) {
+    const std::span managed(left.begin(), std::ranges::upper_bound(left, manager, {}, manager_of));
+    Question& question = questions.emplace_back();
+    question.locks = managed.first(std::min(managed.size(), locks_a_message));
+    left = left.subspan(question.locks.size());
+    messenger_.send(manager, Withdrawal{messenger_.caller(question.answer)},
+                    std::as_bytes(question.locks));
+  }
+  for (Question& question : questions) {
+    std::uint64_t withdrawn = messenger_.wait(question.answer);
+    for (const std::uintptr_t lock : question.locks) {
       const bool is_lost = (std::exchange(withdrawn, withdrawn >> 1) & 1) != 0;
-      while (is_lost && !is_alone && !locks_.queue_->drop(lock))
-        messenger_.pause(std::chrono::microseconds(10));
+      while (is_lost && !locks_.queue_->drop(lock)) messenger_.pause(std::chrono::microseconds(10));
       locks_.end_retiring(lock, is_lost);
       retired_.add(is_lost ? 1 : 0);
     }

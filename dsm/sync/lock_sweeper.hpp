@@ -20,7 +20,11 @@ class LockSweeper {
   /// Tells every node that the program has destroyed so many locks.
   void note_destroyed(std::size_t locks);
   /// These addresses have been freed, with any locks in them. It is safe in a callback.
-  void note_freed(std::uintptr_t first, std::size_t bytes);
+  void note_freed(std::uintptr_t first, std::size_t bytes) { count_gone(count_in(first, bytes)); }
+  /// Whether most of a large table's locks are at those addresses.
+  bool would_shrink_without(std::uintptr_t first, std::size_t bytes) {
+    return 2 * count_in(first, bytes) > locks_.records_.size();
+  }
   /// One thread of a node calls it. Waits.
   void sweep();
 
@@ -29,6 +33,8 @@ class LockSweeper {
   struct Farewell;
   struct Withdrawal;
 
+  /// An estimate from a sample of the records. It is zero for a table too small to sweep.
+  std::size_t count_in(std::uintptr_t first, std::size_t bytes);
   void count_gone(std::size_t locks);
   /// Of the records in those places, it erases the idle ones. If `retires`, it also marks those
   /// whose tokens are free, and adds them to `retiring_`.

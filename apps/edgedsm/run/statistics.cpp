@@ -179,8 +179,11 @@ RunStatistics gather_statistics(RunOptions& options, Outcome& outcome,
   for (std::size_t node = 0; node < outcome.reports.size(); ++node) {
     nodes.push_back(describe_node(node, outcome));
   }
-  book_serial_time(nodes);
   // A node that only gives its memory has no slots whose time could be lost.
+  for (std::size_t node = options.worker_nodes(); node < nodes.size(); ++node) {
+    if (nodes[node].contains("sites")) nodes[node]["time"]["idle"] = 0.0;
+  }
+  book_serial_time(nodes);
   const Json working(nodes.begin(), nodes.begin() + options.worker_nodes());
   const std::vector<std::size_t> idle_nodes = nodes_without_workers(working);
   const Json causes = describe_causes(find_causes(working, options.transport.threads), idle_nodes);

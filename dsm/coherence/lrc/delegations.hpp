@@ -57,8 +57,8 @@ class Delegations {
   }
 
   /// On every node, for a page that no thread is using, whose home changes.
-  void forget(Page page) {
-    direct_.reset(page);
+  void forget(Page page, bool is_freed = false) {
+    direct_.reset(page, is_freed);
     if (entries_[page].last_asker) entries_[page] = {};
   }
 

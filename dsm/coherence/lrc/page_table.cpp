@@ -92,8 +92,10 @@ void PageStates::seal(Page page, bool for_spill) {
 
 void PageStates::forget(Page page) {
   probe_.note(page, "forgotten");
+  const bool was_freed = is_freed(page);
   lives_[page].store(Life::later, std::memory_order_release);
   if (!has_met(page)) return;
+  if (was_freed) records_[page].was_evicted = false;
   const State last = state(page);
   invariant(last == State::invalid || (at_home(last) && !is_open(last)),
             "a sealed page is neither fetched nor opened");

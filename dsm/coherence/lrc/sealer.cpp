@@ -22,7 +22,7 @@ Traffic Sealer::seal_locked(const PageList& pages, bool for_spill) {
     invariant(!for_spill || (pages_.state(page) != State::borrowed && !pages_.is_lent(page)),
               "no page is spilled while it is lent");
     pages_.seal(page, for_spill);
-    tables_.delegations.forget(page);
+    tables_.delegations.forget(page, !for_spill);
     if (!pages_.has_met(page)) continue;
     drop_copy(page);
     acquirer_.stop_updates(page);

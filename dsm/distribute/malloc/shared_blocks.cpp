@@ -123,7 +123,8 @@ void free_slowly(void* block) {
       return stack.push(offset);
     }
     const Allocator::Size size = allocator.size_of(block);
-    size.small ? allocator.free(block)
+    // A cached block would keep its locks in every node's tables.
+    size.small || runtime.lock_sweeper.would_shrink_without(reinterpret_cast<std::uintptr_t>(block), size.bytes) ? allocator.free(block)
                : block_cache(runtime).keep({static_cast<std::byte*>(block), size.bytes});
   });
 }

@@ -27,6 +27,8 @@ bool is_shared(const volatile void* address) {
          process.job->nodes() > 1;
 }
 
+std::size_t largest_copy() { return process.memory_bound / 4; }
+
 Register call_as_described(const char* name, void* function, const Signature& signature,
                            const Registers& given) {
   if (function == nullptr) fail_with("this host's C library has no {}", name);

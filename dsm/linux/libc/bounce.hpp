@@ -17,6 +17,9 @@ namespace edgedsm::bounce {
 /// Whether its page may be protected. Safe in a signal handler, and before the runtime is up.
 bool is_shared(const volatile void* address);
 
+/// The largest private copy of shared memory that the node surely has room for.
+std::size_t largest_copy();
+
 /// Makes a call of the tables, with a private copy of each argument that needs one.
 Register call_as_described(const char* name, void* function, const Signature& signature,
                            const Registers& given);

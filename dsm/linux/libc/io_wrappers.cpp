@@ -60,8 +60,8 @@ ssize_t transfer_parts(Direction direction, const iovec* parts, std::size_t coun
   return transfer_joined(direction, all, transfer);
 }
 
-/// A private copy of a whole array might not fit on the node, so a large one moves in pieces.
-constexpr std::size_t piece_bytes = std::size_t{8} << 20;
+/// An array whose private copy might not fit on the node moves in pieces.
+constexpr std::size_t piece_bytes = std::size_t{4} << 20;
 
 /// `transfer(parts, count, done)` makes the call, when `done` bytes have moved already. An error
 /// counts only if it is the first piece's.
@@ -84,7 +84,7 @@ ssize_t transfer_in_pieces(Direction direction, std::span<const iovec> parts, au
 }
 
 bool is_large_and_shared(const iovec& part) {
-  return part.iov_len > piece_bytes && is_shared(part.iov_base);
+  return part.iov_len > piece_bytes && capped(part.iov_len) > largest_copy() && is_shared(part.iov_base);
 }
 
 /// A second read of a pipe or a socket could block, where one large read would have returned.

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <fstream>
 #include <limits>
 #include <optional>
 #include <string>
@@ -26,13 +25,26 @@ constexpr std::size_t uncounted_bytes = 48 * mebibyte;
 /// So many bytes may be mapped in both views of a node that is full.
 constexpr std::size_t mapped_twice = 4 * mebibyte;
 
-/// The number after `key`, or with no key the first word of the file.
-std::optional<std::size_t> number_in(const std::string& path, std::string_view key = {}) {
-  std::ifstream file(path);
-  for (std::string word; !key.empty() && file >> word && word != key;) {
-  }
+/// The start of a file of the kernel's, or nothing. A stream would use the program's locale and
+/// the C library's lock of streams, and so could wait for a page that waits for an eviction.
+std::string text_of(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return {};
+  const multiedge::Descriptor owner(file, "open");
+  std::string text(16384, '\0');
+  text.resize(std::max<ssize_t>(EDGEDSM_NEXT(pread)(file, text.data(), text.size(), 0), 0));
+  return text;
+}
+
+/// The number after the `key` that begins a line, or with no key the first word of the file.
+std::optional<std::size_t> number_in(const std::string& path, const std::string& key = {}) {
+  const std::string text = '\n' + text_of(path);
+  const std::size_t line = text.find('\n' + key);
+  if (line == std::string::npos) return std::nullopt;
+  const std::size_t word = std::min(text.find_first_not_of(' ', line + 1 + key.size()), text.size());
   std::size_t number = 0;
-  return file >> number ? std::optional(number) : std::nullopt;
+  const bool is_number = std::from_chars(&text[word], &text[text.size()], number).ec == std::errc();
+  return is_number ? std::optional(number) : std::nullopt;
 }
 
 /// Where a version of control groups keeps its memory figures.
@@ -67,9 +79,10 @@ std::size_t room_in(std::string group, const GroupFiles& files) {
 
 std::size_t control_group_room() {
   std::size_t room = std::numeric_limits<std::size_t>::max();
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const std::string_view rest = std::string_view(line).substr(line.find(':'));
+  const std::string groups = text_of("/proc/self/cgroup");
+  for (std::size_t at = 0; (at = groups.find(':', at)) != std::string::npos;) {
+    const std::string_view rest = std::string_view(groups).substr(at, groups.find('\n', at) - at);
+    at += rest.size();
     for (const GroupFiles& files : group_versions) {
       if (!rest.starts_with(files.controller)) continue;
       room = std::min(room, room_in(std::string(rest.substr(files.controller.size())), files));
