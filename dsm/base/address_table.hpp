@@ -95,7 +95,8 @@ class AddressTable {
     const std::scoped_lock lock(mutex_);
     if (Record* record = find(address)) return *record;
     if (count_ == capacity_) fail_with("more than {} {}", capacity_, contents_);
-    while (is_used(first_free_)) first_free_ += ~used_[first_free_ / 64] == 0 ? 64 - first_free_ % 64 : 1;
+    while (is_used(first_free_))
+      first_free_ += ~used_[first_free_ / 64] == 0 ? 64 - first_free_ % 64 : 1;
     const std::uint32_t at = first_free_++;
     std::atomic<std::uint32_t>& bucket = bucket_of(address);
     entries_[at].address.store(address, std::memory_order_relaxed);

@@ -61,8 +61,8 @@ class DirectAtomics {
   bool end_delegation(Page page) {
     return (gates_[page] & delegated) != 0 && close(page) && (gates_[page] &= ~delegated, true);
   }
-  /// For a page whose home changes. If the page has been freed, the thread whose atomic allowed that
-  /// may have yet to leave the gate.
+  /// For a page whose home changes. If the page has been freed, the thread whose atomic allowed
+  /// that may have yet to leave the gate.
   void reset(Page page, bool is_freed) {
     if ((gates_[page] & (open | delegated)) == 0) return;
     const bool is_empty = close(page);

@@ -160,10 +160,30 @@ OPTIMISATIONS = [
         "if («closing.changed») { tables_.note",
         "closing.changed && closing.compared",
     ),
-    lrc("guess-without-notice", "intervals", "blind_opens_.add(); «owe_notice({page, 1}, tables_.self)»", NOTHING),
-    lrc("copy-never-lapses", "intervals", "«owe_notice({page, 1}, tables_.self)»; return true", NOTHING),
-    lrc("joined-notice-too-short", "intervals", "extend(joined, «beyond», notice.home)", "PageRun{beyond.first, 0}"),
-    lrc("planned-without-twin", "lrc", "«intervals_.fill_twins(twinned)»; pages_.grant(locked.pages()); });", NOTHING),
+    lrc(
+        "guess-without-notice",
+        "intervals",
+        "blind_opens_.add(); «owe_notice({page, 1}, tables_.self)»",
+        NOTHING,
+    ),
+    lrc(
+        "copy-never-lapses",
+        "intervals",
+        "«owe_notice({page, 1}, tables_.self)»; return true",
+        NOTHING,
+    ),
+    lrc(
+        "joined-notice-too-short",
+        "intervals",
+        "extend(joined, «beyond», notice.home)",
+        "PageRun{beyond.first, 0}",
+    ),
+    lrc(
+        "planned-without-twin",
+        "lrc",
+        "«intervals_.fill_twins(twinned)»; pages_.grant(locked.pages()); });",
+        NOTHING,
+    ),
     lrc("lapse-while-homes-move", "lrc", "«intervals_.allow_lapses(Lapsing::none)»", NOTHING),
     lrc("gift-without-copy", "spreading", "«fetches_.await_all()»", NOTHING),
     lrc("zeros", "page_server", "«page.size() / 8»", "std::size_t{8}"),
@@ -309,7 +329,12 @@ FLAGS = [
         "is_busy = «guard.atomics != 0»",
         "guard.atomics != 0 && !recall.guards",
     ),
-    Mutant("guard-beside-atomic", RIGHTS, "|| «has_direct_atomics»", "has_direct_atomics && !recall.guards"),
+    Mutant(
+        "guard-beside-atomic",
+        RIGHTS,
+        "|| «has_direct_atomics»",
+        "has_direct_atomics && !recall.guards",
+    ),
     Mutant(
         "right-lost-in-atomic",
         RIGHTS,
@@ -332,35 +357,76 @@ FLAGS = [
 
 # A page's atomics run on one node at a time.
 DELEGATIONS = [
-    Mutant("delegated-beside-atomic", "coherence/lrc/delegations.hpp", "«!direct_.close(page)»", "!direct_.close(page) && false"),
+    Mutant(
+        "delegated-beside-atomic",
+        "coherence/lrc/delegations.hpp",
+        "«!direct_.close(page)»",
+        "!direct_.close(page) && false",
+    ),
     Mutant("returned-beside-atomic", GATES, "!= 0 && «close(page)» &&", "close(page) || true"),
     Mutant("load-after-closing", GATES, "return «!was_closed»", "true"),
     Mutant("release-not-owed", GATES, "if («releases(order)») owe_release()", "false"),
     lrc("returned-unpublished", "home_atomics", "«publish(recall.page)»", NOTHING),
     lrc("returned-unacquired", "home_atomics", 'back"); «direct_.note_peers_atomic()»', NOTHING),
-    lrc("home-ignores-delegate", "home_atomics", "«!delegations_.delegate(page)») { delegations_", "true"),
+    lrc(
+        "home-ignores-delegate",
+        "home_atomics",
+        "«!delegations_.delegate(page)») { delegations_",
+        "true",
+    ),
 ]
 
 SWEEPER = "sync/lock_sweeper.cpp"
 # A node keeps within its memory.
 MEMORY = [
-    lrc("evicted-without-diff", "eviction", "«pages_.move(page, State::condemned)»; condemned", "pages_.move(page, State::invalid)"),
+    lrc(
+        "evicted-without-diff",
+        "eviction",
+        "«pages_.move(page, State::condemned)»; condemned",
+        "pages_.move(page, State::invalid)",
+    ),
     lrc("evicted-while-sent", "eviction", "«!copies_.is_being_sent(page)»", "true"),
     lrc("evicted-loan-not-copied", "eviction", "given_back, «Flags::copy»", "Flags::none"),
     lrc("evicted-while-arriving", "eviction", "«is_arriving(pages_.state(page))»", "false"),
-    lrc("evicted-while-homes-move", "eviction", "is_paused = «tables_.eviction_pauses != 0»", "false"),
+    lrc(
+        "evicted-while-homes-move",
+        "eviction",
+        "is_paused = «tables_.eviction_pauses != 0»",
+        "false",
+    ),
     lrc("spilled-while-lent", "eviction", "if («!is_lent» &&", "true"),
     lrc("spilled-while-delegated", "eviction", "&& «!is_delegated» &&", "true"),
-    lrc("spilled-beside-atomic", "eviction", "«tables_.direct.close(page)»", "tables_.direct.close(page) || true"),
+    lrc(
+        "spilled-beside-atomic",
+        "eviction",
+        "«tables_.direct.close(page)»",
+        "tables_.direct.close(page) || true",
+    ),
     lrc("spilled-without-diffs", "sealer", "if («for_spill») intervals_", "false"),
-    lrc("atomic-on-spilled-page", "home_atomics", "if («has_left(page)») return messenger_", "false"),
-    heap("spill-unreleased", "renewal", "«messenger_.protocol().pager()->publish_atomics()»", NOTHING),
+    lrc(
+        "atomic-on-spilled-page", "home_atomics", "if («has_left(page)») return messenger_", "false"
+    ),
+    heap(
+        "spill-unreleased", "renewal", "«messenger_.protocol().pager()->publish_atomics()»", NOTHING
+    ),
     heap("spill-unacquired", "renewal", "«messenger_.protocol().pager()->note_arrival()»", NOTHING),
-    Mutant("spill-beside-change", "net/spill_lock.hpp", "«state_.compare_exchange_strong(free, spilling)»", "(state_.fetch_or(spilling) & spilling) == 0"),
+    Mutant(
+        "spill-beside-change",
+        "net/spill_lock.hpp",
+        "«state_.compare_exchange_strong(free, spilling)»",
+        "(state_.fetch_or(spilling) & spilling) == 0",
+    ),
     Mutant("token-withdrawn-unreleased", SWEEPER, "«messenger_.release()»", NOTHING),
-    Mutant("token-withdrawn-unannounced", SWEEPER, "«say_farewell()»; withdraw", "messenger_.release()"),
+    Mutant(
+        "token-withdrawn-unannounced", SWEEPER, "«say_farewell()»; withdraw", "messenger_.release()"
+    ),
     Mutant("token-withdrawn-while-held", SWEEPER, "Locks::queued) & «Locks::held»", "0"),
-    Mutant("token-withdrawn-while-wanted", "sync/handler_queue.cpp", "«records_[lock].last != holder»", "false"),
+    Mutant(
+        "token-withdrawn-while-wanted",
+        "sync/handler_queue.cpp",
+        "«records_[lock].last != holder»",
+        "false",
+    ),
     Mutant("retiring-token-taken", "sync/locks.cpp", "if («record.retiring»)", "false"),
     Mutant("requested-record-erased", SWEEPER, "|| «record.requested» ||", "false"),
 ]

@@ -74,8 +74,8 @@ std::size_t Evictor::homes_in(const MemoryUse& use) const {
 
 Evictor::Holdings Evictor::hold() {
   const MemoryUse use = messenger_.room().check();
-  return {messenger_.spill_lock().try_begin_spill(), use.resident > use.bound, !messenger_.room().is_bounded(),
-          std::min(homes_in(use), most_pages),
+  return {messenger_.spill_lock().try_begin_spill(), use.resident > use.bound,
+          !messenger_.room().is_bounded(), std::min(homes_in(use), most_pages),
           std::min(less_batches(use, spare_batches), most_pages)};
 }
 
@@ -158,15 +158,18 @@ std::size_t Evictor::move(std::span<const Page> pages, NodeId new_home) {
 }
 
 void Evictor::fail_for_memory() const {
-  const auto mebibytes = [&](std::size_t pages) { return pages * parts_.memory.page_bytes() >> 20; };
+  const auto mebibytes = [&](std::size_t pages) {
+    return pages * parts_.memory.page_bytes() >> 20;
+  };
   std::string uses;
   for (std::size_t node = 0; node < nodes_.size(); ++node) {
     uses += fmt::format("{}node {} holds {} MiB and has room for {}", node == 0 ? "" : "; ", node,
                         mebibytes(nodes_[node].homes), mebibytes(nodes_[node].capacity));
   }
-  fail_with("out of memory: the program's data does not fit on all nodes together ({}). Give it "
-            "more nodes, or a larger --memory if their hosts have more",
-            uses);
+  fail_with(
+      "out of memory: the program's data does not fit on all nodes together ({}). Give it "
+      "more nodes, or a larger --memory if their hosts have more",
+      uses);
 }
 
 }  // namespace edgedsm

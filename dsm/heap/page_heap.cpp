@@ -29,7 +29,11 @@ PageHeap::PageHeap(const HeapParts& parts, Answers& answers)
       directory_(parts.directory),
       answers_(answers),
       requests_(messenger_.probe().counter("heap_requests")),
-      renewal_(parts, [this](PageRun run) { forget(run); on_freed(run); }),
+      renewal_(parts,
+               [this](PageRun run) {
+                 forget(run);
+                 on_freed(run);
+               }),
       mutex_(messenger_.waiter()),
       known_(parts.memory.pages()) {
   if (messenger_.self() != Directory::keeper) return;

@@ -88,7 +88,8 @@ bool Renewal::try_to_seal(const FreedRuns& freed, std::optional<NodeId> new_home
   const std::size_t most_markers = messenger_.nodes() * messenger_.nodes();
   Call marked{.pending = most_markers};
   const std::uint64_t answers = messenger_.ask_nodes(
-      0, messenger_.nodes(), Order{Order::Step::seal, {}, messenger_.caller(marked), freed, new_home});
+      0, messenger_.nodes(),
+      Order{Order::Step::seal, {}, messenger_.caller(marked), freed, new_home});
   marked.pending -= most_markers - answers % still_fetching;
   messenger_.wait(marked);
   return answers >= still_fetching;

@@ -120,8 +120,9 @@ void prepare_main(Runtime& runtime) {
 [[gnu::destructor]] void stop_job() {
   if (process.runtime != nullptr && process.job->self() == NodeId{0}) {
     on_private_stack([] {
- const Running running(Running::runtime);
- process.runtime->memory_keeper.stop(); });
+      const Running running(Running::runtime);
+      process.runtime->memory_keeper.stop();
+    });
     if (in_program()) fetch_stack();
     end_right_checks();
     on_private_stack([] { process.runtime->supervisor.stop_job(); });

@@ -10,8 +10,9 @@ namespace edgedsm {
 MemoryKeeper::MemoryKeeper(Runtime& runtime)
     : runtime_(runtime),
       watch_(runtime.memory, runtime.settings.memory, runtime.job.nodes_on_host()),
-      evictor_({runtime.messenger, runtime.memory, runtime.pages, runtime.directory, runtime.rights},
-               runtime.allocator.pages().renewal()),
+      evictor_(
+          {runtime.messenger, runtime.memory, runtime.pages, runtime.directory, runtime.rights},
+          runtime.allocator.pages().renewal()),
       // The sharing profile would take an eviction for an invalidation.
       pager_(runtime.job.nodes() > 1 && runtime.instruments.sharing == nullptr
                  ? runtime.protocol->pager()

@@ -17,8 +17,8 @@
 #include "runtime/workers.hpp"
 #include "stats/recorder.hpp"
 #include "sync/atomics.hpp"
-#include "sync/lock_sweeper.hpp"
 #include "sync/barriers.hpp"
+#include "sync/lock_sweeper.hpp"
 
 namespace edgedsm {
 

@@ -20,7 +20,7 @@ class Coverage {
       "blind_opens",      "zero_pages",         "remote_atomics",  "lock_tenures",
       "notice_overflows", "pages_seeded",       "releases_spared", "signals_spared",
       "rights_obtained",  "pages_guarded",      "pages_lent",      "chores_shared",
-"pages_delegated", "pages_evicted", "pages_spilled", "locks_retired"};
+      "pages_delegated",  "pages_evicted",      "pages_spilled",   "locks_retired"};
 
   StepCounts steps_;
   std::array<std::array<std::uint64_t, optimisations.size()>, optimisations.size()>

@@ -16,7 +16,8 @@ bool is_zero(ConstBytes bytes) {
 
 TableMemory::TableMemory(const Layout& layout, Fibers& fibers, Checker& checker, Random random,
                          bool forgets, NodeId self)
-    : layout_(layout), self_(self),
+    : layout_(layout),
+      self_(self),
       fibers_(fibers),
       checker_(checker),
       random_(random),
@@ -24,7 +25,8 @@ TableMemory::TableMemory(const Layout& layout, Fibers& fibers, Checker& checker,
       bytes_(layout.pages * layout.page_bytes),
       access_(layout.pages),
       forgotten_(layout.pages),
-      ceilings_(layout.pages, Access::write), has_memory_(layout.pages) {}
+      ceilings_(layout.pages, Access::write),
+      has_memory_(layout.pages) {}
 
 Bytes TableMemory::reach(std::size_t offset, std::size_t bytes, Access wanted) {
   const Page page = page_at(offset / page_bytes());

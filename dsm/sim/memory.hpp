@@ -25,7 +25,7 @@ class TableMemory final : public NodeMemory, public ProgramView, public MemoryGa
  public:
   /// With `forgets`, all pages fault again now and then, as they do under `mprotect`.
   TableMemory(const Layout& layout, Fibers& fibers, Checker& checker, Random random, bool forgets,
- NodeId self);
+              NodeId self);
 
   /// Must be called before any load or store.
   void use(Protocol& protocol, Rights& rights) {
@@ -64,7 +64,6 @@ class TableMemory final : public NodeMemory, public ProgramView, public MemoryGa
   std::uint64_t load(std::uintptr_t address, std::size_t bytes) override;
   void store(std::uintptr_t address, std::size_t bytes, std::uint64_t value) override;
   std::uint64_t perform(std::uintptr_t address, const AtomicOperation& operation) override;
-
 
  private:
   /// A peer's remote write gives a page memory too, which only its bytes show.

@@ -8,8 +8,8 @@
 #include "sim/host.hpp"
 #include "sim/scenario.hpp"
 #include "sync/atomics.hpp"
-#include "sync/lock_sweeper.hpp"
 #include "sync/barriers.hpp"
+#include "sync/lock_sweeper.hpp"
 
 namespace edgedsm::simulated {
 

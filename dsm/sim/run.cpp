@@ -177,7 +177,8 @@ void Run::finish() {
   }
   if (!fibers_.run([&] { return threads_running_ == 0; }, limit, on_frames)) fail_to_end();
   for (const std::unique_ptr<Node>& node : nodes_) {
-    if (node->evicts) fibers_.spawn(node->host.self(), [&node] { node->messenger.room().lift_bound(); });
+    if (node->evicts)
+      fibers_.spawn(node->host.self(), [&node] { node->messenger.room().lift_bound(); });
   }
   if (!fibers_.run([&] { return keepers_running_ == 0; }, limit, on_frames)) fail_to_end();
   for (const std::unique_ptr<Node>& node : nodes_) node->host.stop();

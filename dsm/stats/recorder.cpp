@@ -54,7 +54,8 @@ Json counts(const auto& snapshot, const std::vector<std::string>& names) {
 }  // namespace
 
 Recorder::Recorder(Messenger& messenger, const ProtocolOptions& options, Instruments& instruments,
-                   Accounts accounts, std::function<std::size_t()> peak_bytes, std::uintptr_t load_address)
+                   Accounts accounts, std::function<std::size_t()> peak_bytes,
+                   std::uintptr_t load_address)
     : messenger_(messenger),
       options_(options),
       instruments_(instruments),

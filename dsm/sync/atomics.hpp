@@ -19,8 +19,8 @@ class Atomics {
   /// Returns the earlier value.
   std::uint64_t perform(std::uintptr_t address, const AtomicOperation& operation,
                         Ordering order = Ordering::both);
-  /// Null unless the protocol runs atomics. A caller that runs one there by itself must now and then
-  /// call `after_direct`, and must always do so if the atomic acquires and the node is behind.
+  /// Null unless the protocol runs atomics. A caller that runs one there by itself must now and
+  /// then call `after_direct`, and must always do so if the atomic acquires and the node is behind.
   DirectAtomics* direct() const { return protocol_ != nullptr ? &protocol_->direct() : nullptr; }
   /// `idle_turns` is how many of the thread's atomics since the last call have changed nothing, or
   /// zero if any has changed something.

@@ -134,7 +134,8 @@ Locks::Record* Locks::take_at_once(std::uintptr_t address) {
   Record& record = records_[address];
   messenger_.probe().count_step();
   std::uint64_t free = tag_of(address) | has_token;
-  const bool taken = record.bits.compare_exchange_strong(free, free | held, std::memory_order_acquire);
+  const bool taken =
+      record.bits.compare_exchange_strong(free, free | held, std::memory_order_acquire);
   return taken ? &record : nullptr;
 }
 
@@ -263,7 +264,8 @@ void Locks::unlock(std::uintptr_t address) {
   if (messenger_.nodes() > 1)
     record.needed_release.store(messenger_.next_release(), std::memory_order_relaxed);
   std::uint64_t undisturbed = tag_of(address) | has_token | held;
-  if (record.bits.compare_exchange_strong(undisturbed, undisturbed & ~held, std::memory_order_release)) {
+  if (record.bits.compare_exchange_strong(undisturbed, undisturbed & ~held,
+                                          std::memory_order_release)) {
     messenger_.fabric().glance();  // for a request, which would otherwise wake a thread
     return;
   }

@@ -54,7 +54,8 @@ class Locks {
     std::atomic<bool> served{false};
   };
   struct Record {
-    /// `has_token`, `held`, `queued` and the tag. Without `queued`, lock and unlock are one swap each.
+    /// `has_token`, `held`, `queued` and the tag. Without `queued`, lock and unlock are one swap
+    /// each.
     std::atomic<std::uint64_t> bits;
     std::atomic<const Thread*> holder;
     std::atomic<int> holding_worker;

@@ -80,10 +80,11 @@ constexpr std::string_view flag_pages = "pages with volatile objects or a librar
 
 }  // namespace
 
-Rights::Rights(Messenger& messenger, ProgramView& view, const NodeMemory& memory, AtomicProtocol* protocol)
+Rights::Rights(Messenger& messenger, ProgramView& view, const NodeMemory& memory,
+               AtomicProtocol* protocol)
     : messenger_(messenger),
       view_(view),
- direct_(protocol != nullptr ? &protocol->direct() : nullptr),
+      direct_(protocol != nullptr ? &protocol->direct() : nullptr),
       mutex_(messenger.waiter()),
       word_shift_(std::countr_zero(std::max<std::size_t>(memory.page_bytes() / words_in_page, 8))),
       obtained_(messenger.probe().counter("rights_obtained")),

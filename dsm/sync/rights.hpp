@@ -53,7 +53,7 @@ class Rights {
 
   /// `protocol` may be null.
   Rights(Messenger& messenger, ProgramView& view, const NodeMemory& memory,
- AtomicProtocol* protocol);
+         AtomicProtocol* protocol);
 
   /// Returns once this node has had the right. Another node may take it at any time, so call this
   /// both before and after the access.

@@ -51,7 +51,9 @@ class Teams {
   Teams(Messenger& messenger, int threads_per_node, Events events);
 
   int threads_per_node() const { return threads_per_node_; }
-  int slots() const { return static_cast<int>(messenger_.tuning().worker_nodes) * threads_per_node_; }
+  int slots() const {
+    return static_cast<int>(messenger_.tuning().worker_nodes) * threads_per_node_;
+  }
   NodeId node_of(int worker) const { return node_id(worker % slots() / threads_per_node_); }
   std::size_t nodes_of_team(int team) const;
   /// For a worker of the team that is running.

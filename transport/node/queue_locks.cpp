@@ -23,7 +23,8 @@ bool QueueLocks::drop(LockId lock) {
 
 void QueueLocks::on_request(std::uint64_t key, NodeId by) {
   const std::lock_guard guard(mutex_);
-  const std::optional<NodeId> last = std::exchange(table_.find_or_add({peers_.self(), key}).last, by);
+  const std::optional<NodeId> last =
+      std::exchange(table_.find_or_add({peers_.self(), key}).last, by);
   const wire::Record record{last ? wire::Verb::lock_forward : wire::Verb::lock_first_grant,
                             static_cast<std::uint8_t>(by), 0, 0, key};
   peers_.update(peers_[last.value_or(by)], [&](Connection& to) { to.reply(record); });

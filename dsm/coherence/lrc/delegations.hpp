@@ -38,8 +38,9 @@ class Delegations {
     return !entry.waiting;
   }
 
-  /// Returns false if a recall is under way already, or `asker` is the delegate itself. But a recall
-  /// that failed may have closed the delegate's gate, and a spill does not repeat its recall.
+  /// Returns false if a recall is under way already, or `asker` is the delegate itself. But a
+  /// recall that failed may have closed the delegate's gate, and a spill does not repeat its
+  /// recall.
   bool begin_recall(Page page, NodeId asker) {
     Entry& entry = entries_[page];
     if (entry.recall == Recall::under_way) return false;

@@ -46,7 +46,8 @@ struct FetchAnswer {
   std::uint8_t unused = 0;
 };
 
-/// The home lacks some of the diffs yet, or has no room. What followed the request follows this too.
+/// The home lacks some of the diffs yet, or has no room. What followed the request follows this
+/// too.
 struct FetchRefusal {
   static constexpr Kind kind = Kind::fetch_refusal;
 };

@@ -61,10 +61,10 @@ std::uint64_t HomeAtomics::perform(ProgramView& view, std::uintptr_t address,
     const NodeId home = *pages_.home(place.page);
     attempt = home == tables_.self ? try_at_home(place, operation) : ask(home, place, operation);
   }
-  const std::uint64_t old = attempt.old ? *attempt.old
-                                        : direct_.run(place.page, operation, order, [&] {
-                                            return view.perform(address, operation);
-                                          });
+  const std::uint64_t old =
+      attempt.old ? *attempt.old : direct_.run(place.page, operation, order, [&] {
+        return view.perform(address, operation);
+      });
   if (acquires(order)) direct_.catch_up();
   return old;
 }

@@ -5,10 +5,11 @@ namespace edgedsm::lrc {
 Traffic Sealer::seal(PageRun run, bool for_spill) {
   const std::scoped_lock no_acquire(acquirer_.acting());
   auto traffic = Traffic::none;
-  for_each_part(run, for_spill ? tables_.tuning.batch_pages : PageList::capacity, [&](PageRun part) {
-    const PageLock locked(pages_, part);
-    traffic = std::max(traffic, seal_locked(locked.pages(), for_spill));
-  });
+  for_each_part(run, for_spill ? tables_.tuning.batch_pages : PageList::capacity,
+                [&](PageRun part) {
+                  const PageLock locked(pages_, part);
+                  traffic = std::max(traffic, seal_locked(locked.pages(), for_spill));
+                });
   return traffic;
 }
 

@@ -9,12 +9,14 @@ namespace edgedsm::lrc {
 /// earlier life can at worst invalidate a copy, as long as nobody learns a home from it.
 class Sealer {
  public:
-  Sealer(Tables& tables, Migration& migration, Parcels& parcels, Acquirer& acquirer, Loans& loans, Intervals& intervals)
+  Sealer(Tables& tables, Migration& migration, Parcels& parcels, Acquirer& acquirer, Loans& loans,
+         Intervals& intervals)
       : tables_(tables),
         migration_(migration),
         parcels_(parcels),
         acquirer_(acquirer),
-        loans_(loans), intervals_(intervals) {}
+        loans_(loans),
+        intervals_(intervals) {}
 
   Traffic seal(PageRun run, bool for_spill);
   /// The same for pages whose locks the caller holds, with `Acquirer::acting`.

@@ -83,7 +83,8 @@ class Distribution final : public Extension {
 
   void create_threads() override { errands_.create_threads(); }
   void before_sharing() override {
- if (main_stack_ != nullptr) main_stack_->open_guard(); }
+    if (main_stack_ != nullptr) main_stack_->open_guard();
+  }
   std::size_t overflowed_stack(const void* address) const override {
     return this_stack.guards(address) ? this_stack.bytes() : 0;
   }

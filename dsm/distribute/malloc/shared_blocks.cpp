@@ -124,8 +124,10 @@ void free_slowly(void* block) {
     }
     const Allocator::Size size = allocator.size_of(block);
     // A cached block would keep its locks in every node's tables.
-    size.small || runtime.lock_sweeper.would_shrink_without(reinterpret_cast<std::uintptr_t>(block), size.bytes) ? allocator.free(block)
-               : block_cache(runtime).keep({static_cast<std::byte*>(block), size.bytes});
+    size.small || runtime.lock_sweeper.would_shrink_without(reinterpret_cast<std::uintptr_t>(block),
+                                                            size.bytes)
+        ? allocator.free(block)
+        : block_cache(runtime).keep({static_cast<std::byte*>(block), size.bytes});
   });
 }
 

@@ -72,7 +72,10 @@ void omp_init_nest_lock(LockWord* lock) {
   lock->reset();
 }
 void omp_init_nest_lock_with_hint(LockWord* lock, int /*hint*/) { omp_init_nest_lock(lock); }
-void omp_destroy_nest_lock(LockWord* lock) { omp_init_nest_lock(lock); lock->destroy(); }
+void omp_destroy_nest_lock(LockWord* lock) {
+  omp_init_nest_lock(lock);
+  lock->destroy();
+}
 
 // Fortran passes a lock by address too.
 #define EDGEDSM_ALSO_IN_FORTRAN(name) [[gnu::alias(#name)]] decltype(name) name##_;

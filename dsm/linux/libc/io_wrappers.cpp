@@ -71,9 +71,9 @@ ssize_t transfer_in_pieces(Direction direction, std::span<const iovec> parts, au
     for (std::size_t at = 0; at < part.iov_len && done < most_bytes;) {
       const iovec piece{static_cast<char*>(part.iov_base) + at,
                         std::min({part.iov_len - at, piece_bytes, most_bytes - done})};
-      const ssize_t moved = transfer_parts(direction, &piece, 1, [&](const iovec* used, auto count) {
-        return transfer(used, count, done);
-      });
+      const ssize_t moved = transfer_parts(
+          direction, &piece, 1,
+          [&](const iovec* used, auto count) { return transfer(used, count, done); });
       if (moved < 0 && done == 0) return moved;
       done += std::max<ssize_t>(moved, 0);
       at += piece.iov_len;
@@ -84,15 +84,15 @@ ssize_t transfer_in_pieces(Direction direction, std::span<const iovec> parts, au
 }
 
 bool is_large_and_shared(const iovec& part) {
-  return part.iov_len > piece_bytes && capped(part.iov_len) > largest_copy() && is_shared(part.iov_base);
+  return part.iov_len > piece_bytes && capped(part.iov_len) > largest_copy() &&
+         is_shared(part.iov_base);
 }
 
 /// A second read of a pipe or a socket could block, where one large read would have returned.
 bool goes_in_pieces(Direction direction, int file, const iovec& part) {
   struct stat status{};
-  return is_large_and_shared(part) &&
-         (direction == Direction::from_program ||
-          (fstat(file, &status) == 0 && S_ISREG(status.st_mode)));
+  return is_large_and_shared(part) && (direction == Direction::from_program ||
+                                       (fstat(file, &status) == 0 && S_ISREG(status.st_mode)));
 }
 
 /// An offset of -1 stands for the file's own position.

@@ -41,7 +41,8 @@ std::optional<std::size_t> number_in(const std::string& path, const std::string&
   const std::string text = '\n' + text_of(path);
   const std::size_t line = text.find('\n' + key);
   if (line == std::string::npos) return std::nullopt;
-  const std::size_t word = std::min(text.find_first_not_of(' ', line + 1 + key.size()), text.size());
+  const std::size_t word =
+      std::min(text.find_first_not_of(' ', line + 1 + key.size()), text.size());
   std::size_t number = 0;
   const bool is_number = std::from_chars(&text[word], &text[text.size()], number).ec == std::errc();
   return is_number ? std::optional(number) : std::nullopt;
