@@ -71,10 +71,10 @@ def test_a_full_heap_is_named():
     )
 
 
-@pytest.mark.parametrize("nodes", [1, 2])
-def test_touching_too_much_memory_is_named(nodes):
-    message = failing("touch-two-gib", "-n", nodes, "--memory", "64M").stderr
-    assert re.search(rf"node {nodes - 1}.*out of memory: the program has touched \d+ MiB", message)
+@pytest.mark.parametrize("options", ["-n 1", "-n 2 --protocol sc"])
+def test_a_node_that_cannot_evict_says_that_it_has_touched_too_much(options):
+    message = failing("touch-two-gib", *options.split(), "--memory", "64M").stderr
+    assert re.search(r"out of memory: the program has touched \d+ MiB", message)
 
 
 @needs_lab
@@ -95,8 +95,10 @@ def test_a_host_or_control_group_that_is_nearly_full_is_named(controller, mock):
         pytest.skip("this host lacks that version of control groups")
     script = f'mount -t tmpfs mock /sys/fs/cgroup; (cd /sys/fs/cgroup; {mock}); exec "$@"'
     wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-ec", script, "-"]
-    message = run(FAULTY, "touch-two-gib", wrapper=wrapper, check=False).stderr
-    assert re.search(r"node 1.*out of memory: .* the machine has 20 MiB left", message)
+    message = run("-n", 1, FAULTY, "touch-two-gib", wrapper=wrapper, check=False).stderr
+    assert re.search(r"out of memory: .* the machine has 20 MiB left", message)
+    message = run("-n", 2, FAULTY, "touch-two-gib", wrapper=wrapper, check=False).stderr
+    assert "does not fit on all nodes together" in message
 
 
 def test_a_deadlock_says_who_waits_for_what_and_who_holds_it():

@@ -1,11 +1,13 @@
 // Parts that can be checked alone: the wire format, stores, schedulers, placement and statistics.
 #include <gtest/gtest.h>
 
+#include <random>
 #include <set>
 
 #include "cluster.hpp"
 #include "driver/threads/placement.hpp"
 #include "link/system.hpp"
+#include "node/lock_table.hpp"
 #include "node/schedulers/schedulers.hpp"
 #include "node/stores.hpp"
 
@@ -18,6 +20,25 @@ std::vector<std::byte> frame_of(wire::Kind kind, wire::Record record, ConstBytes
   std::vector<std::byte> frame(header.length);
   wire::put(wire::put(wire::put(frame.data(), bytes_of(header)), bytes_of(record)), payload);
   return frame;
+}
+
+TEST(LockTable, FindsWhatASetFindsAndShrinksAgain) {
+  Pool pool(std::size_t{1} << 20, [] { std::abort(); });
+  LockTable table(pool);
+  std::set<std::uint64_t> keys;
+  const auto lock_of = [](std::uint64_t key) { return LockId{node_id(key % 3), key / 3 * 40}; };
+  std::mt19937_64 random(1);
+  for (int step = 0; step < 200'000; ++step) {
+    const std::uint64_t key = random() % 30'000;
+    LockTable::Entry* const entry = table.find(lock_of(key));
+    ASSERT_EQ(entry != nullptr, keys.contains(key)) << "step " << step;
+    if (entry == nullptr) table.find_or_add(lock_of(*keys.insert(key).first));
+    if (entry != nullptr) table.erase(*entry), keys.erase(key);
+  }
+  EXPECT_EQ(table.size(), keys.size());
+  const std::size_t bytes_when_full = table.bytes();
+  for (const std::uint64_t key : keys) table.erase(*table.find(lock_of(key)));
+  EXPECT_LT(100 * table.bytes(), bytes_when_full);
 }
 
 TEST(Wire, TheChecksumIsCrc32cAtEveryLength) {

@@ -2,6 +2,9 @@
 edgedsm_pytest(distribute_malloc test_malloc.py)
 add_library(malloc_programs OBJECT EXCLUDE_FROM_ALL programs/malloc.cpp)
 target_link_libraries(malloc_programs PRIVATE edgedsm_headers)
+edgedsm_pytest(distribute_memory test_memory.py)
+add_library(memory_programs OBJECT EXCLUDE_FROM_ALL programs/beyond_a_node.cpp)
+target_compile_options(memory_programs PRIVATE -fopenmp)
 edgedsm_pytest(distribute_atomics test_atomics.py)
 # Never built: it tells the linter how to read them.
 add_library(atomics_programs OBJECT EXCLUDE_FROM_ALL

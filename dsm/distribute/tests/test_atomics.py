@@ -54,8 +54,17 @@ def test_each_ordering_hands_data_over(build, nodes, options):
     [("relaxed", 100, False), ("release", 100, True), ("home", 0, False), ("static", 0, False)],
 )
 def test_an_atomic_costs_what_its_order_asks(build, action, round_trips, releases):
-    done = run("-n", 2, build("costs.cpp", "-O2"), action)
+    done = run("-n", 2, "--loans", "off", build("costs.cpp", "-O2"), action)
     assert done.stdout == "100\n"
     counters = done.stats["nodes"][1]["dsm"]
     assert counters["remote_atomics"] == round_trips
     assert (counters["intervals"] >= 99) == releases
+
+
+@pytest.mark.parametrize("action", ["relaxed", "release"])
+def test_a_node_that_has_a_pages_atomics_to_itself_runs_them_itself(build, action):
+    done = run("-n", 2, build("costs.cpp", "-O2"), action)
+    assert done.stdout == "100\n"
+    home, worker = (node["dsm"] for node in done.stats["nodes"])
+    assert home["pages_delegated"] == 1
+    assert worker["remote_atomics"] < 10 and worker["intervals"] < 10
