@@ -103,12 +103,15 @@ class Malloc:
 
 
 @dataclass(frozen=True)
-class Region:
-    """An empty OpenMP region under --distribute, on the nodes and the link of `Steps`."""
+class Pass:
+    """`main` reads 768 MiB that four nodes have written."""
+
+    options: str
 
     def measure(self, setup: Setup) -> Figures:
-        figures = json.loads(run(setup.command(ONE_LINK, setup.build / "bench" / "regionbench")))
-        return {"barrier_us": figures["region_us"]}
+        command = setup.command(f"-n 4 {self.options}", setup.build / "bench" / "passbench", 768)
+        figures: Figures = json.loads(run(command))
+        return figures
 
 
 @dataclass(frozen=True)

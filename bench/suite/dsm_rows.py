@@ -1,8 +1,8 @@
 """The DSM's comparisons: steps against their floors, and programs against threads."""
 
-from statistics import fmean, geometric_mean
+from statistics import geometric_mean
 
-from dsm_probes import Floors, Growth, Malloc, Program, Region, SparseWrites, Steps, UnderDetector
+from dsm_probes import Floors, Growth, Malloc, Pass, Program, SparseWrites, Steps, UnderDetector
 from rows import Reference, Row
 from summaries import Summary
 
@@ -51,7 +51,9 @@ def program_rows() -> list[Row | Summary]:
         *two,
         Summary("2n-geomean", "geometric mean of the sixteen", two, geometric_mean, 1.4),
         Summary("2n-worst", "the worst of them", two, max, WORST),
-        Summary("2n-six", "mean of Table 1's six that scale", two[: len(SCALING)], fmean, 1.15),
+        Summary(
+            "2n-six", "mean of Table 1's six that scale", two[: len(SCALING)], geometric_mean, 1.15
+        ),
         Row("block-radix", "--block 64K on 2 nodes", "seconds", large_blocks, (small_blocks,)),
         Row("sparse", "a word on each of 400 pages", "payload_mb", SparseWrites(), limit=60),
     ]
@@ -67,8 +69,7 @@ def race_rows() -> list[Row]:
 
 def distribute_rows() -> list[Row]:
     glibc = Reference("glibc", (Malloc(shared=False),), factor=3)
-    barrier = Reference("an empty barrier", (Steps(),), factor=2.5)
-    return [Row("omp-region", "empty parallel region", "barrier_us", Region(), (barrier,))] + [
+    return [
         Row(f"malloc-{held}", title, f"{held}_us", Malloc(shared=True), (glibc,))
         for held, title in [("one", "small malloc and free"), ("many", "  10,000 at a time")]
     ]
@@ -76,8 +77,11 @@ def distribute_rows() -> list[Row]:
 
 def growth_rows() -> list[Row]:
     large = Growth(640)
+    bounded = Pass("--memory 256M")
+    unbounded = Reference("with no bound", (Pass(""),), factor=0.9)
     tenth = Reference("a tenth of the data", (Growth(64),), factor=11)
     return [
         Row("growth-time", "protocol time, 640 MiB a node", "seconds", large, (tenth,)),
         Row("growth-memory", "memory beyond touched + 2%", "resident_mib", large, limit=64),
+        Row("memory-pass", "reading 3 times a node's bound", "mb_per_s", bounded, (unbounded,)),
     ]

@@ -10,6 +10,7 @@ from pathlib import Path
 from random import Random
 from statistics import geometric_mean, median
 
+from construct_rows import construct_rows
 from dsm_rows import distribute_rows, growth_rows, program_rows, race_rows, step_rows
 from probes import Figures, OtherBuild, Probe, ProbeError, Setup
 from projected_rows import accuracy_rows, paper_rows, today_rows, worker_rows
@@ -24,13 +25,14 @@ GROUPS: list[Sequence[AnyRow]] = [
     [*program_rows(), *accuracy_rows()],
     growth_rows(),
     distribute_rows(),
+    construct_rows(),
     race_rows(),
     worker_rows(),
     [*paper_rows(), *today_rows()],
 ]
 ROWS = [row for group in GROUPS for row in group]
 # The beginnings of names: of rows that take minutes each, and of those that --against repeats.
-COSTLY = ("paper16", "today16")
+COSTLY = ("omp16", "paper16", "today16")
 COMPARED = ("step-", "2n-", "gate-latency")
 OTHER_BUILD = "the other build"
 

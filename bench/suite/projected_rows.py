@@ -3,7 +3,7 @@
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
+from statistics import geometric_mean
 from typing import Any
 
 from dsm_probes import Program, run_with_stats
@@ -105,4 +105,4 @@ def today_rows() -> list[Row | Summary]:
         Row(f"today16-{name}", "projected, 2x25G", "speedup", Speedup(name, network), limit=2)
         for name in PROGRAMS
     )
-    return [*rows, Summary("today16-mean", "mean of the sixteen", rows, fmean, 8, True)]
+    return [*rows, Summary("today16-mean", "mean of the sixteen", rows, geometric_mean, 8, True)]

@@ -72,7 +72,7 @@ def test_summaries_combine_their_rows_ratios():
     assert found == {
         "2n-geomean": (pytest.approx(64 ** (1 / 16)), True),
         "2n-worst": (16, False),
-        "2n-six": (1.5, False),
+        "2n-six": (pytest.approx(4 ** (1 / 6)), False),
         "vt-max-within": (14, True),
     }
     # Threads, two real nodes and two virtual ones: the real runs serve both kinds of row.
@@ -102,9 +102,10 @@ def test_another_build_runs_in_the_same_passes(tmp_path):
 def test_the_suite_prints_the_rows_asked_for():
     options = ["--build", BUILD, "--repeats", "1", "--seconds", "0.05"]
     command = [sys.executable, SUITE / "main.py", *options, "1L-1G", "start-2", "idle-m*"]
-    command += ["step-barrier", "2n-fft", "sparse", "--size", "test"]
+    command += ["step-barrier", "2n-fft", "sparse", "omp2-barrier", "--size", "test"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     judged = [
         line.split()[0] for line in output.splitlines() if " met " in line or "MISSED" in line
     ]
     assert judged == ["1L-1G", "start-2", "idle-memory", "step-barrier", "2n-fft", "sparse"]
+    assert "omp2-barrier" in output and "libgomp" in output

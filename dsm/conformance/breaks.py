@@ -1,7 +1,7 @@
 """The mutants: each breaks the protocol in one place, by replacing one expression."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 DSM = Path(__file__).resolve().parents[1]
@@ -37,6 +37,10 @@ class Mutant:
 
 def lrc(name: str, file: str, place: str, new: str, suite: str | None = None) -> Mutant:
     return Mutant(name, f"coherence/lrc/{file}.cpp", place, new, suite)
+
+
+def by_rule(mutant: Mutant) -> Mutant:
+    return replace(mutant, by_invariant=True)
 
 
 BOTH = "«Flags::backward_fence | Flags::forward_fence»"
@@ -185,7 +189,7 @@ OPTIMISATIONS = [
         NOTHING,
     ),
     lrc("lapse-while-homes-move", "lrc", "«intervals_.allow_lapses(Lapsing::none)»", NOTHING),
-    lrc("gift-without-copy", "spreading", "«fetches_.await_all()»", NOTHING),
+    by_rule(lrc("gift-without-copy", "spreading", "«fetches_.await_all()»", NOTHING)),
     lrc("zeros", "page_server", "«page.size() / 8»", "std::size_t{8}"),
     lrc("stamp-too-short", "stamps", "room, «stated_[index(to)]»", "heard_"),
     lrc(
@@ -385,22 +389,26 @@ MEMORY = [
         "«pages_.move(page, State::condemned)»; condemned",
         "pages_.move(page, State::invalid)",
     ),
-    lrc("evicted-while-sent", "eviction", "«!copies_.is_being_sent(page)»", "true"),
-    lrc("evicted-loan-not-copied", "eviction", "given_back, «Flags::copy»", "Flags::none"),
+    by_rule(lrc("evicted-while-sent", "eviction", "«!copies_.is_being_sent(page)»", "true")),
+    by_rule(lrc("evicted-loan-not-copied", "eviction", "given_back, «Flags::copy»", "Flags::none")),
     lrc("evicted-while-arriving", "eviction", "«is_arriving(pages_.state(page))»", "false"),
-    lrc(
-        "evicted-while-homes-move",
-        "eviction",
-        "is_paused = «tables_.eviction_pauses != 0»",
-        "false",
+    by_rule(
+        lrc(
+            "evicted-while-homes-move",
+            "eviction",
+            "is_paused = «tables_.eviction_pauses != 0»",
+            "false",
+        )
     ),
     lrc("spilled-while-lent", "eviction", "if («!is_lent» &&", "true"),
     lrc("spilled-while-delegated", "eviction", "&& «!is_delegated» &&", "true"),
-    lrc(
-        "spilled-beside-atomic",
-        "eviction",
-        "«tables_.direct.close(page)»",
-        "tables_.direct.close(page) || true",
+    by_rule(
+        lrc(
+            "spilled-beside-atomic",
+            "eviction",
+            "«tables_.direct.close(page)»",
+            "tables_.direct.close(page) || true",
+        )
     ),
     lrc("spilled-without-diffs", "sealer", "if («for_spill») intervals_", "false"),
     lrc(

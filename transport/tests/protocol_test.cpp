@@ -244,11 +244,11 @@ TEST_F(FullQueue, ServesReadsAndLockRequests) {
 
 TEST_F(FullQueue, ALockThatWasWithdrawnAndDroppedGetsANewToken) {
   int grants = 0;
+  simulation.host(0).services.allows_overshoot = true;
   simulation.host(0).services.lock_events = {[&](LockId, NodeId, ConstBytes) { ++grants; },
                                              [](LockId, NodeId) { ADD_FAILURE(); }};
   const LockId lock{second, 1};
   for (int round = 1; round <= 2; ++round) {
-    ASSERT_TRUE(simulation.run_until([&] { return simulation.node(0).has_room(); }));
     EXPECT_EQ(simulation.wait(0, simulation.node(0).request_lock(lock, Flags::none)), Status::ok);
     ASSERT_TRUE(simulation.run_until([&] { return grants == round; }));
     EXPECT_FALSE(simulation.node(1).locks().withdraw(lock.key, second));

@@ -122,6 +122,9 @@ void Eviction::drop(const PageList& pages, TablesLock& lock) {
   pages_.settle(pages);
   loans_.give_back(given_back, Flags::copy);
   if (!condemned.empty()) intervals_.close(condemned, false);
+  invariant(tables_.eviction_pauses == 0, "nothing is evicted while homes move");
+  for (const Page page : pages)
+    invariant(!copies_.is_being_sent(page), "a page keeps its memory while it is being sent");
   pages.for_each_run([&](PageRun run) { tables_.memory.discard(run); });
   lock.lock();
   for (const Page page : pages) {

@@ -51,7 +51,7 @@ def test_three_times_a_nodes_memory_is_right_and_within_the_bound(program, case,
     assert BOUND_MIB < kernels_peak <= BOUND_MIB + RUNTIME_MIB
     assert peaks[0] > BOUND_MIB and max(peaks) <= BOUND_MIB + RUNTIME_MIB
     moved = result.stats["dsm"]["pages_evicted"] + result.stats["dsm"]["pages_spilled"]
-    assert moved >= BOUND_MIB * PAGES_A_MIB
+    assert moved * result.stats["config"]["block"] >= BOUND_MIB << 20
 
 
 def test_a_program_that_fits_evicts_nothing(program):

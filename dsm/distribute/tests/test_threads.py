@@ -55,10 +55,10 @@ def test_pthreads(build, nodes):
 
 
 def test_homes_move_at_a_barrier_of_all_threads_but_main(build):
-    counted = run_cases(build("posix.c", "-O1"), "moving_homes", 2).stats["dsm"]
-    # With no move and no loan, each of the 50 rounds would send a diff of every page.
-    assert counted["pages_migrated"] >= 8
-    assert counted["pages_migrated"] + counted["pages_lent"] >= 16
+    # A page that is lent needs no move, and the schedule decides which of the two comes first.
+    program = build("posix.c", "-O1")
+    counted = run_cases(program, "moving_homes", 2, "", "--loans", "off").stats["dsm"]
+    assert counted["pages_migrated"] == 16
     assert counted["barrier_rounds"] >= 2 * 40
 
 

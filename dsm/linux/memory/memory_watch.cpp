@@ -20,10 +20,12 @@ namespace {
 constexpr std::size_t mebibyte = 1 << 20;
 /// So much of the host's memory is left alone.
 constexpr std::size_t host_reserve = 64 * mebibyte;
-/// So much of the node's other memory does not count against `--memory`.
-constexpr std::size_t uncounted_bytes = 48 * mebibyte;
+/// The kernel's count of a node's memory may exceed `--memory` by so much.
+constexpr std::size_t allowance = 62 * mebibyte;
 /// So many bytes may be mapped in both views of a node that is full.
 constexpr std::size_t mapped_twice = 4 * mebibyte;
+
+std::size_t batch_for(std::size_t bound) { return std::clamp(bound / 64, mebibyte, 8 * mebibyte); }
 
 /// The start of a file of the kernel's, or nothing. A stream would use the program's locale and
 /// the C library's lock of streams, and so could wait for a page that waits for an eviction.
@@ -143,6 +145,8 @@ MemoryUse MemoryWatch::measure() {
   raise_to(peak_bytes_, resident + other);
   std::size_t limit = std::numeric_limits<std::size_t>::max();
   if (limit_bytes_ != 0) {
+    // A node can be up to two batches over its bound before it notices.
+    const std::size_t uncounted_bytes = allowance - mapped_twice - 2 * batch_for(limit_bytes_);
     limit = limit_bytes_ - std::min(other - std::min(other, uncounted_bytes), limit_bytes_ / 2);
     // The pages stay in the file. This only keeps tools such as `ps` from counting them twice.
     if (own.mapped_bytes > limit + std::max(other, uncounted_bytes) + mapped_twice)
@@ -153,7 +157,7 @@ MemoryUse MemoryWatch::measure() {
   return {.resident = resident / page,
           .bound = bound / page,
           .sure_bound = std::min(limit, host_bound(nodes_on_host_)) / page,
-          .batch = std::clamp(bound / 64, mebibyte, 8 * mebibyte) / page};
+          .batch = batch_for(bound) / page};
 }
 
 void MemoryWatch::follow_growth() {
