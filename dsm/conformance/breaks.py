@@ -389,7 +389,9 @@ MEMORY = [
         "«pages_.move(page, State::condemned)»; condemned",
         "pages_.move(page, State::invalid)",
     ),
-    by_rule(lrc("evicted-while-sent", "eviction", "«!copies_.is_being_sent(page)»", "true")),
+    by_rule(
+        lrc("evicted-while-sent", "eviction", "else if («!copies_.is_being_sent(page)»", "true")
+    ),
     by_rule(lrc("evicted-loan-not-copied", "eviction", "given_back, «Flags::copy»", "Flags::none")),
     lrc("evicted-while-arriving", "eviction", "«is_arriving(pages_.state(page))»", "false"),
     by_rule(

@@ -142,23 +142,22 @@ void use_locks_once(bool destroys) {
 
 int main(int /*count*/, char** arguments) {
   words = std::atol(arguments[2]) * words_a_mebibyte;
-  const std::map<std::string, void (*)()> cases{
-      {"main-writes", [] { check(written_by_main()); }},
-      {"main-reads", [] { check(written_by_all()); }},
-      {"all-read",
-       [] {
-         const long* const data = written_by_all();
+  const std::map<std::string, void (*)()> cases{{"main-writes", [] { check(written_by_main()); }},
+                                                {"main-reads", [] { check(written_by_all()); }},
+                                                {"all-read",
+                                                 [] {
+                                                   const long* const data = written_by_all();
 #pragma omp parallel
-         check(data);
-       }},
-      {"all-write-each-page", all_write_each_page},
-      {"atomics", atomics_in_each_page},
-      {"stream", stream_beside_hot_pages},
-      {"file", through_a_file},
-      {"appends", appends_side_by_side},
-      {"locale", with_own_locale},
-      {"locks-destroyed", [] { use_locks_once(true); }},
-      {"locks-freed", [] { use_locks_once(false); }}};
+                                                   check(data);
+                                                 }},
+                                                {"all-write-each-page", all_write_each_page},
+                                                {"atomics", atomics_in_each_page},
+                                                {"stream", stream_beside_hot_pages},
+                                                {"file", through_a_file},
+                                                {"appends", appends_side_by_side},
+                                                {"locale", with_own_locale},
+                                                {"locks-destroyed", [] { use_locks_once(true); }},
+                                                {"locks-freed", [] { use_locks_once(false); }}};
   cases.at(arguments[1])();
   std::printf("%ld mistakes, and node 0 has had %ld MiB\n", mistakes.load(),
               status_mebibytes("VmHWM:"));
