@@ -146,7 +146,7 @@ void file_call() {
 void stream_call() { std::fputs("text", sink); }
 
 struct Construct {
-  std::string_view name;
+  const char* name;
   void (*round)();
   /// Otherwise only `main` calls it.
   bool is_for_all = true;
@@ -200,9 +200,9 @@ int main(int count, char** arguments) {
                                      {"file-call", file_call},
                                      {"stream-call", stream_call},
                                      {"thread-start", thread_start, false}}) {
-    if (!chosen.empty() && std::ranges::count(chosen, construct.name) == 0) continue;
-    std::printf("%s\"%s_us\": %g", separator, construct.name.data(),
-                microseconds_a_round(construct));
+    if (!chosen.empty() && std::ranges::count(chosen, std::string_view(construct.name)) == 0)
+      continue;
+    std::printf("%s\"%s_us\": %g", separator, construct.name, microseconds_a_round(construct));
     separator = ", ";
   }
   std::puts("}");

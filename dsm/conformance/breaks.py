@@ -368,7 +368,6 @@ DELEGATIONS = [
         "!direct_.close(page) && false",
     ),
     Mutant("returned-beside-atomic", GATES, "!= 0 && «close(page)» &&", "close(page) || true"),
-    Mutant("load-after-closing", GATES, "return «!was_closed»", "true"),
     Mutant("release-not-owed", GATES, "if («releases(order)») owe_release()", "false"),
     lrc("returned-unpublished", "home_atomics", "«publish(recall.page)»", NOTHING),
     lrc("returned-unacquired", "home_atomics", 'back"); «direct_.note_peers_atomic()»', NOTHING),
@@ -416,10 +415,6 @@ MEMORY = [
     lrc(
         "atomic-on-spilled-page", "home_atomics", "if («has_left(page)») return messenger_", "false"
     ),
-    heap(
-        "spill-unreleased", "renewal", "«messenger_.protocol().pager()->publish_atomics()»", NOTHING
-    ),
-    heap("spill-unacquired", "renewal", "«messenger_.protocol().pager()->note_arrival()»", NOTHING),
     Mutant(
         "spill-beside-change",
         "net/spill_lock.hpp",

@@ -64,7 +64,8 @@ std::size_t LockSweeper::count_in(std::uintptr_t first, std::size_t bytes) {
 
 void LockSweeper::count_gone(std::size_t locks) {
   const std::size_t records = locks_.records_.size();
-  if (2 * (gone_ += locks) < records) return;
+  const std::size_t gone = gone_ += locks;
+  if (2 * gone < records) return;
   gone_ = 0;
   if (records >= messenger_.tuning().locks_to_sweep) on_due();
 }

@@ -167,6 +167,21 @@ TEST_F(Messages, ANoticeEndsALoanUnasked) {
   EXPECT_EQ(nodes[1].load(0) + nodes[1].load(1), 10);
 }
 
+TEST_F(Messages, ALoadDoesNotCountIfItsGateWasClosedMeanwhile) {
+  DirectAtomics gates(nodes[0].messenger, 1);
+  const auto open = [&] {
+    gates.open_and_enter(Page{}, false);
+    gates.run(Page{}, {AtomicOperation::Verb::load, 8}, Ordering::relaxed, [] { return 0; });
+  };
+  EXPECT_FALSE(gates.try_load(Page{}, [] {}));
+  open();
+  EXPECT_TRUE(gates.try_load(Page{}, [] {}));
+  EXPECT_FALSE(gates.try_load(Page{}, [&] {
+    EXPECT_TRUE(gates.close(Page{}));
+    open();
+  }));
+}
+
 TEST_F(Messages, ALockStaysUntilItIsAskedForAndItsGrantCarriesTheRelease) {
   std::uintptr_t lock = 8;
   while (nodes[0].messenger.manager_of(lock) != NodeId{0}) lock += 8;

@@ -57,6 +57,17 @@ Setting lever_setting(std::string name, std::string& field, std::string help) {
   return Setting::choice(std::move(name), field, {"auto", "on", "off"}, std::move(help));
 }
 
+Setting memory_setting(std::int64_t& memory) {
+  constexpr std::int64_t least = 16 << 20;
+  return Setting::integer("memory", memory, 0, std::int64_t{4} << 40,
+                          "the bytes of memory that each node keeps within, by evicting pages; 0 "
+                          "for what its host and its control group have")
+      .also([&memory](std::string_view) {
+        if (memory != 0 && memory < least)
+          throw std::invalid_argument("a node needs at least 16M for the runtime's own work");
+      });
+}
+
 }  // namespace
 
 bool Settings::stage(std::string_view name, std::size_t nodes) const {
@@ -175,7 +186,6 @@ std::vector<std::pair<std::string, std::string>> Settings::given_protocol_option
 
 std::vector<Setting> Settings::settings() {
   constexpr std::int64_t kibi = 1024;
-  constexpr std::int64_t least_memory = 16 * kibi * kibi;
   constexpr std::int64_t tebi = kibi * kibi * kibi * kibi;
   return {
       Setting::text("protocol", protocol, "coherence protocol: genima, hlrc, sc or PATH.so")
@@ -253,14 +263,7 @@ std::vector<Setting> Settings::settings() {
           "up to this many nodes, --stages auto sends write notices to all nodes at each release"),
       Setting::integer("heap", heap, kibi * kibi, tebi,
                        "the largest size of the shared heap, in bytes"),
-      Setting::integer(
-          "memory", memory, 0, 4 * tebi,
-          "the bytes of memory that each node keeps within, by evicting pages; 0 for what its "
-          "host and its control group have")
-          .also([this](std::string_view) {
-            if (memory != 0 && memory < least_memory)
-              throw std::invalid_argument("a node needs at least 16M for the runtime's own work");
-          }),
+      memory_setting(memory),
       Setting::integer("memory-nodes", memory_nodes, 0, max_nodes - 1,
                        "how many of the last nodes run no worker, and only give their memory"),
   };

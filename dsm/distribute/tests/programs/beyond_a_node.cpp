@@ -141,7 +141,7 @@ void use_locks_once(bool destroys) {
 }  // namespace
 
 int main(int /*count*/, char** arguments) {
-  words = std::atol(arguments[2]) * words_a_mebibyte;
+  words = std::stol(arguments[2]) * words_a_mebibyte;
   const std::map<std::string, void (*)()> cases{{"main-writes", [] { check(written_by_main()); }},
                                                 {"main-reads", [] { check(written_by_all()); }},
                                                 {"all-read",
