@@ -18,7 +18,7 @@ from evaluation.common import Json, Refusal, printable, replace_file, suggestion
 from evaluation.curves import scaling
 from evaluation.look import Look
 from evaluation.metrics import PATH_KINDS, PATH_PARTS
-from evaluation.plan import make_plan
+from evaluation.plan import make_plan, reference_run
 from evaluation.report import COLUMN_INCHES, report
 from evaluation.results import Results, Sample, read_sweep
 from evaluation.runner import progress_bar, sitting
@@ -112,6 +112,15 @@ class Points:
                 runner.run(slot, self.bar)
         return read_sweep(path).samples[0]
 
+    def reference(self, problem: Problem, workers: int) -> Json:
+        """The setting that names it. One reference serves all networks, so they compare fairly."""
+        name = f"reference-{workers}"
+        done = self.bar.n
+        found = self.run(problem, name, reference_run(workers))
+        self.bar.n = done
+        runs = (self.folder / problem.program / name / "runs").absolute()
+        return {"reference": str(runs / f"{found.good[0].name}.json")} if found.good else {}
+
 
 def project(points: Points, problem: Problem, clusters: Sequence[tuple[str, int]]) -> list[Sample]:
     """A run on one node, at this machine's speed, shows how much slower the paper's was."""
@@ -125,6 +134,8 @@ def project(points: Points, problem: Problem, clusters: Sequence[tuple[str, int]
             # One node uses no network, so one run stands for all of them.
             used = network if nodes > 1 else NETWORKS[0]
             settings = {"nodes": nodes, "net": used, "delay": PAPER["delay"], "cpu-speed": speed}
+            if nodes > 1:
+                settings |= points.reference(problem, nodes)
             found = points.run(problem, f"{used}-{nodes}", settings)
         elif alone.good:
             raise Refusal(f"{problem.program}: its run on one node shows no time spent computing")

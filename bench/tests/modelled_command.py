@@ -13,7 +13,7 @@ from sweeps import projected
 
 PREFIX = Path(sys.argv[0]).parents[1]
 DEFAULTS = {"nodes": "2", "net": "", "virtual-time": "off", "cpu-speed": "1", "delay": "0us"}
-DEFAULTS |= {"runs": "auto"}
+DEFAULTS |= {"runs": "auto", "threads": "1", "slack-us": "0", "reference": ""}
 
 
 def main(subcommand, *words):

@@ -66,18 +66,26 @@ def test_a_projection_takes_its_speed_from_table_1_and_resumes(build):
     assert f"| lu --size bench | 1L-1G | 16 | 12.0 | 6 to 8 | {shares}" in lines
     assert f"| radix | 1L-1G | 16 | 12.0 | poor | {shares}" in lines
     runs = (build / "log").read_text().splitlines()
-    assert len(runs) == 6 and all("--virtual-time=on" in run for run in runs)
+    assert len(runs) == 8 and all("--virtual-time=on" in run for run in runs)
     # 2 s here, against an eighth of 412.096 s, and against 4.179 s.
-    assert "--net=1L-1G --delay=30us --cpu-speed=0.03883" in runs[1]
-    assert "--cpu-speed=0.4786" in runs[5] and runs[5].endswith("radix --size paper --verify")
+    assert "--net=1L-1G --delay=30us --cpu-speed=0.03883" in runs[2]
+    assert "--cpu-speed=0.4786" in runs[7] and runs[7].endswith("radix --size paper --verify")
 
     lines = projected_table(build, "--programs radix --nodes 8,16")
-    assert len((build / "log").read_text().splitlines()) == 7
+    assert len((build / "log").read_text().splitlines()) == 10
     assert any(line.startswith("| radix ‡ | 1L-1G | 8 | – |") for line in lines)
     assert "1 run failed: left out." in lines
     assert "<!-- projected -->\nnew" in papers.with_table(
         papers.PAGE.read_text(), "projected", "new"
     )
+
+
+def test_all_networks_share_one_reference(build):
+    projected_table(build, "--programs lu --nodes 4 --networks 1L-1G,1L-10G")
+    _, reference, *points = (build / "log").read_text().splitlines()
+    assert "--nodes=1 --threads=4 --slack-us=500" in reference
+    (path,) = [word[8:] for word in reference.split() if word.startswith("--stats=")]
+    assert [f"--reference={path} " in point for point in points] == [True, True]
 
 
 def test_the_page_gets_the_curves_and_the_points_that_the_paper_has(build, tmp_path):

@@ -85,6 +85,11 @@ def fixes_workers(command: Sequence[str]) -> bool:
     )
 
 
+def reference_run(workers: int) -> dict[str, str]:
+    """The settings that make a projection the reference for one with that many workers."""
+    return {"nodes": "1", "threads": str(workers), "slack-us": "500"}
+
+
 def make_plan(sweep: SweepFile, edgedsm: Edgedsm) -> Plan:
     size = sum(len(e.commands) * math.prod(map(len, e.axes.values())) for e in sweep.experiments)
     _check_size(size, sweep.repeats)
@@ -215,7 +220,7 @@ class _Planner:
         if self.edgedsm.bundles(run.program) or run.settings["nodes"] == "1":
             return {}
         settings = {name: given[name] for name in REFERENCE_SETTINGS if name in given}
-        settings |= {"nodes": "1", "threads": str(workers_of(run.settings)), "slack-us": "500"}
+        settings |= reference_run(workers_of(run.settings))
         try:
             self._check(settings, command)
         except Refusal as error:
