@@ -275,12 +275,12 @@ PARALLEL = [
 ]
 
 LOANS = [
-    lrc("loan-without-notice", "fetches", "«intervals_.note_loan(run, fetch.home)»", NOTHING),
+    lrc("loan-without-notice", "fetches", "«intervals_.note_loan(wanted.run, fetch.home)»", NOTHING),
     lrc("loan-outlives-notice", "acquirer", "«state == State::borrowed»", "false"),
-    lrc("overtaken-loan-kept", "fetches", "«loans_.decline(part)»", NOTHING),
+    lrc("overtaken-loan-kept", "fetches", "«loans_.decline(declined)»", NOTHING),
     lrc("diff-in-lent-page", "page_server", "«pages_.is_lent(page)» ? loans_", "false"),
     lrc("diff-left-aside", "loans", "«lay_over(page, 0, tables_.memory.data({page, 1}))»", "false"),
-    lrc("return-before-bytes", "loans", "returned, {}, «Flags::backward_fence»", "Flags::none"),
+    lrc("return-before-bytes", "loans", "returned, wanted.bytes(), «Flags::backward_fence»", "Flags::none"),
     lrc("atomic-on-lent-page", "home_atomics", "«pages_.is_lent(place.page)»", "false"),
     lrc("parcel-over-loan", "parcels", "«intervals_.has_unannounced_loans()»", "false"),
     lrc("freed-beside-recall", "sealer", "«pages_[page].recalls != 0»", "false"),

@@ -27,7 +27,6 @@ std::size_t Chores::batch_size(std::size_t pages) const {
 }
 
 bool Chores::queue(const Chore& chore) {
-  if (idle_others() == 0) return false;
   {
     const std::scoped_lock lock(mutex_);
     if (queued_ == ring_.size()) return false;

@@ -24,7 +24,7 @@ class Chores {
   /// Has `work`, which deals with so many pages, run soon. It must own all that it refers to.
   template <class Work>
   void post(std::size_t pages, const Work& work) {
-    if (pages < tuning_.least_shared_pages || !queue(chore_of(work))) work();
+    if (pages < tuning_.least_shared_pages || idle_others() == 0 || !queue(chore_of(work))) work();
   }
   /// Divides so many pages into batches, calls `work(first, count)` for each, and returns when all
   /// are done.
@@ -48,13 +48,14 @@ class Chores {
  private:
   struct Chore {
     void (*run)(const void* work);
-    alignas(8) std::array<std::byte, 40> work;
+    alignas(8) std::array<std::byte, 416> work;
   };
 
   template <class Work>
   static Chore chore_of(const Work& work) {
     static_assert(std::is_trivially_copyable_v<Work> && sizeof work <= sizeof(Chore::work));
-    Chore chore{[](const void* stored) { (*static_cast<const Work*>(stored))(); }, {}};
+    Chore chore;
+    chore.run = [](const void* stored) { (*static_cast<const Work*>(stored))(); };
     std::memcpy(chore.work.data(), &work, sizeof work);
     return chore;
   }

@@ -42,6 +42,7 @@ enum class Kind : std::uint8_t {
   notices,
   fetch_request,
   fetch_answer,
+  fetched_in_place,
   fetch_refusal,
   versions_request,
   versions,
@@ -93,6 +94,7 @@ constexpr multiedge::Flags cause_of(Kind kind) {
     case Kind::transfer:
     case Kind::fetch_request:
     case Kind::fetch_answer:
+    case Kind::fetched_in_place:
     case Kind::fetch_refusal:
     case Kind::recall:
     case Kind::returned:

@@ -25,8 +25,15 @@ std::uint64_t result_bytes(const wire::Record& record, ConstBytes payload) {
 
 bool holds_only(const wire::Frame& frame, Verb verb) {
   if (frame.header.kind == wire::Kind::report || frame.body.size() < bulk_bytes) return false;
-  const auto record = wire::load<wire::Record>(frame.body.data());
-  return record.verb == verb && sizeof record + record.bytes == frame.body.size();
+  // One long operation may end in the frame in which the next begins.
+  constexpr int most_records = 3;
+  wire::Record record;
+  ConstBytes payload;
+  wire::Records records(frame.body);
+  for (int count = 0; records.next(record, payload); ++count) {
+    if (record.verb != verb || count == most_records) return false;
+  }
+  return true;
 }
 
 }  // namespace

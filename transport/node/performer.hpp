@@ -24,10 +24,10 @@ class Performer {
   /// Needs `from.performing`, unless the frame `is_bulk`. Returns whether a read has taken a loan,
   /// which only one in a frame with no inner fence can.
   bool perform(Peer& from, ConstBytes body, bool has_inner_fence, Time now);
-  /// One long write and nothing else. It runs no callback, so many threads may perform such
+  /// Long writes and nothing else. They run no callback, so many threads may perform such
   /// frames of one peer at once.
   static bool is_bulk(const wire::Frame& frame);
-  /// One long result and nothing else.
+  /// Long results and nothing else.
   static bool is_bulk_result(const wire::Frame& frame);
 
   std::uint64_t remapped_bytes() const { return remapped_bytes_; }

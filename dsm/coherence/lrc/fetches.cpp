@@ -4,36 +4,22 @@
 
 namespace edgedsm::lrc {
 
-class Fetches::Request {
- public:
-  // The runs are left unset, so that a miss does not pay for clearing them.
-  Request() {}  // NOLINT(modernize-use-equals-default)
-
-  void add(const Wanted& one) {
-    Wanted* const last = count_ != 0 ? &runs_[count_ - 1] : nullptr;
-    if (last != nullptr && last->run.end() == one.run.first && last->borrows == one.borrows &&
-        last->has_memory == one.has_memory && last->must_last == one.must_last) {
-      ++last->run.count;
-    } else {
-      runs_[count_++] = one;
-    }
-  }
-  std::span<const Wanted> runs() const { return std::span(runs_).first(count_); }
-
- private:
-  std::array<Wanted, Plan::capacity> runs_;
-  std::size_t count_ = 0;
-};
-
 Fetches::Fetches(Tables& tables, Intervals& intervals, Loans& loans)
     : tables_(tables),
       intervals_(intervals),
       loans_(loans),
       table_(tuning_.fetches_in_flight, Fetch{.required = Timestamp(messenger_.nodes())}) {
   messenger_.on<FetchAnswer>([this](NodeId, const FetchAnswer& answer, ConstBytes bytes) {
+    Batch batch;
+    batch.add(answer.wanted);
     // The message's bytes last only as long as this call.
-    if (!bytes.empty()) return receive(answer, bytes);
-    messenger_.chores().post(answer.run.count, [this, answer] { receive(answer, {}); });
+    if (!bytes.empty()) return receive(batch, bytes);
+    messenger_.chores().post(batch.page_count(), [this, batch] { receive(batch, ConstBytes()); });
+  });
+  messenger_.on<FetchedInPlace>([this](NodeId, FetchedInPlace, ConstBytes runs) {
+    for_each_batch(runs, tuning_.served_pages, [this](const Batch& batch) {
+      messenger_.chores().post(batch.page_count(), [this, batch] { receive(batch, std::nullopt); });
+    });
   });
   messenger_.on<FetchRefusal>([this](NodeId home, FetchRefusal, ConstBytes request) {
     fetch_retries_.add();
@@ -104,16 +90,16 @@ void Fetches::await(multiedge::Predicate done) {
 
 std::size_t Fetches::request(const Plan& plan, std::optional<Page> first, bool everywhere) {
   std::size_t pages = 0;
-  Request own;
+  WantedList own;
   {
     const PageLock locked(pages_, plan);
     const auto ask = [&](Page page, std::optional<Page> urgent) {
       const std::optional<NodeId> home = pages_.home(page);
       if (!home || !pages_.is_missing(page)) return true;
-      Request remote;
-      Request& made = home == tables_.self ? own : remote;
+      WantedList remote;
+      WantedList& made = home == tables_.self ? own : remote;
       if (!start(*home, plan, urgent, made)) return false;
-      for (const Wanted& wanted : made.runs()) pages += wanted.run.count;
+      pages += made.page_count();
       if (home == tables_.self) return true;
       for (const Wanted& wanted : made.runs()) {
         if (populates_ && wanted.run.count >= tuning_.least_direct_pages)
@@ -128,11 +114,11 @@ std::size_t Fetches::request(const Plan& plan, std::optional<Page> first, bool e
     }
   }
   // Its handler runs at once, and takes the pages' locks.
-  if (!own.runs().empty()) send(own);
+  if (!own.empty()) send(own);
   return pages;
 }
 
-bool Fetches::start(NodeId home, const Plan& plan, std::optional<Page> first, Request& request) {
+bool Fetches::start(NodeId home, const Plan& plan, std::optional<Page> first, WantedList& request) {
   const auto is_wanted = [&](Page page) {
     return pages_.is_missing(page) && pages_.home(page) == home;
   };
@@ -185,73 +171,87 @@ void Fetches::note_load(Page page) {
   pages_[page].was_evicted = false;
 }
 
-void Fetches::send(const Request& request) {
+void Fetches::send(const WantedList& request) {
   const Fetch& fetch = table_[request.runs().front().fetch];
   std::array<std::byte, Timestamp::most_bytes + Plan::capacity * sizeof(Wanted)> buffer;
   Bytes room = buffer;
   fetch.required.write(room);
-  put(room, std::as_bytes(request.runs()));
+  for (Wanted wanted : request.runs()) {
+    wanted.is_scattered = request.runs().size() >= tuning_.scattered_runs;
+    put(room, bytes_of(wanted));
+  }
   messenger_.send(fetch.home, FetchRequest{}, {buffer.data(), room.data()}, Flags::more);
 }
 
-void Fetches::receive(const FetchAnswer& answer, ConstBytes bytes) {
-  const PageRun run = answer.run;
+void Fetches::receive(const Batch& batch, std::optional<ConstBytes> bytes) {
+  const Wanted& first = batch.runs().front();
   const std::size_t page_bytes = pages_.page_bytes();
-  invariant(bytes.empty() || bytes.size() == run.count * page_bytes, "an answer holds whole pages");
-  if (answer.is_in_place) bytes = tables_.memory.data(run);
-  const auto bytes_of_part = [&](PageRun part) {
-    return bytes.empty()
-               ? bytes
-               : bytes.subspan((part.first - run.first) * page_bytes, part.count * page_bytes);
+  const bool is_zero = bytes && bytes->empty();
+  invariant(!bytes || is_zero || bytes->size() == batch.page_count() * page_bytes,
+            "an answer holds whole pages");
+  const auto bytes_of_part = [&](PageRun part) -> ConstBytes {
+    if (!bytes) return tables_.memory.data(part);
+    if (is_zero) return {};
+    return bytes->subspan((part.first - first.run.first) * page_bytes, part.count * page_bytes);
   };
   {
-    const PageLock locked(pages_, run);
-    Fetch& fetch = table_.at(answer.fetch);
-    const bool is_copy =
-        !bytes.empty() && !answer.is_loan && pages_.home(run.first) != tables_.self;
+    const PageLock locked(pages_, batch.pages());
+    Fetch& fetch = table_.at(first.fetch);
+    const bool is_own = pages_.home(first.run.first) == tables_.self;
+    const auto is_compared = [&](const Wanted& wanted, Page page) {
+      return !is_zero && !is_own && !wanted.borrows && is_sampled(page);
+    };
     std::bitset<PageList::capacity> rewritten;
-    for (const Page page : run) {
-      rewritten[page - run.first] =
-          is_copy && is_sampled(page) &&
-          mostly_differ(pages_[page].digest, digest_of(bytes_of_part({page, 1})));
+    for (std::size_t at = 0; const Wanted& wanted : batch.runs()) {
+      for (const Page page : wanted.run) {
+        rewritten[at++] = is_compared(wanted, page) &&
+                          mostly_differ(pages_[page].digest, digest_of(bytes_of_part({page, 1})));
+      }
     }
 
     PageList good;
-    PageList overtaken;
+    PageList declined;
     PageList twinned;
     TablesLock lock(tables_.mutex);
-    invariant(fetch.pages_left >= run.count, "an answer has a fetch");
-    if (answer.is_loan) intervals_.note_loan(run, fetch.home);
-    for (const Page page : run) {
-      const bool is_good = arrive(fetch, page, answer.is_loan);
-      (is_good ? good : overtaken).add(page);
-      if (!is_good) continue;
-      Record& record = pages_[page];
-      if (is_copy && is_sampled(page))
-        tables_.policy->on_refetched(page, rewritten[page - run.first]);
-      record.fetches =
-          rewritten[page - run.first] ? UINT8_MAX : record.fetches + (record.fetches < 2 ? 1 : 0);
-      intervals_.open_as_advised(page, record.intent, twinned);
-      const bool hides = record.intent == Intent::hide || record.intent == Intent::borrow_hidden;
-      // A page that came back to its home for another node's sake may be in use by now.
-      if (hides && pages_.access(page) == Access::none) pages_.hide(page);
+    invariant(fetch.pages_left >= batch.page_count(), "an answer has a fetch");
+    for (std::size_t at = 0; const Wanted& wanted : batch.runs()) {
+      if (wanted.borrows) intervals_.note_loan(wanted.run, fetch.home);
+      for (const Page page : wanted.run) {
+        const bool is_rewritten = rewritten[at++];
+        if (arrive(fetch, page, wanted.borrows)) {
+          if (is_compared(wanted, page)) tables_.policy->on_refetched(page, is_rewritten);
+          open_arrived(page, is_rewritten, twinned);
+          good.add(page);
+        } else if (wanted.borrows) {
+          declined.add(page);
+        }
+      }
     }
-    count_arrivals(fetch, run.count);
+    count_arrivals(fetch, batch.page_count());
     lock.unlock();
 
-    if (answer.is_loan) overtaken.for_each_run([&](PageRun part) { loans_.decline(part); });
-    if (answer.is_in_place) {
+    if (!declined.empty()) loans_.decline(declined);
+    if (!bytes) {
       intervals_.fill_twins(twinned);
       pages_.grant(good);
     } else {
       for (const Page page : twinned) {
-        bytes.empty() ? std::memset(pages_.twin(page), 0, page_bytes)
-                      : std::memcpy(pages_.twin(page), bytes_of_part({page, 1}).data(), page_bytes);
+        is_zero ? std::memset(pages_.twin(page), 0, page_bytes)
+                : std::memcpy(pages_.twin(page), bytes_of_part({page, 1}).data(), page_bytes);
       }
       good.for_each_run([&](PageRun part) { pages_.install(part, bytes_of_part(part)); });
     }
   }
   messenger_.waiter().wake();
+}
+
+void Fetches::open_arrived(Page page, bool is_rewritten, PageList& twinned) {
+  Record& record = pages_[page];
+  record.fetches = is_rewritten ? UINT8_MAX : record.fetches + (record.fetches < 2 ? 1 : 0);
+  intervals_.open_as_advised(page, record.intent, twinned);
+  const bool hides = record.intent == Intent::hide || record.intent == Intent::borrow_hidden;
+  // A page that came back to its home for another node's sake may be in use by now.
+  if (hides && pages_.access(page) == Access::none) pages_.hide(page);
 }
 
 bool Fetches::arrive(Fetch& fetch, Page page, bool is_loan) {
@@ -279,7 +279,7 @@ void Fetches::count_arrivals(Fetch& fetch, std::size_t pages) {
 
 // No handler runs at either end, so this thread waits for the whole fetch, and then ends it.
 void Fetches::read_remotely(Page page, const Plan& plan) {
-  Request request;
+  WantedList request;
   {
     const PageLock locked(pages_, plan);
     if (!pages_.is_missing(page) || !start(*pages_.home(page), plan, page, request)) return;

@@ -37,7 +37,6 @@ class Fetches {
     /// What the home was asked to hold.
     Timestamp required;
   };
-  class Request;
 
   bool has_room() const;
   /// Whether to find out if the page is rewritten between fetches, which takes a look at the old
@@ -48,15 +47,17 @@ class Fetches {
   std::size_t request(const Plan& plan, std::optional<Page> first, bool everywhere);
   /// Marks the plan's absent pages at that home as being fetched, `first` ahead of the others. It
   /// needs their locks, and returns false if the table is full.
-  bool start(NodeId home, const Plan& plan, std::optional<Page> first, Request& request);
+  bool start(NodeId home, const Plan& plan, std::optional<Page> first, WantedList& request);
   void note_load(Page page);
-  void send(const Request& request);
+  void send(const WantedList& request);
   void read_remotely(Page page, const Plan& plan);
   /// False if the home still lacked some required diffs.
   bool read(const Fetch& fetch, std::span<const Wanted> runs, bool check_versions);
-  void receive(const FetchAnswer& answer, ConstBytes bytes);
+  /// `bytes` are those of the batch's only run, and are absent if the pages are in place.
+  void receive(const Batch& batch, std::optional<ConstBytes> bytes);
   /// Needs the tables' mutex. False if the page is of no use.
   bool arrive(Fetch& fetch, Page page, bool is_loan);
+  void open_arrived(Page page, bool is_rewritten, PageList& twinned);
   void count_arrivals(Fetch& fetch, std::size_t pages);
   /// Waits until `done`, which it asks after each arrival.
   void await(multiedge::Predicate done);

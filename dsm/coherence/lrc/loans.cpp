@@ -4,35 +4,35 @@
 
 namespace edgedsm::lrc {
 
-/// It carries the fetch that it is made for, and the answer brings that back. So the home keeps no
-/// queue, and a recall that has overtaken the loan is simply made again.
+/// What is `Wanted` follows it, and the answer brings that back. So the home keeps no queue, and a
+/// recall that has overtaken the loan is simply made again.
 struct Loans::Recall {
   static constexpr Kind kind = Kind::recall;
-  Wanted wanted;
 };
 
-/// Its fence keeps it behind the remote write of the pages.
+/// What is `Wanted` follows it. Its fence keeps it behind the remote writes of the pages.
 struct Loans::Returned {
   static constexpr Kind kind = Kind::returned;
-  Wanted wanted;
   /// False if the node was asked for pages that it does not hold.
   bool ends_loan;
   /// False if the borrower gives the pages back unasked, so that no fetch waits for them.
   bool was_recalled;
-  std::uint16_t unused = 0;
 };
 
 Loans::Loans(Tables& tables)
     : tables_(tables),
       masks_(tables.tuning.loans ? pages_.count() * pages_.page_bytes() / line_bytes : 1) {
-  messenger_.on<Recall>([this](NodeId, const Recall& recall, ConstBytes) {
-    messenger_.chores().post(recall.wanted.run.count, [this, recall] { answer(recall.wanted); });
+  messenger_.on<Recall>([this](NodeId, Recall, ConstBytes runs) {
+    for_each_batch(runs, tables_.tuning.served_pages, [this](const Batch& batch) {
+      messenger_.chores().post(batch.page_count(), [this, batch] { answer(batch); });
+    });
   });
-  messenger_.on<Returned>([this](NodeId borrower, const Returned& returned, ConstBytes) {
-    // A renewal waits for every fetch, but it would not know of a chore that belongs to none.
-    if (!returned.was_recalled) return receive(borrower, returned);
-    messenger_.chores().post(returned.wanted.run.count,
-                             [this, borrower, returned] { receive(borrower, returned); });
+  messenger_.on<Returned>([this](NodeId borrower, Returned returned, ConstBytes runs) {
+    for_each_batch(runs, tables_.tuning.served_pages, [&](const Batch& batch) {
+      const auto work = [this, borrower, returned, batch] { receive(borrower, returned, batch); };
+      // A renewal waits for every fetch, but it would not know of a chore that belongs to none.
+      returned.was_recalled ? messenger_.chores().post(batch.page_count(), work) : work();
+    });
   });
 }
 
@@ -47,8 +47,8 @@ bool Loans::lend(Page page, NodeId borrower) {
   return true;
 }
 
-void Loans::recall(NodeId borrower, const Wanted& wanted) {
-  messenger_.send(borrower, Recall{wanted}, {}, Flags::backward_fence | Flags::more);
+void Loans::recall(NodeId borrower, const WantedList& wanted) {
+  messenger_.send(borrower, Recall{}, wanted.bytes(), Flags::backward_fence | Flags::more);
 }
 
 std::span<std::uint64_t> Loans::mask_of(Page page) const {
@@ -87,11 +87,11 @@ bool Loans::lay_over(Page page, std::size_t offset, Bytes bytes) const {
 // Nodes that have not heard from the borrower still have copies, so the home's writes need notices.
 void Loans::take_back(Page page) { pages_.move(page, State::home_shared); }
 
-void Loans::receive(NodeId borrower, const Returned& returned) {
+void Loans::receive(NodeId borrower, Returned returned, const Batch& batch) {
   if (returned.ends_loan) {
-    const PageLock locked(pages_, returned.wanted.run);
+    const PageLock locked(pages_, batch.pages());
     PageList back;
-    for (const Page page : returned.wanted.run) {
+    for (const Page page : locked.pages()) {
       // The home has ended the loan by itself if the page was freed.
       invariant(pages_.is_sealed(page) ||
                     (pages_.is_lent(page) && pages_[page].borrower == index(borrower)),
@@ -103,7 +103,7 @@ void Loans::receive(NodeId borrower, const Returned& returned) {
     const TablesLock lock(tables_.mutex);
     for (const Page page : back) take_back(page);
   }
-  if (returned.was_recalled) on_returned(returned.wanted);
+  if (returned.was_recalled) on_returned(batch);
 }
 
 void Loans::end(Page page, LoanEnd cause) {
@@ -111,53 +111,64 @@ void Loans::end(Page page, LoanEnd cause) {
   tables_.policy->on_loan_ended(page, cause);
 }
 
-void Loans::answer(const Wanted& wanted) {
-  const PageLock locked(pages_, wanted.run);
-  PageList held;
-  PageList not_held;
+void Loans::answer(const Batch& batch) {
+  const PageLock locked(pages_, batch.pages());
+  WantedList held;
+  WantedList not_held;
   TablesLock lock(tables_.mutex);
-  for (const Page page : wanted.run) {
-    (pages_.state(page) == State::borrowed ? held : not_held).add(page);
+  for (const Wanted& wanted : batch.runs()) {
+    for (const Page page : wanted.run) {
+      const bool is_held = pages_.state(page) == State::borrowed;
+      (is_held ? held : not_held).add(wanted.of({page, 1}));
+      if (is_held) end(page, wanted.borrows ? LoanEnd::taken : LoanEnd::read);
+    }
   }
-  for (const Page page : held) end(page, wanted.borrows ? LoanEnd::taken : LoanEnd::read);
   lock.unlock();
   pages_.settle(locked.pages());
   // A copy that stays valid here may be written again before its frames have left.
-  const Flags of_bytes = wanted.borrows ? Flags::none : Flags::copy;
-  held.for_each_run([&](PageRun run) { send_home({wanted.of(run), true, true}, of_bytes); });
-  not_held.for_each_run([&](PageRun run) {
-    messenger_.send(*pages_.home(run.first), Returned{wanted.of(run), false, true}, {},
-                    Flags::backward_fence | Flags::more);
-  });
+  for (const Wanted& wanted : held.runs())
+    send_home(wanted.run, wanted.borrows ? Flags::none : Flags::copy);
+  tell_home({true, true}, held);
+  tell_home({false, true}, not_held);
 }
 
 void Loans::give_back(const PageList& pages, Flags of_bytes) {
-  // Neighbouring pages may have different homes.
-  pages.for_each_run([&](PageRun run) {
-    for (Page first = run.first, end = first; first != run.end(); first = end) {
-      while (end != run.end() && pages_.home(end) == pages_.home(first)) ++end;
-      send_home({{run_between(first, end)}, true, false}, of_bytes);
-    }
-  });
+  WantedList of_one_home;
+  const auto send = [&] {
+    for (const Wanted& wanted : of_one_home.runs()) send_home(wanted.run, of_bytes);
+    tell_home({true, false}, of_one_home);
+    of_one_home.clear();
+  };
+  for (const Page page : pages) {
+    if (!of_one_home.empty() && pages_.home(page) != pages_.home(of_one_home.runs()[0].run.first))
+      send();
+    of_one_home.add({{page, 1}});
+  }
+  send();
 }
 
-void Loans::decline(PageRun run) {
-  messenger_.send(*pages_.home(run.first), Returned{{run}, true, false}, {}, Flags::more);
+void Loans::decline(const PageList& pages) {
+  WantedList declined;
+  pages.for_each_run([&](PageRun run) { declined.add({run}); });
+  tell_home({true, false}, declined);
 }
 
-void Loans::send_home(const Returned& returned, Flags of_bytes) {
-  const PageRun run = returned.wanted.run;
+void Loans::send_home(PageRun run, Flags of_bytes) {
   for (const Page page : run)
     invariant(pages_.access(page) != Access::write, "a page is protected before it goes back");
-  const NodeId home = *pages_.home(run.first);
   pages_returned_.add(run.count);
-  const Handle write =
-      messenger_.fabric().write(home, tables_.memory.remote(run.first), tables_.memory.data(run),
-                                of_bytes | Flags::more | traffic::page);
+  const Handle write = messenger_.fabric().write(
+      *pages_.home(run.first), tables_.memory.remote(run.first), tables_.memory.data(run),
+      of_bytes | Flags::more | traffic::page);
   if (of_bytes == Flags::none) {
     for (const Page page : run) pages_[page].sent_in_place = write;
   }
-  messenger_.send(home, returned, {}, Flags::backward_fence | Flags::more);
+}
+
+void Loans::tell_home(Returned returned, const WantedList& wanted) {
+  if (wanted.empty()) return;
+  const NodeId home = *pages_.home(wanted.runs().front().run.first);
+  messenger_.send(home, returned, wanted.bytes(), Flags::backward_fence | Flags::more);
 }
 
 }  // namespace edgedsm::lrc

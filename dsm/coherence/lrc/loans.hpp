@@ -25,9 +25,9 @@ class Loans {
   /// tables' mutex, and the caller must then `settle` the page.
   bool lend(Page page, NodeId borrower);
   /// Asks the borrower for the pages. `on_returned` is called when it has answered.
-  void recall(NodeId borrower, const Wanted& wanted);
+  void recall(NodeId borrower, const WantedList& wanted);
   /// By then the pages may have been lent again. It is called with no lock.
-  std::function<void(const Wanted&)> on_returned;
+  std::function<void(const Batch&)> on_returned;
   // These need the lent page's lock.
   void keep_aside(Page page, ConstBytes diff);
   /// Lays those of the bytes kept aside that lie from `offset` on over `bytes`. Returns whether
@@ -41,15 +41,17 @@ class Loans {
   void end(Page page, LoanEnd cause);
   void give_back(const PageList& pages, Flags of_bytes = Flags::none);
   /// Ends the loan of pages that this node has never opened, so the home's bytes are still good.
-  void decline(PageRun run);
+  void decline(const PageList& pages);
 
  private:
   struct Recall;
   struct Returned;
 
-  void answer(const Wanted& wanted);
-  void send_home(const Returned& returned, Flags of_bytes);
-  void receive(NodeId borrower, const Returned& returned);
+  void answer(const Batch& batch);
+  void send_home(PageRun run, Flags of_bytes);
+  /// Tells their home about pages whose bytes have been sent, if they had to be.
+  void tell_home(Returned returned, const WantedList& wanted);
+  void receive(NodeId borrower, Returned returned, const Batch& batch);
   std::span<std::uint64_t> mask_of(Page page) const;
 
   Tables& tables_;

@@ -20,7 +20,7 @@ PageServer::PageServer(Tables& tables, HomeCopies& copies, Intervals& intervals,
     : tables_(tables), copies_(copies), intervals_(intervals), loans_(loans) {
   messenger_.on<FetchRequest>(
       [this](NodeId asker, FetchRequest, ConstBytes request) { take_request(asker, request); });
-  loans.on_returned = [this](const Wanted& wanted) { serve(wanted); };
+  loans.on_returned = [this](const Batch& batch) { serve(batch); };
   tables.diffs.land = [this](Page page, ConstBytes diff, bool pushed) { land(page, diff, pushed); };
 }
 
@@ -31,14 +31,9 @@ void PageServer::take_request(NodeId asker, ConstBytes request) {
     messenger_.send(asker, FetchRefusal{}, request);
     return;
   }
-  const bool is_scattered = runs.size() >= tables_.tuning.scattered_runs * sizeof(Wanted);
-  while (!runs.empty()) {
-    auto wanted = take<Wanted>(runs);
-    wanted.is_scattered = is_scattered;
-    for_each_part(wanted.run, tables_.tuning.served_pages, [&](PageRun part) {
-      messenger_.chores().post(part.count, [this, some = wanted.of(part)] { serve(some); });
-    });
-  }
+  for_each_batch(runs, tables_.tuning.served_pages, [this](const Batch& batch) {
+    messenger_.chores().post(batch.page_count(), [this, batch] { serve(batch); });
+  });
 }
 
 // A peer fetches a page before it writes it, so this also holds back the diffs that would fill the
@@ -58,51 +53,69 @@ bool PageServer::has_room_for(NodeId asker, ConstBytes runs) {
   return !is_full || has_sealed;
 }
 
-void PageServer::serve(const Wanted& wanted) {
-  std::array<std::uint8_t, PageList::capacity> ways;
-  const auto way_of = [&](Page page) -> std::uint8_t& { return ways[page - wanted.run.first]; };
-  const bool is_own = wanted.asker == tables_.self;
+void PageServer::serve(const Batch& batch) {
+  const NodeId asker = batch.runs().front().asker;
+  WantedList in_place;
   {
-    const PageLock locked(pages_, wanted.run);
-    pages_.learn_own(wanted.run);
-    const bool may_lapse = tables_.tuning.cheap_pages && !is_own && !wanted.must_last;
-    std::array<std::uint32_t, PageList::capacity> digests;
-    for (const Page page : wanted.run) {
-      const bool is_written = may_lapse && pages_.access(page) == Access::write;
-      digests[page - wanted.run.first] = is_written ? digest_of(tables_.memory.data({page, 1})) : 0;
+    const PageLock locked(pages_, batch.pages());
+    const Ways ways = choose_ways(batch);
+    pages_.settle(locked.pages());
+    WantedList recalled;
+    std::uint8_t borrower = 0;
+    const auto recall = [&] {
+      if (!recalled.empty()) loans_.recall(node_id(borrower), recalled);
+      recalled.clear();
+    };
+    for (std::size_t at = 0; const Wanted& wanted : batch.runs()) {
+      const auto way_of = [&](Page page) { return ways[at + (page - wanted.run.first)]; };
+      for_each_alike(wanted.run, way_of, [&](PageRun run, std::uint8_t way) {
+        if (way >= loan) return send_run(wanted.of(run), Way{way}, in_place);
+        if (way != borrower) recall();
+        borrower = way;
+        recalled.add(wanted.of(run));
+      });
+      at += wanted.run.count;
     }
-    TablesLock lock(tables_.mutex);
+    recall();
+  }
+  // If the fetch is this node's own, the handler runs at once, and takes the pages' locks.
+  if (in_place.empty()) return;
+  const Flags behind_the_bytes = Flags::backward_fence;
+  messenger_.send(asker, FetchedInPlace{}, in_place.bytes(), behind_the_bytes | Flags::more);
+}
+
+PageServer::Ways PageServer::choose_ways(const Batch& batch) {
+  const bool is_own = batch.runs().front().asker == tables_.self;
+  const auto may_lapse = [&](const Wanted& wanted) {
+    return tables_.tuning.cheap_pages && !is_own && !wanted.must_last;
+  };
+  std::array<std::uint32_t, PageList::capacity> digests;
+  for (std::size_t at = 0; const Wanted& wanted : batch.runs()) {
+    pages_.learn_own(wanted.run);
+    for (const Page page : wanted.run) {
+      const bool is_written = may_lapse(wanted) && pages_.access(page) == Access::write;
+      digests[at++] = is_written ? digest_of(tables_.memory.data({page, 1})) : 0;
+    }
+  }
+  Ways ways;
+  const TablesLock lock(tables_.mutex);
+  for (std::size_t at = 0; const Wanted& wanted : batch.runs()) {
     for (const Page page : wanted.run) {
       if (pages_.is_lent(page)) {
-        way_of(page) = pages_[page].borrower;
+        ways[at] = pages_[page].borrower;
       } else if (!is_own && wanted.borrows && loans_.lend(page, wanted.asker)) {
-        way_of(page) = loan;
-      } else if (may_lapse && intervals_.lets_copy_lapse(page, wanted.is_scattered,
-                                                         digests[page - wanted.run.first])) {
-        way_of(page) = lapsing;
+        ways[at] = loan;
+      } else if (may_lapse(wanted) &&
+                 intervals_.lets_copy_lapse(page, wanted.is_scattered, digests[at])) {
+        ways[at] = lapsing;
       } else {
         if (!is_own) copies_.track(page);
-        way_of(page) = is_own || pages_.state(page) == State::home_shared ? still : open;
+        ways[at] = is_own || pages_.state(page) == State::home_shared ? still : open;
       }
+      ++at;
     }
-    lock.unlock();
-    pages_.settle(locked.pages());
-    for_each_alike(wanted.run, way_of, [&](PageRun run, std::uint8_t way) {
-      if (way < loan) return loans_.recall(node_id(way), wanted.of(run));
-      if (is_own) return;
-      if (way != open) return send_run(wanted.of(run), Way{way});
-      for (const Page page : run) {
-        copies_.copy_for_peer(page, [&](ConstBytes bytes) {
-          send_bytes(wanted.of({page, 1}), false, is_zero(bytes) ? ConstBytes() : bytes);
-        });
-      }
-    });
   }
-  if (!is_own) return;
-  // The handler of this answer runs at once, and takes the pages' locks.
-  for_each_alike(wanted.run, way_of, [&](PageRun run, std::uint8_t way) {
-    if (way == still) messenger_.send(wanted.asker, FetchAnswer{run, wanted.fetch, false, true});
-  });
+  return ways;
 }
 
 // The program may be writing the page. `memcmp` would not do, since it loads a byte that differs a
@@ -113,8 +126,17 @@ bool PageServer::is_zero(ConstBytes page) const {
          std::all_of(words, words + page.size() / 8, [](std::uint64_t word) { return word == 0; });
 }
 
-void PageServer::send_run(const Wanted& wanted, Way way) {
-  const bool is_loan = way == loan;
+void PageServer::send_run(Wanted wanted, Way way, WantedList& in_place) {
+  const bool is_loan = wanted.borrows = way == loan;
+  if (wanted.asker == tables_.self) return in_place.add(wanted);
+  if (way == open) {
+    for (const Page page : wanted.run) {
+      copies_.copy_for_peer(page, [&](ConstBytes bytes) {
+        send_bytes(wanted.of({page, 1}), is_zero(bytes) ? ConstBytes() : bytes);
+      });
+    }
+    return;
+  }
   const NodeMemory& memory = tables_.memory;
   const auto is_zero_page = [&](Page page) {
     invariant(way == lapsing ? pages_.state(page) == State::home_alone
@@ -126,7 +148,7 @@ void PageServer::send_run(const Wanted& wanted, Way way) {
   for_each_alike(wanted.run, is_zero_page, [&](PageRun run, bool zero) {
     if (zero || !wanted.has_memory || run.count < tables_.tuning.least_direct_pages) {
       return for_each_part(run, tables_.tuning.answer_pages, [&](PageRun part) {
-        send_bytes(wanted.of(part), is_loan, zero ? Bytes() : memory.data(part));
+        send_bytes(wanted.of(part), zero ? Bytes() : memory.data(part));
       });
     }
     const bool copies = way == lapsing || (!is_loan && !may_send_in_place(run));
@@ -137,9 +159,7 @@ void PageServer::send_run(const Wanted& wanted, Way way) {
     if (!is_loan && !copies) {
       for (const Page page : run) pages_[page].sent_in_place = write;
     }
-    const Flags behind_the_bytes = Flags::backward_fence;
-    messenger_.send(wanted.asker, FetchAnswer{run, wanted.fetch, is_loan, true}, {},
-                    behind_the_bytes | Flags::more);
+    in_place.add(wanted.of(run));
   });
 }
 
@@ -151,9 +171,9 @@ bool PageServer::may_send_in_place(PageRun run) const {
   return true;
 }
 
-void PageServer::send_bytes(const Wanted& wanted, bool is_loan, ConstBytes bytes) {
+void PageServer::send_bytes(const Wanted& wanted, ConstBytes bytes) {
   if (bytes.empty()) zero_pages_.add(wanted.run.count);
-  messenger_.send(wanted.asker, FetchAnswer{wanted.run, wanted.fetch, is_loan, false}, bytes,
+  messenger_.send(wanted.asker, FetchAnswer{wanted}, bytes,
                   Flags::more);
 }
 

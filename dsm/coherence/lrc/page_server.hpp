@@ -13,13 +13,17 @@ class PageServer {
  private:
   /// How a page is served. Values below these are the number of the node that has borrowed it.
   enum Way : std::uint8_t { loan = max_nodes, still, lapsing, open };
+  using Ways = std::array<std::uint8_t, PageList::capacity>;
 
   void take_request(NodeId asker, ConstBytes request);
   bool has_room_for(NodeId asker, ConstBytes runs);
-  void serve(const Wanted& wanted);
-  void send_run(const Wanted& wanted, Way way);
+  void serve(const Batch& batch);
+  /// Needs the pages' locks. Gives a way for each page of the batch, and does not yet protect them.
+  Ways choose_ways(const Batch& batch);
+  /// Adds the parts that it sends as remote writes to `in_place`.
+  void send_run(Wanted wanted, Way way, WantedList& in_place);
   bool may_send_in_place(PageRun run) const;
-  void send_bytes(const Wanted& wanted, bool is_loan, ConstBytes bytes);
+  void send_bytes(const Wanted& wanted, ConstBytes bytes);
   bool is_zero(ConstBytes page) const;
   void land(Page page, ConstBytes diff, bool pushed);
 
