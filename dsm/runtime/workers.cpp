@@ -95,9 +95,9 @@ void Workers::run(int team, void (*body)(void*), void* argument) {
 }
 
 int Workers::start(void (*body)(void*), void* argument, std::size_t stack_bytes,
-                   std::optional<SignalSet> mask) {
+                   std::optional<SignalSet> mask, std::uintptr_t routine) {
   std::fflush(stdout);
-  Task task{body, argument, 0, stack_bytes, own_inheritance()};
+  Task task{body, argument, 0, stack_bytes, own_inheritance(), routine};
   if (mask) {
     process.signals->note_blocked(*mask);
     task.inheritance.blocked_signals = process.signals->blockable(*mask);

@@ -24,7 +24,7 @@ class Workers {
   void adopt_main_thread();
   void run(int team, void (*body)(void*), void* argument);
   int start(void (*body)(void*), void* argument, std::size_t stack_bytes = 0,
-            std::optional<SignalSet> mask = {});
+            std::optional<SignalSet> mask = {}, std::uintptr_t routine = 0);
   void begin_here(int worker, const Task& task);
 
   void create_threads();

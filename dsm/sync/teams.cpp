@@ -173,14 +173,37 @@ void Teams::wait_for(int worker) {
   messenger_.chores().help_while_blocked("the end of worker", worker, [&] { return call.done(); });
 }
 
+// Threads that run the same code are mostly busy at the same time, while a helper such as a logger
+// mostly sleeps. So a slot is shared with a thread of another kind before it is with a like one.
+int Teams::choose_worker(const Task& task) const {
+  struct Load {
+    int like_threads = 0;
+    int threads = 0;
+    auto operator<=>(const Load&) const = default;
+  };
+  std::optional<std::pair<Load, int>> best;
+  for (int slot = 0; slot < slots(); ++slot) {
+    Load load;
+    std::optional<int> free;
+    for (int worker = slot; worker < std::ssize(register_); worker += slots()) {
+      const Registration& entry = register_[worker];
+      if (entry.state == Registration::State::free && !free) free = worker;
+      if (entry.state == Registration::State::free || task.routine == 0) continue;
+      ++load.threads;
+      if (entry.routine == task.routine) ++load.like_threads;
+    }
+    if (free && (!best || std::pair(load, *free) < *best)) best = {load, *free};
+  }
+  if (!best) fail_with("more than {} workers at once", max_workers);
+  return best->second;
+}
+
 int Teams::enrol(const Task& task, std::unique_lock<Mutex> lock) {
   // A barrier knows the workers of a team by their number alone.
   if (team_running_ && task.team == 0 && !starts_beside_teams_)
     fail("edsm_start while edsm_run is running");
-  const auto free = std::ranges::find(register_, Registration::State::free, &Registration::state);
-  if (free == register_.end()) fail_with("more than {} workers at once", max_workers);
-  *free = {Registration::State::running};
-  const int worker = static_cast<int>(free - register_.begin());
+  const int worker = choose_worker(task);
+  register_[worker] = {.state = Registration::State::running, .routine = task.routine};
   lock.unlock();
   if (events_.count_workers) events_.count_workers(1);
   if (watcher_) watcher_(worker, &task);
@@ -194,9 +217,9 @@ void Teams::finished(int worker) {
   if (watcher_) watcher_(worker, nullptr);
   std::unique_lock lock(mutex_);
   const Caller joiner = register_[worker].joiner;
-  register_[worker] = {joiner.call != nullptr || register_[worker].detached
-                           ? Registration::State::free
-                           : Registration::State::finished};
+  const bool is_free = joiner.call != nullptr || register_[worker].detached;
+  register_[worker] = {.state = is_free ? Registration::State::free : Registration::State::finished,
+                       .routine = register_[worker].routine};
   lock.unlock();
   if (joiner.call != nullptr) messenger_.reply_stamped(joiner);
 }

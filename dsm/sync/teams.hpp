@@ -23,6 +23,9 @@ struct Task {
   /// The least stack that it needs; zero for the usual one.
   std::size_t stack_bytes = 0;
   Inheritance inheritance{};
+  /// Names the code that it runs, so that like threads can be spread over the slots. With zero it
+  /// takes the lowest free worker.
+  std::uintptr_t routine = 0;
 };
 
 /// The workers that are known to meet at barriers: a team, or all workers that can run.
@@ -94,12 +97,15 @@ class Teams {
     Caller joiner{};
     bool detached = false;
     bool joiner_is_worker = false;
+    std::uintptr_t routine = 0;
   };
   struct StartRequest;
   struct StartAnswer;
 
   StartAnswer ask_to_start(const Task& task, bool has_ended_roster);
   StartAnswer answer(const StartRequest& request);
+  /// Needs the mutex.
+  int choose_worker(const Task& task) const;
   int enrol(const Task& task, std::unique_lock<Mutex> lock);
   void finished(int worker);
   void await(int worker, Caller joiner, bool joiner_is_worker);

@@ -157,9 +157,9 @@ void Loans::send_home(PageRun run, Flags of_bytes) {
   for (const Page page : run)
     invariant(pages_.access(page) != Access::write, "a page is protected before it goes back");
   pages_returned_.add(run.count);
-  const Handle write = messenger_.fabric().write(
-      *pages_.home(run.first), tables_.memory.remote(run.first), tables_.memory.data(run),
-      of_bytes | Flags::more | traffic::page);
+  const Handle write =
+      messenger_.fabric().write(*pages_.home(run.first), tables_.memory.remote(run.first),
+                                tables_.memory.data(run), of_bytes | Flags::more | traffic::page);
   if (of_bytes == Flags::none) {
     for (const Page page : run) pages_[page].sent_in_place = write;
   }

@@ -173,8 +173,7 @@ bool PageServer::may_send_in_place(PageRun run) const {
 
 void PageServer::send_bytes(const Wanted& wanted, ConstBytes bytes) {
   if (bytes.empty()) zero_pages_.add(wanted.run.count);
-  messenger_.send(wanted.asker, FetchAnswer{wanted}, bytes,
-                  Flags::more);
+  messenger_.send(wanted.asker, FetchAnswer{wanted}, bytes, Flags::more);
 }
 
 void PageServer::land(Page page, ConstBytes diff, bool pushed) {

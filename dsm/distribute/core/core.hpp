@@ -80,10 +80,11 @@ struct StackRange {
 };
 StackRange own_stack();
 
-/// Starts a worker in the next slot, with fresh thread-locals, and returns its number. It inherits
-/// the caller's signal mask unless it is given one.
+/// Starts a worker with fresh thread-locals, and returns its number. It inherits the caller's
+/// signal mask unless it is given one. It takes the next slot, or keeps apart from those of its
+/// `routine`.
 int start_thread(void (*body)(void*), void* argument, std::size_t stack_bytes = 0,
-                 std::optional<SignalSet> mask = {});
+                 std::optional<SignalSet> mask = {}, std::uintptr_t routine = 0);
 void join_thread(int worker);
 void detach_thread(int worker);
 

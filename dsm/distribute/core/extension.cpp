@@ -103,9 +103,10 @@ class Distribution final : public Extension {
 }  // namespace
 
 int start_thread(void (*body)(void*), void* argument, std::size_t stack_bytes,
-                 std::optional<SignalSet> mask) {
-  return in_runtime(
-      [=](Runtime& runtime) { return runtime.workers.start(body, argument, stack_bytes, mask); });
+                 std::optional<SignalSet> mask, std::uintptr_t routine) {
+  return in_runtime([=](Runtime& runtime) {
+    return runtime.workers.start(body, argument, stack_bytes, mask, routine);
+  });
 }
 void join_thread(int worker) { edsm_join(worker); }
 void detach_thread(int worker) {

@@ -1,4 +1,5 @@
 // Making, joining and naming threads. A `pthread_t` is the address of a record in shared memory.
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include <array>
@@ -55,6 +56,16 @@ void run_thread(void* given) {
   monitor.wake_all();
 }
 
+/// Every `std::thread` begins in one function of libstdc++'s, whose argument is an object of a
+/// class that differs with the thread's code. Its first word points to that class's virtual table.
+std::uintptr_t routine_of(void* (*body)(void*), void* argument) {
+  Dl_info object{};
+  const bool is_std_thread = dladdr(reinterpret_cast<void*>(body), &object) != 0 &&
+                             std::strstr(object.dli_fname, "/libstdc++.so") != nullptr;
+  return is_std_thread ? *static_cast<std::uintptr_t*>(argument)
+                       : reinterpret_cast<std::uintptr_t>(body);
+}
+
 int create_thread(pthread_t* thread, const pthread_attr_t& attributes, void* (*body)(void*),
                   void* argument) {
   std::size_t stack_bytes = 0;
@@ -71,7 +82,7 @@ int create_thread(pthread_t* thread, const pthread_attr_t& attributes, void* (*b
   Threads& threads = job_wide<Threads>();
   const Monitor monitor(&threads);
   ++threads.running;
-  record.worker = start_thread(run_thread, &record, stack_bytes, mask);
+  record.worker = start_thread(run_thread, &record, stack_bytes, mask, routine_of(body, argument));
   if (detached) detach_thread(record.worker);
   return 0;
 }

@@ -15,7 +15,7 @@ ON_1_2_4 = pytest.mark.parametrize("nodes", [1, 2, 4])
 POSIX = """joins stack_size exits mutexes tries conditions rwlocks barriers onces keys semaphores
     c11 processors stand_ins"""
 FILES = "standard_input large_blocks sockets folders children mappings shared_stream"
-STANDARD = "containers conditions futures waits shared_pointers initialisers unwinding"
+STANDARD = "containers conditions futures waits shared_pointers initialisers unwinding helpers"
 
 
 @pytest.fixture(scope="module")

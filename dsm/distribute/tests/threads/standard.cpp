@@ -1,4 +1,5 @@
 // The threads and streams of the C++ library.
+#include <algorithm>
 #include <atomic>
 #include <barrier>
 #include <condition_variable>
@@ -167,6 +168,25 @@ void unwinding() {
   CHECK(destructed == threads);
 }
 
+// Wherever a sleeping helper comes among as many computing threads as slots, those get one each.
+void helpers() {
+  for (int before = 0; before < edsm_slots(); ++before) {
+    std::latch done(1);
+    std::jthread helper;
+    std::vector<int> nodes(edsm_slots());
+    {
+      std::vector<std::jthread> threads;
+      for (int& node : nodes) {
+        if (std::ssize(threads) == before) helper = std::jthread([&] { done.wait(); });
+        threads.emplace_back([&node] { node = edsm_node(); });
+      }
+    }
+    done.count_down();
+    for (int node = 0; node < edsm_nodes(); ++node)
+      CHECK(std::ranges::count(nodes, node) == edsm_slots() / edsm_nodes());
+  }
+}
+
 void streams() {
   const std::string path = std::getenv("FOLDER") + std::string("/numbers");
   std::fstream file(path, std::ios::in | std::ios::out | std::ios::trunc);
@@ -191,8 +211,8 @@ void streams() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  static const Case cases[] = {CASE(containers), CASE(conditions),      CASE(futures),
-                               CASE(waits),      CASE(shared_pointers), CASE(initialisers),
-                               CASE(unwinding),  CASE(streams),         {}};
+  static const Case cases[] = {
+      CASE(containers),   CASE(conditions), CASE(futures), CASE(waits),   CASE(shared_pointers),
+      CASE(initialisers), CASE(unwinding),  CASE(streams), CASE(helpers), {}};
   return run_cases(argc, argv, cases);
 }
