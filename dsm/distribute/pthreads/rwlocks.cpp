@@ -1,9 +1,16 @@
 // Read-write locks. As in the C library, readers go ahead of a writer that waits, so a thread may
 // take a read lock that it holds already.
+//
+// The holders are counted in the object, under its monitor, so readers on different nodes would
+// take turns. A worker that reads a lock which is seldom written therefore gets a *lease*. It then
+// reads under a DSM lock of its own, whose token stays on its node. A writer ends each lease under
+// that same lock.
 #include <pthread.h>
 
+#include <bitset>
 #include <cerrno>
 
+#include "edgedsm/edgedsm.h"
 #include "linux/next_symbol.hpp"
 #include "pthreads/monitor.hpp"
 
@@ -12,35 +19,124 @@ using namespace edgedsm::distribute;
 
 namespace {
 
-/// The C library's initialisers all leave these bytes zero.
-struct ReadersAndWriter {
+/// Ending a lease costs a writer about as much as two counted reads.
+constexpr std::uint16_t reads_before_leases = 8;
+
+/// Only the monitor's holder changes these. The C library's initialisers leave them all zero.
+struct Holders {
   pthread_t writer;
-  std::size_t readers;
+  std::uint32_t readers;
+  std::uint16_t waiting_writers;
+  std::uint16_t reads_since_write;
+  std::array<std::byte, 16> of_the_c_library;
+  /// By worker. Later workers are always counted.
+  std::bitset<128> leases;
 };
+static_assert(sizeof(Holders) <= offsetof(pthread_rwlock_t, __data.__flags) &&
+              offsetof(Holders, leases) > offsetof(pthread_rwlock_t, __data.__shared));
 
-enum class Role : bool { reader, writer };
+Holders& holders_of(pthread_rwlock_t* lock) { return *reinterpret_cast<Holders*>(lock); }
 
-ReadersAndWriter& holders_of(pthread_rwlock_t* lock) {
-  return *reinterpret_cast<ReadersAndWriter*>(lock);
+/// The locks that the calling thread holds by its leases. Beyond these it is counted.
+struct LeaseInUse {
+  const pthread_rwlock_t* lock;
+  std::size_t depth;
+};
+constinit thread_local std::array<LeaseInUse, 8> leases_in_use{};
+
+LeaseInUse* use_of(const pthread_rwlock_t* lock) {
+  const auto found = std::ranges::find(leases_in_use, lock, &LeaseInUse::lock);
+  return found != leases_in_use.end() ? &*found : nullptr;
 }
 
-/// Gives `refusal` if the deadline comes.
-int take_rwlock(pthread_rwlock_t* lock, Role role, const Deadline& deadline, int refusal) {
+/// No object's address has these bits.
+std::uintptr_t lease_key(const pthread_rwlock_t* lock, std::size_t worker) {
+  return key_of(lock) | (worker + 1) << 48;
+}
+
+bool lock_lease(std::uintptr_t key, std::optional<Duration> patience = {}) {
+  return in_runtime([=](Runtime& runtime) {
+    if (!patience) runtime.locks.lock(key);
+    return !patience || runtime.locks.try_lock_for(key, *patience);
+  });
+}
+
+void unlock_lease(std::uintptr_t key) {
+  in_runtime([=](Runtime& runtime) { runtime.locks.unlock(key); });
+}
+
+bool read_by_lease(pthread_rwlock_t* lock, std::size_t worker) {
+  if (LeaseInUse* const use = use_of(lock)) return ++use->depth, true;
+  const Holders& holders = holders_of(lock);
+  LeaseInUse* const room = use_of(nullptr);
+  if (room == nullptr || worker >= holders.leases.size() || !holders.leases[worker]) return false;
+  lock_lease(lease_key(lock, worker));
+  // Only now is it certain that no writer has ended the lease.
+  if (!holders.leases[worker]) return unlock_lease(lease_key(lock, worker)), false;
+  invariant(holders.writer == 0, "a read-write lock has no writer while a lease lasts");
+  *room = {lock, 1};
+  return true;
+}
+
+/// These two give `refusal` if the deadline comes.
+int take_to_read(pthread_rwlock_t* lock, const Deadline& deadline, int refusal) {
   if (!deadline.is_valid()) return EINVAL;
+  const auto worker = static_cast<std::size_t>(edsm_worker());
+  if (read_by_lease(lock, worker)) return 0;
   const pthread_t self = pthread_self();
   const Monitor monitor(lock);
-  ReadersAndWriter& holders = holders_of(lock);
+  Holders& holders = holders_of(lock);
   if (holders.writer == self && refusal != EBUSY) return EDEADLK;
-  const auto is_open = [&] {
-    return holders.writer == 0 && (role == Role::reader || holders.readers == 0);
-  };
-  if (!monitor.wait_until(is_open, deadline)) return refusal;
-  if (role == Role::reader) {
-    ++holders.readers;
-  } else {
-    holders.writer = self;
+  if (!monitor.wait_until([&] { return holders.writer == 0; }, deadline)) return refusal;
+  ++holders.readers;
+  if (holders.reads_since_write < reads_before_leases) {
+    ++holders.reads_since_write;
+  } else if (holders.waiting_writers == 0 && worker < holders.leases.size()) {
+    holders.leases[worker] = true;
   }
   return 0;
+}
+
+// It holds one lease's lock at a time, so the other readers go on while it waits for one.
+bool end_leases(pthread_rwlock_t* lock, const decltype(Holders::leases)& leases,
+                const Deadline& deadline) {
+  for (std::size_t worker = 0; worker < leases.size(); ++worker) {
+    if (!leases[worker]) continue;
+    if (!lock_lease(lease_key(lock, worker), deadline.left())) return false;
+    {
+      const Monitor monitor(lock);
+      holders_of(lock).leases[worker] = false;
+    }
+    unlock_lease(lease_key(lock, worker));
+  }
+  return true;
+}
+
+int take_to_write(pthread_rwlock_t* lock, const Deadline& deadline, int refusal) {
+  if (!deadline.is_valid()) return EINVAL;
+  const pthread_t self = pthread_self();
+  Holders& holders = holders_of(lock);
+  const auto finish_waiting = [&](const Monitor& monitor, bool has_ended_leases) {
+    const auto is_free = [&] { return holders.writer == 0 && holders.readers == 0; };
+    const bool is_taken = has_ended_leases && monitor.wait_until(is_free, deadline);
+    --holders.waiting_writers;
+    if (!is_taken) return refusal;
+    invariant(holders.leases.none(), "a writer has ended every lease");
+    holders.writer = self;
+    holders.reads_since_write = 0;
+    return 0;
+  };
+  decltype(holders.leases) leases;
+  {
+    const Monitor monitor(lock);
+    if (holders.writer == self && refusal != EBUSY) return EDEADLK;
+    // No lease begins while a writer waits.
+    ++holders.waiting_writers;
+    leases = holders.leases;
+    if (leases.none()) return finish_waiting(monitor, true);
+  }
+  const bool has_ended_leases = end_leases(lock, leases, deadline);
+  return finish_waiting(Monitor(lock), has_ended_leases);
 }
 
 }  // namespace
@@ -49,31 +145,31 @@ extern "C" {
 
 int pthread_rwlock_rdlock(pthread_rwlock_t* lock) noexcept {
   if (!is_shared(lock)) return EDGEDSM_NEXT(pthread_rwlock_rdlock)(lock);
-  return take_rwlock(lock, Role::reader, {}, 0);
+  return take_to_read(lock, {}, 0);
 }
 int pthread_rwlock_wrlock(pthread_rwlock_t* lock) noexcept {
   if (!is_shared(lock)) return EDGEDSM_NEXT(pthread_rwlock_wrlock)(lock);
-  return take_rwlock(lock, Role::writer, {}, 0);
+  return take_to_write(lock, {}, 0);
 }
 int pthread_rwlock_tryrdlock(pthread_rwlock_t* lock) noexcept {
   if (!is_shared(lock)) return EDGEDSM_NEXT(pthread_rwlock_tryrdlock)(lock);
-  return take_rwlock(lock, Role::reader, Deadline::past(), EBUSY);
+  return take_to_read(lock, Deadline::past(), EBUSY);
 }
 int pthread_rwlock_trywrlock(pthread_rwlock_t* lock) noexcept {
   if (!is_shared(lock)) return EDGEDSM_NEXT(pthread_rwlock_trywrlock)(lock);
-  return take_rwlock(lock, Role::writer, Deadline::past(), EBUSY);
+  return take_to_write(lock, Deadline::past(), EBUSY);
 }
 int pthread_rwlock_clockrdlock(pthread_rwlock_t* lock, clockid_t clock,
                                const timespec* time) noexcept {
   if (!is_shared(lock))
     return EDGEDSM_NEXT(pthread_rwlock_clockrdlock)(lock, clock, private_copy(time));
-  return take_rwlock(lock, Role::reader, {clock, time}, ETIMEDOUT);
+  return take_to_read(lock, {clock, time}, ETIMEDOUT);
 }
 int pthread_rwlock_clockwrlock(pthread_rwlock_t* lock, clockid_t clock,
                                const timespec* time) noexcept {
   if (!is_shared(lock))
     return EDGEDSM_NEXT(pthread_rwlock_clockwrlock)(lock, clock, private_copy(time));
-  return take_rwlock(lock, Role::writer, {clock, time}, ETIMEDOUT);
+  return take_to_write(lock, {clock, time}, ETIMEDOUT);
 }
 int pthread_rwlock_timedrdlock(pthread_rwlock_t* lock, const timespec* time) noexcept {
   return pthread_rwlock_clockrdlock(lock, CLOCK_REALTIME, time);
@@ -84,9 +180,15 @@ int pthread_rwlock_timedwrlock(pthread_rwlock_t* lock, const timespec* time) noe
 
 int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept {
   if (!is_shared(lock)) return EDGEDSM_NEXT(pthread_rwlock_unlock)(lock);
+  if (LeaseInUse* const use = use_of(lock)) {
+    if (--use->depth != 0) return 0;
+    *use = {};
+    unlock_lease(lease_key(lock, static_cast<std::size_t>(edsm_worker())));
+    return 0;
+  }
   const pthread_t self = pthread_self();
   const Monitor monitor(lock);
-  ReadersAndWriter& holders = holders_of(lock);
+  Holders& holders = holders_of(lock);
   if (holders.writer == self) {
     holders.writer = 0;
   } else if (holders.readers != 0) {

@@ -13,7 +13,7 @@ SOURCES = Path(__file__).with_name("threads")
 COMPILERS = {".c": ["cc"], ".cpp": ["c++", "-std=c++20"], ".f90": ["fortran"]}
 ON_1_2_4 = pytest.mark.parametrize("nodes", [1, 2, 4])
 POSIX = """joins stack_size exits mutexes tries conditions rwlocks barriers onces keys semaphores
-    c11 processors stand_ins"""
+    c11 processors stand_ins seldom_written"""
 FILES = "standard_input large_blocks sockets folders children mappings shared_stream"
 STANDARD = "containers conditions futures waits shared_pointers initialisers unwinding helpers"
 
@@ -52,6 +52,12 @@ def run_cases(program, names, nodes, folder="", *options, **more):
 @ON_1_2_4
 def test_pthreads(build, nodes):
     assert run_cases(build("posix.c", "-O1"), POSIX, nodes).stdout == passed(POSIX)
+
+
+def test_readers_of_a_lock_do_not_take_turns(build):
+    # One token would otherwise visit every node in each of 300 rounds.
+    counted = run_cases(build("posix.c", "-O1"), "readers", 4).stats["dsm"]
+    assert counted["lock_transfers"] < 200
 
 
 def test_homes_move_at_a_barrier_of_all_threads_but_main(build):

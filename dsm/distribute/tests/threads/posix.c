@@ -252,6 +252,64 @@ static void rwlocks(void) {
   CHECK(pair[0][0] == threads * rounds / 2);
 }
 
+enum { many_reads = 300 };
+
+static void read_pair(void) {
+  pthread_rwlock_rdlock(&rwlock);
+  const long first = pair[0][0];
+  CHECK(pthread_rwlock_tryrdlock(&rwlock) == 0);
+  pthread_rwlock_unlock(&rwlock);
+  CHECK(pair[1][0] == first);
+  pthread_rwlock_unlock(&rwlock);
+}
+
+static void only_read(int number) {
+  (void)number;
+  for (int round = 0; round < many_reads; ++round) {
+    read_pair();
+    pthread_barrier_wait(&barrier);
+  }
+}
+
+static void readers(void) {
+  pthread_barrier_init(&barrier, NULL, threads);
+  in_threads(only_read);
+}
+
+/* Each thread writes after many reads, so it finds the others reading by their leases. */
+static void read_mostly(int number) {
+  for (int round = 0; round < rounds; ++round) {
+    for (int read = 0; read < 40; ++read) read_pair();
+    pthread_barrier_wait(&barrier);
+    pthread_rwlock_rdlock(&rwlock);
+    CHECK(pair[0][0] == round);
+    pthread_barrier_wait(&barrier);
+    CHECK(pthread_rwlock_trywrlock(&rwlock) == EBUSY);
+    pthread_barrier_wait(&barrier);
+    pthread_rwlock_unlock(&rwlock);
+    if (round % threads == number) {
+      pthread_rwlock_wrlock(&rwlock);
+      ++pair[0][0];
+      ++pair[1][0];
+      pthread_rwlock_unlock(&rwlock);
+    }
+    /* Nothing but the lock tells a reader of the write. */
+    for (long seen = round; seen == round;) {
+      pthread_rwlock_rdlock(&rwlock);
+      seen = pair[0][0];
+      CHECK(pair[1][0] == seen);
+      pthread_rwlock_unlock(&rwlock);
+      usleep(500); /* readers that always overlap would keep a writer out */
+    }
+  }
+}
+
+static void seldom_written(void) {
+  pair[0][0] = pair[1][0] = 0;
+  pthread_barrier_init(&barrier, NULL, threads);
+  in_threads(read_mostly);
+}
+
 static int phases[threads];
 
 static void meet(int number) {
@@ -442,10 +500,12 @@ static void lock_twice(void) {
 }
 
 int main(int argc, char** argv) {
-  static const struct Case cases[] = {
-      CASE(joins),      CASE(many_detached), CASE(stack_size), CASE(exits),   CASE(main_exits),
-      CASE(mutexes),    CASE(tries),         CASE(conditions), CASE(rwlocks), CASE(barriers),
-      CASE(onces),      CASE(keys),          CASE(semaphores), CASE(c11),     CASE(processors),
-      CASE(lock_twice), CASE(moving_homes),  CASE(stand_ins),  {NULL, NULL}};
+  static const struct Case cases[] = {CASE(joins),        CASE(many_detached),  CASE(stack_size),
+                                      CASE(exits),        CASE(main_exits),     CASE(mutexes),
+                                      CASE(tries),        CASE(conditions),     CASE(rwlocks),
+                                      CASE(readers),      CASE(seldom_written), CASE(barriers),
+                                      CASE(onces),        CASE(keys),           CASE(semaphores),
+                                      CASE(c11),          CASE(processors),     CASE(lock_twice),
+                                      CASE(moving_homes), CASE(stand_ins),      {NULL, NULL}};
   return run_cases(argc, argv, cases);
 }
