@@ -87,8 +87,10 @@ class AddressTable {
   };
 
   bool is_used(std::size_t at) const { return (used_[at / 64] >> at % 64 & 1) != 0; }
+  /// Neighbours in an array of locks get neighbouring buckets, and so share cache lines.
   std::atomic<std::uint32_t>& bucket_of(std::uintptr_t address) const {
-    return buckets_[address * 0x9e3779b97f4a7c15 >> (64 - bucket_bits_)];
+    const std::size_t of_block = address / 256 * 0x9e3779b97f4a7c15 >> (64 - bucket_bits_);
+    return buckets_[(of_block + address % 256 / 4 + address % 4 * 64) & (buckets_.size() - 1)];
   }
 
   [[gnu::noinline]] Record& insert(std::uintptr_t address) {

@@ -29,6 +29,12 @@ struct Thread {
     std::size_t turns = 0;
     Duration since{};
   };
+  /// A thread that unlocks very often looks at the links only after some of its unlocks.
+  struct Glances {
+    unsigned period = 0;
+    unsigned unlocks_left = 0;
+    Duration last{};
+  };
   /// One instruction can need four pages: a string move whose operands both straddle a boundary.
   using RecentFaults = std::array<std::optional<Page>, 3>;
 
@@ -41,6 +47,7 @@ struct Thread {
   /// Where in its page the access lay that faulted last.
   std::uint32_t fault_offset = 0;
   LockSweep lock_sweep{};
+  Glances glances{};
   Spin spin{};
   RecentFaults recent_faults{};
 };

@@ -133,6 +133,11 @@ void Atomics::implied_flush() {
   rights_.require_token(of_real_flushes, Rights::reading);
 }
 
+bool Atomics::is_flush_implied() const {
+  return rights_.has_token(of_implied_flushes, Rights::writing) &&
+         rights_.has_token(of_real_flushes, Rights::reading);
+}
+
 void Atomics::publish_everywhere() {
   const Booked waiting(messenger_.probe(), Activity::atomics);
   publications_.add();

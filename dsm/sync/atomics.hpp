@@ -36,6 +36,8 @@ class Atomics {
   /// The flush that OpenMP implies at a lock. It sends nothing unless a real flush has come between
   /// it and this node's last one.
   void implied_flush();
+  /// Whether that would do nothing now. It takes no mutex.
+  bool is_flush_implied() const;
 
   /// A semaphore's count is in the object, so that zeroing it resets it. Its address names both the
   /// lock on the count and the condition that waiters sleep on.

@@ -16,10 +16,6 @@ struct Inquiry {
 constexpr Duration usual_transfer = std::chrono::microseconds(100);
 constexpr Duration most_between_inquiries = std::chrono::milliseconds(5);
 
-}  // namespace
-
-namespace {
-
 struct EarlyStamp {
   static constexpr Kind kind = Kind::early_stamp;
 };
@@ -109,15 +105,16 @@ void Locks::end_tenures() {
 }
 
 void Locks::lock(std::uintptr_t address) {
-  Record* const record = take_at_once(address);
-  become_holder(record != nullptr ? *record : wait_in_line(address));
+  messenger_.probe().count_step();
+  if (!lock_at_once(address)) become_holder(wait_in_line(address));
 }
 
 bool Locks::try_lock(std::uintptr_t address) { return try_lock_for(address, Duration::zero()); }
 
 bool Locks::try_lock_for(std::uintptr_t address, Duration time) {
-  Record* record = take_at_once(address);
-  if (record == nullptr) record = wait_in_line_for(address, time);
+  messenger_.probe().count_step();
+  if (lock_at_once(address)) return true;
+  Record* const record = wait_in_line_for(address, time);
   if (record != nullptr) become_holder(*record);
   return record != nullptr;
 }
@@ -130,13 +127,14 @@ bool Locks::held_by_caller(std::uintptr_t address) {
   return records_[address].holder.load(std::memory_order_relaxed) == &waiter_.this_thread();
 }
 
-Locks::Record* Locks::take_at_once(std::uintptr_t address) {
-  Record& record = records_[address];
-  messenger_.probe().count_step();
+bool Locks::lock_at_once(std::uintptr_t address) {
+  Record* const record = records_.find(address);
   std::uint64_t free = tag_of(address) | has_token;
-  const bool taken =
-      record.bits.compare_exchange_strong(free, free | held, std::memory_order_acquire);
-  return taken ? &record : nullptr;
+  if (record == nullptr ||
+      !record->bits.compare_exchange_strong(free, free | held, std::memory_order_acquire))
+    return false;
+  become_holder(*record);
+  return true;
 }
 
 void Locks::become_holder(Record& record) {
@@ -260,17 +258,45 @@ void Locks::ask_ahead(Record& record, std::uintptr_t address) {
 void Locks::unlock(std::uintptr_t address) {
   Record& record = records_[address];
   check_held(record, address, "unlock");
+  if (free_if_undisturbed(record, address)) return glance();
+  const Booked handing_over(messenger_.probe(), activity_of(address));
+  update(address, [](Record& unlocked) { unlocked.bits &= ~held; });
+}
+
+bool Locks::unlock_at_once(std::uintptr_t address) {
+  Record* const record = records_.find(address);
+  Thread& thread = waiter_.this_thread();
+  const bool owes_glance = messenger_.nodes() > 1 && thread.glances.unlocks_left == 0;
+  if (record == nullptr || record->holder.load(std::memory_order_relaxed) != &thread || owes_glance)
+    return false;
+  if (!free_if_undisturbed(*record, address)) return become_holder(*record), false;
+  if (thread.glances.unlocks_left != 0) --thread.glances.unlocks_left;
+  return true;
+}
+
+bool Locks::free_if_undisturbed(Record& record, std::uintptr_t address) {
   record.holder.store(nullptr, std::memory_order_relaxed);
   if (messenger_.nodes() > 1)
     record.needed_release.store(messenger_.next_release(), std::memory_order_relaxed);
   std::uint64_t undisturbed = tag_of(address) | has_token | held;
-  if (record.bits.compare_exchange_strong(undisturbed, undisturbed & ~held,
-                                          std::memory_order_release)) {
-    messenger_.fabric().glance();  // for a request, which would otherwise wake a thread
-    return;
-  }
-  const Booked handing_over(messenger_.probe(), activity_of(address));
-  update(address, [](Record& unlocked) { unlocked.bits &= ~held; });
+  return record.bits.compare_exchange_strong(undisturbed, undisturbed & ~held,
+                                             std::memory_order_release);
+}
+
+// A peer's request would otherwise have to wake a thread. To read the clock costs as much as a lock
+// does, so a thread looks about once in this time, by a count of its unlocks.
+void Locks::glance() {
+  constexpr Duration interval = std::chrono::microseconds(2);
+  constexpr unsigned longest_period = 63;
+  if (messenger_.nodes() == 1) return;
+  Thread::Glances& glances = waiter_.this_thread().glances;
+  if (glances.unlocks_left != 0) return void(--glances.unlocks_left);
+  const Duration now = waiter_.now();
+  const Duration gap = now - std::exchange(glances.last, now);
+  if (gap < interval / 2) glances.period = std::min(2 * glances.period + 1, longest_period);
+  if (gap > 2 * interval) glances.period /= 2;
+  glances.unlocks_left = glances.period;
+  messenger_.fabric().glance();
 }
 
 void Locks::end_retiring(std::uintptr_t address, bool has_lost_token) {

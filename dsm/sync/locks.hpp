@@ -36,6 +36,11 @@ class Locks {
   /// The same, but it waits for holders until `time` has passed.
   bool try_lock_for(std::uintptr_t address, Duration time);
   void unlock(std::uintptr_t address);
+  /// These two do the usual case, in which no other thread or node is involved, and otherwise
+  /// return false and change nothing. They take no mutex and send nothing, so they may run on any
+  /// stack.
+  bool lock_at_once(std::uintptr_t address);
+  bool unlock_at_once(std::uintptr_t address);
   bool held_by_caller(std::uintptr_t address);
   /// Fails unless the calling thread holds it. `action` names what needs that.
   void check_held(std::uintptr_t address, std::string_view action);
@@ -101,8 +106,9 @@ class Locks {
   void let_go(std::uintptr_t address, NodeId by);
   void end_tenures();
   void check_held(const Record& record, std::uintptr_t address, std::string_view action) const;
-  /// Null if the caller must get in line.
-  Record* take_at_once(std::uintptr_t address);
+  /// False if the lock is still held, because another thread or node has asked for it.
+  bool free_if_undisturbed(Record& record, std::uintptr_t address);
+  void glance();
   void become_holder(Record& record);
   Record& wait_in_line(std::uintptr_t address);
   /// Null if it has given up.

@@ -63,8 +63,9 @@ class Rights {
   }
   /// The same for one of a few words that lie in no page.
   void require_token(std::size_t number, Use use) {
-    if (!has(page_of_tokens, number, use)) obtain(page_of_tokens, Words().set(number), use);
+    if (!has_token(number, use)) obtain(page_of_tokens, Words().set(number), use);
   }
+  bool has_token(std::size_t number, Use use) const { return has(page_of_tokens, number, use); }
   Held& held(Page page) { return held_[index(page)]; }
   /// Words are of `1 << word_shift()` bytes.
   unsigned word_shift() const { return word_shift_; }

@@ -1,6 +1,7 @@
 #include "openmp/exclusion.hpp"
 
 #include "core/destroyed_locks.hpp"
+#include "core/locking.hpp"
 #include "openmp/node.hpp"
 #include "runtime/runtime.hpp"
 
@@ -24,6 +25,12 @@ LockWord& own_lock(std::size_t number) {
   return is_one_node() ? words[number].word : *reinterpret_cast<LockWord*>(0x1000 + 8 * number);
 }
 
+void imply_flush() {
+  if (distribute::may_act_at_once() && distribute::this_node.runtime->atomics.is_flush_implied())
+    return;
+  distribute::in_runtime([](Runtime& runtime) { runtime.atomics.implied_flush(); });
+}
+
 void relax() {
 #ifdef __x86_64__
   __builtin_ia32_pause();
@@ -41,10 +48,8 @@ void LockWord::lock() {
     if (!try_lock()) wait_in_one_node();
     return;
   }
-  distribute::in_runtime([this](Runtime& runtime) {
-    runtime.atomics.implied_flush();
-    runtime.locks.lock(address_of(this));
-  });
+  imply_flush();
+  distribute::take_lock(address_of(this));
   ++locks_held;
 }
 
@@ -80,10 +85,8 @@ void LockWord::wait_in_one_node() {
 
 void LockWord::unlock() {
   if (!is_one_node()) {
-    distribute::in_runtime([this](Runtime& runtime) {
-      runtime.locks.unlock(address_of(this));
-      runtime.atomics.implied_flush();
-    });
+    distribute::free_lock(address_of(this));
+    imply_flush();
     --locks_held;
     return;
   }

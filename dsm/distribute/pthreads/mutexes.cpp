@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "core/destroyed_locks.hpp"
+#include "core/locking.hpp"
 #include "linux/next_symbol.hpp"
 #include "pthreads/monitor.hpp"
 
@@ -49,6 +50,7 @@ bool reports_misuse(const pthread_mutex_t* mutex) {
 
 /// Waits for `patience` at most, and then gives `refusal`.
 int take_mutex(pthread_mutex_t* mutex, std::optional<Duration> patience, int refusal) {
+  if (lock_at_once(key_of(mutex))) return 0;
   return in_runtime([=](Runtime& runtime) {
     if (runtime.locks.held_by_caller(key_of(mutex))) {
       if (type_of(mutex) == PTHREAD_MUTEX_RECURSIVE) return lock_again(mutex), 0;
@@ -128,6 +130,7 @@ int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
     if (--recursion->depth == 0) *recursion = recursions[--recursions_used];
     return 0;
   }
+  if (unlock_at_once(key_of(mutex))) return 0;
   return in_runtime([=](Runtime& runtime) {
     if (!runtime.locks.held_by_caller(key_of(mutex)) && reports_misuse(mutex)) return EPERM;
     runtime.locks.unlock(key_of(mutex));
@@ -142,7 +145,7 @@ int pthread_mutex_destroy(pthread_mutex_t* mutex) noexcept {
 
 int pthread_spin_lock(pthread_spinlock_t* lock) noexcept {
   if (!is_shared(lock)) return EDGEDSM_NEXT(pthread_spin_lock)(lock);
-  in_runtime([=](Runtime& runtime) { runtime.locks.lock(key_of(lock)); });
+  take_lock(key_of(lock));
   return 0;
 }
 int pthread_spin_trylock(pthread_spinlock_t* lock) noexcept {
@@ -152,7 +155,7 @@ int pthread_spin_trylock(pthread_spinlock_t* lock) noexcept {
 }
 int pthread_spin_unlock(pthread_spinlock_t* lock) noexcept {
   if (!is_shared(lock)) return EDGEDSM_NEXT(pthread_spin_unlock)(lock);
-  in_runtime([=](Runtime& runtime) { runtime.locks.unlock(key_of(lock)); });
+  free_lock(key_of(lock));
   return 0;
 }
 

@@ -10,6 +10,7 @@
 #include <bitset>
 #include <cerrno>
 
+#include "core/locking.hpp"
 #include "edgedsm/edgedsm.h"
 #include "linux/next_symbol.hpp"
 #include "pthreads/monitor.hpp"
@@ -54,15 +55,10 @@ std::uintptr_t lease_key(const pthread_rwlock_t* lock, std::size_t worker) {
   return key_of(lock) | (worker + 1) << 48;
 }
 
-bool lock_lease(std::uintptr_t key, std::optional<Duration> patience = {}) {
-  return in_runtime([=](Runtime& runtime) {
-    if (!patience) runtime.locks.lock(key);
-    return !patience || runtime.locks.try_lock_for(key, *patience);
-  });
-}
-
-void unlock_lease(std::uintptr_t key) {
-  in_runtime([=](Runtime& runtime) { runtime.locks.unlock(key); });
+bool take_lock_by(std::uintptr_t key, const Deadline& deadline) {
+  const std::optional<Duration> left = deadline.left();
+  if (!left) return take_lock(key), true;
+  return in_runtime([=](Runtime& runtime) { return runtime.locks.try_lock_for(key, *left); });
 }
 
 bool read_by_lease(pthread_rwlock_t* lock, std::size_t worker) {
@@ -70,9 +66,9 @@ bool read_by_lease(pthread_rwlock_t* lock, std::size_t worker) {
   const Holders& holders = holders_of(lock);
   LeaseInUse* const room = use_of(nullptr);
   if (room == nullptr || worker >= holders.leases.size() || !holders.leases[worker]) return false;
-  lock_lease(lease_key(lock, worker));
+  take_lock(lease_key(lock, worker));
   // Only now is it certain that no writer has ended the lease.
-  if (!holders.leases[worker]) return unlock_lease(lease_key(lock, worker)), false;
+  if (!holders.leases[worker]) return free_lock(lease_key(lock, worker)), false;
   invariant(holders.writer == 0, "a read-write lock has no writer while a lease lasts");
   *room = {lock, 1};
   return true;
@@ -102,12 +98,12 @@ bool end_leases(pthread_rwlock_t* lock, const decltype(Holders::leases)& leases,
                 const Deadline& deadline) {
   for (std::size_t worker = 0; worker < leases.size(); ++worker) {
     if (!leases[worker]) continue;
-    if (!lock_lease(lease_key(lock, worker), deadline.left())) return false;
+    if (!take_lock_by(lease_key(lock, worker), deadline)) return false;
     {
       const Monitor monitor(lock);
       holders_of(lock).leases[worker] = false;
     }
-    unlock_lease(lease_key(lock, worker));
+    free_lock(lease_key(lock, worker));
   }
   return true;
 }
@@ -183,7 +179,7 @@ int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept {
   if (LeaseInUse* const use = use_of(lock)) {
     if (--use->depth != 0) return 0;
     *use = {};
-    unlock_lease(lease_key(lock, static_cast<std::size_t>(edsm_worker())));
+    free_lock(lease_key(lock, static_cast<std::size_t>(edsm_worker())));
     return 0;
   }
   const pthread_t self = pthread_self();
