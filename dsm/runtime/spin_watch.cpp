@@ -2,6 +2,7 @@
 
 #include "linux/signals/instruction.hpp"
 #include "runtime/runtime.hpp"
+#include "stats/call_sites.hpp"
 
 namespace edgedsm {
 
@@ -62,7 +63,10 @@ void SpinWatch::check() {
     record.patience = (sample.computes ? 2 : 1) * record.patience + between_samples;
     record.due = now + record.patience;
     if (sample.computes) continue;
-    for (const ReadSampler::Read read : sample.seen()) ask_about(*sample.worker, read);
+    for (const ReadSampler::Read read : sample.seen()) {
+      // A reader's lease shares its word with other nodes', and need not see theirs.
+      if (!is_runtime_code(read.instruction)) ask_about(*sample.worker, read);
+    }
   }
 }
 

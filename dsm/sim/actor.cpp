@@ -144,7 +144,7 @@ void Actor::lock_at(std::uintptr_t address) {
 
 void Actor::unlock_at(std::uintptr_t address) {
   checker_.release(thread_, stage_.clocks[address]);
-  node_.locks.unlock(address);
+  if (!node_.locks.unlock_at_once(address)) node_.locks.unlock(address);
 }
 
 void Actor::lock(std::size_t number) {

@@ -31,10 +31,6 @@ constinit const std::byte* unprotected_frames = nullptr;
 [[gnu::tls_model("initial-exec")]] constinit thread_local AddressRange private_frames;
 [[gnu::tls_model("initial-exec")]] constinit thread_local RegionScope region_scope;
 
-bool is_runtime_code(std::uintptr_t address) {
-  return runtime_code[0].holds(address) || runtime_code[1].holds(address);
-}
-
 std::uintptr_t region_site() {
   return region_scope.code != 0 ? region_scope.code | whole_region : 0;
 }
@@ -53,6 +49,10 @@ int note_code(dl_phdr_info* object, std::size_t /*bytes*/, void* /*unused*/) {
 }
 
 }  // namespace
+
+bool is_runtime_code(std::uintptr_t address) {
+  return runtime_code[0].holds(address) || runtime_code[1].holds(address);
+}
 
 void prepare_call_sites(Bytes heap, const std::byte* unprotected) {
   shared_frames = {reinterpret_cast<std::uintptr_t>(heap.data()),

@@ -11,6 +11,7 @@ namespace edgedsm {
 /// Call this once, before any worker runs. Stacks in the shared `heap` are read through
 /// `unprotected`, which is another mapping of it, so that the search never faults.
 void prepare_call_sites(Bytes heap, const std::byte* unprotected);
+bool is_runtime_code(std::uintptr_t address);
 /// Tells where the stack lies that the calling thread was born with.
 void note_private_frames(std::uintptr_t lowest, std::size_t bytes);
 

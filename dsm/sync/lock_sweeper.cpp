@@ -56,7 +56,7 @@ std::size_t LockSweeper::count_in(std::uintptr_t first, std::size_t bytes) {
   for (std::size_t draw = samples_ += sample, end = draw + sample; draw != end; ++draw) {
     const std::size_t place = draw * prime_stride % places;
     locks_.records_.for_each(place, place + 1, [&](std::uintptr_t address, const Locks::Record&) {
-      hits += address - first < bytes ? 1 : 0;
+      hits += Locks::object_of(address) - first < bytes ? 1 : 0;
     });
   }
   return hits * places / sample;

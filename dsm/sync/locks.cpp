@@ -105,14 +105,12 @@ void Locks::end_tenures() {
 }
 
 void Locks::lock(std::uintptr_t address) {
-  messenger_.probe().count_step();
   if (!lock_at_once(address)) become_holder(wait_in_line(address));
 }
 
 bool Locks::try_lock(std::uintptr_t address) { return try_lock_for(address, Duration::zero()); }
 
 bool Locks::try_lock_for(std::uintptr_t address, Duration time) {
-  messenger_.probe().count_step();
   if (lock_at_once(address)) return true;
   Record* const record = wait_in_line_for(address, time);
   if (record != nullptr) become_holder(*record);
@@ -129,6 +127,7 @@ bool Locks::held_by_caller(std::uintptr_t address) {
 
 bool Locks::lock_at_once(std::uintptr_t address) {
   Record* const record = records_.find(address);
+  messenger_.probe().count_step();
   std::uint64_t free = tag_of(address) | has_token;
   if (record == nullptr ||
       !record->bits.compare_exchange_strong(free, free | held, std::memory_order_acquire))

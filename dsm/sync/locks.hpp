@@ -23,6 +23,11 @@ class Locks {
  public:
   /// No object's address has this bit, so the locks that have it are the atomics' own.
   static constexpr std::uintptr_t of_atomics = std::uintptr_t{1} << 63;
+  /// One object can have several locks. These bits of their addresses tell them apart.
+  static constexpr int variant_shift = 48;
+  static std::uintptr_t object_of(std::uintptr_t lock) {
+    return lock & ((std::uintptr_t{1} << variant_shift) - 1);
+  }
   static Activity activity_of(std::uintptr_t lock) {
     return (lock & of_atomics) != 0 ? Activity::atomics : Activity::lock;
   }
@@ -45,6 +50,8 @@ class Locks {
   /// Fails unless the calling thread holds it. `action` names what needs that.
   void check_held(std::uintptr_t address, std::string_view action);
 
+  /// How many locks this node has a record of.
+  std::size_t count() const { return records_.size(); }
   /// Visits each lock that is held on this node, with its worker, or -1 for another thread.
   void for_each_held(const std::function<void(std::uintptr_t, int)>& visit) const;
 

@@ -11,9 +11,11 @@ namespace edgedsm::distribute {
 inline bool may_act_at_once() { return !multiedge::virtual_time::is_on(); }
 
 inline bool lock_at_once(std::uintptr_t key) {
+  const Uninterrupted uninterrupted;
   return may_act_at_once() && this_node.runtime->locks.lock_at_once(key);
 }
 inline bool unlock_at_once(std::uintptr_t key) {
+  const Uninterrupted uninterrupted;
   return may_act_at_once() && this_node.runtime->locks.unlock_at_once(key);
 }
 

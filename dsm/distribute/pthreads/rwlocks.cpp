@@ -22,6 +22,8 @@ namespace {
 
 /// Ending a lease costs a writer about as much as two counted reads.
 constexpr std::uint16_t reads_before_leases = 8;
+/// Each lease takes a record, so a node that has so many locks already is given no more.
+constexpr std::size_t most_locks_for_leases = std::size_t{1} << 18;
 
 /// Only the monitor's holder changes these. The C library's initialisers leave them all zero.
 struct Holders {
@@ -50,9 +52,8 @@ LeaseInUse* use_of(const pthread_rwlock_t* lock) {
   return found != leases_in_use.end() ? &*found : nullptr;
 }
 
-/// No object's address has these bits.
 std::uintptr_t lease_key(const pthread_rwlock_t* lock, std::size_t worker) {
-  return key_of(lock) | (worker + 1) << 48;
+  return key_of(lock) | (worker + 1) << Locks::variant_shift;
 }
 
 bool take_lock_by(std::uintptr_t key, const Deadline& deadline) {
@@ -62,8 +63,13 @@ bool take_lock_by(std::uintptr_t key, const Deadline& deadline) {
 }
 
 bool read_by_lease(pthread_rwlock_t* lock, std::size_t worker) {
-  if (LeaseInUse* const use = use_of(lock)) return ++use->depth, true;
+  const Running no_handlers(Running::runtime);
   const Holders& holders = holders_of(lock);
+  if (LeaseInUse* const use = use_of(lock)) {
+    if (!holders.leases[worker])
+      fail_with("read-write lock {:#x} was made anew while this thread held it", key_of(lock));
+    return ++use->depth, true;
+  }
   LeaseInUse* const room = use_of(nullptr);
   if (room == nullptr || worker >= holders.leases.size() || !holders.leases[worker]) return false;
   take_lock(lease_key(lock, worker));
@@ -71,6 +77,15 @@ bool read_by_lease(pthread_rwlock_t* lock, std::size_t worker) {
   if (!holders.leases[worker]) return free_lock(lease_key(lock, worker)), false;
   invariant(holders.writer == 0, "a read-write lock has no writer while a lease lasts");
   *room = {lock, 1};
+  return true;
+}
+
+bool end_read_by_lease(const pthread_rwlock_t* lock) {
+  const Running no_handlers(Running::runtime);
+  LeaseInUse* const use = use_of(lock);
+  if (use == nullptr || --use->depth != 0) return use != nullptr;
+  *use = {};
+  free_lock(lease_key(lock, static_cast<std::size_t>(edsm_worker())));
   return true;
 }
 
@@ -87,7 +102,8 @@ int take_to_read(pthread_rwlock_t* lock, const Deadline& deadline, int refusal) 
   ++holders.readers;
   if (holders.reads_since_write < reads_before_leases) {
     ++holders.reads_since_write;
-  } else if (holders.waiting_writers == 0 && worker < holders.leases.size()) {
+  } else if (holders.waiting_writers == 0 && worker < holders.leases.size() &&
+             this_node.runtime->locks.count() < most_locks_for_leases) {
     holders.leases[worker] = true;
   }
   return 0;
@@ -176,12 +192,7 @@ int pthread_rwlock_timedwrlock(pthread_rwlock_t* lock, const timespec* time) noe
 
 int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept {
   if (!is_shared(lock)) return EDGEDSM_NEXT(pthread_rwlock_unlock)(lock);
-  if (LeaseInUse* const use = use_of(lock)) {
-    if (--use->depth != 0) return 0;
-    *use = {};
-    free_lock(lease_key(lock, static_cast<std::size_t>(edsm_worker())));
-    return 0;
-  }
+  if (end_read_by_lease(lock)) return 0;
   const pthread_t self = pthread_self();
   const Monitor monitor(lock);
   Holders& holders = holders_of(lock);
@@ -189,6 +200,8 @@ int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept {
     holders.writer = 0;
   } else if (holders.readers != 0) {
     --holders.readers;
+  } else if (holders.leases.any()) {
+    fail_with("read-write lock {:#x} is unlocked by a thread that does not hold it", key_of(lock));
   } else {
     return EPERM;
   }

@@ -60,6 +60,11 @@ def test_readers_of_a_lock_do_not_take_turns(build):
     assert counted["lock_transfers"] < 200
 
 
+def test_a_reader_with_a_lease_is_not_taken_to_spin(build):
+    result = run_cases(build("posix.c", "-O1"), "long_readers", 2)
+    assert "spins" not in result.stderr and result.stats["dsm"]["pages_guarded"] == 0
+
+
 def test_homes_move_at_a_barrier_of_all_threads_but_main(build):
     # A page that is lent needs no move, and the schedule decides which of the two comes first.
     program = build("posix.c", "-O1")

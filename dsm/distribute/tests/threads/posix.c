@@ -276,6 +276,21 @@ static void readers(void) {
   in_threads(only_read);
 }
 
+static void* read_for_long(void* unused) {
+  const struct timespec end = from_now(CLOCK_MONOTONIC, 2500);
+  while (!has_passed(CLOCK_MONOTONIC, end)) read_pair();
+  return unused;
+}
+
+/* The thread never learns of the lease that `main` gets, though that lies beside its own. */
+static void long_readers(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, read_for_long, NULL);
+  usleep(200000);
+  read_pair();
+  pthread_join(thread, NULL);
+}
+
 /* Each thread writes after many reads, so it finds the others reading by their leases. */
 static void read_mostly(int number) {
   for (int round = 0; round < rounds; ++round) {
@@ -500,12 +515,12 @@ static void lock_twice(void) {
 }
 
 int main(int argc, char** argv) {
-  static const struct Case cases[] = {CASE(joins),        CASE(many_detached),  CASE(stack_size),
-                                      CASE(exits),        CASE(main_exits),     CASE(mutexes),
-                                      CASE(tries),        CASE(conditions),     CASE(rwlocks),
-                                      CASE(readers),      CASE(seldom_written), CASE(barriers),
-                                      CASE(onces),        CASE(keys),           CASE(semaphores),
-                                      CASE(c11),          CASE(processors),     CASE(lock_twice),
-                                      CASE(moving_homes), CASE(stand_ins),      {NULL, NULL}};
+  static const struct Case cases[] = {
+      CASE(joins),      CASE(many_detached), CASE(stack_size),   CASE(exits),
+      CASE(main_exits), CASE(mutexes),       CASE(tries),        CASE(conditions),
+      CASE(rwlocks),    CASE(readers),       CASE(long_readers), CASE(seldom_written),
+      CASE(barriers),   CASE(onces),         CASE(keys),         CASE(semaphores),
+      CASE(c11),        CASE(processors),    CASE(lock_twice),   CASE(moving_homes),
+      CASE(stand_ins),  {NULL, NULL}};
   return run_cases(argc, argv, cases);
 }
