@@ -48,8 +48,8 @@ class Problem:
 
     @property
     def trials(self) -> int:
-        """Runs that set its speed. A short run is easily disturbed, and cheap to repeat."""
-        return 3 if self.paper_seconds < 10 else 1
+        """Runs that set its speed, and each reference. A short run is easily disturbed."""
+        return 1 if PAPER["programs"][self.program].get("is_long") else 3
 
     @staticmethod
     def of(program: str, form: str) -> "Problem":
@@ -116,10 +116,11 @@ class Points:
         """The setting that names it. One reference serves all networks, so they compare fairly."""
         name = f"reference-{workers}"
         done = self.bar.n
-        found = self.run(problem, name, reference_run(workers))
+        found = self.run(problem, name, reference_run(workers) | {"repeats": problem.trials})
         self.bar.n = done
         runs = (self.folder / problem.program / name / "runs").absolute()
-        return {"reference": str(runs / f"{found.good[0].name}.json")} if found.good else {}
+        least = min(found.good, key=lambda run: run.metrics["time_compute"], default=None)
+        return {"reference": str(runs / f"{least.name}.json")} if least else {}
 
 
 def project(points: Points, problem: Problem, clusters: Sequence[tuple[str, int]]) -> list[Sample]:

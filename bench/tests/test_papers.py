@@ -66,13 +66,13 @@ def test_a_projection_takes_its_speed_from_table_1_and_resumes(build):
     assert f"| lu --size bench | 1L-1G | 16 | 12.0 | 6 to 8 | {shares}" in lines
     assert f"| radix | 1L-1G | 16 | 12.0 | poor | {shares}" in lines
     runs = (build / "log").read_text().splitlines()
-    assert len(runs) == 8 and all("--virtual-time=on" in run for run in runs)
+    assert len(runs) == 10 and all("--virtual-time=on" in run for run in runs)
     # 2 s here, against an eighth of 412.096 s, and against 4.179 s.
     assert "--net=1L-1G --delay=30us --cpu-speed=0.03883" in runs[2]
-    assert "--cpu-speed=0.4786" in runs[7] and runs[7].endswith("radix --size paper --verify")
+    assert "--cpu-speed=0.4786" in runs[9] and runs[9].endswith("radix --size paper --verify")
 
     lines = projected_table(build, "--programs radix --nodes 8,16")
-    assert len((build / "log").read_text().splitlines()) == 10
+    assert len((build / "log").read_text().splitlines()) == 14
     assert any(line.startswith("| radix ‡ | 1L-1G | 8 | – |") for line in lines)
     assert "1 run failed: left out." in lines
     assert "<!-- projected -->\nnew" in papers.with_table(

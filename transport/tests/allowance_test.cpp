@@ -36,6 +36,14 @@ TEST_F(AllowanceTest, ColdCachesAreNotCharged) {
   EXPECT_EQ(run_epoch(55ms), 55ms) << "the reference has no fourth epoch";
 }
 
+// A worker that was charged only at its barrier would seem fast, and take the others' tasks.
+TEST_F(AllowanceTest, AShortColdEpochDoesNotSetThePaceOfALongOne) {
+  expect_epochs(2, {100ms});
+  epochs.entries[0] = {100us};
+  EXPECT_EQ(run_epoch(700us), 100us);
+  EXPECT_GT(allowance.charge(50ms), 49ms);
+}
+
 TEST_F(AllowanceTest, PollingIsCharged) {
   expect_epochs(2, {10ms, 10, 1ms});
   EXPECT_EQ(run_epoch(60ms, 40), 40ms);

@@ -61,13 +61,18 @@ Time Allowance::limit() const {
   return std::min(measured_, std::max(allowed, measured_ - (most_inflation - 1) * allowed));
 }
 
-// The worker's earlier epochs set the pace, so that the charge is spread over the epoch.
+// The worker's earlier epochs set the pace, so that the charge is spread over the epoch. They count
+// for little if they were short beside this one, since a slow pace would leave a lump for its end.
 Time Allowance::charge(Time cpu) {
   if (epochs_ == nullptr) return cpu;
   measured_ += cpu;
-  const Time paced = epochs_->charged == epochs_->measured
-                         ? measured_
-                         : in_proportion(measured_, epochs_->charged, epochs_->measured);
+  const Time ahead = epochs_->ended < epochs_->expected
+                         ? epochs_->entries[epochs_->ended >> epochs_->shift].time
+                         : Time();
+  const Time paced =
+      epochs_->charged == epochs_->measured
+          ? measured_
+          : in_proportion(measured_, epochs_->charged + ahead, epochs_->measured + ahead);
   const Time due = std::max(charged_, std::min(paced, limit()));
   return due - std::exchange(charged_, due);
 }
