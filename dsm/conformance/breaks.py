@@ -275,12 +275,19 @@ PARALLEL = [
 ]
 
 LOANS = [
-    lrc("loan-without-notice", "fetches", "«intervals_.note_loan(wanted.run, fetch.home)»", NOTHING),
+    lrc(
+        "loan-without-notice", "fetches", "«intervals_.note_loan(wanted.run, fetch.home)»", NOTHING
+    ),
     lrc("loan-outlives-notice", "acquirer", "«state == State::borrowed»", "false"),
     lrc("overtaken-loan-kept", "fetches", "«loans_.decline(declined)»", NOTHING),
     lrc("diff-in-lent-page", "page_server", "«pages_.is_lent(page)» ? loans_", "false"),
     lrc("diff-left-aside", "loans", "«lay_over(page, 0, tables_.memory.data({page, 1}))»", "false"),
-    lrc("return-before-bytes", "loans", "returned, wanted.bytes(), «Flags::backward_fence»", "Flags::none"),
+    lrc(
+        "return-before-bytes",
+        "loans",
+        "returned, wanted.bytes(), «Flags::backward_fence»",
+        "Flags::none",
+    ),
     lrc("return-to-another-home", "loans", "«!of_one_home.empty()» &&", "false"),
     lrc("copy-taken-for-loan", "page_server", "«wanted.borrows = way == loan»", "way == loan"),
     lrc("atomic-on-lent-page", "home_atomics", "«pages_.is_lent(place.page)»", "false"),
@@ -434,7 +441,9 @@ MEMORY = [
         "«records_[lock].last != holder»",
         "false",
     ),
-    Mutant("wanted-lock-loses-holder", "sync/locks.cpp", "«become_holder(*record)», false", NOTHING),
+    Mutant(
+        "wanted-lock-loses-holder", "sync/locks.cpp", "«become_holder(*record)», false", NOTHING
+    ),
     Mutant("retiring-token-taken", "sync/locks.cpp", "if («record.retiring»)", "false"),
     Mutant("requested-record-erased", SWEEPER, "|| «record.requested» ||", "false"),
 ]
