@@ -161,7 +161,7 @@ void Run::run_sweeper(Node& node) {
 
 void Run::finish() {
   using namespace std::chrono_literals;
-  const Time limit = fibers_.now() + 6s;
+  const Time limit = fibers_.now() + 12s;
   const std::function<void()> on_frames = [this] {
     for (const std::unique_ptr<Node>& node : nodes_) node->host.rouse_for_frames();
   };

@@ -20,10 +20,11 @@ namespace {
 constexpr std::size_t mebibyte = 1 << 20;
 /// So much of the host's memory is left alone.
 constexpr std::size_t host_reserve = 64 * mebibyte;
-/// The kernel's count of a node's memory may exceed `--memory` by so much.
-constexpr std::size_t allowance = 62 * mebibyte;
+/// The kernel's count of a node's memory may exceed `--memory` by so much. It is less than the
+/// 64 MiB that users are promised, since a node on a busy host notices late.
+constexpr std::size_t allowance = 59 * mebibyte;
 /// So many bytes may be mapped in both views of a node that is full.
-constexpr std::size_t mapped_twice = 4 * mebibyte;
+constexpr std::size_t mapped_twice = mebibyte;
 
 std::size_t batch_for(std::size_t bound) { return std::clamp(bound / 64, mebibyte, 8 * mebibyte); }
 
