@@ -177,6 +177,7 @@ void PageServer::send_bytes(const Wanted& wanted, ConstBytes bytes) {
 }
 
 void PageServer::land(Page page, ConstBytes diff, bool pushed) {
+  messenger_.room().charge(1);  // the runtime's view may not have the page mapped
   const PageLock locked(pages_, page);
   tables_.note(page, "a diff lands");
   pages_.learn_own({page, 1});
