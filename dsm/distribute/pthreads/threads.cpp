@@ -79,10 +79,11 @@ int create_thread(pthread_t* thread, const pthread_attr_t& attributes, void* (*b
   const bool detached = state == PTHREAD_CREATE_DETACHED;
   auto& record = make_shared_state<ThreadRecord>("a pthread", body, argument, detached, detached);
   *thread = key_of(&record);
+  const std::uintptr_t routine = routine_of(body, argument);
   Threads& threads = job_wide<Threads>();
   const Monitor monitor(&threads);
   ++threads.running;
-  record.worker = start_thread(run_thread, &record, stack_bytes, mask, routine_of(body, argument));
+  record.worker = start_thread(run_thread, &record, stack_bytes, mask, routine);
   if (detached) detach_thread(record.worker);
   return 0;
 }
