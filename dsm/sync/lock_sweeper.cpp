@@ -117,7 +117,7 @@ void LockSweeper::withdraw_tokens() {
   };
   std::deque<Question> questions;
   const auto manager_of = [this](std::uintptr_t lock) { return messenger_.manager_of(lock); };
-  std::ranges::stable_sort(retiring_, {}, manager_of);
+  std::ranges::sort(retiring_, {}, [&](auto lock) { return std::pair(manager_of(lock), lock); });
   for (std::span<const std::uintptr_t> left = retiring_; !left.empty();) {
     const NodeId manager = manager_of(left.front());
     const std::span managed(left.begin(), std::ranges::upper_bound(left, manager, {}, manager_of));
