@@ -64,7 +64,7 @@ void Messenger::deliver_stamped(NodeId to, Kind kind, ConstBytes head, Flags cau
   const Bytes stamp = to == self_ ? Bytes() : write_stamp(to, buffer);
   // The fence keeps stamped messages in order, and behind the release that they announce.
   deliver(to, kind, head, stamp, Flags::backward_fence | cause);
-  if (nodes_ > 1) fabric_.flush();
+  if (to == self_ && nodes_ > 1) fabric_.flush();
 }
 
 Bytes Messenger::write_stamp(NodeId to, Bytes room) {

@@ -5,7 +5,10 @@ set_target_properties(dsm-simulate PROPERTIES
   ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_test(NAME dsm_simulate COMMAND dsm-simulate 5000)
 add_test(NAME dsm_simulate_library COMMAND dsm-simulate --protocol $<TARGET_FILE:self_invalidate> 500)
-set_tests_properties(dsm_simulate dsm_simulate_library PROPERTIES LABELS dsm TIMEOUT 600)
+# In this seed's program, a handler tells a peer of a release while the releasing thread spins.
+add_test(NAME dsm_simulate_spinner COMMAND dsm-simulate --schedules 5000 938176)
+set_tests_properties(dsm_simulate dsm_simulate_library dsm_simulate_spinner
+  PROPERTIES LABELS dsm TIMEOUT 600)
 
 # The same sources and the transport's again, under the sanitizers and with a switch for each mutant.
 find_program(EDGEDSM_PYTHON python3 HINTS /usr/bin REQUIRED)

@@ -23,7 +23,7 @@ Handle Node::issue(NodeId to, Flags flags, std::size_t queue_bytes, const Pack& 
   if (index(to) >= peers_.size()) return {to, Status::bad_argument};
   if (!may_queue(queue_bytes)) return {to, Status::out_of_memory};
   Peer& peer = peers_[to];
-  const std::lock_guard lock(peer.state);
+  std::unique_lock lock(peer.state);
   Connection& connection = peer.connection;
   if (connection.refusal() != Status::ok) return {to, connection.refusal()};
   if (refusing_) return {to, Status::closed};
@@ -35,6 +35,10 @@ Handle Node::issue(NodeId to, Flags flags, std::size_t queue_bytes, const Pack& 
   if (!has(flags, Flags::more) || is_calling_back()) {
     connection.release();
     peers_.publish(peer);
+    lock.unlock();
+    // This operation may tell its peer of earlier ones to other nodes, and the peer may then wait
+    // for their effect. Whoever issued those need not come back to flush them.
+    release();
   } else {
     peers_.unreleased.add(to);
     peers_.count_incomplete(peer);

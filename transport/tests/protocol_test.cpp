@@ -111,6 +111,24 @@ TEST(Packing, AReleaseFillsItsFramesAndTakesOneBatchALink) {
   EXPECT_EQ(sender.bytes_to[1], 64U * 1001 + 8);
 }
 
+TEST(Packing, AMessageToOnePeerSendsWhatIsHeldForAnother) {
+  for (const bool from_a_callback : {false, true}) {
+    Simulation simulation(pool(), {.nodes = 3});
+    Node& node = simulation.node(0);
+    const auto frames_sent = [&] {
+      simulation.host(0).pump.fill_outboxes();
+      return simulation.totals().data_frames;
+    };
+    const std::uint64_t value = 7;
+    node.write(second, at(0), wire::bytes_of(value), Flags::copy | Flags::more);
+    ASSERT_EQ(frames_sent(), 0U);
+    const Node* outer = Node::exchange_calling_back(from_a_callback ? &node : nullptr);
+    node.send(node_id(2), HandlerId{0}, {}, {}, from_a_callback ? Flags::more : Flags::none);
+    Node::exchange_calling_back(outer);
+    EXPECT_EQ(frames_sent(), 2U);
+  }
+}
+
 TEST(Acknowledgements, AreDelayedUnlessSomeoneWaits) {
   Simulation simulation(pool(), {});
   simulation.add_heaps(8);

@@ -37,7 +37,6 @@ void send(NodeId to, Verb verb, ConstBytes message, Stamp stamp) {
   // The fence keeps stamped messages in order, and behind the release that they announce.
   node.send(to, Envelope{.verb = verb, .bytes = static_cast<std::uint16_t>(message.size())},
             {buffer.data(), room.data()}, stamped ? Flags::backward_fence : Flags::none);
-  if (to != node.self()) node.fabric().flush();
 }
 
 }  // namespace edgedsm::openmp

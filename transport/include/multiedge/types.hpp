@@ -52,8 +52,8 @@ enum class Flags : std::uint8_t {
   notify = 4,
   /// A write's source is copied before the call returns, and may then change.
   copy = 8,
-  /// More operations follow: this one may wait for them, to share a frame, until an operation to
-  /// that peer without this flag, `flush` or any wait.
+  /// More operations follow: this one may wait for them, to share a frame, until an operation
+  /// without this flag to any peer, `flush` or any wait.
   more = 16,
 };
 constexpr Flags operator|(Flags a, Flags b) {
