@@ -12,6 +12,7 @@ struct Tuning {
 
   /// Throws `std::invalid_argument` if the settings contradict each other.
   static Tuning of(const Settings& settings, std::size_t nodes);
+  void fit_to_workers(std::size_t threads);
 
   // GeNIMA's stages.
   bool deposit_notices;

@@ -24,7 +24,11 @@ class Chores {
   /// Has `work`, which deals with so many pages, run soon. It must own all that it refers to.
   template <class Work>
   void post(std::size_t pages, const Work& work) {
-    if (pages < tuning_.least_shared_pages || idle_others() == 0 || !queue(chore_of(work))) work();
+    // A peer's handlers run one at a time, so a waiting thread puts even small work off until it
+    // has left the handler. Another thread would have to be woken for it.
+    const bool is_worth_sharing =
+        pages >= tuning_.least_shared_pages || waiter_.this_thread().is_idle;
+    if (idle_others() == 0 || !is_worth_sharing || !queue(chore_of(work))) work();
   }
   /// Divides so many pages into batches, calls `work(first, count)` for each, and returns when all
   /// are done.

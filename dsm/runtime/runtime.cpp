@@ -17,7 +17,7 @@ Settings fit_for(const multiedge::Job& job, Settings settings) {
 
 Tuning tuning_for(const multiedge::Job& job, const Settings& settings, std::size_t threads) {
   Tuning tuning = Tuning::of(settings, job.nodes());
-  tuning.threads_per_node = threads;
+  tuning.fit_to_workers(threads);
   // Twins may take an eighth of the node's memory.
   const auto host_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   const std::size_t bytes =
@@ -39,7 +39,8 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
     : job(own_job),
       settings(fit_for(job, std::move(own_settings))),
       tuning(tuning_for(job, settings, config.threads)),
-      memory(settings, image, Allocator::address_bytes(tuning), job.self() == NodeId{0}, waiter),
+      memory(settings, image, Allocator::address_bytes(tuning), job.self() == NodeId{0},
+             tuning.threads_per_node, waiter),
       instruments(
           job, waiter,
           job.wants(multiedge::Feed::sharing)

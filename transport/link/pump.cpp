@@ -4,8 +4,10 @@
 
 namespace multiedge {
 
+static_assert(std::numeric_limits<LinkMask>::digits == max_links);
+
 Pump::Pump(Node& node, Context& context, const Clock& clock, std::span<Link* const> links)
-    : node_(node), clock_(clock) {
+    : node_(node), tuning_(context.tuning), clock_(clock) {
   for (Link* link : links) {
     ports_.push_back(std::make_unique<Port>(node, context, clock, ports_.size(), *link));
   }
@@ -18,10 +20,16 @@ Pump::Pump(Node& node, Context& context, const Clock& clock, std::span<Link* con
 }
 
 bool Pump::receive(Time now, LinkMask inlets, bool patient) {
+  const std::size_t first = next_inlet_.load(std::memory_order_relaxed);
   bool received = false;
-  for (; inlets != 0; inlets &= inlets - 1) {
-    const Place place = inlets_[static_cast<std::size_t>(std::countr_zero(inlets))];
-    received |= ports_[place.link]->receive(place.number, now, patient);
+  for (inlets = std::rotr(inlets, static_cast<int>(first)); inlets != 0; inlets &= inlets - 1) {
+    const std::size_t inlet = (first + std::countr_zero(inlets)) % max_links;
+    received |= ports_[inlets_[inlet].link]->receive(inlets_[inlet].number, now, patient);
+    // The other inlets are left to the other threads, and this one gets back to its own work.
+    if (received && tuning_.has_many_receivers) {
+      next_inlet_.store((inlet + 1) % max_links, std::memory_order_relaxed);
+      break;
+    }
   }
   return received;
 }

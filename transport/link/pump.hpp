@@ -43,6 +43,7 @@ class Pump {
     return port(link_of(inlet)).inlet(inlets_[inlet].number).descriptors();
   }
   /// Takes a batch from each inlet, and does nothing else. Returns whether there were any frames.
+  /// On a node with many receivers it takes one batch only, from the inlets in turn.
   bool receive(Time now, LinkMask inlets, bool patient);
   Port& port(std::size_t link) const { return *ports_[link]; }
   /// The counters of the node and its links.
@@ -55,9 +56,11 @@ class Pump {
   };
 
   Node& node_;
+  const Tuning& tuning_;
   const Clock& clock_;
   std::vector<std::unique_ptr<Port>> ports_;
   std::vector<Place> inlets_;
+  std::atomic<std::size_t> next_inlet_ = 0;
 };
 
 }  // namespace multiedge

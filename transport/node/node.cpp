@@ -24,8 +24,9 @@ bool acquire(std::unique_lock<std::mutex>& lock, bool patient) {
 
 /// A group of frames shares the locks that each would take. It is small enough that its bytes are
 /// still in the first-level cache, where the checksum has left them, when they are copied.
+/// If other threads compete for those locks, it is better to take them less often.
 constexpr std::size_t most_group_frames = 16;
-constexpr std::size_t most_group_bytes = 18 * 1024;
+constexpr std::size_t most_cached_bytes = 18 * 1024;
 
 /// Whether `frame` may be performed together with the group that begins with `first`.
 bool joins(const wire::Frame& first, const wire::Frame& frame) {
@@ -87,7 +88,8 @@ std::size_t Node::receive(std::size_t link, std::span<const ConstBytes> frames, 
     return true;
   };
   for (const ConstBytes arrived : frames) {
-    const bool is_full = count == most_group_frames || bytes + arrived.size() > most_group_bytes;
+    const bool is_full = count == most_group_frames || (bytes + arrived.size() > most_cached_bytes &&
+                                                        !context_.tuning.has_many_receivers);
     if (is_full && !hand_over()) return taken;
     const bool from_a_peer = is_from_a_peer(link, arrived);
     const auto frame = from_a_peer ? wire::decode(arrived, checksum) : std::nullopt;

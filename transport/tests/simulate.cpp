@@ -92,6 +92,7 @@ Scenario make_scenario(std::uint64_t seed, Random& random) {
                        .serves_in_place = random.chance(0.5),
                        .writes_to_all = random.among<std::size_t>({0, 0, 1, 8})};
   plan.tuning.multicasts = random.chance(0.7);
+  plan.tuning.has_many_receivers = plan.seed % 3 == 0;
   network.drops_multicast = random.chance(0.15);
   // Multicast runs have no slots of their own, so they can crowd out those of a connection.
   if (scenario.loses_nothing && scenario.workload.writes_to_all != 0 &&

@@ -91,6 +91,8 @@ void Fetches::await(multiedge::Predicate done) {
 std::size_t Fetches::request(const Plan& plan, std::optional<Page> first, bool everywhere) {
   std::size_t pages = 0;
   WantedList own;
+  std::array<Page, Plan::capacity> fresh;
+  std::size_t fresh_count = 0;
   {
     const PageLock locked(pages_, plan);
     const auto ask = [&](Page page, std::optional<Page> urgent) {
@@ -102,8 +104,9 @@ std::size_t Fetches::request(const Plan& plan, std::optional<Page> first, bool e
       pages += made.page_count();
       if (home == tables_.self) return true;
       for (const Wanted& wanted : made.runs()) {
-        if (populates_ && wanted.run.count >= tuning_.least_direct_pages)
-          tables_.memory.populate(wanted.run);
+        for (const Page asked : wanted.run) {
+          if (populates_ && pages_[asked].fetches == 0) fresh[fresh_count++] = asked;
+        }
       }
       send(made);
       return true;
@@ -115,7 +118,21 @@ std::size_t Fetches::request(const Plan& plan, std::optional<Page> first, bool e
   }
   // Its handler runs at once, and takes the pages' locks.
   if (!own.empty()) send(own);
+  if (fresh_count != 0) populate(std::span(fresh).first(fresh_count));
   return pages;
+}
+
+// The kernel finds memory for the pages while the request is on its way.
+void Fetches::populate(std::span<Page> pages) {
+  messenger_.fabric().flush();
+  std::ranges::sort(pages);
+  messenger_.chores().share(pages.size(), [&](std::size_t first, std::size_t count) {
+    const PageLock locked(pages_, pages.subspan(first, count));
+    RunJoiner runs([this](PageRun run) { tables_.memory.populate(run); });
+    for (const Page page : locked.pages()) {
+      if (is_arriving(pages_.state(page))) runs.add(page);
+    }
+  });
 }
 
 bool Fetches::start(NodeId home, const Plan& plan, std::optional<Page> first, WantedList& request) {

@@ -49,6 +49,8 @@ class Fetches {
   /// needs their locks, and returns false if the table is full.
   bool start(NodeId home, const Plan& plan, std::optional<Page> first, WantedList& request);
   void note_load(Page page);
+  /// For pages that are being fetched for the first time.
+  void populate(std::span<Page> pages);
   void send(const WantedList& request);
   void read_remotely(Page page, const Plan& plan);
   /// False if the home still lacked some required diffs.

@@ -22,6 +22,29 @@ void Borrowing::on_fault(Page page) {
   if (records_[page].returned_at == acquires_) fail(page);
 }
 
+// Each page is guessed at once only. If the home takes it back regularly, a plan learns that. A
+// lone worker does better with its streams, but several each have too few pages to learn from.
+void Borrowing::add_old_loans(Page page, Access wanted, Plan& plan) {
+  if (tuning_.threads_per_node == 1 || !tuning_.loans) return;
+  const auto is_old_loan = [&](Page one) {
+    return pages_.state(one) == State::lent && !is_just_lent(one) && !records_[one].has_come_back;
+  };
+  if (wanted == Access::write && records_[page].is_read_back) ++rewritten_loans_;
+  records_[page].is_read_back = is_old_loan(page);
+  if (!is_old_loan(page)) return;
+  records_[page].has_come_back = true;
+  if (rewritten_loans_ < 2) return;
+  std::size_t left = std::min(tuning_.read_ahead_pages,
+                              std::size_t{1} << std::min<std::size_t>(2 * rewritten_loans_, 16));
+  const Page end = page_at(std::min(index(page) + 4 * left, pages_.count()));
+  for (Page next = page + 1; next != end && left != 0; ++next) {
+    if (!is_old_loan(next)) continue;
+    records_[next].has_come_back = true;
+    plan.add(next, Intent::borrow);
+    --left;
+  }
+}
+
 void Borrowing::try_loans(Page page) {
   if (records_[page].trust == 0 && records_[page].failures == 0) on_diff(page, pages_.page_bytes());
 }

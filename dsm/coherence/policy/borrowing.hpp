@@ -19,6 +19,8 @@ class Borrowing {
   Intent intent_for(Page page) const;
 
   void on_fault(Page page);
+  /// A home that is rewriting pages which it lent in earlier epochs will want the next ones too.
+  void add_old_loans(Page page, Access wanted, Plan& plan);
   /// The page will probably be rewritten. If it has never been borrowed, it need not earn its
   /// loans.
   void try_loans(Page page);
@@ -38,6 +40,7 @@ class Borrowing {
   }
   void on_barrier() {
     if (++barriers_ == 0) halve_counts();
+    rewritten_loans_ = 0;
   }
   void on_interval() { ++intervals_; }
   void on_acquire() { acquires_ = acquires_ % UINT16_MAX + 1; }
@@ -55,6 +58,9 @@ class Borrowing {
     std::uint16_t borrowed_at;
     /// The low bits of the count of acquires when its last loan ended.
     std::uint16_t returned_at;
+    /// At the home: it has been taken back from a loan, and the last fault on it did that.
+    bool has_come_back : 1;
+    bool is_read_back : 1;
   };
 
   /// A failed loan costs several round trips, and a good one saves a fraction of one. So while many
@@ -73,6 +79,8 @@ class Borrowing {
   std::uint16_t acquires_ = 1;
   std::uint16_t intervals_ = 0;
   std::uint8_t barriers_ = 0;
+  /// How many pages this epoch has been seen to take back and then write.
+  std::size_t rewritten_loans_ = 0;
   /// Of the latest loans.
   std::size_t loans_ = 0;
   std::size_t failures_ = 0;

@@ -41,6 +41,7 @@ class DefaultPolicy final : public Policy {
     missed_ = page;
     if (pages_.state(page) == State::invalid) updates_.on_miss(page);
     if (plans_.on_fault(page, wanted, plan)) return;
+    borrowing_.add_old_loans(page, wanted, plan);
     streams_.on_fault(page, wanted, plan);
     history_.on_fault(page, wanted, plan);
     plans_.on_guesses(plan);

@@ -179,7 +179,9 @@ bool Plans::on_fault(Page page, Access wanted, Plan& plan) {
     if (next->is_late) mark_of(next->page).is_late = true;
     ++count;
   }
-  if (count == window_) window_ = std::min(4 * window_, 4 * tuning_.history_reach_pages);
+  if (count == window_)
+    window_ = std::min({4 * window_, 4 * tuning_.history_reach_pages * tuning_.threads_per_node,
+                        Plan::capacity - 1});
   return count != 0;
 }
 

@@ -259,11 +259,12 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
   for (; next < end; ++next) {
     const std::optional<Page> page = page_of(stream.start_of(next));
     if (!page || !pages_.home(*page) ||
-        plan.steps().size() + row_pages + widest_row > Plan::capacity)
+        !has_room_for_row(stream, plan))
       break;
     if (!stream.changes_home && pages_.home(*page) != home) break;
     if (add_row(stream, next, !marker && next >= first_marker, is_one_of_many && next != row, plan))
       marker = next;
+    if (is_strided(stream) && stream.fetches) add_rows_beside(stream, next, plan);
   }
   stream.end = next = std::max(next, row + 1);
   if (next < stream.foreseen) stream.foreseen = 0;
@@ -281,6 +282,7 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
   stream.fault_number = faults_;
   const std::optional<Page> page = page_of(stream.start_of(stream.next));
   if (place == nullptr && !page) return;
+  if (place != nullptr) striding_[(pages_.worker() + 1) % striding_.size()] = &worker;
   worker.last_stream = place != nullptr ? place : &slot(*page, stream.wanted);
   *worker.last_stream = stream;
 }
@@ -307,6 +309,29 @@ bool Streams::add_row(const Stream& stream, std::uint32_t row, bool marks, bool 
     may_wait&& is_absent(state) ? postpone(step, plan) : plan.add(step.page, step.intent);
   }
   return marks;
+}
+
+bool Streams::has_room_for_row(const Stream& stream, const Plan& plan) const {
+  return plan.steps().size() + stream.width / page_bytes() + 1 + widest_row <= Plan::capacity;
+}
+
+// Workers that divide the rows of an array among them each have a stream through it. Together their
+// pieces make long runs, which cost the home far fewer system calls.
+void Streams::add_rows_beside(const Stream& stream, std::uint32_t row, Plan& plan) {
+  for (const Worker* const worker : striding_) {
+    if (worker == nullptr || worker == &own()) continue;
+    for (const Stream& other : worker->strided) {
+      if (other.stride != stream.stride || !other.fetches || !is_alive(other, stream.wanted) ||
+          is_before_barrier(other.fault_number))
+        continue;
+      const Offset nearest =
+          std::lround(static_cast<double>(stream.start_of(row) - other.origin) / stream.stride);
+      if (nearest >= other.end &&
+          std::cmp_less_equal(nearest, other.end + tuning_.history_reach_pages) &&
+          has_room_for_row(other, plan))
+        add_row(other, nearest, false, false, plan);
+    }
+  }
 }
 
 // A home that writes down the columns of a matrix will come to the next ones too, and a run of

@@ -118,6 +118,9 @@ class Streams {
   void advance(Stream stream, Stream* place, Plan& plan);
   /// Returns whether it has left the row's first page closed, which it tries if `marks`.
   bool add_row(const Stream& stream, std::uint32_t row, bool marks, bool may_wait, Plan& plan);
+  bool has_room_for_row(const Stream& stream, const Plan& plan) const;
+  /// Adds the nearest row of each stream that another worker has at the same stride.
+  void add_rows_beside(const Stream& stream, std::uint32_t row, Plan& plan);
   PageRun widened(PageRun row, const Stream& stream) const;
   void postpone(Plan::Step step, Plan& plan);
   void send_postponed(NodeId home, Plan& plan);
@@ -131,6 +134,8 @@ class Streams {
   /// The streams of whole pages, by their expected page, so that thousands can interleave.
   LazyArray<Stream> streams_;
   LazyArray<Worker> workers_{max_workers + 1};
+  /// The workers that have had strided streams, by their places on this node.
+  std::vector<const Worker*> striding_{tuning_.threads_per_node};
   std::vector<Postponed> postponed_{pages_.nodes()};
   /// How many streams of misses have begun lately, and how many have gone on as one of many.
   std::size_t begun_ = 0;

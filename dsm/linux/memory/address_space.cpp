@@ -37,6 +37,8 @@ std::unique_ptr<Protection> choose_protection(const std::string& name, int memor
 
 /// Runs with no more than this many closed pages between them are closed in one system call.
 constexpr std::int64_t widest_gap = 128;
+/// To close so many bytes and open them again takes less time than a core loses to one interrupt.
+constexpr std::size_t bytes_worth_an_interrupt = 32 << 10;
 
 }  // namespace
 
@@ -58,10 +60,12 @@ class AddressSpace::Lock {
 };
 
 AddressSpace::AddressSpace(const Settings& settings, const ProgramImage& image,
-                           std::size_t heap_bytes, bool keep_statics, Waiter& waiter)
+                           std::size_t heap_bytes, bool keep_statics, std::size_t workers,
+                           Waiter& waiter)
     : shift_(std::countr_zero(static_cast<std::size_t>(settings.block))),
       cheap_pages_(settings.lever(settings.cheap_pages)),
       executable_(image.runs_stack),
+      widest_open_gap_((workers - 1) * bytes_worth_an_interrupt >> shift_),
       file_(memfd_create("edgedsm", MFD_CLOEXEC), "memfd_create"),
       heap_offset_(round_up(image.statics_bytes(settings.block), settings.block)),
       runtime_view_(heap_offset_ + heap_bytes),
@@ -153,9 +157,37 @@ void AddressSpace::close(std::span<const Page> pages) {
     const PageRun range = run_between(pages.front(), pages[count - 1] + 1);
     const Lock lock(*this, range);
     note_access(pages.first(count), Access::none);
+    if (is_sharded_.load(std::memory_order_relaxed)) close_with_gaps(pages.first(count));
     apply(range);
     pages = pages.subspan(count);
   }
+}
+
+void AddressSpace::close_with_gaps(std::span<const Page> pages) {
+  for (std::size_t first = 0, last = 0; first < pages.size(); first = ++last) {
+    std::size_t calls_saved = 0;
+    for (; last + 1 < pages.size(); ++last) {
+      const PageRun gap = run_between(pages[last] + 1, pages[last + 1]);
+      std::size_t open = 0;
+      for (const Page page : gap) open += opening(page) != Access::none ? 1 : 0;
+      if (open > widest_open_gap_) break;
+      calls_saved += open != 0 ? 1 : 0;
+    }
+    if (calls_saved != 0) close_now(run_between(pages[first], pages[last] + 1));
+  }
+}
+
+// The kernel interrupts the other cores once for each table of pages that it empties.
+void AddressSpace::close_now(PageRun run) {
+  constexpr std::size_t table_bytes = system_page_bytes * (system_page_bytes / 8);
+  for_extents(run, [&](Extent extent) {
+    const std::uintptr_t start = Extents::start_of(extent);
+    for (std::uintptr_t at = start - start % table_bytes; at < start + extent.view.size();
+         at += table_bytes)
+      multiedge::virtual_time::charge_shootdown();
+    protection_->close(extent);
+  });
+  record(run, Access::none);
 }
 
 void AddressSpace::set_ceiling(PageRun run, Limiter limiter, Access ceiling) {
@@ -196,12 +228,16 @@ void AddressSpace::apply(PageRun run) {
       if (opening(page) != to) end = page + 1;
     }
     const PageRun part{first, static_cast<std::uint32_t>(end - first)};
+    first = end;
+    if (to == Access::none) {
+      close_now(part);
+      continue;
+    }
     for_extents(part, [&](Extent extent) {
       if (to < from) multiedge::virtual_time::charge_shootdown();
-      to == Access::none ? protection_->close(extent) : protection_->change(extent, from, to);
+      protection_->change(extent, from, to);
     });
     record(part, to);
-    first = end;
   }
 }
 

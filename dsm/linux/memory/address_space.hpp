@@ -25,7 +25,7 @@ class AddressSpace final : public NodeMemory, public ProgramView {
  public:
   /// Only one node keeps the statics' first contents; elsewhere they start as zeros.
   AddressSpace(const Settings& settings, const ProgramImage& image, std::size_t heap_bytes,
-               bool keep_statics, Waiter& waiter);
+               bool keep_statics, std::size_t workers, Waiter& waiter);
   ~AddressSpace() override;
 
   std::size_t page_bytes() const override { return std::size_t{1} << shift_; }
@@ -106,6 +106,10 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   void note_access(const auto& pages, Access access);
   /// Changes the pages' protection to what is `allowed`.
   void apply(PageRun run);
+  /// Each call that closes pages interrupts every worker of the node. So this closes runs that lie
+  /// near each other in one call, with the open pages between them, which `apply` then reopens.
+  void close_with_gaps(std::span<const Page> pages);
+  void close_now(PageRun run);
   /// The program's own ceilings hold before `protect` too, by plain `mprotect`.
   void limit_open_view(PageRun run, Access ceiling);
   void record(PageRun run, Access opening);
@@ -117,6 +121,7 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   unsigned shift_;
   bool cheap_pages_;
   bool executable_;
+  std::size_t widest_open_gap_;
   CompareFunction compare_ = comparers().front().compare;
   multiedge::Descriptor file_;
   /// In the file: the end of the statics so far, and the start of the heap.
