@@ -61,3 +61,9 @@ def test_the_homes_of_pages_that_all_nodes_write_are_spread() -> None:
 
     assert share_of_node_0() < 0.2
     assert share_of_node_0("--migrate", "off") > 0.9
+
+
+@pytest.mark.parametrize("lapses", ["on", "off"])
+def test_pages_between_lent_runs_keep_their_protection(lapses: str) -> None:
+    borrower = timed("halves", "-t", 4, "--cheap-pages", lapses)[1]["dsm"]
+    assert borrower["pages_returned"] >= 2 * 1024

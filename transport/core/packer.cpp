@@ -10,6 +10,8 @@ using wire::Verb;
 constexpr std::size_t word_bytes = sizeof(std::uint64_t);
 /// Less room than this in the open frame is not worth cutting a payload for.
 constexpr std::size_t least_part_bytes = 256;
+/// A write of so many frames loses little if it shares none of them with other operations.
+constexpr std::size_t least_even_frames = 8;
 
 /// How many of the `bytes` at `offset` go into `room`. A cut never splits an aligned word.
 std::size_t cut(std::uint64_t offset, std::size_t bytes, std::size_t room) {
@@ -47,7 +49,23 @@ void Packer::write(RemoteAddress target, ConstBytes source) {
   notify_if_asked(target, {source.size(), source.size()});
 }
 
+// Frames of one size make whole runs, and nothing is copied while other threads wait for the
+// connection.
+void Packer::write_evenly(RemoteAddress target, ConstBytes source) {
+  const std::size_t words = (source.size() + word_bytes - 1) / word_bytes;
+  const std::size_t frame_words = queue_.max_payload() / word_bytes;
+  const std::size_t frames = (words + frame_words - 1) / frame_words;
+  queue_.append_borrowed(record(Verb::write, target), source,
+                         (words + frames - 1) / frames * word_bytes);
+  records_ += frames - 1;
+}
+
 std::size_t Packer::write_part(RemoteAddress target, ConstBytes rest) {
+  if (tuning_.has_many_receivers && rest.size() >= least_even_frames * queue_.max_payload() &&
+      target.offset % word_bytes == 0 && !has(flags_, Flags::copy) && !tuning_.cut_at_pages) {
+    write_evenly(target, rest);
+    return rest.size();
+  }
   std::size_t room = queue_.room(std::min(rest.size(), least_part_bytes));
   bool fills_frame = room == queue_.max_payload() && rest.size() >= room;
   if (tuning_.cut_at_pages && rest.size() >= page_bytes) {

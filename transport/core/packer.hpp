@@ -47,6 +47,7 @@ class Packer {
     return queue_.append(record(verb, at), payload_bytes);
   }
   std::size_t write_part(RemoteAddress target, ConstBytes rest);
+  void write_evenly(RemoteAddress target, ConstBytes source);
   void ask_for_result(wire::Verb verb, RemoteAddress at, ConstBytes payload, std::size_t bytes);
   void notify_if_asked(RemoteAddress target, wire::Notify notify);
 

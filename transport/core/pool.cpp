@@ -70,30 +70,28 @@ void* Pool::Batch::allocate(std::size_t bytes, std::size_t expected) {
   if (held_[size] == nullptr) {
     const std::size_t count = std::clamp<std::size_t>(expected, 1, most_blocks);
     const std::lock_guard lock(pool_.mutex_);
-    for (std::size_t i = 0; i < count; ++i) push(held_[size], pool_.take(size), size);
-    held_blocks_ += count;
+    for (std::size_t i = 0; i < count; ++i) hold(pool_.take(size), size);
   }
-  --held_blocks_;
+  held_bytes_ -= block_bytes[size];
   void* block = pop(held_[size]);
   ASAN_UNPOISON_MEMORY_REGION(block, bytes);
   return block;
 }
 
-void Pool::Batch::release(void* block, std::size_t bytes) {
-  const std::size_t size = size_class(bytes);
+void Pool::Batch::hold(void* block, std::size_t size) {
+  if (held_[size] == nullptr) last_[size] = static_cast<Chained*>(block);
   push(held_[size], block, size);
-  ++held_blocks_;
+  held_bytes_ += block_bytes[size];
 }
 
 void Pool::Batch::give_back() {
   const std::lock_guard lock(pool_.mutex_);
-  std::size_t bytes = 0;
   for (std::size_t size = 0; size < held_.size(); ++size) {
-    for (; held_[size] != nullptr; bytes += block_bytes[size]) {
-      push(pool_.free_[size], pop(held_[size]), size);
-    }
+    if (held_[size] == nullptr) continue;
+    push(pool_.free_[size], last_[size], size);
+    pool_.free_[size] = held_[size];
   }
-  pool_.used_bytes_.store(pool_.used_bytes() - bytes, std::memory_order_relaxed);
+  pool_.used_bytes_.store(pool_.used_bytes() - held_bytes_, std::memory_order_relaxed);
 }
 
 void* Pool::map(std::size_t bytes) const {

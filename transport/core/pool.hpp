@@ -95,21 +95,24 @@ class Pool::Batch {
  public:
   explicit Batch(Pool& pool) : pool_(pool) {}
   ~Batch() {
-    if (held_blocks_ != 0) give_back();
+    if (held_bytes_ != 0) give_back();
   }
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;
 
   /// `expected` is how many of that size the caller may want, this one included.
   void* allocate(std::size_t bytes, std::size_t expected);
-  void release(void* block, std::size_t bytes);
+  void release(void* block, std::size_t bytes) { hold(block, size_class(bytes)); }
 
  private:
+  void hold(void* block, std::size_t size);
   void give_back();
 
   Pool& pool_;
   std::array<Chained*, block_bytes.size()> held_{};
-  std::size_t held_blocks_ = 0;
+  /// The end of each list that is not empty, so that it goes back in one step.
+  std::array<Chained*, block_bytes.size()> last_{};
+  std::size_t held_bytes_ = 0;
 };
 
 }  // namespace multiedge

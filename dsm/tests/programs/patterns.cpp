@@ -115,6 +115,32 @@ void crowd() {
   });
 }
 
+/// Rows of 16 pages at node 0. The two nodes take turns to rewrite the first half of each row. Node 0
+/// writes the second half in each step, and node 1 reads it.
+void halves() {
+  constexpr std::size_t count = 2048;
+  const Words data = pages(count);
+  const auto workers = static_cast<std::size_t>(edsm_slots() / 2);
+  repeat(0, [=](int worker, int step) {
+    const bool is_home = std::cmp_less(worker, workers);
+    const auto each = [&](auto visit) {
+      for (std::size_t row = 0; row < count; row += 16) {
+        for (std::size_t at = worker % workers; at < 8; at += workers)
+          visit(&data[(row + at) * page_words], &data[(row + 8 + at) * page_words]);
+      }
+    };
+    each([&](Words first, Words second) {
+      if (!is_home) expect(second[0], step, "the home's word");
+      if (is_home == (step % 2 == 0)) fill(first, first[0] + 1);
+    });
+    meet();
+    each([&](Words first, Words second) {
+      if (is_home) second[0] = step + 1;
+      if (is_home == (step % 2 == 0)) expect(first[1], step + 1, "a word that changes hands");
+    });
+  });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -124,5 +150,6 @@ int main(int argc, char** argv) {
                    {"constant", constant},
                    {"by-rows", by_rows},
                    {"by-columns", by_columns},
-                   {"crowd", crowd}});
+                   {"crowd", crowd},
+                   {"halves", halves}});
 }
