@@ -30,7 +30,7 @@ edgedsm_layer(edgedsm_coherence coherence SEES edgedsm_net SOURCES
   lrc/sealer.cpp lrc/update_inbox.cpp lrc/updates.cpp lrc/versions.cpp)
 edgedsm_layer(edgedsm_sync sync SEES edgedsm_coherence SOURCES
   atomics.cpp barrier_manager.cpp barriers.cpp conditions.cpp engine_queue.cpp handler_queue.cpp
-  lock_sweeper.cpp locks.cpp rights.cpp teams.cpp)
+  lock_sweeper.cpp locks.cpp rights.cpp semaphores.cpp teams.cpp)
 edgedsm_layer(edgedsm_heap heap SEES edgedsm_sync SOURCES
   allocator.cpp arena.cpp evictor.cpp holes.cpp ledger.cpp page_heap.cpp renewal.cpp slabs.cpp)
 set(portable_layers edgedsm_base edgedsm_net edgedsm_coherence edgedsm_sync edgedsm_heap)

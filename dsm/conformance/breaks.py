@@ -444,7 +444,8 @@ MEMORY = [
     Mutant(
         "wanted-lock-loses-holder", "sync/locks.cpp", "«become_holder(*record)», false", NOTHING
     ),
-    Mutant("retiring-token-taken", "sync/locks.cpp", "if («record.retiring»)", "false"),
+    Mutant("retiring-token-taken", "sync/locks.cpp", "if («record.retiring» ||", "false"),
+    Mutant("token-leaves-twice", "sync/locks.cpp", "|| «record.leaving»)", "false"),
     Mutant("requested-record-erased", SWEEPER, "|| «record.requested» ||", "false"),
 ]
 

@@ -137,10 +137,10 @@ void edsm_cond_broadcast(edsm_cond_t* cond) {
 }
 
 void edsm_semaphore_post(edsm_semaphore_t* semaphore) {
-  in_order([=](Runtime& node) { node.atomics.post(key(semaphore)); });
+  in_order([=](Runtime& node) { node.semaphores.post(key(semaphore)); });
 }
 void edsm_semaphore_wait(edsm_semaphore_t* semaphore) {
-  in_order([=](Runtime& node) { node.atomics.wait(key(semaphore)); });
+  in_order([=](Runtime& node) { node.semaphores.wait(key(semaphore)); });
 }
 
 uint64_t edsm_atomic_load(const volatile void* object, size_t bytes) {

@@ -58,7 +58,7 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
                    : make_built_in(settings.protocol, protocol_parts, messenger,
                                    policy_maker(settings.policy, protocol_options,
                                                 instruments.counters, job.self(), job.nodes()))),
-      atomics(messenger, memory, locks, conditions, rights, directory, protocol->atomics()),
+      atomics(messenger, memory, locks, rights, directory, protocol->atomics()),
       teams(
           messenger, static_cast<int>(config.threads),
           {.before_remote_start = [this] { share_memory(); },

@@ -17,6 +17,7 @@
 #include "runtime/workers.hpp"
 #include "stats/recorder.hpp"
 #include "sync/atomics.hpp"
+#include "sync/semaphores.hpp"
 #include "sync/barriers.hpp"
 #include "sync/lock_sweeper.hpp"
 
@@ -57,6 +58,7 @@ struct Runtime {
   Locks locks{messenger};
   LockSweeper lock_sweeper{messenger, locks};
   Conditions conditions{messenger, locks};
+  Semaphores semaphores{waiter, memory, locks, conditions};
   Rights rights{messenger, memory, memory, protocol->atomics()};
   Atomics atomics;
   Teams teams;

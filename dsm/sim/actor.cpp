@@ -207,7 +207,7 @@ void Actor::give(std::size_t number) {
       unlock_at(address);
       return node_.conditions.signal(address, random_.chance(0.5));
     case HandOver::Means::semaphore:
-      return node_.atomics.post(address);
+      return void(node_.semaphores.post(address));
     case HandOver::Means::atomic_flag:
       if (atomic(offset, {Verb::exchange, 8, round}, Ordering::release) != round - 1)
         fail("an atomic flag has lost a store");
@@ -243,7 +243,8 @@ void Actor::take(std::size_t number) {
       node_.locks.unlock(address);
       break;
     case HandOver::Means::semaphore:
-      node_.atomics.wait(address);
+      if (!node_.semaphores.wait(address, std::chrono::microseconds(round % 3 * 50)))
+        node_.semaphores.wait(address);
       break;
     case HandOver::Means::atomic_flag:
       spin_until([&] { return atomic(offset, {Verb::load, 8}, Ordering::acquire) == round; });

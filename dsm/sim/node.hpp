@@ -8,6 +8,7 @@
 #include "sim/host.hpp"
 #include "sim/scenario.hpp"
 #include "sync/atomics.hpp"
+#include "sync/semaphores.hpp"
 #include "sync/barriers.hpp"
 #include "sync/lock_sweeper.hpp"
 
@@ -30,8 +31,9 @@ struct Node {
   Locks locks{messenger};
   LockSweeper lock_sweeper{messenger, locks};
   Conditions conditions{messenger, locks};
+  Semaphores semaphores{host, memory, locks, conditions};
   Rights rights{messenger, memory, memory, protocol->atomics()};
-  Atomics atomics{messenger, memory, locks, conditions, rights, directory, protocol->atomics()};
+  Atomics atomics{messenger, memory, locks, rights, directory, protocol->atomics()};
   Teams teams;
   Barriers barriers{messenger, teams};
   Allocator allocator;

@@ -20,12 +20,11 @@ enum Token : std::uint8_t { of_real_flushes, of_implied_flushes };
 
 }  // namespace
 
-Atomics::Atomics(Messenger& messenger, ProgramView& memory, Locks& locks, Conditions& conditions,
+Atomics::Atomics(Messenger& messenger, ProgramView& memory, Locks& locks,
                  Rights& rights, Directory& directory, AtomicProtocol* protocol)
     : messenger_(messenger),
       memory_(memory),
       locks_(locks),
-      conditions_(conditions),
       rights_(rights),
       directory_(directory),
       protocol_(protocol),
@@ -162,20 +161,6 @@ void Atomics::nudge(std::size_t turns) {
   if (!has_just_begun && now - spin.since < nodes * messenger_.tuning().nudge_period) return;
   spin.since = now;
   if (!has_just_begun) publish_everywhere();
-}
-
-void Atomics::post(std::uintptr_t semaphore) {
-  locks_.lock(semaphore);
-  memory_.store(semaphore, 8, memory_.load(semaphore, 8) + 1);
-  locks_.unlock(semaphore);
-  conditions_.signal(semaphore, false);
-}
-
-void Atomics::wait(std::uintptr_t semaphore) {
-  locks_.lock(semaphore);
-  while (memory_.load(semaphore, 8) == 0) conditions_.wait(semaphore, semaphore);
-  memory_.store(semaphore, 8, memory_.load(semaphore, 8) - 1);
-  locks_.unlock(semaphore);
 }
 
 }  // namespace edgedsm

@@ -1,9 +1,9 @@
-// Atomics, fences and semaphores.
+// Atomics and fences.
 #pragma once
 
 #include "base/atomic_operation.hpp"
 #include "coherence/homes/directory.hpp"
-#include "sync/conditions.hpp"
+#include "sync/locks.hpp"
 #include "sync/rights.hpp"
 
 namespace edgedsm {
@@ -13,7 +13,7 @@ namespace edgedsm {
 class Atomics {
  public:
   /// `protocol` may be null.
-  Atomics(Messenger& messenger, ProgramView& memory, Locks& locks, Conditions& conditions,
+  Atomics(Messenger& messenger, ProgramView& memory, Locks& locks,
           Rights& rights, Directory& directory, AtomicProtocol* protocol);
 
   /// Returns the earlier value.
@@ -39,11 +39,6 @@ class Atomics {
   /// Whether that would do nothing now. It takes no mutex.
   bool is_flush_implied() const;
 
-  /// A semaphore's count is in the object, so that zeroing it resets it. Its address names both the
-  /// lock on the count and the condition that waiters sleep on.
-  void post(std::uintptr_t semaphore);
-  void wait(std::uintptr_t semaphore);
-
  private:
   std::uint64_t run(std::uintptr_t address, ProgramView::Place place,
                     const AtomicOperation& operation, Ordering order);
@@ -58,7 +53,6 @@ class Atomics {
   Messenger& messenger_;
   ProgramView& memory_;
   Locks& locks_;
-  Conditions& conditions_;
   Rights& rights_;
   Directory& directory_;
   AtomicProtocol* protocol_;

@@ -331,14 +331,14 @@ bool Locks::change_record(std::uintptr_t address, Change change) {
   bool handed_over = false;
   bool sent = false;
   {
-    const std::scoped_lock guard(mutex_);
+    std::unique_lock guard(mutex_);
     Record& record = records_[address];
     record.bits |= tag_of(address) | queued;
     change(record);
-    if (record.retiring) return false;
+    if (record.retiring || record.leaving) return false;
     if ((record.bits & held) == 0 && record.wanted &&
         (record.first == nullptr || record.first->ticket >= record.quota)) {
-      pass_token(record, address);
+      pass_token(record, address, guard);
       sent = true;
     }
     if ((record.bits & held) == 0 && record.first != nullptr) {
@@ -362,14 +362,23 @@ bool Locks::change_record(std::uintptr_t address, Change change) {
   return sent;
 }
 
-void Locks::pass_token(Record& record, std::uintptr_t address) {
+// The release may take long, so the node's other locks must not wait for it.
+void Locks::pass_token(Record& record, std::uintptr_t address, std::unique_lock<Mutex>& guard) {
   const Booked handing_over(messenger_.probe(), activity_of(address));
   const Span span(messenger_.probe(), Event::hand_over, address, index(record.wanted_by));
-  invariant((record.bits & (has_token | held)) == has_token, "only a free token leaves");
   const bool released =
       messenger_.has_released(record.needed_release.load(std::memory_order_relaxed));
   record.cost_a_release.store(!released, std::memory_order_relaxed);
-  tuning_.fewer_releases&& released ? releases_spared_.add() : messenger_.release();
+  if (tuning_.fewer_releases && released) {
+    releases_spared_.add();
+  } else {
+    record.leaving = true;
+    guard.unlock();
+    messenger_.release();
+    guard.lock();
+    record.leaving = false;
+  }
+  invariant((record.bits & (has_token | held)) == has_token, "only a free token leaves");
   Messenger::StampBuffer buffer;
   queue_->pass(address, record.wanted_by, messenger_.write_stamp(record.wanted_by, buffer));
   record.bits &= ~has_token;

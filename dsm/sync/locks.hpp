@@ -86,6 +86,8 @@ class Locks {
     bool requested;
     /// The token is being given up, and nobody may take it meanwhile.
     bool retiring;
+    /// Nor may anybody while the release runs that comes before a hand-over.
+    bool leaving;
     /// The node missed the token the last time that it left.
     bool missed;
     /// It needed a release then.
@@ -132,7 +134,7 @@ class Locks {
   template <class Change>
   void update(std::uintptr_t address, Change change);
   void end_retiring(std::uintptr_t address, bool has_lost_token);
-  void pass_token(Record& record, std::uintptr_t address);
+  void pass_token(Record& record, std::uintptr_t address, std::unique_lock<Mutex>& guard);
 
   Messenger& messenger_;
   Waiter& waiter_;

@@ -1,4 +1,4 @@
-// POSIX semaphores: a count in the object, under a monitor.
+// POSIX semaphores, on the DSM's own.
 #include <semaphore.h>
 
 #include <cerrno>
@@ -14,8 +14,6 @@ namespace {
 
 constexpr Duration slice = std::chrono::milliseconds(20);
 
-int& count_of(sem_t* semaphore) { return *reinterpret_cast<int*>(semaphore); }
-
 int refuse_with(int error) {
   errno = error;
   return -1;
@@ -28,15 +26,12 @@ int take_semaphore(sem_t* semaphore, const Deadline& deadline, int refusal) {
   for (;;) {
     // A signal cannot end the wait for a condition, so a program with handlers waits in slices.
     // Between them the thread is its own again, and a handler can jump out of the wait.
-    const bool is_last = !is_relay_wanted() || deadline.left().value_or(Duration::max()) <= slice;
-    {
-      const Monitor monitor(semaphore);
-      if (monitor.wait_until([&] { return count_of(semaphore) != 0; },
-                             is_last ? deadline : Deadline::after({0, slice.count()}))) {
-        --count_of(semaphore);
-        return 0;
-      }
-    }
+    const std::optional<Duration> left = deadline.left();
+    const bool is_last = !is_relay_wanted() || left.value_or(Duration::max()) <= slice;
+    if (in_runtime([key = key_of(semaphore), time = is_last ? left : slice](Runtime& runtime) {
+          return runtime.semaphores.wait(key, time);
+        }))
+      return 0;
     if (is_last) return refuse_with(refusal);
     if (this_recipient.interruptions != interruptions) return refuse_with(EINTR);
   }
@@ -49,7 +44,7 @@ extern "C" {
 int sem_init(sem_t* semaphore, int between_processes, unsigned count) noexcept {
   if (!is_shared(semaphore)) return EDGEDSM_NEXT(sem_init)(semaphore, between_processes, count);
   if (count > INT_MAX) return refuse_with(EINVAL);
-  count_of(semaphore) = static_cast<int>(count);
+  *reinterpret_cast<std::uint64_t*>(semaphore) = count;
   return 0;
 }
 int sem_wait(sem_t* semaphore) {
@@ -70,20 +65,14 @@ int sem_timedwait(sem_t* semaphore, const timespec* time) {
 }
 int sem_post(sem_t* semaphore) noexcept {
   if (!is_shared(semaphore)) return EDGEDSM_NEXT(sem_post)(semaphore);
-  {
-    const Monitor monitor(semaphore);
-    if (count_of(semaphore) != INT_MAX) {
-      ++count_of(semaphore);
-      monitor.wake_one();
-      return 0;
-    }
-  }
-  return refuse_with(EOVERFLOW);
+  const bool has_posted = in_runtime(
+      [key = key_of(semaphore)](Runtime& runtime) { return runtime.semaphores.post(key, INT_MAX); });
+  return has_posted ? 0 : refuse_with(EOVERFLOW);
 }
 int sem_getvalue(sem_t* semaphore, int* count) noexcept {
   if (!is_shared(semaphore)) return EDGEDSM_NEXT(sem_getvalue)(semaphore, count);
-  const Monitor monitor(semaphore);
-  *count = count_of(semaphore);
+  *count = static_cast<int>(in_runtime(
+      [key = key_of(semaphore)](Runtime& runtime) { return runtime.semaphores.count(key); }));
   return 0;
 }
 
