@@ -49,6 +49,12 @@ edgedsm_layer(edgedsm_linux linux SEES edgedsm_stats SOURCES
   libc/argument_sizes.cpp libc/bounce.cpp libc/forked_child.cpp libc/io_wrappers.cpp
   libc/process_wrappers.cpp libc/stdio_wrappers.cpp libc/system_calls.cpp libc/table_wrappers.cpp)
 include(linux/libc/wrappers.cmake)
+# ThreadSanitizer calls some of the wrappers before it is ready.
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  file(GLOB wrappers linux/libc/*.cpp linux/signals/signal_wrappers.cpp)
+  set_source_files_properties(${wrappers} PROPERTIES
+    COMPILE_OPTIONS "-O2;-U_FORTIFY_SOURCE;-fno-sanitize=thread")
+endif()
 edgedsm_layer(edgedsm_wiring runtime SEES edgedsm_linux SOURCES
   api.cpp common_features.cpp entry.cpp host_limits.cpp identity.cpp memory_keeper.cpp
   read_sampler.cpp spin_watch.cpp

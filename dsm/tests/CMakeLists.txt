@@ -36,3 +36,14 @@ edgedsm_pytest(dsm_policy test_policy.py)
 edgedsm_test(dsm_messages_test SOURCES messages_test.cpp ../linux/memory/reservation.cpp
              LIBRARIES edgedsm_base edgedsm_net edgedsm_coherence edgedsm_sync edgedsm_settings)
 target_include_directories(dsm_messages_test PRIVATE ..)
+
+# The runtime's own threads under ThreadSanitizer, whose address space has room for a small heap.
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  set(job edgedsm run -q -n 2 -t 3 --heap 1G)
+  add_test(NAME dsm_threads_conform COMMAND ${job} --loss 0.02 conformance --rounds 20)
+  add_test(NAME dsm_threads_lend COMMAND ${job} $<TARGET_FILE:dsm-patterns> halves)
+  add_test(NAME dsm_threads_evict COMMAND ${job} --memory 16M radix)
+  set_tests_properties(dsm_threads_conform dsm_threads_lend dsm_threads_evict PROPERTIES
+    LABELS threads TIMEOUT 600 ENVIRONMENT
+    "TSAN_OPTIONS=halt_on_error=1 suppressions=${PROJECT_SOURCE_DIR}/dsm/conformance/tsan.supp")
+endif()

@@ -20,8 +20,13 @@
 namespace edgedsm {
 namespace {
 
+#ifdef __SANITIZE_THREAD__
+// ThreadSanitizer allows mappings in a few ranges only.
+constexpr std::uintptr_t heap_address = 0x10'0000'0000;
+#else
 // Far from the program, the libraries and AddressSanitizer's shadow.
 constexpr std::uintptr_t heap_address = 0x2000'0000'0000;
+#endif
 
 std::unique_ptr<Protection> choose_protection(const std::string& name, int memory_file,
                                               bool executable) {

@@ -1,5 +1,6 @@
 #include "linux/start/restart.hpp"
 
+#include <fmt/format.h>
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <sys/auxv.h>

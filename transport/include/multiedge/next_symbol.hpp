@@ -19,7 +19,7 @@ namespace multiedge {
 
 /// The address in an entry of the object's dynamic section, or null.
 template <class Table>
-[[gnu::no_sanitize_address]] const Table* dynamic_table(const link_map& object, Elf64_Sxword tag) {
+[[gnu::no_sanitize("address", "thread")]] const Table* dynamic_table(const link_map& object, Elf64_Sxword tag) {
   for (const Elf64_Dyn* entry = object.l_ld; entry->d_tag != DT_NULL; ++entry) {
     if (entry->d_tag != tag) continue;
     // The loader adds the load address to some of them, and only if the section is writable.
@@ -32,7 +32,7 @@ template <class Table>
 
 /// The object's default version of `name`, or an older one if it keeps only such, or null. An
 /// object without a GNU hash table defines nothing, for our purposes.
-[[gnu::no_sanitize_address]] inline const Elf64_Sym* definition_in(const link_map& object,
+[[gnu::no_sanitize("address", "thread")]] inline const Elf64_Sym* definition_in(const link_map& object,
                                                                    const char* name) {
   const auto* const header = dynamic_table<std::uint32_t>(object, DT_GNU_HASH);
   if (header == nullptr) return nullptr;
@@ -61,7 +61,7 @@ template <class Table>
 }
 
 /// The first definition in a library that was loaded after the caller's, or null.
-[[gnu::no_sanitize_address]] inline void* next_definition(const char* name) {
+[[gnu::no_sanitize("address", "thread")]] inline void* next_definition(const char* name) {
   const link_map* object = _r_debug.r_map;
   while (object->l_ld != _DYNAMIC) object = object->l_next;
   while ((object = object->l_next) != nullptr) {
