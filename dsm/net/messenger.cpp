@@ -59,11 +59,11 @@ Handle Messenger::deliver(NodeId to, Kind kind, ConstBytes head, ConstBytes body
   return {};
 }
 
-void Messenger::deliver_stamped(NodeId to, Kind kind, ConstBytes head, Flags cause) {
+void Messenger::deliver_stamped(NodeId to, Kind kind, ConstBytes head, Flags flags) {
   StampBuffer buffer;
   const Bytes stamp = to == self_ ? Bytes() : write_stamp(to, buffer);
   // The fence keeps stamped messages in order, and behind the release that they announce.
-  deliver(to, kind, head, stamp, Flags::backward_fence | cause);
+  deliver(to, kind, head, stamp, Flags::backward_fence | flags);
   if (to == self_ && nodes_ > 1) fabric_.flush();
 }
 

@@ -90,8 +90,8 @@ class Messenger {
   }
   /// Adds a stamp for all that this node has released or heard of, and sends the release with it.
   template <class Message>
-  void send_stamped(NodeId to, const Message& message, Flags cause = traffic::other) {
-    deliver_stamped(to, Message::kind, bytes_of(message), cause);
+  void send_stamped(NodeId to, const Message& message, Flags flags = traffic::other) {
+    deliver_stamped(to, Message::kind, bytes_of(message), flags);
   }
   /// Sends `message`, whose `caller` this fills in, and waits for the reply.
   template <class Message>
@@ -153,7 +153,7 @@ class Messenger {
 
   void listen(Kind kind, Listener listener, std::size_t head_bytes);
   Handle deliver(NodeId to, Kind kind, ConstBytes head, ConstBytes body, Flags flags);
-  void deliver_stamped(NodeId to, Kind kind, ConstBytes head, Flags cause);
+  void deliver_stamped(NodeId to, Kind kind, ConstBytes head, Flags flags);
 
   Fabric& fabric_;
   Waiter& waiter_;

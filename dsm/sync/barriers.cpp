@@ -253,10 +253,11 @@ std::uint32_t Barriers::meet(std::uint32_t votes) {
     const NodeId partner =
         node_id((index(messenger_.self()) + (std::size_t{1} << number)) % team_nodes_);
     const RoundMessage message{era_, votes, static_cast<std::uint16_t>(number), vote_};
+    // The wait sends it, at a moment when the partner's message can wake no other thread.
     if (agenda != nullptr && note_) {
-      messenger_.send_stamped(partner, NotedRoundMessage{message, *note_});
+      messenger_.send_stamped(partner, NotedRoundMessage{message, *note_}, Flags::more);
     } else {
-      messenger_.send_stamped(partner, message);
+      messenger_.send_stamped(partner, message, Flags::more);
     }
     rounds_sent_.add();
     Round& round = rounds_[number];

@@ -238,15 +238,7 @@ void Progress::wait_until(Predicate done) {
   const bool done_already = done();
   node_.hasten();
   if (done_already) return flush();
-  // `flush` would also set the alarm, and so wake the receive thread for operations on this node's
-  // own memory, which this thread is about to perform itself.
-  node_.release();
-  if (node_.has_frames()) {
-    const OrderedPass in_order(OrderedPass::only_sends);
-    const CpuMeter::Pass pass(cpu_);
-    pass.end(send());
-  }
-
+  // A peer that sends at the same moment must not wake the receive thread, so that is muted first.
   Time now = monotonic_now();
   relief_.begin_wait(now);
   struct Leave {
@@ -254,6 +246,16 @@ void Progress::wait_until(Predicate done) {
     const Time& last_pass;
     ~Leave() { relief.end_wait(last_pass); }
   } const leave{relief_, now};
+  // `flush` would also set the alarm, and so wake the receive thread for operations on this node's
+  // own memory, which this thread is about to perform itself.
+  node_.release();
+  if (node_.has_frames()) {
+    const OrderedPass in_order(OrderedPass::only_sends);
+    const CpuMeter::Pass pass(cpu_);
+    pass.end(send());
+    now = monotonic_now();
+  }
+
   Spinner spinner(*this, plan_.waiter_spin, plan_.waiter_yields);
   for (bool woken = false;; now = monotonic_now()) {
     // The pass before sleeping waits for locks, where others only try them. Otherwise this thread
