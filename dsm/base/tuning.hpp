@@ -28,7 +28,7 @@ struct Tuning {
   bool fewer_releases;
   bool home_atomics;
   bool short_stamps;
-  /// Zero if a lock leaves as soon as it is asked for.
+  /// What a hand-over takes at least. Zero if a lock leaves as soon as it is asked for.
   Duration lock_tenure;
   bool migrate;
   bool history;

@@ -43,7 +43,7 @@ Locks::Locks(Messenger& messenger)
     ++early_stamps_;
     waiter_.wake();
   });
-  messenger.on_alarm([this] { end_tenures(); });
+  messenger.on_alarm([this] { end_tenures(false); });
   messenger.on<Inquiry>([this](NodeId, const Inquiry& inquiry, ConstBytes) {
     messenger_.reply(inquiry.caller, held_here(inquiry.lock) ? 1 : 0);
   });
@@ -56,7 +56,8 @@ void Locks::on_granted(std::uintptr_t address) {
     record.bits |= has_token;
     record.requested = false;
     record.fresh = true;
-    if (record.missed) record.moved_at = waiter_.now();
+    record.uses.store(0, std::memory_order_relaxed);
+    if (tuning_.lock_tenure != Duration::zero()) record.moved_at = waiter_.now();
   });
 }
 
@@ -64,16 +65,20 @@ void Locks::on_wanted(std::uintptr_t address, NodeId by) {
   if (tuning_.lock_tenure != Duration::zero()) {
     const std::scoped_lock guard(mutex_);
     const Record& record = records_[address];
-    const Duration left =
-        record.missed ? record.moved_at + tuning_.lock_tenure - waiter_.now() : Duration::zero();
-    if (left > Duration::zero() && deferred_.size() < tuning_.locks_in_tenure) {
-      deferred_.push_back({address, by});
+    Tenure tenure{record.moved_at, hand_over_};
+    if (record.missed && deferred_.size() < tuning_.locks_in_tenure && goes_on(tenure, record)) {
+      deferred_.push_back({address, by, tenure});
       tenures_.add();
-      messenger_.fabric().set_alarm(left);
       return;
     }
   }
   let_go(address, by);
+}
+
+bool Locks::goes_on(Tenure& tenure, const Record& record) {
+  const Duration left = tenure.left(waiter_.now(), record.uses.load(std::memory_order_relaxed));
+  if (left > Duration::zero()) messenger_.fabric().set_alarm(left);
+  return left > Duration::zero();
 }
 
 void Locks::let_go(std::uintptr_t address, NodeId by) {
@@ -85,14 +90,11 @@ void Locks::let_go(std::uintptr_t address, NodeId by) {
   });
 }
 
-void Locks::end_tenures() {
+void Locks::end_tenures(bool all) {
   std::unique_lock guard(mutex_);
   for (std::size_t at = 0; at < deferred_.size();) {
     const Deferred request = deferred_[at];
-    const Duration remaining =
-        records_[request.address].moved_at + tuning_.lock_tenure - waiter_.now();
-    if (remaining > Duration::zero()) {
-      messenger_.fabric().set_alarm(remaining);
+    if (!all && goes_on(deferred_[at].tenure, records_[request.address])) {
       ++at;
       continue;
     }
@@ -140,6 +142,7 @@ void Locks::become_holder(Record& record) {
   const Thread& thread = waiter_.this_thread();
   record.holder.store(&thread, std::memory_order_relaxed);
   record.holding_worker.store(thread.worker, std::memory_order_relaxed);
+  record.uses.store(record.uses.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
 }
 
 Locks::Record& Locks::wait_in_line(std::uintptr_t address) {
@@ -154,6 +157,8 @@ Locks::Record& Locks::wait_in_line(std::uintptr_t address) {
   change_record(address, [&](Record& joined) { join_line(joined, place); });
   Record& record = records_[address];
   if (messenger_.nodes() > 1) ask_ahead(record, address);
+  // The node's only worker has turned to another lock.
+  if (tuning_.threads_per_node == 1 && (record.bits & has_token) == 0) end_tenures(true);
   // Nodes that queue for one lock can release side by side now. At the hand-over they would do it
   // one after another.
   if (tuning_.fewer_releases && (record.bits & has_token) == 0 &&
@@ -259,7 +264,16 @@ void Locks::unlock(std::uintptr_t address) {
   check_held(record, address, "unlock");
   if (free_if_undisturbed(record, address)) return glance();
   const Booked handing_over(messenger_.probe(), activity_of(address));
-  update(address, [](Record& unlocked) { unlocked.bits &= ~held; });
+  update(address, [&](Record& unlocked) {
+    unlocked.bits &= ~held;
+    if (unlocked.uses == 1 && unlocked.missed) note_hand_over(waiter_.now() - unlocked.moved_at);
+  });
+}
+
+// From a token's arrival to its first unlock, a node acquires and takes its misses.
+void Locks::note_hand_over(Duration first_use) {
+  const Duration cost = tuning_.lock_tenure + std::min(first_use, 4 * tuning_.lock_tenure);
+  hand_over_ += (cost - hand_over_) / 8;
 }
 
 bool Locks::unlock_at_once(std::uintptr_t address) {
@@ -351,7 +365,7 @@ bool Locks::change_record(std::uintptr_t address, Change change) {
         handed_over = true;
       } else if (!std::exchange(record.requested, true)) {
         record.missed = record.moved_at != Duration::zero() &&
-                        waiter_.now() - record.moved_at < tuning_.lock_tenure / 2;
+                        waiter_.now() - record.moved_at < hand_over_;
         queue_->request(address);
         sent = true;
       }

@@ -7,6 +7,7 @@
 
 #include "base/address_table.hpp"
 #include "sync/lock_forecast.hpp"
+#include "sync/tenure.hpp"
 #include "sync/token_queue.hpp"
 
 namespace edgedsm {
@@ -18,7 +19,7 @@ namespace edgedsm {
 ///
 /// Two nodes that each want a lock again at once would pass it to and fro for every use. So a node
 /// that has asked for a token straight after passing it on gets a *tenure* when it comes back: for
-/// a short time, the node does not hear that the token is wanted.
+/// a short time (`Tenure`), the node does not hear that the token is wanted.
 class Locks {
  public:
   /// No object's address has this bit, so the locks that have it are the atomics' own.
@@ -73,6 +74,8 @@ class Locks {
     std::atomic<int> holding_worker;
     /// The release that includes what was written under it here.
     std::atomic<std::uint64_t> needed_release;
+    /// How often it has been locked since the token came.
+    std::atomic<std::uint32_t> uses;
     // The rest needs the mutex.
     Place* first;
     Place* last;
@@ -108,12 +111,16 @@ class Locks {
   struct Deferred {
     std::uintptr_t address;
     NodeId by;
+    Tenure tenure;
   };
 
   void on_granted(std::uintptr_t address);
   void on_wanted(std::uintptr_t address, NodeId by);
   void let_go(std::uintptr_t address, NodeId by);
-  void end_tenures();
+  /// If it does, this sets the alarm for the next look. It needs the mutex.
+  bool goes_on(Tenure& tenure, const Record& record);
+  void end_tenures(bool all);
+  void note_hand_over(Duration first_use);
   void check_held(const Record& record, std::uintptr_t address, std::string_view action) const;
   /// False if the lock is still held, because another thread or node has asked for it.
   bool free_if_undisturbed(Record& record, std::uintptr_t address);
@@ -147,6 +154,8 @@ class Locks {
   std::atomic<std::uint64_t> early_stamps_{0};
   Mutex mutex_;
   std::vector<Deferred> deferred_;
+  /// What it has lately cost to pass a token that was missed.
+  Duration hand_over_ = tuning_.lock_tenure;
   LockForecast forecast_{tuning_};
   AddressTable<Record> records_;
   std::unique_ptr<TokenQueue> queue_;
