@@ -22,7 +22,7 @@ edgedsm_layer(edgedsm_coherence coherence SEES edgedsm_net SOURCES
   diffs/compare.cpp diffs/diff_sender.cpp diffs/encoding.cpp
   policy/default_policy.cpp policy/history.cpp policy/plan_book.cpp policy/plans.cpp
   policy/streams.cpp policy/update_budget.cpp
-  policy/borrowing.cpp policy/guard.cpp
+  policy/borrowing.cpp policy/guard.cpp policy/neighbourhoods.cpp
   sc/holds.cpp sc/manager.cpp sc/sc.cpp
   lrc/acquirer.cpp lrc/eviction.cpp lrc/fetches.cpp lrc/home_atomics.cpp lrc/home_copies.cpp lrc/intervals.cpp
   lrc/loans.cpp lrc/lrc.cpp lrc/migration.cpp lrc/notice_log.cpp lrc/page_server.cpp lrc/page_table.cpp

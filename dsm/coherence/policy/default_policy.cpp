@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "coherence/policy/lapses.hpp"
+#include "coherence/policy/neighbourhoods.hpp"
 #include "coherence/policy/plans.hpp"
 #include "coherence/policy/probation.hpp"
 #include "coherence/policy/streams.hpp"
@@ -37,12 +38,15 @@ class DefaultPolicy final : public Policy {
 
   void on_fault(Page page, Access wanted, Plan& plan) override {
     borrowing_.on_fault(page);
+    neighbourhoods_.note_use(page);
     updates_.on_use(page);
     missed_ = page;
     if (pages_.state(page) == State::invalid) updates_.on_miss(page);
     if (plans_.on_fault(page, wanted, plan)) return;
     borrowing_.add_old_loans(page, wanted, plan);
     streams_.on_fault(page, wanted, plan);
+    if (wanted == Access::read && pages_.state(page) == State::invalid && plan.steps().size() <= 4)
+      neighbourhoods_.on_miss(page, plan);
     history_.on_fault(page, wanted, plan);
     plans_.on_guesses(plan);
   }
@@ -144,6 +148,7 @@ class DefaultPolicy final : public Policy {
   void on_barrier(std::uint64_t name) override {
     plans_.on_barrier(name);
     streams_.on_barrier();
+    neighbourhoods_.on_barrier();
     updates_.on_barrier();
     borrowing_.on_barrier();
     ++barriers_;
@@ -176,6 +181,7 @@ class DefaultPolicy final : public Policy {
   Borrowing borrowing_;
   Plans plans_;
   Streams streams_;
+  Neighbourhoods neighbourhoods_{pages_, tuning_};
   UpdateBudget updates_;
   Lapses lapses_{pages_};
   Probation probation_{pages_};
