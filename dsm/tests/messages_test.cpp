@@ -199,6 +199,19 @@ TEST_F(Messages, ALockStaysUntilItIsAskedForAndItsGrantCarriesTheRelease) {
   EXPECT_EQ(nodes[2].load(0), 4);
 }
 
+TEST(Tenure, GoesOnOnlyWhileTheNodeReturnsToTheLockWithWorkBetween) {
+  using namespace std::chrono_literals;
+  const auto length = [](std::uint32_t uses_a_slice) {
+    Tenure tenure(0us, 50us);
+    Duration now = 0us;
+    for (Duration left; (left = tenure.left(now, 1 + now / 50us * uses_a_slice)) > 0us;) now += left;
+    return now;
+  };
+  EXPECT_EQ(length(0), 50us);
+  EXPECT_EQ(length(3), 16 * 50us);
+  EXPECT_EQ(length(1000), 50us);
+}
+
 TEST(Treatment, OnlyAHomesUntrackedPageOrAKeptOneStaysWritable) {
   using lrc::Treatment;
   using lrc::treatment_of;

@@ -54,6 +54,12 @@ def test_a_part_of_a_matrix_comes_in_few_fetches_and_with_little_else(name: str)
     assert reader["fetches"] < used / 40
 
 
+def test_random_reads_bring_their_neighbours_only_if_those_are_read_too() -> None:
+    assert timed("dense")[1]["dsm"]["fetches"] < 12000 / 4
+    assert timed("dense", "--read-ahead", 0)[1]["dsm"]["fetches"] > 0.9 * 12000
+    assert timed("sparse")[1]["dsm"]["pages_fetched"] < 4 * 500
+
+
 def test_the_homes_of_pages_that_all_nodes_write_are_spread() -> None:
     def share_of_node_0(*options: object) -> float:
         sent = [node["traffic"]["page"] for node in timed("crowd", "-n", 8, *options)]

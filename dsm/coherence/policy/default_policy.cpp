@@ -20,6 +20,8 @@ constexpr std::uint16_t most_parcels = 64;
 constexpr std::uint8_t epochs_to_move = 2;
 /// A page that is updated takes no fault but for writes, so it is worth this many more compares.
 constexpr std::size_t updated_keep_open = 4;
+/// A stream that asks for no more pages than these has not shown yet that it is one.
+constexpr std::size_t most_unsure_pages = 4;
 
 class DefaultPolicy final : public Policy {
  public:
@@ -45,7 +47,7 @@ class DefaultPolicy final : public Policy {
     if (plans_.on_fault(page, wanted, plan)) return;
     borrowing_.add_old_loans(page, wanted, plan);
     streams_.on_fault(page, wanted, plan);
-    if (wanted == Access::read && pages_.state(page) == State::invalid && plan.steps().size() <= 4)
+    if (pages_.state(page) == State::invalid && plan.steps().size() <= most_unsure_pages)
       neighbourhoods_.on_miss(page, plan);
     history_.on_fault(page, wanted, plan);
     plans_.on_guesses(plan);

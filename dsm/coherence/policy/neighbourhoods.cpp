@@ -8,7 +8,6 @@ namespace {
 constexpr std::size_t most_block_pages = 32;
 constexpr std::size_t guesses_a_probe = 7;
 constexpr std::size_t remembered_probes = 256;
-const int N0=getenv("N0")?atoi(getenv("N0")):2, N1=getenv("N1")?atoi(getenv("N1")):4, N2=getenv("N2")?atoi(getenv("N2")):10;
 
 }  // namespace
 
@@ -19,8 +18,8 @@ Neighbourhoods::Neighbourhoods(const PageView& pages, const Tuning& tuning)
 
 // A miss costs as much as about eight pages that go unused.
 int Neighbourhoods::misses_needed(Score score) {
-  if (5 * score.used > 2 * score.probes + 4) return N0;
-  return 6 * score.used + 8 > score.probes ? N1 : N2;
+  if (5 * score.used > 2 * score.probes + 4) return 2;
+  return 6 * score.used + 8 > score.probes ? 4 : 10;
 }
 
 void Neighbourhoods::note_use(Page page) {

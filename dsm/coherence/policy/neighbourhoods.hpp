@@ -26,8 +26,6 @@ class Neighbourhoods {
     /// Those that the epoch has missed or guessed. No page is guessed twice in it.
     std::uint32_t asked;
     std::uint32_t probes;
-    /// Those that any epoch has.
-    std::uint32_t known;
   };
   struct Score {
     std::size_t probes = 0;

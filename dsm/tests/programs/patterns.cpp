@@ -1,4 +1,10 @@
 // Programs with the patterns that the default policy learns. Each checks every value that it reads.
+#include <algorithm>
+#include <numeric>
+#include <random>
+#include <span>
+#include <vector>
+
 #include "cases.hpp"
 
 namespace {
@@ -103,6 +109,17 @@ void by_columns() {
   });
 }
 
+/// Node 1 reads so many of the pages, in no order.
+template <std::size_t Count>
+void at_random() {
+  read_once([](auto visit) {
+    std::vector<std::size_t> order(rows * row_pages);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::shuffle(order, std::mt19937(1));
+    for (const std::size_t page : std::span(order).first(Count)) visit(0, page);
+  });
+}
+
 /// Every worker writes its own word of each of node 0's pages, and reads its neighbour's.
 void crowd() {
   constexpr std::size_t count = 512;
@@ -150,6 +167,8 @@ int main(int argc, char** argv) {
                    {"constant", constant},
                    {"by-rows", by_rows},
                    {"by-columns", by_columns},
-                   {"crowd", crowd},
+                   {"dense", at_random<12000>},
+ {"sparse", at_random<500>},
+ {"crowd", crowd},
                    {"halves", halves}});
 }
