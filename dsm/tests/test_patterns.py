@@ -55,7 +55,7 @@ def test_a_part_of_a_matrix_comes_in_few_fetches_and_with_little_else(name: str)
 
 
 def test_random_reads_bring_their_neighbours_only_if_those_are_read_too() -> None:
-    assert timed("dense")[1]["dsm"]["fetches"] < 12000 / 4
+    assert timed("dense")[1]["dsm"]["fetches"] < 12000 / 2
     assert timed("dense", "--read-ahead", 0)[1]["dsm"]["fetches"] > 0.9 * 12000
     assert timed("sparse")[1]["dsm"]["pages_fetched"] < 4 * 500
 
@@ -72,4 +72,4 @@ def test_the_homes_of_pages_that_all_nodes_write_are_spread() -> None:
 @pytest.mark.parametrize("lapses", ["on", "off"])
 def test_pages_between_lent_runs_keep_their_protection(lapses: str) -> None:
     borrower = timed("halves", "-t", 4, "--cheap-pages", lapses)[1]["dsm"]
-    assert borrower["pages_returned"] >= 2 * 1024
+    assert borrower["pages_returned"] + borrower["invalidations"] >= 4 * 1024

@@ -40,14 +40,14 @@ class DefaultPolicy final : public Policy {
 
   void on_fault(Page page, Access wanted, Plan& plan) override {
     borrowing_.on_fault(page);
-    neighbourhoods_.note_use(page);
+    neighbourhoods_.note_use(page, wanted);
     updates_.on_use(page);
     missed_ = page;
     if (pages_.state(page) == State::invalid) updates_.on_miss(page);
     if (plans_.on_fault(page, wanted, plan)) return;
     borrowing_.add_old_loans(page, wanted, plan);
     streams_.on_fault(page, wanted, plan);
-    if (pages_.state(page) == State::invalid && plan.steps().size() <= most_unsure_pages)
+    if (wanted == Access::read && pages_.state(page) == State::invalid && plan.steps().size() <= most_unsure_pages)
       neighbourhoods_.on_miss(page, plan);
     history_.on_fault(page, wanted, plan);
     plans_.on_guesses(plan);
@@ -183,7 +183,7 @@ class DefaultPolicy final : public Policy {
   Borrowing borrowing_;
   Plans plans_;
   Streams streams_;
-  Neighbourhoods neighbourhoods_{pages_, tuning_};
+  Neighbourhoods neighbourhoods_{pages_, tuning_, borrowing_};
   UpdateBudget updates_;
   Lapses lapses_{pages_};
   Probation probation_{pages_};

@@ -2,7 +2,7 @@
 // pages between them will probably be missed too.
 #pragma once
 
-#include "coherence/policy/policy.hpp"
+#include "coherence/policy/borrowing.hpp"
 
 namespace edgedsm::policy {
 
@@ -11,20 +11,24 @@ namespace edgedsm::policy {
 /// how many misses it takes.
 class Neighbourhoods {
  public:
-  Neighbourhoods(const PageView& pages, const Tuning& tuning);
+  Neighbourhoods(const PageView& pages, const Tuning& tuning, const Borrowing& borrowing);
 
   /// For every fault.
-  void note_use(Page page);
+  void note_use(Page page, Access wanted);
   /// For a miss that no other guess explains.
   void on_miss(Page page, Plan& plan);
-  void on_barrier() { ++epoch_; }
+  void on_barrier() {
+    ++epoch_;
+    pause_ = 0;
+  }
 
  private:
   /// Each set has a bit for each page.
   struct Block {
     std::uint32_t epoch;
-    /// Those that the epoch has missed or guessed. No page is guessed twice in it.
-    std::uint32_t asked;
+    /// No page is guessed twice in an epoch.
+    std::uint32_t missed;
+    std::uint32_t guessed;
     std::uint32_t probes;
   };
   struct Score {
@@ -37,11 +41,14 @@ class Neighbourhoods {
   static int misses_needed(Score score);
 
   const PageView& pages_;
+  const Borrowing& borrowing_;
   std::size_t block_pages_;
   LazyArray<Block> blocks_;
   std::uint32_t epoch_ = 1;
   Score score_;
   std::size_t guesses_ = 0;
+  /// So many more misses bring no guess.
+  std::size_t pause_ = 0;
 };
 
 }  // namespace edgedsm::policy
