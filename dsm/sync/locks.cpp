@@ -57,7 +57,7 @@ void Locks::on_granted(std::uintptr_t address) {
     record.requested = false;
     record.fresh = true;
     record.uses.store(0, std::memory_order_relaxed);
-    if (tuning_.lock_tenure != Duration::zero()) record.moved_at = waiter_.now();
+    if (record.missed) record.moved_at = waiter_.now();
   });
 }
 
@@ -154,11 +154,16 @@ Locks::Record& Locks::wait_in_line(std::uintptr_t address) {
   waits_.add();
   Place place;
   // The wait below sends what these two issue.
-  change_record(address, [&](Record& joined) { join_line(joined, place); });
+  bool has_tenures = false;
+  change_record(address, [&](Record& joined) {
+    join_line(joined, place);
+    has_tenures = !deferred_.empty();
+  });
   Record& record = records_[address];
   if (messenger_.nodes() > 1) ask_ahead(record, address);
   // The node's only worker has turned to another lock.
-  if (tuning_.threads_per_node == 1 && (record.bits & has_token) == 0) end_tenures(true);
+  if (has_tenures && tuning_.threads_per_node == 1 && (record.bits & has_token) == 0)
+    end_tenures(true);
   // Nodes that queue for one lock can release side by side now. At the hand-over they would do it
   // one after another.
   if (tuning_.fewer_releases && (record.bits & has_token) == 0 &&
