@@ -31,10 +31,10 @@ class Chores {
     if (idle_others() == 0 || !is_worth_sharing || !queue(chore_of(work))) work();
   }
   /// Divides so many pages into batches, calls `work(first, count)` for each, and returns when all
-  /// are done.
+  /// are done. `in_whole_batches` is for work whose cost is mostly the same for any batch.
   template <class Work>
-  void share(std::size_t pages, const Work& work) {
-    const std::size_t size = batch_size(pages);
+  void share(std::size_t pages, const Work& work, bool in_whole_batches = false) {
+    const std::size_t size = in_whole_batches ? tuning_.batch_pages : batch_size(pages);
     std::atomic<std::size_t> next{0};
     run_on_many((pages + size - 1) / size, [&] {
       for (std::size_t first = 0; (first = next.fetch_add(size)) < pages;) {

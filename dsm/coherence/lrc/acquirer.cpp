@@ -198,9 +198,12 @@ void Acquirer::act(TablesLock& lock) {
   const std::span marked(marked_.data(), std::exchange(marked_count_, 0));
   std::ranges::sort(marked);
   updates_.sort_staged();
-  messenger_.chores().share(marked.size(), [&](std::size_t first, std::size_t count) {
-    act_on(marked.subspan(first, count));
-  });
+  // Each batch that closes pages interrupts the other workers.
+  const bool mostly_closes = 2 * updates_.staged().size() < marked.size();
+  messenger_.chores().share(
+      marked.size(),
+      [&](std::size_t first, std::size_t count) { act_on(marked.subspan(first, count)); },
+      mostly_closes);
   lock.lock();
   updates_.discard_staged();
 }

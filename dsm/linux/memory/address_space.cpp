@@ -182,14 +182,19 @@ void AddressSpace::close_with_gaps(std::span<const Page> pages) {
   }
 }
 
-// The kernel interrupts the other cores once for each table of pages that it empties.
+// The kernel interrupts the other cores once for each page table in which it finds written pages,
+// and otherwise once for the whole call.
 void AddressSpace::close_now(PageRun run) {
   constexpr std::size_t table_bytes = system_page_bytes * (system_page_bytes / 8);
+  std::size_t written_tables = 0;
+  for (std::size_t last = SIZE_MAX; const Page page : run) {
+    const std::size_t table = (index(page) << shift_) / table_bytes;
+    if (opening(page) == Access::write && std::exchange(last, table) != table) ++written_tables;
+  }
+  for (std::size_t more = 1; more < written_tables; ++more)
+    multiedge::virtual_time::charge_shootdown();
   for_extents(run, [&](Extent extent) {
-    const std::uintptr_t start = Extents::start_of(extent);
-    for (std::uintptr_t at = start - start % table_bytes; at < start + extent.view.size();
-         at += table_bytes)
-      multiedge::virtual_time::charge_shootdown();
+    multiedge::virtual_time::charge_shootdown();
     protection_->close(extent);
   });
   record(run, Access::none);
