@@ -17,9 +17,9 @@
 #include "runtime/workers.hpp"
 #include "stats/recorder.hpp"
 #include "sync/atomics.hpp"
-#include "sync/semaphores.hpp"
 #include "sync/barriers.hpp"
 #include "sync/lock_sweeper.hpp"
+#include "sync/semaphores.hpp"
 
 namespace edgedsm {
 

@@ -8,9 +8,9 @@
 #include "sim/host.hpp"
 #include "sim/scenario.hpp"
 #include "sync/atomics.hpp"
-#include "sync/semaphores.hpp"
 #include "sync/barriers.hpp"
 #include "sync/lock_sweeper.hpp"
+#include "sync/semaphores.hpp"
 
 namespace edgedsm::simulated {
 

@@ -20,8 +20,8 @@ enum Token : std::uint8_t { of_real_flushes, of_implied_flushes };
 
 }  // namespace
 
-Atomics::Atomics(Messenger& messenger, ProgramView& memory, Locks& locks,
-                 Rights& rights, Directory& directory, AtomicProtocol* protocol)
+Atomics::Atomics(Messenger& messenger, ProgramView& memory, Locks& locks, Rights& rights,
+                 Directory& directory, AtomicProtocol* protocol)
     : messenger_(messenger),
       memory_(memory),
       locks_(locks),

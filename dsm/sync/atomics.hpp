@@ -13,8 +13,8 @@ namespace edgedsm {
 class Atomics {
  public:
   /// `protocol` may be null.
-  Atomics(Messenger& messenger, ProgramView& memory, Locks& locks,
-          Rights& rights, Directory& directory, AtomicProtocol* protocol);
+  Atomics(Messenger& messenger, ProgramView& memory, Locks& locks, Rights& rights,
+          Directory& directory, AtomicProtocol* protocol);
 
   /// Returns the earlier value.
   std::uint64_t perform(std::uintptr_t address, const AtomicOperation& operation,

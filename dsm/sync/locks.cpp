@@ -369,8 +369,8 @@ bool Locks::change_record(std::uintptr_t address, Change change) {
         place.served.store(true, std::memory_order_release);
         handed_over = true;
       } else if (!std::exchange(record.requested, true)) {
-        record.missed = record.moved_at != Duration::zero() &&
-                        waiter_.now() - record.moved_at < hand_over_;
+        record.missed =
+            record.moved_at != Duration::zero() && waiter_.now() - record.moved_at < hand_over_;
         queue_->request(address);
         sent = true;
       }

@@ -11,7 +11,8 @@ class Tenure {
  public:
   Tenure(Duration arrival, Duration hand_over) : slice_(hand_over), slice_end_(arrival + slice_) {}
 
-  /// `uses` counts the locks since the token came. The tenure is over unless the result is positive.
+  /// `uses` counts the locks since the token came. The tenure is over unless the result is
+  /// positive.
   Duration left(Duration now, std::uint32_t uses) {
     if (now >= slice_end_ && ++slices_ < most_slices) {
       const std::uint32_t new_uses = uses - std::exchange(uses_, std::max(uses, 1U));

@@ -204,7 +204,8 @@ TEST(Tenure, GoesOnOnlyWhileTheNodeReturnsToTheLockWithWorkBetween) {
   const auto length = [](std::uint32_t uses_a_slice) {
     Tenure tenure(0us, 50us);
     Duration now = 0us;
-    for (Duration left; (left = tenure.left(now, 1 + now / 50us * uses_a_slice)) > 0us;) now += left;
+    for (Duration left; (left = tenure.left(now, 1 + now / 50us * uses_a_slice)) > 0us;)
+      now += left;
     return now;
   };
   EXPECT_EQ(length(0), 50us);

@@ -88,8 +88,9 @@ std::size_t Node::receive(std::size_t link, std::span<const ConstBytes> frames, 
     return true;
   };
   for (const ConstBytes arrived : frames) {
-    const bool is_full = count == most_group_frames || (bytes + arrived.size() > most_cached_bytes &&
-                                                        !context_.tuning.has_many_receivers);
+    const bool is_full =
+        count == most_group_frames ||
+        (bytes + arrived.size() > most_cached_bytes && !context_.tuning.has_many_receivers);
     if (is_full && !hand_over()) return taken;
     const bool from_a_peer = is_from_a_peer(link, arrived);
     const auto frame = from_a_peer ? wire::decode(arrived, checksum) : std::nullopt;

@@ -58,6 +58,12 @@ MUTANTS = [
         "false",
     ),
     Mutant(
+        "even-parts-too-long",
+        "core/packer.cpp",
+        "frames = («words + frame_words - 1») / frame_words",
+        "words",
+    ),
+    Mutant(
         "reads-in-a-group",
         "node/node.cpp",
         "«is_plain(first) && is_plain(frame)»",

@@ -47,7 +47,8 @@ class DefaultPolicy final : public Policy {
     if (plans_.on_fault(page, wanted, plan)) return;
     borrowing_.add_old_loans(page, wanted, plan);
     streams_.on_fault(page, wanted, plan);
-    if (wanted == Access::read && pages_.state(page) == State::invalid && plan.steps().size() <= most_unsure_pages)
+    if (wanted == Access::read && pages_.state(page) == State::invalid &&
+        plan.steps().size() <= most_unsure_pages)
       neighbourhoods_.on_miss(page, plan);
     history_.on_fault(page, wanted, plan);
     plans_.on_guesses(plan);

@@ -14,10 +14,12 @@ constexpr std::size_t longest_pause = 256;
 
 }  // namespace
 
-Neighbourhoods::Neighbourhoods(const PageView& pages, const Tuning& tuning, const Borrowing& borrowing)
+Neighbourhoods::Neighbourhoods(const PageView& pages, const Tuning& tuning,
+                               const Borrowing& borrowing)
     : pages_(pages),
       borrowing_(borrowing),
-      block_pages_(std::min({most_block_pages, tuning.read_ahead_pages, tuning.history_reach_pages})),
+      block_pages_(
+          std::min({most_block_pages, tuning.read_ahead_pages, tuning.history_reach_pages})),
       blocks_(pages.count() / block_pages_ + 1) {}
 
 // A miss costs as much as about eight pages that go unused.
@@ -44,8 +46,8 @@ void Neighbourhoods::on_miss(Page page, Plan& plan) {
   const Page first = page_at(index(page) - index(page) % block_pages_);
   const Page end = page_at(std::min(index(first) + block_pages_, pages_.count()));
   for (const Page other : run_between(first, end)) {
-    if (((block.missed | block.guessed) & bit_of(other)) != 0 || pages_.state(other) != State::invalid ||
-        !pages_.home(other) || borrowing_.has_loans(other))
+    if (((block.missed | block.guessed) & bit_of(other)) != 0 ||
+        pages_.state(other) != State::invalid || !pages_.home(other) || borrowing_.has_loans(other))
       continue;
     block.guessed |= bit_of(other);
     const bool is_probe = ++guesses_ % guesses_a_probe == 0;

@@ -6,9 +6,9 @@
 
 namespace edgedsm::policy {
 
-/// Memory is cut into aligned blocks. After a few misses in a block, in one epoch, the rest of it is
-/// fetched. Some of those pages stay hidden as *probes*, and the share of probes that are used sets
-/// how many misses it takes.
+/// Memory is cut into aligned blocks. After a few misses in a block, in one epoch, the rest of it
+/// is fetched. Some of those pages stay hidden as *probes*, and the share of probes that are used
+/// sets how many misses it takes.
 class Neighbourhoods {
  public:
   Neighbourhoods(const PageView& pages, const Tuning& tuning, const Borrowing& borrowing);

@@ -258,9 +258,7 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
   std::uint32_t next = std::max(stream.end, row);
   for (; next < end; ++next) {
     const std::optional<Page> page = page_of(stream.start_of(next));
-    if (!page || !pages_.home(*page) ||
-        !has_room_for_row(stream, plan))
-      break;
+    if (!page || !pages_.home(*page) || !has_room_for_row(stream, plan)) break;
     if (!stream.changes_home && pages_.home(*page) != home) break;
     if (add_row(stream, next, !marker && next >= first_marker, is_one_of_many && next != row, plan))
       marker = next;

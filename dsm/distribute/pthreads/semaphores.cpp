@@ -65,8 +65,9 @@ int sem_timedwait(sem_t* semaphore, const timespec* time) {
 }
 int sem_post(sem_t* semaphore) noexcept {
   if (!is_shared(semaphore)) return EDGEDSM_NEXT(sem_post)(semaphore);
-  const bool has_posted = in_runtime(
-      [key = key_of(semaphore)](Runtime& runtime) { return runtime.semaphores.post(key, INT_MAX); });
+  const bool has_posted = in_runtime([key = key_of(semaphore)](Runtime& runtime) {
+    return runtime.semaphores.post(key, INT_MAX);
+  });
   return has_posted ? 0 : refuse_with(EOVERFLOW);
 }
 int sem_getvalue(sem_t* semaphore, int* count) noexcept {

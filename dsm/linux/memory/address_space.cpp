@@ -164,6 +164,8 @@ void AddressSpace::close(std::span<const Page> pages) {
     note_access(pages.first(count), Access::none);
     if (is_sharded_.load(std::memory_order_relaxed)) close_with_gaps(pages.first(count));
     apply(range);
+    for (const Page page : range)
+      invariant(opening(page) <= allowed(page), "no page is reopened further than it may be");
     pages = pages.subspan(count);
   }
 }

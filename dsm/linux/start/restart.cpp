@@ -1,7 +1,7 @@
 #include "linux/start/restart.hpp"
 
-#include <fmt/format.h>
 #include <dlfcn.h>
+#include <fmt/format.h>
 #include <gnu/libc-version.h>
 #include <sys/auxv.h>
 #include <sys/personality.h>

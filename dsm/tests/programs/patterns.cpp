@@ -132,8 +132,8 @@ void crowd() {
   });
 }
 
-/// Rows of 16 pages at node 0. The two nodes take turns to rewrite the first half of each row. Node 0
-/// writes the second half in each step, and node 1 reads it.
+/// Rows of 16 pages at node 0. The two nodes take turns to rewrite the first half of each row. Node
+/// 0 writes the second half in each step, and node 1 reads it.
 void halves() {
   constexpr std::size_t count = 2048;
   const Words data = pages(count);
@@ -168,7 +168,7 @@ int main(int argc, char** argv) {
                    {"by-rows", by_rows},
                    {"by-columns", by_columns},
                    {"dense", at_random<12000>},
- {"sparse", at_random<500>},
- {"crowd", crowd},
+                   {"sparse", at_random<500>},
+                   {"crowd", crowd},
                    {"halves", halves}});
 }

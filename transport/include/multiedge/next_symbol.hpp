@@ -19,7 +19,8 @@ namespace multiedge {
 
 /// The address in an entry of the object's dynamic section, or null.
 template <class Table>
-[[gnu::no_sanitize("address", "thread")]] const Table* dynamic_table(const link_map& object, Elf64_Sxword tag) {
+[[gnu::no_sanitize("address", "thread")]] const Table* dynamic_table(const link_map& object,
+                                                                     Elf64_Sxword tag) {
   for (const Elf64_Dyn* entry = object.l_ld; entry->d_tag != DT_NULL; ++entry) {
     if (entry->d_tag != tag) continue;
     // The loader adds the load address to some of them, and only if the section is writable.
@@ -32,8 +33,8 @@ template <class Table>
 
 /// The object's default version of `name`, or an older one if it keeps only such, or null. An
 /// object without a GNU hash table defines nothing, for our purposes.
-[[gnu::no_sanitize("address", "thread")]] inline const Elf64_Sym* definition_in(const link_map& object,
-                                                                   const char* name) {
+[[gnu::no_sanitize("address", "thread")]] inline const Elf64_Sym* definition_in(
+    const link_map& object, const char* name) {
   const auto* const header = dynamic_table<std::uint32_t>(object, DT_GNU_HASH);
   if (header == nullptr) return nullptr;
   const auto* const symbols = dynamic_table<Elf64_Sym>(object, DT_SYMTAB);
