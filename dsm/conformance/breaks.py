@@ -442,7 +442,10 @@ MEMORY = [
         "false",
     ),
     Mutant(
-        "wanted-lock-loses-holder", "sync/locks.cpp", "«become_holder(*record)», false", NOTHING
+        "wanted-lock-loses-holder",
+        "sync/locks.cpp",
+        "record->holder.store(«&thread»,",
+        "nullptr",
     ),
     Mutant("retiring-token-taken", "sync/locks.cpp", "if («record.retiring» ||", "false"),
     Mutant("token-leaves-twice", "sync/locks.cpp", "|| «record.leaving»)", "false"),

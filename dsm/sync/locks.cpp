@@ -287,7 +287,10 @@ bool Locks::unlock_at_once(std::uintptr_t address) {
   const bool owes_glance = messenger_.nodes() > 1 && thread.glances.unlocks_left == 0;
   if (record == nullptr || record->holder.load(std::memory_order_relaxed) != &thread || owes_glance)
     return false;
-  if (!free_if_undisturbed(*record, address)) return become_holder(*record), false;
+  if (!free_if_undisturbed(*record, address)) {
+    record->holder.store(&thread, std::memory_order_relaxed);
+    return false;
+  }
   if (thread.glances.unlocks_left != 0) --thread.glances.unlocks_left;
   return true;
 }

@@ -20,14 +20,16 @@ Pump::Pump(Node& node, Context& context, const Clock& clock, std::span<Link* con
 }
 
 bool Pump::receive(Time now, LinkMask inlets, bool patient) {
-  const std::size_t first = next_inlet_.load(std::memory_order_relaxed);
+  if (inlets == 0) return false;
+  std::atomic<std::uint8_t>& next_inlet = next_inlets_[std::countr_zero(inlets)];
+  const std::size_t first = next_inlet.load(std::memory_order_relaxed);
   bool received = false;
   for (inlets = std::rotr(inlets, static_cast<int>(first)); inlets != 0; inlets &= inlets - 1) {
     const std::size_t inlet = (first + std::countr_zero(inlets)) % max_links;
     received |= ports_[inlets_[inlet].link]->receive(inlets_[inlet].number, now, patient);
     // The other inlets are left to the other threads, and this one gets back to its own work.
     if (received && tuning_.has_many_receivers) {
-      next_inlet_.store((inlet + 1) % max_links, std::memory_order_relaxed);
+      next_inlet.store((inlet + 1) % max_links, std::memory_order_relaxed);
       break;
     }
   }

@@ -60,7 +60,8 @@ class Pump {
   const Clock& clock_;
   std::vector<std::unique_ptr<Port>> ports_;
   std::vector<Place> inlets_;
-  std::atomic<std::size_t> next_inlet_ = 0;
+  /// Whose turn it is in each receive thread's set of inlets, by the first of the set.
+  std::array<std::atomic<std::uint8_t>, max_links> next_inlets_{};
 };
 
 }  // namespace multiedge

@@ -43,7 +43,13 @@ std::unique_ptr<Protection> choose_protection(const std::string& name, int memor
 /// Runs with no more than this many closed pages between them are closed in one system call.
 constexpr std::int64_t widest_gap = 128;
 /// To close so many bytes and open them again takes less time than a core loses to one interrupt.
+#ifdef __x86_64__
 constexpr std::size_t bytes_worth_an_interrupt = 32 << 10;
+#else
+// Where a fault may not say what it was, a read of a page that is being reopened would pass for a
+// write.
+constexpr std::size_t bytes_worth_an_interrupt = 0;
+#endif
 
 }  // namespace
 
@@ -162,7 +168,8 @@ void AddressSpace::close(std::span<const Page> pages) {
     const PageRun range = run_between(pages.front(), pages[count - 1] + 1);
     const Lock lock(*this, range);
     note_access(pages.first(count), Access::none);
-    if (is_sharded_.load(std::memory_order_relaxed)) close_with_gaps(pages.first(count));
+    if (is_sharded_.load(std::memory_order_relaxed) && !has_shut_pages_)
+      close_with_gaps(pages.first(count));
     apply(range);
     for (const Page page : range)
       invariant(opening(page) <= allowed(page), "no page is reopened further than it may be");
@@ -425,11 +432,13 @@ void AddressSpace::protect() {
 }
 
 void AddressSpace::shut(PageRun run) {
+  has_shut_pages_ = true;
   const Lock lock(*this, run);
   for_extents(run, [&](Extent extent) { protection_->close(extent); });
 }
 
 void AddressSpace::reopen(PageRun run) {
+  has_shut_pages_ = false;
   const Lock lock(*this, run);
   for (Page first = run.begin(), end = first; first != run.end(); first = end) {
     const Access access = opening(first);

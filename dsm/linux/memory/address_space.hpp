@@ -142,6 +142,8 @@ class AddressSpace final : public NodeMemory, public ProgramView {
   /// and always under a back end that limits the number of runs.
   Mutex whole_mutex_;
   std::atomic<bool> is_sharded_{false};
+  /// From a `shut` to the next `reopen`, no page may be opened in passing.
+  std::atomic<bool> has_shut_pages_{false};
   /// Under such a back end, how many pages differ in their opening from the one before.
   std::size_t runs_ = 0;
   bool limited_while_open_ = false;
