@@ -78,6 +78,7 @@ void PageServer::serve(const Batch& batch) {
     }
     recall();
   }
+  messenger_.room().charge(batch.page_count());  // they are mapped in the runtime's view now
   // If the fetch is this node's own, the handler runs at once, and takes the pages' locks.
   if (in_place.empty()) return;
   const Flags behind_the_bytes = Flags::backward_fence;

@@ -36,6 +36,9 @@ class Protection {
   virtual std::size_t fill(Extent /*extent*/, ConstBytes /*bytes*/, Access /*access*/) { return 0; }
   /// Opens the extent again, in case the kernel has unmapped it unasked.
   virtual void refresh(Extent extent, Access access) = 0;
+  /// From now on a read fault in this other view of the file maps its own page alone, if the back
+  /// end can arrange that. The kernel would otherwise map 15 neighbours too.
+  virtual void map_singly(Bytes /*view*/) const {}
 };
 
 /// Throws if this kernel or container does not allow it.

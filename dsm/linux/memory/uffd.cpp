@@ -74,6 +74,12 @@ class Uffd final : public Protection {
 
   void refresh(Extent extent, Access access) override { map(extent, access); }
 
+  // No page of the view is ever write-protected, so it raises no signal.
+  void map_singly(Bytes view) const override {
+    uffdio_register request{.range = range_of(view), .mode = UFFDIO_REGISTER_MODE_WP};
+    if (ioctl(uffd_.get(), UFFDIO_REGISTER, &request) != 0) fail_errno("UFFDIO_REGISTER");
+  }
+
  private:
   bool watch(Bytes view) {
     uffdio_register request{.range = range_of(view),
