@@ -448,6 +448,7 @@ MEMORY = [
         "nullptr",
     ),
     Mutant("retiring-token-taken", "sync/locks.cpp", "if («record.retiring» ||", "false"),
+    lrc("eviction-paused-early", "lrc", "«nodes.meet(0)»; eviction_.pause()", "0U"),
     Mutant("token-leaves-twice", "sync/locks.cpp", "|| «record.leaving»)", "false"),
     Mutant("requested-record-erased", SWEEPER, "|| «record.requested» ||", "false"),
 ]

@@ -194,9 +194,12 @@ class Lrc final : public Protocol, private CopyView {
 
   /// `released` is the end of this node's log as the barrier has spread it.
   void move_homes(Rendezvous& nodes, Position released, bool spreads) {
+    intervals_.allow_lapses(Lapsing::none);
+    // Another node may still be running a task in the barrier, and that may wait for a lock whose
+    // holder needs memory here. So eviction goes on until every node has come this far.
+    nodes.meet(0);
     eviction_.pause();
     const std::scoped_lock no_spill(messenger_.spill_lock());
-    intervals_.allow_lapses(Lapsing::none);
     fetches_.await_all();
     // A thread that is no worker may have written since the barrier's release, and ended.
     const bool other_threads = nodes.other_threads();
