@@ -68,7 +68,8 @@ void Tuning::fit_to_workers(std::size_t threads) {
   if (threads == 1) return;
   least_direct_pages = 1;
   pages_in_flight *= std::min<std::size_t>(threads, 4);
-  served_pages = std::min(served_pages * (threads / 4 + 1), batch_pages);
+  served_pages = std::min(served_pages * std::max<std::size_t>(threads / 2, 1), batch_pages);
+  table_pages = 2 * batch_pages;
 }
 
 }  // namespace edgedsm

@@ -54,6 +54,8 @@ struct Tuning {
   std::size_t least_direct_pages;
   /// A home serves a request in parts of at most so many pages, which its threads can share.
   std::size_t served_pages;
+  /// No such part crosses a multiple of this many pages.
+  std::size_t table_pages = SIZE_MAX;
   /// A release or an acquire works on at most so many pages at a time. Work on fewer than the
   /// second number is not worth handing to another thread.
   std::size_t batch_pages;

@@ -134,7 +134,7 @@ class Connection {
   void on_acknowledgement(const wire::Header& header, Time now);
   void on_arrived(Lane& lane, QueuedFrame& frame, Time now);
   void on_report(const wire::Report& report, Time now);
-  Time note_arrivals(Lane& lane, const wire::Report::Lane& report, Time now);
+  Time note_arrivals(const Path& path, const wire::Report& report, Time now);
   void note_losses(Time now);
   void judge_paths(LinkMask stalled, Time heard_through, Time now);
   void retire_oldest(Lane& lane, Pool::Batch& blocks);

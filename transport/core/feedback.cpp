@@ -77,39 +77,36 @@ void Connection::on_report(const wire::Report& report, Time now) {
     }
     if (news.advanced && !path.is_dead()) probe_timer_.on_answer();
     if (!news.advanced && path.has_departed(outbox(link))) stalled |= only(link);
-  }
-  for (std::size_t i = 0; i < wire::lanes; ++i) {
-    heard_through = std::max(heard_through, note_arrivals(lanes_[i], report.lane[i], now));
+    heard_through = std::max(heard_through, note_arrivals(path, report, now));
   }
   judge_paths(stalled & report.drained, heard_through, now);
   note_losses(now);
 }
 
-Time Connection::note_arrivals(Lane& lane, const wire::Report::Lane& report, Time now) {
-  const Sequence base = lane.queue.first_unperformed().nearest(report.base);
-  const Sequence end = std::min(base + report.words * 64U, lane.queue.next_to_send());
+Time Connection::note_arrivals(const Path& path, const wire::Report& report, Time now) {
   Time newest{};
-  for (QueuedFrame* frame = lane.queue.oldest(); frame != nullptr && frame->sequence < end;
-       frame = frame->next) {
-    if (frame->state == State::arrived) continue;
-    const std::uint64_t bit = frame->sequence - base;
-    if (frame->sequence < base || (report.arrived[bit / 64] >> (bit % 64) & 1) != 0) {
-      newest = std::max(newest, frame->sent_at);
-      on_arrived(lane, *frame, now);
+  for (QueuedFrame* next = path.first_in_flight(); next != nullptr && path.is_passed(*next);) {
+    QueuedFrame& frame = *std::exchange(next, next->sent_after);
+    const wire::Report::Lane& listed = report.lane[wire::lane_of(frame.kind)];
+    const Sequence base = frame.sequence.nearest(listed.base);
+    const std::uint64_t bit = frame.sequence - base;
+    if (frame.sequence < base ||
+        (bit / 64 < listed.words && (listed.arrived[bit / 64] >> (bit % 64) & 1) != 0)) {
+      newest = frame.sent_at;
+      on_arrived(lane(frame.kind), frame, now);
     }
   }
   return newest;
 }
 
 void Connection::note_losses(Time now) {
-  for (Lane& one : lanes_) {
-    for (QueuedFrame* frame = one.queue.oldest(); frame != nullptr && frame->state != State::unsent;
-         frame = frame->next) {
-      Path& path = paths_[frame->link];
-      if (frame->state != State::in_flight || !path.has_lost(*frame, outbox(frame->link))) continue;
+  for (std::size_t link = 0; link < paths_.size(); ++link) {
+    Path& path = paths_[link];
+    while (QueuedFrame* const frame = path.first_in_flight()) {
+      if (!path.has_lost(*frame, outbox(link))) break;
       path.on_lost(*frame);
       frame->state = State::lost;
-      ++one.lost_frames;
+      ++lane(frame->kind).lost_frames;
       probe_timer_.on_loss(now);
     }
   }

@@ -40,7 +40,9 @@ void Path::send(Outbox& outbox, QueuedFrame& frame, Outgoing& out, const Tuning&
   }
   frame.link_sequence = number(out);
   run_.add(out);
-  run_end_ = &frame;
+  frame.sent_after = nullptr;
+  frame.sent_before = std::exchange(last_in_flight_, &frame);
+  (frame.sent_before != nullptr ? frame.sent_before->sent_after : first_in_flight_) = &frame;
   unasked_frames_ = unasked_frames() + 1;
   ++frames_in_flight_;
   bytes_in_flight_ += frame.bytes();
@@ -49,7 +51,7 @@ void Path::send(Outbox& outbox, QueuedFrame& frame, Outgoing& out, const Tuning&
 void Path::close_run(Outbox& outbox) {
   if (run_.frames() == 0) return;
   if (run_.frames() > 1) {
-    run_end_->ends_run = true;
+    last_in_flight_->ends_run = true;
     unasked_runs_ = std::min(unasked_runs_, runs_in_flight_++) + 1;
     invariant(runs_in_flight_ <= run_limit_, "a sender keeps to its share of the slots for runs");
     if (2 * unasked_runs_ >= run_limit_) {
@@ -61,7 +63,14 @@ void Path::close_run(Outbox& outbox) {
 }
 
 void Path::leave_flight(QueuedFrame& frame) {
+  QueuedFrame* const before = frame.sent_before;
+  QueuedFrame* const after = frame.sent_after;
+  (before != nullptr ? before->sent_after : first_in_flight_) = after;
+  (after != nullptr ? after->sent_before : last_in_flight_) = before;
   --frames_in_flight_;
+  invariant((frames_in_flight_ == 0) == (first_in_flight_ == nullptr) &&
+                (after == nullptr || frame.link_sequence < after->link_sequence),
+            "the frames in flight on a link are chained in the order of their numbers");
   bytes_in_flight_ -= frame.bytes();
   if (std::exchange(frame.ends_run, false)) --runs_in_flight_;
 }

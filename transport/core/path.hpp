@@ -31,6 +31,11 @@ class Path {
   void close_run(Outbox& outbox);
   void on_arrived(QueuedFrame& frame);
   void on_lost(QueuedFrame& frame);
+  /// The frames in flight are chained from this one, in the order in which they were sent. A report
+  /// has news only of the first few, so its cost does not grow with the window.
+  QueuedFrame* first_in_flight() const { return first_in_flight_; }
+  /// Whether the peer has seen this frame or one that was sent after it, or never will.
+  bool is_passed(const QueuedFrame& frame) const { return frame.link_sequence < seen_ || dead_; }
   /// Whether a frame that the last report does not list will never arrive.
   bool has_lost(const QueuedFrame& frame, const Outbox& outbox) const {
     return frame.link_sequence < settled_ || (dead_ && outbox.has_departed(last_data_ticket_));
@@ -74,6 +79,9 @@ class Path {
   Outbox::Ticket last_ticket_ = 0;
   Outbox::Ticket last_data_ticket_ = 0;
 
+  QueuedFrame* first_in_flight_ = nullptr;
+  QueuedFrame* last_in_flight_ = nullptr;
+
   std::uint32_t limit_;
   std::uint32_t window_;
   std::uint32_t growth_ = 0;
@@ -84,7 +92,6 @@ class Path {
   Sequence next_cut_;  ///< losses before this frame have already shrunk the window
 
   Run run_;
-  QueuedFrame* run_end_ = nullptr;  ///< what the last frame of `run_` carries
   /// A run takes a whole slot of the peer's ring however short it is, so runs have a window of
   /// their own. While that is full, frames go singly.
   std::uint32_t run_limit_;

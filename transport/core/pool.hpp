@@ -64,27 +64,41 @@ class Pool {
   }
 
  private:
-  struct Chained {
-    Chained* next;
+  /// Free blocks of one size. A few of them hold the addresses of the others, which are mostly out
+  /// of the cache and so are not touched. A free block is poisoned, for AddressSanitizer.
+  class FreeList {
+   public:
+    bool empty() const { return top_ == nullptr; }
+    void push(void* block, std::size_t size);
+    void* pop();
+    /// Takes all the blocks of `other`, which must have some.
+    void splice(FreeList& other);
+
+   private:
+    struct Shelf;
+    Shelf* top_ = nullptr;
+    Shelf* bottom_ = nullptr;
   };
+  struct Slab {
+    Slab* next;
+  };
+
   static std::size_t size_class(std::size_t bytes) {
     invariant(bytes <= block_bytes.back(), "a request fits the pool's largest block");
     std::size_t found = 0;
     while (block_bytes[found] < bytes) ++found;
     return found;
   }
-  /// These need the mutex. A free block is poisoned, for AddressSanitizer.
+  /// These need the mutex.
   void* take(std::size_t size);
   void add_slab();
-  static void push(Chained*& list, void* block, std::size_t size);
-  static void* pop(Chained*& list);
 
   const std::size_t limit_bytes_;
   const std::function<void()> exhausted_;
   std::atomic<std::size_t> used_bytes_ = 0;
   std::mutex mutex_;
-  std::array<Chained*, block_bytes.size()> free_{};
-  Chained* slabs_ = nullptr;
+  std::array<FreeList, block_bytes.size()> free_;
+  Slab* slabs_ = nullptr;
   std::byte* uncut_ = nullptr;
   std::size_t uncut_bytes_ = 0;
 };
@@ -109,9 +123,7 @@ class Pool::Batch {
   void give_back();
 
   Pool& pool_;
-  std::array<Chained*, block_bytes.size()> held_{};
-  /// The end of each list that is not empty, so that it goes back in one step.
-  std::array<Chained*, block_bytes.size()> last_{};
+  std::array<FreeList, block_bytes.size()> held_;
   std::size_t held_bytes_ = 0;
 };
 

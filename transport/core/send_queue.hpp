@@ -25,8 +25,12 @@ struct QueuedFrame {
   bool has_inner_fence = false;  ///< one of its records waits for an earlier one
   bool ends_loan = false;        ///< the last of a reply that borrows a region's memory
   bool ends_run = false;         ///< while it is in flight, its run has a slot of the peer's ring
+  wire::Kind kind{};
   std::uint8_t link = 0;
   Sequence link_sequence;
+  /// Its neighbours among the frames that are in flight on its link.
+  QueuedFrame* sent_before = nullptr;
+  QueuedFrame* sent_after = nullptr;
   Time sent_at{};
 
   std::byte* records() { return reinterpret_cast<std::byte*>(this + 1); }

@@ -158,6 +158,7 @@ void Connection::send_data(Kind kind, QueuedFrame& frame, std::size_t link, Outg
       static_cast<std::uint16_t>(std::min(frame.sequence - after, wire::max_window_frames));
   address(out, link);
   paths_[link].send(outbox(link), frame, out, context_.tuning);
+  frame.kind = kind;
   frame.link = static_cast<std::uint8_t>(link);
   frame.state = State::in_flight;
   frame.sent_at = now;

@@ -17,7 +17,7 @@ Fetches::Fetches(Tables& tables, Intervals& intervals, Loans& loans)
     messenger_.chores().post(batch.page_count(), [this, batch] { receive(batch, ConstBytes()); });
   });
   messenger_.on<FetchedInPlace>([this](NodeId, FetchedInPlace, ConstBytes runs) {
-    for_each_batch(runs, tuning_.served_pages, [this](const Batch& batch) {
+    for_each_batch(runs, tuning_, [this](const Batch& batch) {
       messenger_.chores().post(batch.page_count(), [this, batch] { receive(batch, std::nullopt); });
     });
   });

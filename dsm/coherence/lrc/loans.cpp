@@ -23,12 +23,12 @@ Loans::Loans(Tables& tables)
     : tables_(tables),
       masks_(tables.tuning.loans ? pages_.count() * pages_.page_bytes() / line_bytes : 1) {
   messenger_.on<Recall>([this](NodeId, Recall, ConstBytes runs) {
-    for_each_batch(runs, tables_.tuning.served_pages, [this](const Batch& batch) {
+    for_each_batch(runs, tables_.tuning, [this](const Batch& batch) {
       messenger_.chores().post(batch.page_count(), [this, batch] { answer(batch); });
     });
   });
   messenger_.on<Returned>([this](NodeId borrower, Returned returned, ConstBytes runs) {
-    for_each_batch(runs, tables_.tuning.served_pages, [&](const Batch& batch) {
+    for_each_batch(runs, tables_.tuning, [&](const Batch& batch) {
       const auto work = [this, borrower, returned, batch] { receive(borrower, returned, batch); };
       // A renewal waits for every fetch, but it would not know of a chore that belongs to none.
       returned.was_recalled ? messenger_.chores().post(batch.page_count(), work) : work();

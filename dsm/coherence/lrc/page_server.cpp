@@ -31,7 +31,7 @@ void PageServer::take_request(NodeId asker, ConstBytes request) {
     messenger_.send(asker, FetchRefusal{}, request);
     return;
   }
-  for_each_batch(runs, tables_.tuning.served_pages, [this](const Batch& batch) {
+  for_each_batch(runs, tables_.tuning, [this](const Batch& batch) {
     messenger_.chores().post(batch.page_count(), [this, batch] { serve(batch); });
   });
 }

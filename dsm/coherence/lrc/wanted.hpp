@@ -73,19 +73,27 @@ using WantedList = WantedRuns<PageList::capacity>;
 /// chore, so even a fetch of short runs can be shared among a node's threads.
 using Batch = WantedRuns<32>;
 
-/// Cuts the runs of a message into batches of at most so many pages.
-void for_each_batch(ConstBytes runs, std::size_t most_pages, const auto& visit) {
+/// Cuts the runs of a message into batches. Closing a batch interrupts the node's other workers once
+/// for each of the kernel's page tables that it lies in, so none lies in two.
+void for_each_batch(ConstBytes runs, const Tuning& tuning, const auto& visit) {
+  const auto table_of = [&](Page page) { return index(page) / tuning.table_pages; };
   Batch batch;
   while (!runs.empty()) {
     const auto wanted = take<Wanted>(runs);
-    for_each_part(wanted.run, most_pages, [&](PageRun part) {
-      if (!batch.empty() && (batch.full() || batch.page_count() + part.count > most_pages ||
-                             part.first < batch.runs().back().run.end())) {
+    for (PageRun rest = wanted.run; rest.count != 0;) {
+      const std::size_t in_table = tuning.table_pages - index(rest.first) % tuning.table_pages;
+      const std::size_t count = std::min({std::size_t{rest.count}, in_table, tuning.served_pages});
+      const PageRun part{rest.first, static_cast<std::uint32_t>(count)};
+      if (!batch.empty() &&
+          (batch.full() || batch.page_count() + part.count > tuning.served_pages ||
+           part.first < batch.runs().back().run.end() ||
+           table_of(part.first) != table_of(batch.runs().front().run.first))) {
         visit(batch);
         batch.clear();
       }
       batch.add(wanted.of(part));
-    });
+      rest = run_between(part.end(), rest.end());
+    }
   }
   if (!batch.empty()) visit(batch);
 }

@@ -183,13 +183,14 @@ Streams::Stream Streams::begin_at(Offset offset, Access wanted) {
 }
 
 // A fault costs as much as several pages that go unused, and that balance is best at a window which
-// grows with the square root of the length.
+// grows with the square root of the length. A stream that several workers follow is far likelier to
+// be long, and each of its faults holds them all up, so its window doubles.
 std::uint32_t Streams::window_of(const Stream& stream) const {
   const std::size_t row_pages = stream.width / page_bytes() + 1;
   const std::size_t length = (stream.next - std::min(stream.next, stream.foreseen)) * row_pages;
   const auto balanced = static_cast<std::size_t>(3 * std::sqrt(length));
-  const std::size_t pages =
-      std::min({length + 1, std::max(balanced, length / 4), tuning_.read_ahead_pages});
+  const std::size_t pages = std::min(
+      {length + 1, has_company(stream) ? length : std::max(balanced, length / 4), tuning_.read_ahead_pages});
   return std::max<std::size_t>(pages / row_pages, 1);
 }
 
@@ -262,7 +263,7 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
     if (!stream.changes_home && pages_.home(*page) != home) break;
     if (add_row(stream, next, !marker && next >= first_marker, is_one_of_many && next != row, plan))
       marker = next;
-    if (is_strided(stream) && stream.fetches) add_rows_beside(stream, next, plan);
+    add_rows_beside(stream, next, plan);
   }
   stream.end = next = std::max(next, row + 1);
   if (next < stream.foreseen) stream.foreseen = 0;
@@ -313,23 +314,35 @@ bool Streams::has_room_for_row(const Stream& stream, const Plan& plan) const {
   return plan.steps().size() + stream.width / page_bytes() + 1 + widest_row <= Plan::capacity;
 }
 
-// Workers that divide the rows of an array among them each have a stream through it. Together their
-// pieces make long runs, which cost the home far fewer system calls.
-void Streams::add_rows_beside(const Stream& stream, std::uint32_t row, Plan& plan) {
+void Streams::for_each_beside(const Stream& stream, const auto& visit) const {
+  if (!is_strided(stream) || !stream.fetches) return;
   for (const Worker* const worker : striding_) {
     if (worker == nullptr || worker == &own()) continue;
     for (const Stream& other : worker->strided) {
-      if (other.stride != stream.stride || !other.fetches || !is_alive(other, stream.wanted) ||
-          is_before_barrier(other.fault_number))
-        continue;
-      const Offset nearest =
-          std::lround(static_cast<double>(stream.start_of(row) - other.origin) / stream.stride);
-      if (nearest >= other.end &&
-          std::cmp_less_equal(nearest, other.end + tuning_.history_reach_pages) &&
-          has_room_for_row(other, plan))
-        add_row(other, nearest, false, false, plan);
+      if (other.stride == stream.stride && other.fetches && is_alive(other, stream.wanted) &&
+          !is_before_barrier(other.fault_number))
+        visit(other);
     }
   }
+}
+
+bool Streams::has_company(const Stream& stream) const {
+  bool any = false;
+  for_each_beside(stream, [&](const Stream& /*other*/) { any = true; });
+  return any;
+}
+
+// Workers that divide the rows of an array among them each have a stream through it. Together their
+// pieces make long runs, which cost the home far fewer system calls.
+void Streams::add_rows_beside(const Stream& stream, std::uint32_t row, Plan& plan) {
+  for_each_beside(stream, [&](const Stream& other) {
+    const Offset nearest =
+        std::lround(static_cast<double>(stream.start_of(row) - other.origin) / stream.stride);
+    if (nearest >= other.end &&
+        std::cmp_less_equal(nearest, other.end + tuning_.history_reach_pages) &&
+        has_room_for_row(other, plan))
+      add_row(other, nearest, false, false, plan);
+  });
 }
 
 // A home that writes down the columns of a matrix will come to the next ones too, and a run of

@@ -119,7 +119,10 @@ class Streams {
   /// Returns whether it has left the row's first page closed, which it tries if `marks`.
   bool add_row(const Stream& stream, std::uint32_t row, bool marks, bool may_wait, Plan& plan);
   bool has_room_for_row(const Stream& stream, const Plan& plan) const;
-  /// Adds the nearest row of each stream that another worker has at the same stride.
+  /// Visits the streams of misses that other workers have at the same stride.
+  void for_each_beside(const Stream& stream, const auto& visit) const;
+  bool has_company(const Stream& stream) const;
+  /// Adds the nearest row of each of those.
   void add_rows_beside(const Stream& stream, std::uint32_t row, Plan& plan);
   PageRun widened(PageRun row, const Stream& stream) const;
   void postpone(Plan::Step step, Plan& plan);

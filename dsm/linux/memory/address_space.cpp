@@ -40,6 +40,9 @@ std::unique_ptr<Protection> choose_protection(const std::string& name, int memor
   }
 }
 
+/// What one of the kernel's page tables maps. The heap begins at a multiple of this in the memory
+/// file too, so a page's number tells which table it is in.
+constexpr std::size_t table_bytes = system_page_bytes * (system_page_bytes / 8);
 /// Runs with no more than this many closed pages between them are closed in one system call.
 constexpr std::int64_t widest_gap = 128;
 /// To close so many bytes and open them again takes less time than a core loses to one interrupt.
@@ -78,7 +81,7 @@ AddressSpace::AddressSpace(const Settings& settings, const ProgramImage& image,
       executable_(image.runs_stack),
       widest_open_gap_((workers - 1) * bytes_worth_an_interrupt >> shift_),
       file_(memfd_create("edgedsm", MFD_CLOEXEC), "memfd_create"),
-      heap_offset_(round_up(image.statics_bytes(settings.block), settings.block)),
+      heap_offset_(round_up(image.statics_bytes(settings.block), table_bytes)),
       runtime_view_(heap_offset_ + heap_bytes),
       protection_(choose_protection(settings.vm, file_.get(), executable_)),
       locks_(waiter, pages()),
@@ -194,7 +197,6 @@ void AddressSpace::close_with_gaps(std::span<const Page> pages) {
 // The kernel interrupts the other cores once for each page table in which it finds written pages,
 // and otherwise once for the whole call.
 void AddressSpace::close_now(PageRun run) {
-  constexpr std::size_t table_bytes = system_page_bytes * (system_page_bytes / 8);
   std::size_t written_tables = 0;
   for (std::size_t last = SIZE_MAX; const Page page : run) {
     const std::size_t table = (index(page) << shift_) / table_bytes;
