@@ -3,6 +3,7 @@
 
 #include "base/thread.hpp"
 #include "linux/worker.hpp"
+#include "multiedge/virtual_time.hpp"
 
 namespace edgedsm {
 
@@ -35,6 +36,11 @@ class ThreadWaiter final : public Waiter {
 
   void lock(std::mutex& mutex) override { mutex.lock(); }
   void unlock(std::mutex& mutex) override { mutex.unlock(); }
+
+  void work_beside_helpers(multiedge::Predicate work) override {
+    const multiedge::virtual_time::Interleaved interleaved;
+    work();
+  }
 
  private:
   // Initial-exec, or a thread's first use would call malloc, perhaps in the fault handler.

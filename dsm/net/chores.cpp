@@ -69,7 +69,7 @@ void Chores::run_on_many(std::size_t threads, multiedge::Predicate work) {
     ++helping;
     if (!queue(chore_of(help))) --helping;
   }
-  work();
+  helping == 0 ? void(work()) : waiter_.work_beside_helpers(work);
   if (helping == 0) return;
   // The threads that were called may be stalled on a mutex that the caller holds.
   run_all();

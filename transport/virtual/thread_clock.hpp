@@ -95,6 +95,7 @@ class ThreadClock {
   /// A step, such as the holding of a mutex, runs to its end without waiting for its turn again.
   void begin_step() { ++steps_; }
   void end_step() { steps_ -= steps_ > 0 ? 1 : 0; }
+  int exchange_steps(int steps) { return std::exchange(steps_, steps); }
   /// A pass of the engine is a step, and no part of the program's own computing.
   void begin_pass(bool listens);
   void end_pass();

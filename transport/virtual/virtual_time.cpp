@@ -96,6 +96,14 @@ int tick_signal() { return is_on() ? SIGRTMAX - 1 : 0; }
 
 bool is_inside() { return ThreadClock::is_inside(); }
 
+Interleaved::Interleaved() {
+  if (ThreadClock* clock = ThreadClock::own()) steps_ = clock->exchange_steps(0);
+}
+
+Interleaved::~Interleaved() {
+  if (ThreadClock* clock = ThreadClock::own()) clock->exchange_steps(steps_);
+}
+
 Unclocked::Unclocked() {
   ThreadClock* clock = ThreadClock::own();
   stopped_ = clock != nullptr;

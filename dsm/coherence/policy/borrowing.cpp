@@ -6,6 +6,7 @@ namespace {
 constexpr unsigned first_loans = 14;
 constexpr unsigned most_loan_doublings = 4;
 constexpr unsigned most_failed_loans = 7;
+constexpr std::size_t most_stray_pages = 8;
 
 }  // namespace
 
@@ -30,7 +31,8 @@ void Borrowing::add_old_loans(Page page, Access wanted, Plan& plan) {
     return pages_.state(one) == State::lent && !is_just_lent(one) && !records_[one].has_come_back;
   };
   if (wanted == Access::write && records_[page].is_read_back) ++rewritten_loans_;
-  records_[page].is_read_back = is_old_loan(page);
+  if (records_[page].is_read_back != is_old_loan(page))
+    records_[page].is_read_back = is_old_loan(page);
   if (!is_old_loan(page)) return;
   records_[page].has_come_back = true;
   if (rewritten_loans_ < 2) return;
@@ -43,6 +45,12 @@ void Borrowing::add_old_loans(Page page, Access wanted, Plan& plan) {
     plan.add(next, Intent::borrow);
     --left;
   }
+}
+
+void Borrowing::add_stray_loans(Page page, Plan& plan) const {
+  if (!is_just_lent(page)) return;
+  const Page end = page_at(std::min(index(page) + most_stray_pages, pages_.count()));
+  for (Page next = page + 1; next != end && is_just_lent(next); ++next) plan.add(next, Intent::read);
 }
 
 void Borrowing::try_loans(Page page) {

@@ -21,6 +21,9 @@ class Borrowing {
   void on_fault(Page page);
   /// A home that is rewriting pages which it lent in earlier epochs will want the next ones too.
   void add_old_loans(Page page, Access wanted, Plan& plan);
+  /// A home that needs a page which it has only just lent has met the end of a peer's read-ahead,
+  /// and will need the rest of that too.
+  void add_stray_loans(Page page, Plan& plan) const;
   /// The page will probably be rewritten. If it has never been borrowed, it need not earn its
   /// loans.
   void try_loans(Page page);

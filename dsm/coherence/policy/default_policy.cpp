@@ -44,6 +44,7 @@ class DefaultPolicy final : public Policy {
     updates_.on_use(page);
     missed_ = page;
     if (pages_.state(page) == State::invalid) updates_.on_miss(page);
+    borrowing_.add_stray_loans(page, plan);
     if (plans_.on_fault(page, wanted, plan)) return;
     borrowing_.add_old_loans(page, wanted, plan);
     streams_.on_fault(page, wanted, plan);

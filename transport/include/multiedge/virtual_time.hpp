@@ -67,4 +67,17 @@ class Unclocked {
   bool stopped_ = false;
 };
 
+/// While this lives, the caller takes turns with the other threads of its node in the order of their
+/// clocks, even if it holds a mutex.
+class Interleaved {
+ public:
+  Interleaved();
+  ~Interleaved();
+  Interleaved(const Interleaved&) = delete;
+  Interleaved& operator=(const Interleaved&) = delete;
+
+ private:
+  int steps_ = 0;
+};
+
 }  // namespace multiedge::virtual_time
