@@ -199,6 +199,7 @@ Scenario::Scenario(std::uint64_t seed, const std::string& library) {
   tuning.queued_chores = random.among({1, 8, 8});
   tuning.least_direct_pages = random.among({1, 1, 2});
   tuning.served_pages = random.among({1, 8, 8});
+  if (threads_per_node > 1) tuning.table_pages = 4;
   tuning.scattered_runs = random.among({1, 2});
   tuning.spread_pages = random.among({1, 1, 2});
   tuning.plan_sites = random.among({2, 64, 64});

@@ -27,6 +27,11 @@ class Path {
 
   /// Numbers `out`, which carries `frame`, and adds it to the open run or starts another.
   void send(Outbox& outbox, QueuedFrame& frame, Outgoing& out, const Tuning& tuning);
+  /// Whether a run is open, and has room for such a frame.
+  bool run_admits(std::size_t frame_bytes, const Tuning& tuning) const {
+    return run_.frames() != 0 && runs_in_flight_ < run_limit_ &&
+           run_.admits(frame_bytes, tuning.envelope_bytes);
+  }
   /// Queues the open run, if there is one. A run of one frame is a single frame.
   void close_run(Outbox& outbox);
   void on_arrived(QueuedFrame& frame);

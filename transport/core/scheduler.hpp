@@ -29,6 +29,8 @@ struct Load {
   LinkMask usable;                            ///< never empty
   std::span<const std::size_t> queued_bytes;  ///< sent on each link, and not known to have arrived
   std::size_t frame_bytes;
+  /// The last link is usable, and the frame would save a system call by joining its open run.
+  bool fills_run = false;
 };
 
 /// Shared by all connections and threads, so it has no state that changes.

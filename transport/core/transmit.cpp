@@ -106,8 +106,12 @@ std::optional<std::size_t> Connection::schedule(const QueuedFrame& frame) {
     if (!paths_[link].has_room() && paths_[link].is_congested()) usable &= ~only(link);
   }
   if (usable == 0) return std::nullopt;
+  // Each of many threads sends a few frames at a time, which would make a short run on every link.
+  const Path& last = paths_[turn_.link];
+  const bool fills_run = context_.tuning.has_many_receivers && (usable & only(turn_.link)) != 0 &&
+                         last.has_room() && last.run_admits(frame.bytes(), context_.tuning);
   const Turn turn = context_.scheduler.load()->next(
-      {usable, std::span(queued_bytes).first(paths_.size()), frame.bytes()}, turn_);
+      {usable, std::span(queued_bytes).first(paths_.size()), frame.bytes(), fills_run}, turn_);
   invariant(turn.link < paths_.size() && (usable & only(turn.link)) != 0,
             "a scheduler picks a usable link");
   if (!paths_[turn.link].has_room()) return std::nullopt;

@@ -138,8 +138,10 @@ Agreement shake_hands(Job& job, const Job::Key& key, const Config& config,
     agreement.terms.push_back(
         {job.self(), node_id(peer), secret(key, Purpose::token, self, peer),
          secret(key, Purpose::token, peer, self),
-         link_window(cards[peer][capacity_frames], senders, tuning.frame_bytes,
-                     window_runs == 0 ? Runs::off : Runs::whole),
+         link_window(
+             cards[peer][capacity_frames], senders,
+             widest_link_window(tuning.frame_bytes, window_runs == 0 ? Runs::off : Runs::whole,
+                                tuning.has_many_receivers)),
          secret(key, Purpose::sequence, std::min(self, peer), std::max(self, peer)), window_runs,
          secret(key, Purpose::multicast, peer, 1), secret(key, Purpose::multicast, peer, 2)});
   }

@@ -78,6 +78,7 @@ LinkOptions options_for(const Config& config, const std::string& nic) {
       (config.secure ? seal_head_bytes : 0) + sizeof(wire::Header) + sizeof(wire::Record);
   return {.nic = nic,
           .rx_ring_bytes = static_cast<std::size_t>(config.rx_ring_bytes),
+          .have_many_threads = config.threads > 1,
           .tx_ring_frames = static_cast<std::size_t>(config.tx_ring_frames),
           .copy_on_send = config.copy_mode == "cp",
           .page_aligned_byte = config.copy_mode == "map" ? first_payload_byte : 0,

@@ -28,12 +28,10 @@ void Link::stand_for(const Link& inner) {
   more_inlets_ = inner.more_inlets_;
 }
 
-std::uint32_t link_window(std::size_t capacity_frames, std::size_t senders, std::size_t frame_bytes,
-                          Runs runs) {
+std::uint32_t link_window(std::size_t capacity_frames, std::size_t senders, std::size_t widest) {
   // Half of the ring is left for reports and probes.
   const std::size_t share = capacity_frames / 2 / std::max<std::size_t>(senders, 1);
-  const std::size_t most = widest_link_window(frame_bytes, runs);
-  return static_cast<std::uint32_t>(std::clamp<std::size_t>(share, 2, most));
+  return static_cast<std::uint32_t>(std::clamp<std::size_t>(share, 2, widest));
 }
 
 std::size_t flatten(std::byte* to, ConstBytes prefix, const Link::Frame& frame) {

@@ -30,16 +30,16 @@ std::string_view name_of(Runs runs);
 Runs runs_named(std::string_view name);
 
 /// The most frames in flight on one link to one peer. More than a MiB or so would only queue, and
-/// make a dead link slower to find.
-constexpr std::size_t widest_link_window(std::size_t frame_bytes, Runs runs) {
+/// make a dead link slower to find. A node with several threads gets twice that, since they all
+/// send for a while before any of them receives and acknowledges.
+constexpr std::size_t widest_link_window(std::size_t frame_bytes, Runs runs, bool many_threads) {
   constexpr std::size_t half_a_jumbo_frame = 4500;
-  if (frame_bytes > half_a_jumbo_frame) return 128;
-  return runs == Runs::off ? 256 : 512;
+  const std::size_t frames = frame_bytes > half_a_jumbo_frame ? 128 : runs == Runs::off ? 256 : 512;
+  return many_threads ? 2 * frames : frames;
 }
 
 /// The frames that each of `senders` may have in flight towards a ring of `capacity_frames`.
-std::uint32_t link_window(std::size_t capacity_frames, std::size_t senders, std::size_t frame_bytes,
-                          Runs runs);
+std::uint32_t link_window(std::size_t capacity_frames, std::size_t senders, std::size_t widest);
 
 /// One of a link's receive queues. One thread at a time may use it, and no call blocks.
 class Inlet {
@@ -170,6 +170,7 @@ struct LinkOptions {
   std::size_t rx_ring_bytes = 0;
   /// How many peers may send at once. A ring is no larger than they can use.
   std::size_t senders = max_nodes;
+  bool have_many_threads = false;
   std::size_t tx_ring_frames = 0;
   /// Copy each frame before the kernel sees it, into the transmit ring where there is one.
   bool copy_on_send = false;

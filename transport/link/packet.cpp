@@ -200,7 +200,9 @@ class PacketLink final : public EthernetLink {
   Ring ring_of_frames(const LinkOptions& options, std::size_t header_bytes) const {
     // Slots beyond these would only spread the frames over more of the cache.
     const std::size_t most =
-        2 * (options.senders * widest_link_window(facts_.frame_bytes, options.runs) + batch_frames);
+        2 * (options.senders *
+                 widest_link_window(facts_.frame_bytes, options.runs, options.have_many_threads) +
+             batch_frames);
     const std::size_t slots =
         options.rx_ring_bytes / (facts_.frame_bytes + 4 * Ring::slot_head_bytes);
     return {header_bytes + facts_.frame_bytes, std::min(slots, most)};

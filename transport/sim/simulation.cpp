@@ -10,8 +10,10 @@ std::vector<Terms> terms_of(const SimulationPlan& plan, NodeId self) {
     const std::uint64_t bits = Random(plan.seed << 16 | index(from) << 8 | index(to)).next();
     return static_cast<std::uint32_t>(plan.wraps_soon ? UINT32_MAX - bits % 16 : bits);
   };
-  const std::uint32_t window = link_window(plan.network.ring_frames, plan.nodes - 1,
-                                           plan.tuning.frame_bytes, plan.network.runs);
+  const std::uint32_t window =
+      link_window(plan.network.ring_frames, plan.nodes - 1,
+                  widest_link_window(plan.tuning.frame_bytes, plan.network.runs,
+                                     plan.tuning.has_many_receivers));
   const std::size_t runs = plan.network.runs == Runs::off ? 0
                            : plan.network.runs == Runs::cut
                                ? UINT32_MAX

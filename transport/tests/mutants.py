@@ -19,6 +19,19 @@ SEEDS = 20000
 MUTANTS = [
     Mutant("runs-past-their-window", "core/path.cpp", "«runs_in_flight_ >= run_limit_»", "false"),
     Mutant(
+        "arrived-frame-stays-in-flight",
+        "core/path.cpp",
+        "first_in_flight_) = «after»;",
+        "before != nullptr ? after : &frame",
+        by_invariant=True,
+    ),
+    Mutant(
+        "frame-taken-for-arrived",
+        "core/feedback.cpp",
+        "(listed.arrived[bit / 64] >> (bit % 64) & 1) != «0»",
+        "2",
+    ),
+    Mutant(
         "run-not-padded",
         "core/run.cpp",
         "(«longest_bytes_ - frame->bytes()»)",

@@ -141,6 +141,9 @@ TEST(Schedulers, FollowTheirRules) {
   EXPECT_EQ(order("wsrr", links, 0b111, 11), "00111112200");
   EXPECT_EQ(order("wsrr", links, 0b110, 8), "11111221");
   EXPECT_EQ(order("wd", links, 0b111, 6), "112011");
+  const std::array<std::size_t, 3> queued{0, 0, 9000};
+  EXPECT_EQ(make_weighted_dynamic(links)->next({0b111, queued, 1500, false}, {2, 1}).link, 1U);
+  EXPECT_EQ(make_weighted_dynamic(links)->next({0b111, queued, 1500, true}, {2, 1}).link, 2U);
   // Link 0 answers sooner, and link 1 carries more.
   const std::vector<LinkSpeed> sampled{{1, {10, 20, 40}}, {1, {35, 36, 38}}};
   EXPECT_EQ(order("sampled", sampled, 0b11, 10, 64), "0001111101");

@@ -236,7 +236,7 @@ class Lab final : public Cluster {
     }
     // Every sender's widest window on every link, and as much again for acknowledgements.
     const auto mtu = static_cast<std::size_t>(plan_.mtu);
-    const std::size_t frames = 2 * multiedge::widest_link_window(mtu, multiedge::Runs::cut) *
+    const std::size_t frames = 2 * multiedge::widest_link_window(mtu, multiedge::Runs::cut, true) *
                                (nodes_.size() - 1) * destinations.size();
     relay_.emplace(
         Relay::Plan{plan_.one_way_delay(), mtu, frames, first_inlet, std::move(destinations)});

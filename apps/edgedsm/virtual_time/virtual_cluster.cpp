@@ -30,12 +30,14 @@ std::string clocks_library() {
 }
 
 /// As a packet link sizes its ring.
-std::size_t ring_frames_of(std::size_t frame_bytes, std::size_t nodes, std::size_t ring_bytes,
-                           multiedge::Runs runs) {
+std::size_t ring_frames_of(std::size_t frame_bytes, std::size_t nodes,
+                           const multiedge::Config& transport, multiedge::Runs runs) {
   constexpr std::size_t slot_overhead_bytes = 384;
-  const std::size_t useful = 2 * ((nodes - 1) * multiedge::widest_link_window(frame_bytes, runs) +
-                                  multiedge::Link::batch_frames);
-  return std::clamp<std::size_t>(ring_bytes / (frame_bytes + slot_overhead_bytes), 1, useful);
+  const std::size_t useful =
+      2 * ((nodes - 1) * multiedge::widest_link_window(frame_bytes, runs, transport.threads > 1) +
+           multiedge::Link::batch_frames);
+  return std::clamp<std::size_t>(transport.rx_ring_bytes / (frame_bytes + slot_overhead_bytes), 1,
+                                 useful);
 }
 
 void add_cuts(model::Plan& plan, const std::vector<Cut>& cuts) {
@@ -79,8 +81,8 @@ model::Plan model_of(const VirtualPlan& settings, const LabPlan& network, std::s
   plan.links = rates.size();
   std::ranges::copy(rates, plan.bits_per_second.begin());
   plan.frame_bytes = network.mtu;
-  plan.ring_frames = ring_frames_of(network.mtu, nodes, transport.rx_ring_bytes,
-                                    settle_runs(plan.machine, network, transport));
+  plan.ring_frames =
+      ring_frames_of(network.mtu, nodes, transport, settle_runs(plan.machine, network, transport));
   plan.direct = network.direct;
   plan.delay = network.one_way_delay() + model::from_seconds(plan.machine.latency);
   plan.burst = std::chrono::microseconds(settings.link_burst_us);

@@ -74,7 +74,6 @@ bool Fetches::bring_all(const Plan& plan) {
     bring_early(here);
     left = others;
   }
-  if (has_any) messenger_.fabric().flush();
   return has_any;
 }
 
@@ -103,12 +102,13 @@ std::size_t Fetches::request(const Plan& plan, std::optional<Page> first, bool e
       if (!start(*home, plan, urgent, made)) return false;
       pages += made.page_count();
       if (home == tables_.self) return true;
+      send(made);
+      if (!populates_) return true;
       for (const Wanted& wanted : made.runs()) {
         for (const Page asked : wanted.run) {
-          if (populates_ && pages_[asked].fetches == 0) fresh[fresh_count++] = asked;
+          if (pages_[asked].fetches == 0) fresh[fresh_count++] = asked;
         }
       }
-      send(made);
       return true;
     };
     if (first) ask(*first, first);

@@ -24,7 +24,7 @@ class Fetches {
   /// whether to flush.
   bool bring_early(const Plan& plan);
   /// Asks for all of the plan's absent pages, and waits only for room in the table. Returns whether
-  /// there were any.
+  /// to flush.
   bool bring_all(const Plan& plan);
   void await_all();
 

@@ -224,7 +224,10 @@ class Lrc final : public Protocol, private CopyView {
       plan.tidy(page_at(pages_.count()));
       messenger_.room().charge(plan.steps().size());
       if (plan.steps().empty() || messenger_.room().is_short()) continue;
-      fetches |= fetches_.bring_all(plan);
+      // A thread that flushes also sends what others have queued. Once the peers' requests are
+      // being served, that would hold this node's later requests back, and put them behind all the
+      // pages.
+      if (fetches_.bring_all(plan) && !std::exchange(fetches, true)) messenger_.fabric().flush();
       open_present(plan);
     }
     if (fetches) fetches_.await_all();

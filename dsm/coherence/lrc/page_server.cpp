@@ -31,7 +31,9 @@ void PageServer::take_request(NodeId asker, ConstBytes request) {
     messenger_.send(asker, FetchRefusal{}, request);
     return;
   }
-  for_each_batch(runs, tables_.tuning, [this](const Batch& batch) {
+  for_each_batch(runs, tables_.tuning, [&](const Batch& batch) {
+    // A home's own request only makes recalls, which must not wait behind the work for its peers.
+    if (asker == tables_.self) return serve(batch);
     messenger_.chores().post(batch.page_count(), [this, batch] { serve(batch); });
   });
 }

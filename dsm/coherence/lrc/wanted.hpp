@@ -73,8 +73,8 @@ using WantedList = WantedRuns<PageList::capacity>;
 /// chore, so even a fetch of short runs can be shared among a node's threads.
 using Batch = WantedRuns<32>;
 
-/// Cuts the runs of a message into batches. Closing a batch interrupts the node's other workers once
-/// for each of the kernel's page tables that it lies in, so none lies in two.
+/// Cuts the runs of a message into batches. Closing a batch interrupts the node's other workers
+/// once for each of the kernel's page tables that it lies in, so none lies in two.
 void for_each_batch(ConstBytes runs, const Tuning& tuning, const auto& visit) {
   const auto table_of = [&](Page page) { return index(page) / tuning.table_pages; };
   Batch batch;

@@ -50,7 +50,8 @@ void Borrowing::add_old_loans(Page page, Access wanted, Plan& plan) {
 void Borrowing::add_stray_loans(Page page, Plan& plan) const {
   if (!is_just_lent(page)) return;
   const Page end = page_at(std::min(index(page) + most_stray_pages, pages_.count()));
-  for (Page next = page + 1; next != end && is_just_lent(next); ++next) plan.add(next, Intent::read);
+  for (Page next = page + 1; next != end && is_just_lent(next); ++next)
+    plan.add(next, Intent::read);
 }
 
 void Borrowing::try_loans(Page page) {

@@ -117,6 +117,11 @@ bool Plans::after_barrier(Plan& plan) {
   for (; planned_count_ < needs.size() && !plan.full(); ++planned_count_) {
     const std::size_t at = (start + planned_count_) % needs.size();
     const Need& need = needs[at];
+    // A home interrupts its workers for each request that takes pages from one of its page tables.
+    if (2 * plan.steps().size() > Plan::capacity &&
+        index(need.page) / tuning_.table_pages !=
+            index(plan.steps().back().page) / tuning_.table_pages)
+      break;
     const std::optional<Intent> intent = is_due(need) ? intent_for(need) : std::nullopt;
     if (!intent) continue;
     const auto is_on_trial = [&](std::size_t other) {

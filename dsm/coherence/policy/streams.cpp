@@ -189,8 +189,9 @@ std::uint32_t Streams::window_of(const Stream& stream) const {
   const std::size_t row_pages = stream.width / page_bytes() + 1;
   const std::size_t length = (stream.next - std::min(stream.next, stream.foreseen)) * row_pages;
   const auto balanced = static_cast<std::size_t>(3 * std::sqrt(length));
-  const std::size_t pages = std::min(
-      {length + 1, has_company(stream) ? length : std::max(balanced, length / 4), tuning_.read_ahead_pages});
+  const std::size_t pages =
+      std::min({length + 1, has_company(stream) ? length : std::max(balanced, length / 4),
+                tuning_.read_ahead_pages});
   return std::max<std::size_t>(pages / row_pages, 1);
 }
 

@@ -37,8 +37,9 @@ class Waiter {
   virtual void lock(std::mutex& mutex) = 0;
   virtual void unlock(std::mutex& mutex) = 0;
 
-  /// Runs the caller's part of work that it has asked other threads to share. Virtual time must know
-  /// of that, since it otherwise lets no other thread of the node run until a mutex is free again.
+  /// Runs the caller's part of work that it has asked other threads to share. Virtual time must
+  /// know of that, since it otherwise lets no other thread of the node run until a mutex is free
+  /// again.
   virtual void work_beside_helpers(multiedge::Predicate work) { work(); }
 };
 

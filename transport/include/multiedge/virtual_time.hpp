@@ -67,8 +67,8 @@ class Unclocked {
   bool stopped_ = false;
 };
 
-/// While this lives, the caller takes turns with the other threads of its node in the order of their
-/// clocks, even if it holds a mutex.
+/// While this lives, the caller takes turns with the other threads of its node in the order of
+/// their clocks, even if it holds a mutex.
 class Interleaved {
  public:
   Interleaved();

@@ -13,6 +13,7 @@ class WeightedDynamic final : public Scheduler {
   }
 
   Turn next(const Load& load, Turn last) const override {
+    if (load.fills_run) return {last.link, last.frames + 1};
     // The frame itself counts, so that among idle links the fastest wins.
     const auto cost = [&](std::size_t link) {
       return static_cast<double>(load.queued_bytes[link] + load.frame_bytes) * cost_per_byte_[link];
