@@ -61,15 +61,20 @@ Tuning Tuning::of(const Settings& settings, std::size_t nodes) {
 }
 
 // Workers share the work on large fetches, and each batch that closes pages interrupts them all.
-// Pages that travel as remote writes are copied by the thread that takes them from the link, and
-// not by a handler.
 void Tuning::fit_to_workers(std::size_t threads) {
   threads_per_node = threads;
   if (threads == 1) return;
-  least_direct_pages = 1;
+  share_work();
   pages_in_flight *= std::min<std::size_t>(threads, 4);
   served_pages = std::min(served_pages * std::max<std::size_t>(threads / 2, 1), batch_pages);
   table_pages = 2 * batch_pages;
+}
+
+// Pages that travel as remote writes are copied by the thread that takes them from the link, and
+// not by a handler.
+void Tuning::share_work() {
+  has_helpers = true;
+  least_direct_pages = 1;
 }
 
 }  // namespace edgedsm

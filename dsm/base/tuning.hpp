@@ -7,12 +7,18 @@
 namespace edgedsm {
 
 /// The same on every node. The simulator makes the bounds tiny, so that short runs reach them.
+/// What one of the kernel's page tables maps. The heap begins at a multiple of this in the memory
+/// file too, so a page's number tells which table it is in.
+inline constexpr std::size_t page_table_bytes = 2 << 20;
+
 struct Tuning {
   enum class HomeRule : std::uint8_t { first_touch, cyclic, node0 };
 
   /// Throws `std::invalid_argument` if the settings contradict each other.
   static Tuning of(const Settings& settings, std::size_t nodes);
   void fit_to_workers(std::size_t threads);
+  /// For a node on which several threads can do the protocol's work at once.
+  void share_work();
 
   // GeNIMA's stages.
   bool deposit_notices;
@@ -70,6 +76,8 @@ struct Tuning {
   std::size_t renewal_pages;
   std::size_t most_renewal_pages;
   std::size_t threads_per_node = 1;
+  /// Whether the node has several workers, or a core for its receive thread.
+  bool has_helpers = false;
   /// A request for so many runs counts as scattered.
   std::size_t scattered_runs = 6;
   std::size_t queued_chores = 256;

@@ -41,6 +41,11 @@ class ThreadWaiter final : public Waiter {
     const multiedge::virtual_time::Interleaved interleaved;
     work();
   }
+  void protect_many(multiedge::Predicate work) override {
+    endpoint_->begin_hush();
+    work();
+    endpoint_->end_hush();
+  }
 
  private:
   // Initial-exec, or a thread's first use would call malloc, perhaps in the fault handler.

@@ -81,7 +81,7 @@ void Chores::help_while_blocked(std::string_view what, std::uintptr_t object,
   const auto wait_until = [&](multiedge::Predicate ready) {
     what.empty() ? waiter_.wait_until(ready) : waiter_.block(what, object, ready);
   };
-  if (tuning_.threads_per_node == 1) return wait_until(done);
+  if (!tuning_.has_helpers) return wait_until(done);
   Thread& thread = waiter_.this_thread();
   invariant(!thread.is_idle, "neither a chore nor a callback waits");
   thread.is_idle = true;

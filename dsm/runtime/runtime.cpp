@@ -32,6 +32,11 @@ Tuning tuning_for(const multiedge::Job& job, const Settings& settings, std::size
   return tuning;
 }
 
+const Tuning& fit_to_cores(Tuning& tuning, const multiedge::Endpoint& endpoint) {
+  if (endpoint.has_spare_core()) tuning.share_work();
+  return tuning;
+}
+
 }  // namespace
 
 Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Settings own_settings,
@@ -53,6 +58,7 @@ Runtime::Runtime(multiedge::Job& own_job, const multiedge::Config& config, Setti
       pages(instruments.sharing != nullptr ? static_cast<NodeMemory&>(*instruments.sharing)
                                            : memory),
       endpoint(job, config),
+      messenger(fabric, waiter, instruments, fit_to_cores(tuning, endpoint)),
       protocol(settings.protocol_is_library()
                    ? load_protocol(settings.protocol, protocol_parts)
                    : make_built_in(settings.protocol, protocol_parts, messenger,

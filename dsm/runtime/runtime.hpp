@@ -47,7 +47,7 @@ struct Runtime {
   multiedge::Endpoint endpoint;
   EndpointFabric fabric{endpoint};
 
-  Messenger messenger{fabric, waiter, instruments, tuning};
+  Messenger messenger;
   Directory directory{messenger, pages};
   DiffSender diffs{messenger, pages};
   ProtocolOptions protocol_options{settings};

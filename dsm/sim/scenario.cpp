@@ -194,7 +194,8 @@ Scenario::Scenario(std::uint64_t seed, const std::string& library) {
   shrink_limits(tuning, layout.page_bytes, nodes(), random);
   shrink_heap(tuning, layout.page_bytes, allocates ? random.among({6, 16}) : 1, random);
   tuning.threads_per_node = threads_per_node;
-  network.tuning.has_many_receivers = threads_per_node > 1;
+  tuning.has_helpers = threads_per_node > 1 || network.seed % 2 == 0;
+  network.tuning.has_many_receivers = tuning.has_helpers;
   tuning.least_shared_pages = random.among({1, 1, 2});
   tuning.queued_chores = random.among({1, 8, 8});
   tuning.least_direct_pages = random.among({1, 1, 2});

@@ -27,7 +27,7 @@ struct Tuning {
   bool multicasts = false;
   /// What a link adds to each frame that counts towards the length of a run.
   std::size_t envelope_bytes = 0;
-  /// Whether several of the program's threads may be receiving at once.
+  /// Whether several threads may be receiving at once.
   bool has_many_receivers = false;
 
   /// An acknowledgement waits for this long a pause in the data, and at most the second time.

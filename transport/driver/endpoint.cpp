@@ -164,6 +164,16 @@ void Endpoint::stall_until(Predicate done) {
   for (std::uint32_t seen = stalls.get(); !done(); seen = stalls.get()) stalls.sleep(seen);
 }
 
+void Endpoint::begin_hush() {
+  if (engine_->is_connected()) engine_->progress().begin_hush();
+}
+
+void Endpoint::end_hush() {
+  if (engine_->is_connected()) engine_->progress().end_hush();
+}
+
+bool Endpoint::has_spare_core() const { return engine_->has_spare_core(); }
+
 void Endpoint::end_stalls() { engine_->stalls().advance(); }
 
 void Endpoint::set_alarm(std::chrono::nanoseconds from_now) {

@@ -62,6 +62,7 @@ void Endpoint::Engine::connect() {
   const std::vector<Link*> links = hardware_.links();
   Agreement agreement = shake_hands(job_, key, config_, links, hardware_.crowding());
   context_.tuning = agreement.tuning;
+  context_.tuning.has_many_receivers = config_.threads > 1 || has_spare_core();
   node_.emplace(context_, services_, std::move(agreement.terms));
   pump_.emplace(*node_, context_, static_cast<const Clock&>(*this), links);
   progress_.emplace(*node_, *pump_, hardware_.progress_plan());

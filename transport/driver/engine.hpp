@@ -22,6 +22,7 @@ class Endpoint::Engine final : private Clock {
 
   void connect();
   void close();
+  bool has_spare_core() const { return hardware_.progress_plan().has_spare_core; }
   bool is_connected() const { return connected_; }
 
   /// Calls `operation` on the node, and sends what it has queued.

@@ -111,8 +111,7 @@ Agreement shake_hands(Job& job, const Job::Key& key, const Config& config,
             .window_frames = static_cast<std::size_t>(config.window_frames),
             .strict = config.ordering == "strict",
             .cut_at_pages = config.copy_mode == "map",
-            .peer_timeout = Time(static_cast<std::int64_t>(config.peer_timeout_s * 1e9)),
-            .has_many_receivers = config.threads > 1};
+            .peer_timeout = Time(static_cast<std::int64_t>(config.peer_timeout_s * 1e9))};
   tuning.multicasts =
       std::ranges::all_of(cards, [](const Numbers& card) { return card[multicasts] != 0; });
   const std::size_t least_frame_bytes = shortest_frame(links.size(), tuning.cut_at_pages);
@@ -141,7 +140,7 @@ Agreement shake_hands(Job& job, const Job::Key& key, const Config& config,
          link_window(
              cards[peer][capacity_frames], senders,
              widest_link_window(tuning.frame_bytes, window_runs == 0 ? Runs::off : Runs::whole,
-                                tuning.has_many_receivers)),
+                                config.threads > 1)),
          secret(key, Purpose::sequence, std::min(self, peer), std::max(self, peer)), window_runs,
          secret(key, Purpose::multicast, peer, 1), secret(key, Purpose::multicast, peer, 2)});
   }

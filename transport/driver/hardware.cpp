@@ -223,6 +223,8 @@ void Hardware::plan_threads(const Job& job, const Config& config,
     plan.waiter_spin = workers <= cpus ? spin : Time::zero();
     plan.service_spin = dedicated ? spin : Time::zero();
   }
+  plan.has_spare_core = dedicated && plan.service_spin != Time::zero();
+  plan.hushes = plan.has_spare_core && config.threads == 1;
 }
 
 void Hardware::open_links(const Config& config, const std::vector<std::string>& nics,

@@ -242,12 +242,17 @@ bool Node::run_peer_timers(Time now) {
 
 void Node::transmit(Time now) {
   if (to_all_.sender.wants_to_transmit()) to_all_.sender.transmit(now);
-  peers_.transmitting.take_each([&](NodeId node) {
+  const auto transmit_to = [&](NodeId node) {
     Peer& peer = peers_[node];
     const std::lock_guard lock(peer.state);
+    if (node == peers_.self() || !peer.connection.wants_to_transmit()) return;
     peer.connection.transmit(now);
     peers_.publish_deadline(peer);
-  });
+  };
+  // Some node is probably waiting for a fenced operation, such as the grant of a lock, and each
+  // frame that went to another node before it would take a system call.
+  peers_.urgent.take_each(transmit_to);
+  peers_.transmitting.take_each(transmit_to);
 }
 
 void Node::close() {

@@ -30,6 +30,7 @@ Handle Node::issue(NodeId to, Flags flags, std::size_t queue_bytes, const Pack& 
 
   const std::uint64_t batches = connection.unsent_frames() / gathered_frames;
   const std::uint64_t operation = connection.issue(flags, pack);
+  if (has(flags, Flags::both_fences) && peers_.size() > 2) peers_.urgent.add(to);
   // `Flags::more` is ignored in a callback: nothing is sent until the received batch has been
   // performed, so its operations share frames anyway.
   if (!has(flags, Flags::more) || is_calling_back()) {

@@ -108,6 +108,7 @@ class Peers {
   std::size_t incomplete_bytes() const { return incomplete_bytes_.load(std::memory_order_relaxed); }
 
   NodeSet transmitting;  ///< have frames that may go
+  NodeSet urgent;        ///< of those, or of the next, have a fenced operation
   NodeSet unreleased;    ///< have operations that wait for more
   NodeSet tested;        ///< have a new `Peer::tested`
   std::atomic<bool> has_local_work = false;

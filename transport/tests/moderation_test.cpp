@@ -33,7 +33,7 @@ class Relieving : public testing::Test {
   Bell frame;
   WatchSet sources;
   WatchSet bed;
-  Relief relief{bed, sources, true};
+  Relief relief{bed, sources, Relief::Kind::lingering};
   /// So far ahead that the real alarm stays silent.
   Time now = monotonic_now() + 1h;
 };
@@ -53,6 +53,13 @@ TEST_F(Relieving, LingersOnlyAfterManyCloseWaitsAndUntilTheAlarm) {
   EXPECT_TRUE(frame_wakes()) << "a wrong hope must be paid for";
   wait(1, 1us);
   EXPECT_FALSE(frame_wakes());
+}
+
+TEST_F(Relieving, LeavesAThreadWithACoreOfItsOwnAtWork) {
+  Relief none(bed, sources, Relief::Kind::none);
+  none.begin_wait(now);
+  EXPECT_TRUE(frame_wakes());
+  EXPECT_FALSE(none.has_waiters());
 }
 
 TEST_F(Relieving, GoesOnLingeringAfterARareGap) {

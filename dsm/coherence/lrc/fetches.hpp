@@ -77,8 +77,8 @@ class Fetches {
   Counter& pages_fetched_early_ = tables_.counter("pages_fetched_early");
 
   /// It is cheapest to give a page its memory and its bytes in one call, but a handler must do
-  /// that, and one peer's handlers run one at a time. Several workers each find their own memory.
-  const bool populates_ = tuning_.threads_per_node > 1;
+  /// that, and one peer's handlers run one at a time. So a worker with helpers finds the memory.
+  const bool populates_ = tuning_.has_helpers;
 
   // These change under the tables' mutex.
   std::vector<Fetch> table_;

@@ -245,7 +245,7 @@ void Intervals::close(std::span<const Page> pages, bool may_keep_open) {
 }
 
 void Intervals::protect(std::span<Closing> batch, DiffSender::Batch& diffs) {
-  RunJoiner read_only([this](PageRun run) { tables_.memory.set_access(run, Access::read); });
+  PageList read_only;
   for (Closing& closing : batch) {
     if (closing.treatment == Treatment::look_first) {
       closing.changed = diffs.compare(closing.page, pages_.twin(closing.page)) != 0;
@@ -258,6 +258,7 @@ void Intervals::protect(std::span<Closing> batch, DiffSender::Batch& diffs) {
     if (!stays_writable && pages_.access(closing.page) == Access::write)
       read_only.add(closing.page);
   }
+  pages_.lower(read_only, {});
 }
 
 // The diff goes to the home unfenced. The interval's version follows it, with the fences.

@@ -3,6 +3,9 @@
 namespace edgedsm::lrc {
 namespace {
 
+/// To put the receive thread to sleep and wake it again costs about as much as so many.
+constexpr std::size_t few_interrupts = 2;
+
 constexpr auto allowed_moves = [] {
   std::array<std::uint16_t, state_names.size()> to_states{};
   for (const auto [from, to] : transitions) {
@@ -119,12 +122,27 @@ Access PageStates::allowed(Page page) const {
 
 void PageStates::settle(std::span<const Page> pages) {
   PageList closed;
-  RunJoiner read_only([this](PageRun run) { memory_.set_access(run, Access::read); });
+  PageList read_only;
   for (const Page page : pages) {
     const Access most = allowed(page);
-    if (access(page) > most) most == Access::none ? closed.add(page) : read_only.add(page);
+    if (access(page) > most) (most == Access::none ? closed : read_only).add(page);
   }
-  if (!closed.empty()) memory_.close(closed);
+  lower(read_only, closed);
+}
+
+void PageStates::lower(const PageList& read_only, std::span<const Page> closed) {
+  std::size_t interrupts = 0;
+  read_only.for_each_run([&](PageRun) { ++interrupts; });
+  for (std::size_t last = SIZE_MAX; const Page page : closed) {
+    const std::size_t table = index(page) * page_bytes_ / page_table_bytes;
+    interrupts += std::exchange(last, table) != table ? 1 : 0;
+  }
+  const auto change = [&] {
+    read_only.for_each_run([this](PageRun run) { memory_.set_access(run, Access::read); });
+    if (!closed.empty()) memory_.close(closed);
+    return true;
+  };
+  interrupts > few_interrupts ? waiter_.protect_many(change) : void(change());
 }
 
 void PageStates::grant(std::span<const Page> pages) {

@@ -180,6 +180,8 @@ class PageStates final : public PageView {
   void learn_own(PageRun run);
   /// Takes away the access that the pages' states no longer allow.
   void settle(std::span<const Page> pages);
+  /// Takes writing away from the first pages, and all access from the second.
+  void lower(const PageList& read_only, std::span<const Page> closed);
   /// Gives each page all that its state allows.
   void grant(std::span<const Page> pages);
   /// Fills pages that have just become valid, and gives them their access. Empty `bytes` are zeros.

@@ -41,6 +41,9 @@ class Waiter {
   /// know of that, since it otherwise lets no other thread of the node run until a mutex is free
   /// again.
   virtual void work_beside_helpers(multiedge::Predicate work) { work(); }
+  /// Runs work that takes access to many runs of pages away, and that does not wait. The node's
+  /// receive threads sleep meanwhile, since each change would otherwise interrupt them.
+  virtual void protect_many(multiedge::Predicate work) { work(); }
 };
 
 /// A mutex at which the simulator can switch threads.

@@ -40,9 +40,6 @@ std::unique_ptr<Protection> choose_protection(const std::string& name, int memor
   }
 }
 
-/// What one of the kernel's page tables maps. The heap begins at a multiple of this in the memory
-/// file too, so a page's number tells which table it is in.
-constexpr std::size_t table_bytes = system_page_bytes * (system_page_bytes / 8);
 /// Runs with no more than this many closed pages between them are closed in one system call.
 constexpr std::int64_t widest_gap = 128;
 /// To close so many bytes and open them again takes less time than a core loses to one interrupt.
@@ -81,7 +78,7 @@ AddressSpace::AddressSpace(const Settings& settings, const ProgramImage& image,
       executable_(image.runs_stack),
       widest_open_gap_((workers - 1) * bytes_worth_an_interrupt >> shift_),
       file_(memfd_create("edgedsm", MFD_CLOEXEC), "memfd_create"),
-      heap_offset_(round_up(image.statics_bytes(settings.block), table_bytes)),
+      heap_offset_(round_up(image.statics_bytes(settings.block), page_table_bytes)),
       runtime_view_(heap_offset_ + heap_bytes),
       protection_(choose_protection(settings.vm, file_.get(), executable_)),
       locks_(waiter, pages()),
@@ -171,7 +168,7 @@ void AddressSpace::close(std::span<const Page> pages) {
     const PageRun range = run_between(pages.front(), pages[count - 1] + 1);
     const Lock lock(*this, range);
     note_access(pages.first(count), Access::none);
-    if (is_sharded_.load(std::memory_order_relaxed) && !has_shut_pages_)
+    if (widest_open_gap_ != 0 && is_sharded_.load(std::memory_order_relaxed) && !has_shut_pages_)
       close_with_gaps(pages.first(count));
     apply(range);
     for (const Page page : range)
@@ -194,16 +191,16 @@ void AddressSpace::close_with_gaps(std::span<const Page> pages) {
   }
 }
 
-// The kernel interrupts the other cores once for each page table in which it finds written pages,
-// and otherwise once for the whole call.
+// Pages that userfaultfd has mapped count as written, even if they are read-only. The kernel
+// interrupts the other cores once for each page table from which it removes such pages.
 void AddressSpace::close_now(PageRun run) {
-  std::size_t written_tables = 0;
-  for (std::size_t last = SIZE_MAX; const Page page : run) {
-    const std::size_t table = (index(page) << shift_) / table_bytes;
-    if (opening(page) == Access::write && std::exchange(last, table) != table) ++written_tables;
+  if (multiedge::virtual_time::is_on() && protection_->unmaps()) {
+    for (std::size_t last = SIZE_MAX; const Page page : run) {
+      const std::size_t table = (index(page) << shift_) / page_table_bytes;
+      if (opening(page) == Access::none || table == last) continue;
+      if (std::exchange(last, table) != SIZE_MAX) multiedge::virtual_time::charge_shootdown();
+    }
   }
-  for (std::size_t more = 1; more < written_tables; ++more)
-    multiedge::virtual_time::charge_shootdown();
   for_extents(run, [&](Extent extent) {
     multiedge::virtual_time::charge_shootdown();
     protection_->close(extent);

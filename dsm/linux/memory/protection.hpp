@@ -29,6 +29,8 @@ class Protection {
   /// Takes charge of an extent that is wide open, and closes it.
   virtual void adopt(Extent extent) = 0;
   virtual void close(Extent extent) = 0;
+  /// Whether `close` takes the pages out of the kernel's page tables.
+  virtual bool unmaps() const { return false; }
   /// `to` is never `none`.
   virtual void change(Extent extent, Access from, Access to) = 0;
   /// Gives a closed extent that has no memory yet these bytes and this access, in one step. Returns

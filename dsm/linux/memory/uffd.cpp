@@ -34,6 +34,7 @@ class Uffd final : public Protection {
   }
 
   std::string_view name() const override { return "uffd"; }
+  bool unmaps() const override { return true; }
   int signal() const override { return SIGBUS; }
   std::size_t max_runs() const override { return std::numeric_limits<std::size_t>::max(); }
 

@@ -82,7 +82,10 @@ Progress::Progress(Node& node, Pump& pump, ProgressPlan plan)
       pump_(pump),
       plan_(std::move(plan)),
       stations_(plan_.receive_threads),
-      relief_(stations_[0].bed, stations_[0].sources, plan_.moderated),
+      relief_(stations_[0].bed, stations_[0].sources,
+              plan_.has_spare_core ? Relief::Kind::none
+              : plan_.moderated    ? Relief::Kind::lingering
+                                   : Relief::Kind::plain),
       send_calls_(plan_.send_threads) {
   for (std::size_t inlet = 0; inlet < pump.inlets(); ++inlet) {
     Station& station = stations_[inlet % stations_.size()];
@@ -306,6 +309,19 @@ void Progress::wake() {
   }
 }
 
+void Progress::begin_hush() {
+  if (!plan_.hushes || hushes_++ != 0) return;
+  // A real thread may still be running at the first interrupt.
+  virtual_time::charge_shootdown();
+  const virtual_time::Interleaved lets_it_fall_asleep;
+  hush_changes_.advance();
+  const OrderedPass in_order(OrderedPass::only_sends);
+}
+
+void Progress::end_hush() {
+  if (plan_.hushes && --hushes_ == 0) hush_changes_.advance();
+}
+
 void Progress::note_wakeup(const Station& station, Pump::Outcome outcome) {
   ++(outcome.received ? receive_wakeups_ : outcome.sent ? send_wakeups_ : other_wakeups_);
   if (outcome.changed || outcome.sent || stopped_) return;
@@ -324,6 +340,11 @@ void Progress::receive_loop(const Station& station) {
   StreamWatch stream;
   CoreUse core_use;
   for (bool woken = false; !stopped_;) {
+    const std::uint32_t hush_seen = hush_changes_.get();
+    if (hushes_ != 0) {
+      hush_changes_.sleep(hush_seen);
+      continue;
+    }
     const Time now = monotonic_now();
     if (first && (woken || relief_.is_overdue(now))) relief_.check_alarm(now);
     const bool relieved = first && relief_.has_waiters();
@@ -346,8 +367,7 @@ void Progress::receive_loop(const Station& station) {
       }
       woken = true;
     } else {
-      Epoch unchanging;
-      spinner.spin(now, station.sources, station.bed, unchanging, 0);
+      spinner.spin(now, station.sources, station.bed, hush_changes_, hush_seen);
     }
   }
 }

@@ -25,6 +25,11 @@ struct ProgressPlan {
   bool one_core = false;
   /// Whether a frame may be left unread for a moment, where that is likely to save wake-ups.
   bool moderated = false;
+  /// Whether the receive threads poll on cores of their own. They then go on beside a waiting
+  /// thread, which otherwise relieves the first of them.
+  bool has_spare_core = false;
+  /// Whether it pays to hush them. Other workers would have to be interrupted anyway.
+  bool hushes = false;
   /// How long a write in a burst may wait for others.
   Time burst_hold{};
   std::size_t receive_threads = 1;
@@ -65,6 +70,8 @@ class Progress {
   }
   void wait_until(Predicate done);
   void wake();
+  void begin_hush();
+  void end_hush();
   /// Ends the service threads. After that, waiting threads only wait.
   void stop();
   void count(NetworkCounters& counters) const;
@@ -105,6 +112,9 @@ class Progress {
   std::atomic<Watcher> watcher_ = Watcher::none;
   Bell watcher_bell_;
   Epoch changes_;
+  /// While any thread hushes them, the receive threads sleep on the epoch between their passes.
+  std::atomic<int> hushes_ = 0;
+  Epoch hush_changes_;
   std::atomic<Time> host_busy_until_{};
   std::atomic<int> services_driving_ = 0;
 

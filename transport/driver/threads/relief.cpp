@@ -6,12 +6,16 @@ namespace multiedge {
 
 constexpr auto relaxed = std::memory_order_relaxed;
 
-Relief::Relief(const WatchSet& bed, const WatchSet& sources, bool may_linger)
-    : bed_(bed), sources_(sources), may_linger_(may_linger) {
+Relief::Relief(const WatchSet& bed, const WatchSet& sources, Kind kind)
+    : bed_(bed),
+      sources_(sources),
+      is_on_(kind != Kind::none),
+      may_linger_(kind == Kind::lingering) {
   bed.add(alarm_.descriptor(), max_links);
 }
 
 void Relief::begin_wait(Time now) {
+  if (!is_on_) return;
   const std::lock_guard lock(mutex_);
   if (waiters_++ != 0) return;
   count_visit(now);
@@ -19,17 +23,20 @@ void Relief::begin_wait(Time now) {
 }
 
 void Relief::end_wait(Time now) {
+  if (!is_on_) return;
   const std::lock_guard lock(mutex_);
   on_traffic(now);
   if (--waiters_ == 0) leave(now);
 }
 
 void Relief::step_aside() {
+  if (!is_on_) return;
   const std::lock_guard lock(mutex_);
   if (--waiters_ == 0) mute(false);
 }
 
 void Relief::step_in() {
+  if (!is_on_) return;
   const std::lock_guard lock(mutex_);
   ++waiters_;
   mute(true);

@@ -27,8 +27,10 @@ class Relief {
   static constexpr Time glance_interval = 2us;
   static constexpr Time attention_span = 200us;
 
+  enum class Kind : std::uint8_t { none, plain, lingering };
+
   /// The thread sleeps on `bed`, of which `sources` is a member.
-  Relief(const WatchSet& bed, const WatchSet& sources, bool may_linger);
+  Relief(const WatchSet& bed, const WatchSet& sources, Kind kind);
 
   void begin_wait(Time now);
   void end_wait(Time now);
@@ -53,6 +55,7 @@ class Relief {
 
   const WatchSet& bed_;
   const WatchSet& sources_;
+  const bool is_on_;
   const bool may_linger_;
   Alarm alarm_;
   std::mutex mutex_;

@@ -42,6 +42,9 @@ class Endpoint {
   Endpoint(const Endpoint&) = delete;
   Endpoint& operator=(const Endpoint&) = delete;
 
+  /// Whether the receive thread has a core of its own, and so works beside a thread that waits.
+  bool has_spare_core() const;
+
   // Set-up, before `connect`.
 
   /// Lets peers reach `memory`. `before_read` is called with the range of a peer's read before any
@@ -133,6 +136,11 @@ class Endpoint {
   void wait_until(Predicate done);
   /// Makes waiting threads ask their predicates again. Cheap when nobody sleeps.
   void wake();
+  /// Between these calls, the receive threads of a node with one worker sleep and do not spin, so
+  /// that the kernel need not interrupt their cores for changes of protection. The caller must not
+  /// wait meanwhile.
+  void begin_hush();
+  void end_hush();
   /// Sleeps until `done` without driving the engine, as a mutex would, so a callback may call it.
   /// `done` is asked again after each `end_stalls`.
   void stall_until(Predicate done);
