@@ -90,7 +90,9 @@ bool HomeAtomics::pay_owed_release() {
 void HomeAtomics::publish(Page page) {
   if (pay_owed_release()) return;
   const PageLock locked(pages_, page);
-  intervals_.release_page(page);
+  // While nodes stand in line for a word, an update to each reader for each of them would cost more
+  // than the readers' misses afterwards.
+  intervals_.release_page(page, !retries_.is_busy());
 }
 
 bool HomeAtomics::has_left(Page page) const {

@@ -163,12 +163,12 @@ void Intervals::release() {
   close_oldest(dirty_count_, true, lock);
 }
 
-void Intervals::release_page(Page page) {
+void Intervals::release_page(Page page, bool may_push) {
   TablesLock lock(tables_.mutex);
   announce_owed();
   if (frozen_ || !is_open(pages_.state(page))) return;
   lock.unlock();
-  close({&page, 1}, true);
+  close({&page, 1}, true, may_push);
 }
 
 void Intervals::shed() {
@@ -207,7 +207,7 @@ void Intervals::close_oldest(std::size_t count, bool may_keep_open, TablesLock& 
   });
 }
 
-void Intervals::close(std::span<const Page> pages, bool may_keep_open) {
+void Intervals::close(std::span<const Page> pages, bool may_keep_open, bool may_push) {
   DiffSender::Batch diffs(tables_.diffs);
   std::array<Closing, most_batch_pages> room;
   std::size_t count = 0;
@@ -223,7 +223,7 @@ void Intervals::close(std::span<const Page> pages, bool may_keep_open) {
                          state, has_twin, tables_.readers.needs_every_notice(page), stays_open),
                      .changed = !has_twin,
                      .compared = has_twin,
-                     .has_readers = tables_.readers.of(page).any(),
+                     .has_readers = may_push && tables_.readers.of(page).any(),
                      .stays_open = stays_open};
   }
   lock.unlock();

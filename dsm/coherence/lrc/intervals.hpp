@@ -58,9 +58,9 @@ class Intervals {
   // These need the pages' locks.
   void fill_twins(const PageList& twinned);
   /// Closes an interval over those of the pages that are open.
-  void close(std::span<const Page> pages, bool may_keep_open);
+  void close(std::span<const Page> pages, bool may_keep_open, bool may_push = true);
   /// Closes an interval over this page alone, if it is dirty.
-  void release_page(Page page);
+  void release_page(Page page, bool may_push);
 
   // These need no lock.
   /// Closes intervals over all dirty pages.

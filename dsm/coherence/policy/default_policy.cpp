@@ -18,6 +18,7 @@ constexpr std::uint16_t first_parcels = 4;
 constexpr std::uint16_t most_parcels = 64;
 /// One epoch of writes may be an initialisation or a scatter; two are a habit.
 constexpr std::uint8_t epochs_to_move = 2;
+constexpr unsigned most_failed_claims = 3;
 /// A page that is updated takes no fault but for writes, so it is worth this many more compares.
 constexpr std::size_t updated_keep_open = 4;
 /// A stream that asks for no more pages than these has not shown yet that it is one.
@@ -34,7 +35,7 @@ class DefaultPolicy final : public Policy {
         streams_(pages, tuning, history_, borrowing_),
         updates_(pages),
         habits_(tuning.carry_pages),
-        solo_epochs_(pages.count()) {}
+        solos_(pages.count()) {}
 
   std::uint32_t claim(Page page, Access wanted) override { return streams_.claim(page, wanted); }
 
@@ -107,8 +108,9 @@ class DefaultPolicy final : public Policy {
   }
 
   bool wants_home(Page page) override {
-    solo_epochs_[page] = std::min<std::uint8_t>(solo_epochs_[page] + 1, epochs_to_move);
-    return solo_epochs_[page] == epochs_to_move;
+    Solo& solo = solos_[page];
+    solo.epochs = std::min<unsigned>(solo.epochs + 1, solo.needed());
+    return solo.epochs == solo.needed();
   }
 
   // With few writers, it saves more to have one of them as the home.
@@ -136,7 +138,11 @@ class DefaultPolicy final : public Policy {
   }
 
   void on_notice(Page page, bool invalidated) override {
-    if (solo_epochs_[page] != 0) solo_epochs_[page] = 0;
+    if (Solo& solo = solos_[page]; solo.epochs != 0) {
+      // A claim that fails has still cost every node three more meetings.
+      if (solo.epochs == solo.needed() && solo.failures < most_failed_claims) ++solo.failures;
+      solo.epochs = 0;
+    }
     if (!at_barrier_) plans_.on_lost(page);
     updates_.on_notice(page);
     if (invalidated) history_.on_invalidated(page);
@@ -173,6 +179,17 @@ class DefaultPolicy final : public Policy {
     std::uint16_t parcels;
   };
 
+  struct Solo {
+    /// In how many barrier epochs this node has written the page since another node did.
+    std::uint8_t epochs : 6;
+    /// How often another node's write has come when this node had claimed the page.
+    std::uint8_t failures : 2;
+
+    unsigned needed() const {
+      return epochs_to_move + (failures == 0 ? 0 : 1U << (2 * failures - 1));
+    }
+  };
+
   /// The nodes whose notices for a page of this home's have come since a barrier.
   struct Writers {
     std::uint16_t barrier;
@@ -197,8 +214,7 @@ class DefaultPolicy final : public Policy {
   std::uint16_t barriers_ = 0;
   /// Whether the last acquire was a barrier's.
   bool at_barrier_ = false;
-  /// In how many barrier epochs this node has written each page since another node did.
-  PageTable<std::uint8_t> solo_epochs_;
+  PageTable<Solo> solos_;
 };
 
 }  // namespace
