@@ -62,6 +62,7 @@ enum class Kind : std::uint8_t {
   // The runtime's own again.
   mark = 64,
   early_stamp,
+  hand_over,
   verdict,
   signal_action,
   signal,

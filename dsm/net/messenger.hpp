@@ -88,6 +88,12 @@ class Messenger {
   Handle send(NodeId to, const Message& message, ConstBytes body = {}, Flags flags = Flags::none) {
     return deliver(to, Message::kind, bytes_of(message), body, flags);
   }
+  /// To this node. Its handler runs when the caller's has ended, and holds up no link.
+  template <class Message>
+  void send_later(const Message& message) {
+    fabric_.send(self_, static_cast<multiedge::HandlerId>(Message::kind), bytes_of(message), {},
+                 Flags::none);
+  }
   /// Adds a stamp for all that this node has released or heard of, and sends the release with it.
   template <class Message>
   void send_stamped(NodeId to, const Message& message, Flags flags = traffic::other) {

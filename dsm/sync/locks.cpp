@@ -16,6 +16,13 @@ struct Inquiry {
 constexpr Duration usual_transfer = std::chrono::microseconds(100);
 constexpr Duration most_between_inquiries = std::chrono::milliseconds(5);
 
+/// From a node to itself.
+struct HandOver {
+  static constexpr Kind kind = Kind::hand_over;
+  std::uintptr_t lock;
+  std::uint64_t to;
+};
+
 struct EarlyStamp {
   static constexpr Kind kind = Kind::early_stamp;
 };
@@ -43,6 +50,9 @@ Locks::Locks(Messenger& messenger)
     ++early_stamps_;
     waiter_.wake();
   });
+  messenger.on<HandOver>([this](NodeId, const HandOver& hand_over, ConstBytes) {
+    let_go(hand_over.lock, node_id(hand_over.to));
+  });
   messenger.on_alarm([this] { end_tenures(false); });
   messenger.on<Inquiry>([this](NodeId, const Inquiry& inquiry, ConstBytes) {
     messenger_.reply(inquiry.caller, held_here(inquiry.lock) ? 1 : 0);
@@ -62,17 +72,20 @@ void Locks::on_granted(std::uintptr_t address) {
 }
 
 void Locks::on_wanted(std::uintptr_t address, NodeId by) {
-  if (tuning_.lock_tenure != Duration::zero()) {
-    const std::scoped_lock guard(mutex_);
-    const Record& record = records_[address];
-    Tenure tenure{record.moved_at, hand_over_};
-    if (record.missed && deferred_.size() < tuning_.locks_in_tenure && goes_on(tenure, record)) {
-      deferred_.push_back({address, by, tenure});
-      tenures_.add();
-      return;
-    }
+  std::unique_lock guard(mutex_);
+  const Record& record = records_[address];
+  Tenure tenure{record.moved_at, hand_over_};
+  if (tuning_.lock_tenure != Duration::zero() && record.missed &&
+      deferred_.size() < tuning_.locks_in_tenure && goes_on(tenure, record)) {
+    deferred_.push_back({address, by, tenure});
+    return tenures_.add();
   }
-  let_go(address, by);
+  const bool has_released =
+      messenger_.has_released(record.needed_release.load(std::memory_order_relaxed));
+  guard.unlock();
+  // A release may take long, and the link that has brought the request must not wait for it.
+  tuning_.fewer_releases&& has_released ? let_go(address, by)
+                                        : messenger_.send_later(HandOver{address, index(by)});
 }
 
 bool Locks::goes_on(Tenure& tenure, const Record& record) {
