@@ -23,6 +23,7 @@ class ThreadWaiter final : public Waiter {
   }
   multiedge::Status wait(Handle handle) override { return endpoint_->wait(handle); }
   void wake() override { endpoint_->wake(); }
+  bool take_frames() override { return endpoint_->progress(); }
 
   void stall_until(multiedge::Predicate done) override {
     // Pairs with `end_stalls`: either that sees this thread, or `done` sees what it has ended.

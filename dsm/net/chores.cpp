@@ -90,6 +90,10 @@ void Chores::help_while_blocked(std::string_view what, std::uintptr_t object,
     wait_until([&] { return queued_ != 0 || done(); });
     if (done()) break;
     run_one();
+    // Each link takes one thread at a time, so frames that were left until the chores are done
+    // would keep most threads waiting.
+    constexpr int most_passes = 8;
+    for (int pass = 0; pass < most_passes && queued_ != 0 && waiter_.take_frames();) ++pass;
   }
   thread.is_idle = false;
   if (--idle_ == 0) run_all();

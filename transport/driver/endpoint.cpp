@@ -140,9 +140,7 @@ Status Endpoint::test(Handle handle) const {
   return engine_->is_connected() ? engine_->node().test(handle) : handle.refusal;
 }
 
-void Endpoint::progress() {
-  if (engine_->is_connected()) engine_->progress().drive_once();
-}
+bool Endpoint::progress() { return engine_->is_connected() && engine_->progress().drive_once(); }
 
 void Endpoint::glance() {
   if (engine_->is_connected()) engine_->progress().glance();

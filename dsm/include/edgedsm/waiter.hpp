@@ -28,6 +28,9 @@ class Waiter {
   virtual void block(std::string_view what, std::uintptr_t object, multiedge::Predicate done) = 0;
   virtual multiedge::Status wait(Handle handle) = 0;
   virtual void wake() = 0;
+  /// Deals with some of the frames that have come, on a link that no other thread is reading.
+  /// Returns whether there were any.
+  virtual bool take_frames() { return false; }
 
   /// Sleeps as a mutex does, until another thread of this node has finished work for which that
   /// thread needs no answer from the network. `done` is asked again after each `end_stalls`.

@@ -221,10 +221,10 @@ Pump::Outcome Progress::drive(const Station& station, Time now, bool patient) {
   return outcome;
 }
 
-void Progress::drive_once() {
+bool Progress::drive_once() {
   const KeepErrno keep;
   node_.hasten();
-  drive(stations_[0], monotonic_now(), false);
+  return drive(stations_[0], monotonic_now(), false).received;
 }
 
 void Progress::take_glance() {

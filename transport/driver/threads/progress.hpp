@@ -64,7 +64,7 @@ class Progress {
   void flush();
   /// Sets the node's alarm, and sees to it that a thread is awake for it.
   void set_alarm(Time from_now);
-  void drive_once();
+  bool drive_once();
   void glance() {
     if (relief_.wants_glances()) take_glance();
   }

@@ -126,7 +126,8 @@ class Endpoint {
   /// `pending`, `ok`, or why the operation failed. Does not drive the engine.
   Status test(Handle handle) const;
   /// Drives the engine once, without blocking.
-  void progress();
+  /// Returns whether any frame had come.
+  bool progress();
   /// For a busy thread to call often. While frames keep coming it drives the engine now and then,
   /// which spares the receive thread its wake-ups; otherwise it costs next to nothing.
   void glance();
