@@ -194,8 +194,8 @@ TEST_F(Messages, ALockStaysUntilItIsAskedForAndItsGrantCarriesTheRelease) {
   nodes[1].locks.unlock(lock);
   EXPECT_EQ(messages(), Kinds{});
   nodes[2].locks.lock(lock);
-  EXPECT_EQ(messages(),
-            (Kinds{Kind::lock_request, Kind::lock_forward, Kind::packed_diffs, Kind::lock_grant}));
+  EXPECT_EQ(messages(), (Kinds{Kind::lock_request, Kind::lock_forward, Kind::hand_over,
+                               Kind::packed_diffs, Kind::lock_grant}));
   EXPECT_EQ(nodes[2].load(0), 4);
 }
 

@@ -73,3 +73,10 @@ def test_the_homes_of_pages_that_all_nodes_write_are_spread() -> None:
 def test_pages_between_lent_runs_keep_their_protection(lapses: str) -> None:
     borrower = timed("halves", "-t", 4, "--cheap-pages", lapses)[1]["dsm"]
     assert borrower["pages_returned"] + borrower["invalidations"] >= 4 * 1024
+
+
+def test_a_claim_that_keeps_failing_stops_costing_meetings() -> None:
+    def rounds(*options: object) -> int:
+        return timed("spoiled", "-n", 3, *options)[0]["dsm"]["barrier_rounds"]
+
+    assert rounds() <= rounds("--migrate", "off") + 2

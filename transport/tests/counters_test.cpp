@@ -42,6 +42,22 @@ TEST(Counters, OneLostFrameOfFourShowsInEachCounterOnce) {
   EXPECT_EQ(totals.payload_bytes, 4U * 8);
 }
 
+TEST(Outboxes, GetAFencedOperationBeforeThoseForOtherPeers) {
+  Pool pool(SIZE_MAX, [] {});
+  SimulationPlan plan;
+  plan.nodes = 4;
+  plan.network.rails.resize(1);
+  Simulation simulation(pool, plan);
+  for (const std::size_t peer : {1, 2, 3}) {
+    const Flags flags = Flags::copy | (peer == 3 ? Flags::backward_fence : Flags::more);
+    simulation.node(0).write(node_id(peer), start, wire::bytes_of(std::uint64_t{1}), flags);
+  }
+  simulation.node(0).transmit(simulation.now());
+  std::array<Outgoing*, 3> frames{};
+  ASSERT_EQ(simulation.host(0).rails[0].outbox.peek(frames), 3U);
+  EXPECT_EQ(frames[0]->to, node_id(3));
+}
+
 TEST(Counters, PayloadIsSplitByTagAndALoneWriteIsAcknowledgedOnce) {
   Pool pool(SIZE_MAX, [] {});
   Simulation simulation(pool, {});

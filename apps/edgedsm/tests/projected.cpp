@@ -151,6 +151,20 @@ void protections() {
   });
 }
 
+/// Worker 0 reads a few pages in each 2 MiB of node 1's, and loses them in the timed part.
+void copies() {
+  constexpr std::size_t bytes = 32 << 20;
+  constexpr std::size_t stride = 256 << 10;
+  auto* data = static_cast<volatile char*>(edsm_alloc(bytes, "copied", 1));
+  const auto write = [=](int worker) {
+    for (std::size_t at = 0; worker == edsm_slots() - 1 && at < bytes; at += stride)
+      data[at] = data[at] + 1;
+  };
+  edgedsm::run(edsm_slots(), write);
+  for (std::size_t at = 0; at < bytes; at += stride) static_cast<void>(+data[at]);
+  timed(write);
+}
+
 /// Node 0 fetches `pages` pages of node 1's, and then reads every `stride`th.
 template <std::size_t pages, std::size_t stride>
 void guesses() {
@@ -267,6 +281,7 @@ int main(int argc, char** argv) {
       {"flag", flag},
       {"crash", crash},
       {"protections", protections},
+      {"copies", copies},
       {"few-guesses", guesses<16, 4>},
       {"many-guesses", guesses<8192, 4>},
       {"good-guesses", guesses<8192, 1>}};

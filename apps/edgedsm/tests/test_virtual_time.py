@@ -140,6 +140,20 @@ def test_serving_takes_a_workers_time_only_if_no_core_is_spare(project):
     assert shared["time"]["compute"] == approx(0.3, rel=0.2)
 
 
+def test_closing_copies_interrupts_once_for_each_page_table_but_no_lone_receive_thread(project):
+    one_core = ("taskset", "-c", min(os.sched_getaffinity(0)))
+
+    def shootdowns(threads):
+        options = ("-t", threads, "--cheap-pages", "off", "--progress", "poll")
+        stats = project("copies", *options, costs={"shootdown": 0.1}, wrapper=one_core).stats
+        if stats["nodes"][0]["vm"] != "uffd":
+            pytest.skip("needs userfaultfd")
+        return round(stats["roi_seconds"] / 0.1)
+
+    assert 16 <= shootdowns(2) <= 20
+    assert 1 <= shootdowns(1) <= 3
+
+
 def test_a_shootdown_is_charged_to_the_caller_and_to_the_workers_beside_it(project):
     # On one core the host interrupts nobody, so the whole cost is the model's.
     one_core = ("taskset", "-c", min(os.sched_getaffinity(0)))

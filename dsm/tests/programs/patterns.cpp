@@ -158,6 +158,18 @@ void halves() {
   });
 }
 
+/// Node 1 writes a page alone in one epoch, and beside node 2 in the next.
+void spoiled() {
+  const Words data = pages(1);
+  repeat(3 * warm_steps, [=](int worker, int step) {
+    if (worker == 1) data[0] = step + 1;
+    meet();
+    if (worker != 0) data[worker] = step + 1;
+    meet();
+    if (worker == 0) expect(data[0] + data[1] + data[2], 3L * (step + 1), "the sum");
+  });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -170,5 +182,6 @@ int main(int argc, char** argv) {
                    {"dense", at_random<12000>},
                    {"sparse", at_random<500>},
                    {"crowd", crowd},
-                   {"halves", halves}});
+                   {"halves", halves},
+                   {"spoiled", spoiled}});
 }
