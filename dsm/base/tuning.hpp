@@ -6,11 +6,12 @@
 
 namespace edgedsm {
 
-/// The same on every node. The simulator makes the bounds tiny, so that short runs reach them.
 /// What one of the kernel's page tables maps. The heap begins at a multiple of this in the memory
 /// file too, so a page's number tells which table it is in.
 inline constexpr std::size_t page_table_bytes = 2 << 20;
 
+/// The same on every node, but for what `share_work` sets. The simulator makes the bounds tiny, so
+/// that short runs reach them.
 struct Tuning {
   enum class HomeRule : std::uint8_t { first_touch, cyclic, node0 };
 

@@ -16,7 +16,7 @@ namespace edgedsm {
 /// posts or shares work must hold none of them.
 ///
 /// A chore is queued only while some thread is idle, and the last thread to stop being idle empties
-/// the queue. So no chore is left lying, and a node of one worker runs each at once.
+/// the queue. So no chore is left lying, and a node that has no helpers runs each at once.
 class Chores {
  public:
   Chores(Fabric& fabric, Waiter& waiter, Probe& probe, const Tuning& tuning);

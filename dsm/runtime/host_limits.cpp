@@ -84,7 +84,8 @@ std::size_t heap_within(std::size_t file_bytes, const Settings& settings, std::s
                         std::size_t statics_bytes) {
   Tuning tuning = Tuning::of(settings, nodes);
   while (tuning.heap_bytes != 0 &&
-         statics_bytes + settings.block + Allocator::address_bytes(tuning) > file_bytes) {
+         round_up(statics_bytes, page_table_bytes) + Allocator::address_bytes(tuning) >
+             file_bytes) {
     tuning.heap_bytes = tuning.heap_bytes / 32 * 31 / mib * mib;
   }
   return tuning.heap_bytes;

@@ -114,6 +114,12 @@ def test_the_defaults_fit_a_limit_and_say_so(script, options):
     assert re.search(rf"`{limit}` .* leaves room for a shared heap of \d+ MiB", result.stderr)
 
 
+@pytest.mark.parametrize("mib", range(128, 132))
+def test_the_memory_file_keeps_within_a_limit_that_it_nearly_fills(mib):
+    limit = f"--fsize={(mib << 20) + (256 << 10)}"
+    assert run(CONFINED, "library-pointers", wrapper=["prlimit", limit]).stdout.endswith("done\n")
+
+
 def test_a_limit_too_low_for_placing_libraries_still_runs_equal_hosts():
     result = run_after("ulimit -v 1000000", "library-pointers", env=ON_A_HOST)
     assert result.stdout == "printed by node 1\ndone\n"

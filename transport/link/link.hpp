@@ -30,7 +30,7 @@ std::string_view name_of(Runs runs);
 Runs runs_named(std::string_view name);
 
 /// The most frames in flight on one link to one peer. More than a MiB or so would only queue, and
-/// make a dead link slower to find. A node with several threads gets twice that, since they all
+/// make a dead link slower to find. A node with several workers gets twice that, since they all
 /// send for a while before any of them receives and acknowledges.
 constexpr std::size_t widest_link_window(std::size_t frame_bytes, Runs runs, bool many_threads) {
   constexpr std::size_t half_a_jumbo_frame = 4500;

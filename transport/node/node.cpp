@@ -191,12 +191,14 @@ bool Node::perform_local(bool patient) {
     std::optional<ConstBytes> body;
     peers_.update(self, [&](Connection& connection) {
       body = connection.next_local_body();
-      peers_.has_local_work = body.has_value();
+      // The update sets it again if more is queued. No other thread need wait for this body.
+      peers_.has_local_work = false;
     });
-    if (!body) break;
+    if (!body) return true;
     // These frames are retired as soon as they have been performed, so none may borrow.
     performer_.perform(self, *body, true, Time());
   }
+  peers_.has_local_work = true;  // the last frame has yet to be retired
   return true;
 }
 

@@ -310,7 +310,8 @@ void Progress::wake() {
 }
 
 void Progress::begin_hush() {
-  if (!plan_.hushes || hushes_++ != 0) return;
+  // In a callback the caller is mostly the receive thread itself.
+  if (!plan_.hushes || node_.is_calling_back() || hushes_++ != 0) return;
   // A real thread may still be running at the first interrupt.
   virtual_time::charge_shootdown();
   const virtual_time::Interleaved lets_it_fall_asleep;
@@ -319,7 +320,7 @@ void Progress::begin_hush() {
 }
 
 void Progress::end_hush() {
-  if (plan_.hushes && --hushes_ == 0) hush_changes_.advance();
+  if (plan_.hushes && !node_.is_calling_back() && --hushes_ == 0) hush_changes_.advance();
 }
 
 void Progress::note_wakeup(const Station& station, Pump::Outcome outcome) {
