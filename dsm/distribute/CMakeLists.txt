@@ -74,7 +74,7 @@ edgedsm_distribute_part(openmp SEES core SOURCES
   affinity_format.cpp device_memory.cpp devices.cpp
   allocators.cpp board.cpp cancellation.cpp completion.cpp counters.cpp dependences.cpp
   environment.cpp exclusion.cpp job_claim.cpp locks.cpp loop.cpp member.cpp messages.cpp
-  progress.cpp queue.cpp reductions.cpp regions.cpp routines.cpp scheduler.cpp target.cpp task.cpp
+  progress.cpp queue.cpp reductions.cpp regions.cpp routines.cpp scheduler.cpp shares.cpp target.cpp task.cpp
   tasking.cpp worksharing.cpp)
 
 if(EDGEDSM_TESTS)

@@ -1,5 +1,9 @@
 #include "coherence/diffs/encoding.hpp"
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 namespace edgedsm::diff {
 namespace {
 
@@ -23,10 +27,7 @@ std::uint64_t changed_words(std::uint64_t mask) {
 }
 constexpr std::uint64_t all_words = 0x0101010101010101;
 
-}  // namespace
-
-Bytes encode(const std::byte* page, std::span<const std::uint64_t> mask, Bytes room) {
-  invariant(room.size() >= most_bytes(mask.size() * line_bytes), "a diff has room");
+Bytes encode_portable(const std::byte* page, std::span<const std::uint64_t> mask, Bytes room) {
   std::byte* out = room.data();
   const auto write = [&](const void* from, std::size_t bytes) {
     std::memcpy(out, from, bytes);
@@ -46,6 +47,70 @@ Bytes encode(const std::byte* page, std::span<const std::uint64_t> mask, Bytes r
     for (; words != 0; words &= words - 1) write(page + std::countr_zero(words), 8);
   }
   return {room.data(), out};
+}
+
+void apply_portable(ConstBytes diff, std::byte* page, bool exclusive) {
+  while (!diff.empty()) apply(take_line(diff), page, exclusive);
+}
+
+#if defined(__x86_64__)
+
+[[gnu::target("avx512bw,bmi2,popcnt")]] Bytes encode_avx512(const std::byte* page,
+                                                     std::span<const std::uint64_t> mask,
+                                                     Bytes room) {
+  std::byte* out = room.data();
+  for (std::size_t line = 0; line < mask.size(); ++line) {
+    if (mask[line] == 0) continue;
+    const bool whole = mask[line] == whole_line;
+    const auto number = static_cast<std::uint16_t>(line | (whole ? whole_flag : 0));
+    std::memcpy(out, &number, sizeof number);
+    std::memcpy(out + sizeof number, &mask[line], sizeof whole_line);
+    out += sizeof number + (whole ? 0 : sizeof whole_line);
+    const auto words = static_cast<__mmask8>(_pext_u64(changed_words(mask[line]), all_words));
+    // There is room for a whole line, and the next one overwrites what is not needed.
+    _mm512_storeu_si512(
+        out, _mm512_maskz_compress_epi64(words, _mm512_loadu_si512(page + line * line_bytes)));
+    out += sizeof(std::uint64_t) * std::popcount(words);
+  }
+  return {room.data(), out};
+}
+
+// A masked store leaves the other bytes alone, so it does not matter who else is writing them.
+[[gnu::target("avx512bw,bmi2,popcnt")]] void apply_avx512(ConstBytes diff, std::byte* page,
+                                                   bool /*exclusive*/) {
+  while (!diff.empty()) {
+    const auto number = take<std::uint16_t>(diff);
+    const std::uint64_t mask = (number & whole_flag) != 0 ? whole_line : take<std::uint64_t>(diff);
+    const auto words = static_cast<__mmask8>(_pext_u64(changed_words(mask), all_words));
+    const int count = std::popcount(words);
+    invariant(diff.size() >= count * sizeof(std::uint64_t), "a diff holds the words of its masks");
+    const __m512i packed = _mm512_maskz_loadu_epi64((1U << count) - 1, diff.data());
+    _mm512_mask_storeu_epi8(page + (number & ~whole_flag) * line_bytes, mask,
+                            _mm512_maskz_expand_epi64(words, packed));
+    diff = diff.subspan(count * sizeof(std::uint64_t));
+  }
+}
+
+#endif
+
+// It is chosen as the library is loaded, since the fault handler must not run a static's guard.
+const Codec fastest = codecs().front();
+
+}  // namespace
+
+std::vector<Codec> codecs() {
+  std::vector<Codec> usable;
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("avx512bw")) usable.push_back({"avx512", encode_avx512, apply_avx512});
+#endif
+  usable.push_back({"portable", encode_portable, apply_portable});
+  return usable;
+}
+
+Bytes encode(const std::byte* page, std::span<const std::uint64_t> mask, Bytes room) {
+  invariant(room.size() >= most_bytes(mask.size() * line_bytes), "a diff has room");
+  return fastest.encode(page, mask, room);
 }
 
 Line take_line(ConstBytes& diff) {
@@ -89,7 +154,7 @@ void apply(const Line& line, std::byte* page, bool exclusive) {
 }
 
 void apply(ConstBytes diff, std::byte* page, bool exclusive) {
-  while (!diff.empty()) apply(take_line(diff), page, exclusive);
+  fastest.apply(diff, page, exclusive);
 }
 
 }  // namespace edgedsm::diff

@@ -37,4 +37,14 @@ Line take_line(ConstBytes& diff);
 void apply(const Line& line, std::byte* page, bool exclusive);
 void apply(ConstBytes diff, std::byte* page, bool exclusive);
 
+/// One way to do `encode` and `apply`. All of them agree on the bytes.
+struct Codec {
+  std::string_view name;
+  Bytes (*encode)(const std::byte* page, std::span<const std::uint64_t> mask, Bytes room);
+  void (*apply)(ConstBytes diff, std::byte* page, bool exclusive);
+};
+
+/// Those that this processor can run, the fastest first.
+std::vector<Codec> codecs();
+
 }  // namespace edgedsm::diff

@@ -7,10 +7,6 @@
 namespace edgedsm::openmp {
 namespace {
 
-/// A reply holds the first ticket, and in its low bits how many there are.
-constexpr int batch_bits = 16;
-constexpr std::uint64_t largest_batch = (1 << batch_bits) - 1;
-
 struct PhaseCounters {
   alignas(64) std::atomic<std::uint64_t> tickets;
   alignas(64) std::atomic<std::uint64_t> singles;
@@ -44,11 +40,7 @@ struct TakeTickets {
       if (counter.compare_exchange_weak(first, end, std::memory_order_relaxed)) return {first, end};
     }
   }
-  void arrive(NodeId) const {
-    const Range taken = take_here();
-    invariant(taken.begin >> (64 - batch_bits) == 0, "a phase has fewer than 2^48 chunks");
-    messenger().reply(caller, taken.begin << batch_bits | taken.size());
-  }
+  void arrive(NodeId) const { messenger().reply(caller, packed(take_here())); }
 };
 
 /// How long thread 0's node has for coming to a `single` at which another node waits. There it
@@ -140,11 +132,7 @@ Range take_tickets(const Member& me, std::uint64_t most, std::uint64_t limit) {
       {}, me.phase, std::min(most, largest_batch), limit, static_cast<std::uint64_t>(me.size)};
   in_turn();
   if (messenger().self() == me.leading_node) return request.take_here();
-  const std::uint64_t reply = inside([request, node = me.leading_node] {
-    const Booked waiting(messenger().probe(), Activity::lock);
-    return ask(node, request);
-  });
-  return {reply >> batch_bits, (reply >> batch_bits) + (reply & largest_batch)};
+  return unpacked(ask_for_chunks(me.leading_node, request));
 }
 
 bool claim_single(Member& me) {

@@ -3,8 +3,27 @@
 #pragma once
 
 #include "openmp/member.hpp"
+#include "openmp/messages.hpp"
 
 namespace edgedsm::openmp {
+
+/// A reply holds the first chunk's number, and in its low bits how many chunks there are.
+inline constexpr int batch_bits = 16;
+inline constexpr std::uint64_t largest_batch = (1 << batch_bits) - 1;
+inline std::uint64_t packed(Range batch) {
+  invariant(batch.begin >> (64 - batch_bits) == 0, "a phase has fewer than 2^48 chunks");
+  return batch.begin << batch_bits | batch.size();
+}
+inline Range unpacked(std::uint64_t reply) {
+  return {reply >> batch_bits, (reply >> batch_bits) + (reply & largest_batch)};
+}
+
+std::uint64_t ask_for_chunks(NodeId node, const auto& request) {
+  return inside([node, request] {
+    const Booked waiting(messenger().probe(), Activity::lock);
+    return ask(node, request);
+  });
+}
 
 /// Up to `most` tickets in a row, and at least one. It gives more than one only while that leaves
 /// the other threads plenty below `limit`.

@@ -52,7 +52,7 @@ bool meet_team(Member& me, bool vote) {
   const bool result = distribute::team_barrier(vote, others_tasks);
   me.news_searched = 0;
   ++me.phase;
-  me.tickets_before = me.singles_before = me.progress_before = 0;
+  me.tickets_before = me.singles_before = me.progress_before = me.loops_with_shares = 0;
   me.tickets = {};
   me.heard_from = -1;
   if (me.number == 0) clear_counters(me.phase + 1);

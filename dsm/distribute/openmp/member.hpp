@@ -46,6 +46,7 @@ struct Member {
   std::uint64_t tickets_before = 0;
   std::uint64_t singles_before = 0;
   std::uint64_t progress_before = 0;
+  std::uint64_t loops_with_shares = 0;
   /// Tickets taken and not yet used.
   Range tickets;
   /// The last that this thread heard of the progress of one on another node.

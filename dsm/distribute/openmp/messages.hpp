@@ -11,6 +11,8 @@ enum class Verb : std::uint8_t {
   claim_job,
   leave_job,
   take_tickets,
+  take_chunks,
+  find_victim,
   claim_single,
   single_claimed,
   publish_copied,

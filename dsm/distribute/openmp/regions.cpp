@@ -138,7 +138,7 @@ int run_region(Region region, unsigned asked) {
 }
 
 void run_loop_region(Body body, void* data, unsigned threads, long first, long bound, long step,
-                     long chunk, Schedule schedule, Order order = Order::none) {
+                     long chunk, Schedule schedule, Order order) {
   run_region({body, data, {}, {}, 0, nullptr, first, bound, step, chunk, schedule, order, true},
              threads);
 }
@@ -162,25 +162,25 @@ void GOMP_parallel_sections(Body body, void* data, unsigned threads, unsigned co
   run_loop_region(body, data, threads, 0, count, 1, 1, Schedule::dynamic, Order::sections);
 }
 
-#define EDGEDSM_PARALLEL_LOOP(name, schedule)                                                     \
+#define EDGEDSM_PARALLEL_LOOP(name, schedule, order)                                                     \
   void GOMP_parallel_loop_##name(Body body, void* data, unsigned threads, long first, long bound, \
                                  long step, long chunk, unsigned /*flags*/) {                     \
-    run_loop_region(body, data, threads, first, bound, step, chunk, Schedule::schedule);          \
+    run_loop_region(body, data, threads, first, bound, step, chunk, Schedule::schedule, Order::order);          \
   }
-EDGEDSM_PARALLEL_LOOP(static, fixed)
-EDGEDSM_PARALLEL_LOOP(dynamic, dynamic)
-EDGEDSM_PARALLEL_LOOP(guided, guided)
-EDGEDSM_PARALLEL_LOOP(nonmonotonic_dynamic, dynamic)
-EDGEDSM_PARALLEL_LOOP(nonmonotonic_guided, guided)
+EDGEDSM_PARALLEL_LOOP(static, fixed, none)
+EDGEDSM_PARALLEL_LOOP(dynamic, dynamic, none)
+EDGEDSM_PARALLEL_LOOP(guided, guided, none)
+EDGEDSM_PARALLEL_LOOP(nonmonotonic_dynamic, dynamic, nonmonotonic)
+EDGEDSM_PARALLEL_LOOP(nonmonotonic_guided, guided, nonmonotonic)
 
-#define EDGEDSM_PARALLEL_RUNTIME_LOOP(name)                                                       \
+#define EDGEDSM_PARALLEL_RUNTIME_LOOP(name, order)                                                       \
   void GOMP_parallel_loop_##name(Body body, void* data, unsigned threads, long first, long bound, \
                                  long step, unsigned /*flags*/) {                                 \
-    run_loop_region(body, data, threads, first, bound, step, 0, Schedule::runtime);               \
+    run_loop_region(body, data, threads, first, bound, step, 0, Schedule::runtime, Order::order);               \
   }
-EDGEDSM_PARALLEL_RUNTIME_LOOP(runtime)
-EDGEDSM_PARALLEL_RUNTIME_LOOP(nonmonotonic_runtime)
-EDGEDSM_PARALLEL_RUNTIME_LOOP(maybe_nonmonotonic_runtime)
+EDGEDSM_PARALLEL_RUNTIME_LOOP(runtime, none)
+EDGEDSM_PARALLEL_RUNTIME_LOOP(nonmonotonic_runtime, nonmonotonic)
+EDGEDSM_PARALLEL_RUNTIME_LOOP(maybe_nonmonotonic_runtime, nonmonotonic)
 
 void GOMP_barrier() { barrier(member()); }
 bool GOMP_barrier_cancel() { return barrier(member()); }

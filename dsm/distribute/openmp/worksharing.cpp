@@ -1,6 +1,4 @@
 // GCC's entries for loops, `ordered`, sections, `single` and `scope`.
-//
-// Every schedule here is monotonic, so the nonmonotonic entries are the same ones.
 #include <algorithm>
 #include <cstdarg>
 
@@ -140,8 +138,8 @@ extern "C" {
 EDGEDSM_LOOP(static, fixed, none)
 EDGEDSM_LOOP(dynamic, dynamic, none)
 EDGEDSM_LOOP(guided, guided, none)
-EDGEDSM_LOOP(nonmonotonic_dynamic, dynamic, none)
-EDGEDSM_LOOP(nonmonotonic_guided, guided, none)
+EDGEDSM_LOOP(nonmonotonic_dynamic, dynamic, nonmonotonic)
+EDGEDSM_LOOP(nonmonotonic_guided, guided, nonmonotonic)
 EDGEDSM_LOOP(ordered_static, fixed, ordered)
 EDGEDSM_LOOP(ordered_dynamic, dynamic, ordered)
 EDGEDSM_LOOP(ordered_guided, guided, ordered)
@@ -158,8 +156,8 @@ EDGEDSM_LOOP(ordered_guided, guided, ordered)
                       0ULL, begin, end);                                                       \
   }
 EDGEDSM_RUNTIME_LOOP(runtime, none)
-EDGEDSM_RUNTIME_LOOP(nonmonotonic_runtime, none)
-EDGEDSM_RUNTIME_LOOP(maybe_nonmonotonic_runtime, none)
+EDGEDSM_RUNTIME_LOOP(nonmonotonic_runtime, nonmonotonic)
+EDGEDSM_RUNTIME_LOOP(maybe_nonmonotonic_runtime, nonmonotonic)
 EDGEDSM_RUNTIME_LOOP(ordered_runtime, ordered)
 
 #define EDGEDSM_GENERAL_LOOP(name, order)                                                          \
