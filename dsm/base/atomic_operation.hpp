@@ -39,8 +39,11 @@ struct AtomicOperation {
   std::uint64_t result(std::uint64_t old) const {
     return apply(verb, old, value, expected & bits()) & bits();
   }
-  /// Whether a compare-and-swap succeeds.
-  bool expects(std::uint64_t old) const { return old == (expected & bits()); }
+  /// Whether it is a compare-and-swap that expects another value.
+  bool fails(std::uint64_t old) const {
+    return verb == Verb::compare_swap && old != (expected & bits());
+  }
+  bool changes(std::uint64_t old) const { return result(old) != old; }
   std::uint64_t bits() const { return ~std::uint64_t{0} >> (64 - 8 * bytes); }
 
   /// Runs it with the processor's own instructions, and returns the earlier value.

@@ -29,6 +29,17 @@ struct Thread {
     std::size_t turns = 0;
     Duration since{};
   };
+  /// The last word of another node's on which an atomic of the thread's has changed nothing.
+  struct RemoteSpin {
+    std::uintptr_t word = 0;
+    std::uint64_t value = 0;
+    /// How many such atomics have followed each other at once, and their times.
+    std::size_t turns = 0;
+    Duration began_at{};
+    Duration answered_at{};
+    /// The thread has waited before until the word no longer had that value.
+    bool is_habit = false;
+  };
   /// A thread that unlocks very often looks at the links only after some of its unlocks.
   struct Glances {
     unsigned period = 0;
@@ -49,6 +60,7 @@ struct Thread {
   LockSweep lock_sweep{};
   Glances glances{};
   Spin spin{};
+  RemoteSpin remote_spin{};
   RecentFaults recent_faults{};
 };
 

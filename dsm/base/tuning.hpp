@@ -117,6 +117,10 @@ struct Tuning {
   std::size_t atomics_that_pay = 32;
   /// A node whose compare-and-swap has failed has this long to try again before the next one does.
   Duration retry_turn = std::chrono::microseconds(100);
+  /// A thread spins if it asks again within the first time. The word's home may then keep it
+  /// waiting for the second, which is also how late it may see a plain store to the word.
+  Duration spin_gap = std::chrono::microseconds(5);
+  Duration longest_parking = std::chrono::microseconds(400);
   /// A node that waits in a loop of flushes or atomics has all others release, once in this time
   /// for each node of the job.
   Duration nudge_period = std::chrono::milliseconds(2);

@@ -199,7 +199,8 @@ OPTIMISATIONS = [
         "false",
     ),
     lrc("atomic-unreleased", "home_atomics", "if («owes») messenger_.release()", "false"),
-    lrc("atomic-unacquired", "home_atomics", "«protocol_.acquire()»; if (done", NOTHING),
+    lrc("atomic-unacquired", "home_atomics", ": «protocol_.acquire()»; if (done", NOTHING),
+    lrc("parked-after-store", "home_atomics", "may_park && «is_idle» &&", "true"),
     lrc("atomic-unnoticed", "home_atomics", "«publish(request.place.page)»", NOTHING),
     lrc(
         "atomic-before-own-write", "home_atomics", "publish(«place.page»); std::array", "page_at(0)"

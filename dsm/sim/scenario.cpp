@@ -205,6 +205,7 @@ Scenario::Scenario(std::uint64_t seed, const std::string& library) {
   tuning.spread_pages = random.among({1, 1, 2});
   tuning.plan_sites = random.among({2, 64, 64});
   tuning.atomics_to_delegate = random.among({0, 0, 1, 4});
+  tuning.spin_gap = random.among<Time>({5us, 1h});
   tuning.atomics_that_pay = random.among({0, 2});
   tuning.planned_pages = random.among({4, 512, 512});
   layout.pages = layout.static_pages + Allocator::address_bytes(tuning) / layout.page_bytes;

@@ -59,7 +59,8 @@ std::uint64_t HomeAtomics::perform(ProgramView& view, std::uintptr_t address,
     tables_.await_unsealed(place.page);
     if (!pages_.home(place.page)) find_home(place.page);
     const NodeId home = *pages_.home(place.page);
-    attempt = home == tables_.self ? try_at_home(place, operation) : ask(home, place, operation);
+    attempt =
+        home == tables_.self ? try_at_home(place, operation) : ask(home, place, operation, order);
   }
   const std::uint64_t old =
       attempt.old ? *attempt.old : direct_.run(place.page, operation, order, [&] {
@@ -90,9 +91,7 @@ bool HomeAtomics::pay_owed_release() {
 void HomeAtomics::publish(Page page) {
   if (pay_owed_release()) return;
   const PageLock locked(pages_, page);
-  // While nodes stand in line for a word, an update to each reader for each of them would cost more
-  // than the readers' misses afterwards.
-  intervals_.release_page(page, !retries_.is_busy());
+  intervals_.release_page(page);
 }
 
 bool HomeAtomics::has_left(Page page) const {
@@ -108,11 +107,12 @@ HomeAtomics::Attempt HomeAtomics::try_at_home(ProgramView::Place place,
     if (has_left(page)) return attempt;
     if (!delegations_.delegate(page)) {
       delegations_.is_next(page, tables_.self);
-      attempt.is_inside = tables_.tuning.loans;
+      attempt.is_inside = tables_.tuning.loans && !parked_.has_any(page);
       attempt.is_inside ? direct_.open_and_enter(page, false)
                         : void(attempt.old = run_here(place, operation));
     }
   }
+  if (attempt.old && operation.changes(*attempt.old)) parked_.run_due(place);
   if (!attempt.is_inside && !attempt.old) recall(page);
   return attempt;
 }
@@ -127,27 +127,37 @@ void HomeAtomics::recall(Page page) {
 }
 
 HomeAtomics::Attempt HomeAtomics::ask(NodeId home, ProgramView::Place place,
-                                      const AtomicOperation& operation) {
+                                      const AtomicOperation& operation, Ordering order) {
   const Booked waiting(messenger_.probe(), Activity::atomics);
+  Thread::RemoteSpin& spin = messenger_.waiter().this_thread().remote_spin;
+  const Duration asked_at = messenger_.waiter().now();
+  Patience patience = patience_of(spin, word_at(place), asked_at, tables_.tuning);
   publish(place.page);
   std::array<std::byte, Timestamp::most_bytes + sizeof(Messenger::StampBuffer)> buffer;
   Bytes room = buffer;
   {
     const TablesLock lock(tables_.mutex);
     tables_.versions.required(home).write(room);
+    // A node gives no right back while it waits for an atomic.
+    if (pages_[place.page].is_raced) patience = {};
   }
   room = room.subspan(messenger_.write_stamp(home, room).size());
   Call done;
   Call undone;
   const bool is_eager = has_been_delegate_ && has_paid(last_delegated_);
-  messenger_.send(
-      home, Request{messenger_.caller(done), messenger_.caller(undone), place, operation, is_eager},
-      {buffer.data(), room.data()}, Flags::backward_fence | Flags::more);
+  messenger_.send(home,
+                  Request{messenger_.caller(done), messenger_.caller(undone), place, operation,
+                          is_eager, patience},
+                  {buffer.data(), room.data()}, Flags::backward_fence | Flags::more);
   messenger_.waiter().wait_until([&] { return done.done() || undone.done(); });
   if (undone.done() && undone.value == try_again) return {};
-  // Even after a relaxed atomic, or a plain read could find an older value in this node's copy.
-  protocol_.acquire();
+  // A plain read must not find an older value in this node's copy, even after a relaxed atomic. But
+  // nothing follows from a relaxed compare-and-swap that has failed, and others wait for its retry.
+  const bool has_failed = done.done() && operation.fails(done.value) && !acquires(order);
+  has_failed ? direct_.note_peers_atomic() : protocol_.acquire();
   if (done.done()) {
+    note_answer(spin, word_at(place), operation, done.value, asked_at, messenger_.waiter().now(),
+                tables_.tuning);
     remote_atomics_.add();
     return {done.value};
   }
@@ -168,7 +178,7 @@ void HomeAtomics::take_request(NodeId from, const Request& request, ConstBytes b
 }
 
 void HomeAtomics::serve(const Request& request) {
-  const auto& [page, offset] = request.place;
+  const Page page = request.place.page;
   const AtomicOperation& operation = request.operation;
   const NodeId asker = request.done.node;
   messenger_.room().charge(1);
@@ -179,25 +189,30 @@ void HomeAtomics::serve(const Request& request) {
     if (has_left(page)) return messenger_.reply(request.undone, try_again);
     pages_.learn_own({page, 1});
     if (call_back(page, request.undone)) return;
-    delegates = tables_.tuning.loans && delegations_.delegate_to(page, asker, request.is_eager);
+    delegates = tables_.tuning.loans && !parked_.has_any(page) &&
+                delegations_.delegate_to(page, asker, request.is_eager);
     if (!delegates) {
+      const bool may_park = request.patience.time != Duration::zero() && direct_.close(page);
       direct_.note_peers_atomic();
       old = run_here(request.place, operation);
+      const bool is_idle = old && !operation.changes(*old);
+      if (may_park && is_idle && old == request.patience.value && parked_.park(request)) return;
     }
   }
   if (!old && !delegates) {
     fetches_.bring_early(plan_to_write(page));
     return messenger_.reply(request.undone, try_again);
   }
-  const std::uintptr_t word = index(page) * pages_.page_bytes() + offset;
+  const std::uintptr_t word = word_at(request.place);
   const bool swaps = old && operation.verb == AtomicOperation::Verb::compare_swap;
-  const bool has_failed = swaps && !operation.expects(*old);
+  const bool has_failed = old && operation.fails(*old);
   if (has_failed && retries_.hold(request, word, asker)) return;
   publish(request.place.page);
   if (delegates) pages_delegated_.add();
   messenger_.reply_stamped(delegates ? request.undone : request.done, traffic::lock,
                            old.value_or(delegated));
   if (swaps && !has_failed) retries_.note_success(word, asker);
+  if (old && operation.changes(*old)) parked_.run_due(request.place);
 }
 
 bool HomeAtomics::call_back(Page page, Caller asker) {
@@ -242,7 +257,7 @@ std::optional<std::uint64_t> HomeAtomics::run_here(ProgramView::Place place,
   std::byte* const object = tables_.memory.data({place.page, 1}).data() + place.offset;
   const std::uint64_t old =
       AtomicOperation{AtomicOperation::Verb::load, operation.bytes}.run_on(object);
-  if (operation.result(old) == old) return old;
+  if (!operation.changes(old)) return old;
   tables_.note(place.page, "an atomic stores");
   PageList twinned;
   {

@@ -11,6 +11,7 @@
 
 #include "coherence/lrc/fetches.hpp"
 #include "coherence/lrc/retry_line.hpp"
+#include "coherence/lrc/spinners.hpp"
 
 namespace edgedsm::lrc {
 
@@ -40,6 +41,7 @@ class HomeAtomics final : public AtomicProtocol {
     AtomicOperation operation;
     /// The asker's last delegations have paid.
     std::uint64_t is_eager;
+    Patience patience;
   };
   struct Recall;
   struct Returned;
@@ -55,7 +57,11 @@ class HomeAtomics final : public AtomicProtocol {
   /// Needs the page's lock. Whether the page has been spilled since the asker looked, or is being.
   bool has_left(Page page) const;
   Attempt try_at_home(ProgramView::Place place, const AtomicOperation& operation);
-  Attempt ask(NodeId home, ProgramView::Place place, const AtomicOperation& operation);
+  Attempt ask(NodeId home, ProgramView::Place place, const AtomicOperation& operation,
+              Ordering order);
+  std::uintptr_t word_at(ProgramView::Place place) const {
+    return index(place.page) * pages_.page_bytes() + place.offset;
+  }
   void take_request(NodeId from, const Request& request, ConstBytes body);
   void serve(const Request& request);
   /// Needs the page's lock. If the page is delegated, this sees to it that `asker` is told to try
@@ -79,6 +85,7 @@ class HomeAtomics final : public AtomicProtocol {
   Counter& remote_atomics_ = tables_.counter("remote_atomics");
   Counter& pages_delegated_ = tables_.counter("pages_delegated");
   RetryLine<Request> retries_{messenger_, [this](const Request& request) { serve(request); }};
+  ParkedRequests<Request> parked_{messenger_, [this](const Request& request) { serve(request); }};
 
   /// For each page that has been delegated to this node, its count of stores at that time.
   PageTable<std::atomic<std::uint32_t>> stores_before_{pages_.count()};

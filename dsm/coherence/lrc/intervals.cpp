@@ -163,12 +163,14 @@ void Intervals::release() {
   close_oldest(dirty_count_, true, lock);
 }
 
-void Intervals::release_page(Page page, bool may_push) {
+void Intervals::release_page(Page page) {
   TablesLock lock(tables_.mutex);
   announce_owed();
   if (frozen_ || !is_open(pages_.state(page))) return;
   lock.unlock();
-  close({&page, 1}, true, may_push);
+  // This comes after each atomic, and many readers would get many updates that they never look at.
+  constexpr std::size_t few_readers = 2;
+  close({&page, 1}, true, few_readers);
 }
 
 void Intervals::shed() {
@@ -207,7 +209,7 @@ void Intervals::close_oldest(std::size_t count, bool may_keep_open, TablesLock& 
   });
 }
 
-void Intervals::close(std::span<const Page> pages, bool may_keep_open, bool may_push) {
+void Intervals::close(std::span<const Page> pages, bool may_keep_open, std::size_t most_readers) {
   DiffSender::Batch diffs(tables_.diffs);
   std::array<Closing, most_batch_pages> room;
   std::size_t count = 0;
@@ -218,12 +220,13 @@ void Intervals::close(std::span<const Page> pages, bool may_keep_open, bool may_
     const bool has_twin = pages_.twin(page) != nullptr;
     const bool stays_open = may_keep_open && has_twin && pages_.access(page) == Access::write &&
                             policy_.keeps_open(page);
+    const std::size_t readers = tables_.readers.of(page).count();
     room[count++] = {.page = page,
                      .treatment = treatment_of(
                          state, has_twin, tables_.readers.needs_every_notice(page), stays_open),
                      .changed = !has_twin,
                      .compared = has_twin,
-                     .has_readers = may_push && tables_.readers.of(page).any(),
+                     .has_readers = readers != 0 && readers <= most_readers,
                      .stays_open = stays_open};
   }
   lock.unlock();

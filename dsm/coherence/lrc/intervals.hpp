@@ -57,10 +57,11 @@ class Intervals {
 
   // These need the pages' locks.
   void fill_twins(const PageList& twinned);
-  /// Closes an interval over those of the pages that are open.
-  void close(std::span<const Page> pages, bool may_keep_open, bool may_push = true);
+  /// Closes an interval over those of the pages that are open. A page with more readers than
+  /// `most_readers` sends them no update.
+  void close(std::span<const Page> pages, bool may_keep_open, std::size_t most_readers = max_nodes);
   /// Closes an interval over this page alone, if it is dirty.
-  void release_page(Page page, bool may_push);
+  void release_page(Page page);
 
   // These need no lock.
   /// Closes intervals over all dirty pages.

@@ -38,11 +38,6 @@ class RetryLine {
     return true;
   }
 
-  bool is_busy() {
-    const std::scoped_lock lock(mutex_);
-    return !waiting_.empty();
-  }
-
   /// This node's compare-and-swap of the word has succeeded.
   void note_success(std::uintptr_t word, NodeId asker) {
     if (word == word_) pass_turn(asker);
