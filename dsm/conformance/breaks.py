@@ -223,16 +223,23 @@ OPTIMISATIONS = [
     Mutant(
         "round-of-old-roster",
         "sync/barriers.cpp",
-        "«!enter(message.era)») return; Round&",
+        "«!enter(message.era)») return; Channel&",
         "!enter(message.era) && false",
     ),
     Mutant("meeting-not-called-off", "sync/barriers.cpp", "era, «least»}", "never - 1"),
-    Mutant("vote-not-passed-on", "sync/barriers.cpp", "(number), «vote_»}", "false"),
+    Mutant("vote-not-passed-on", "sync/barriers.cpp", "(distance), «vote_»}", "false"),
     Mutant(
         "note-not-passed-on",
         "sync/barriers.cpp",
-        "«agenda != nullptr && note_»",
-        "number == 0 && note_",
+        "«with_note && note_»",
+        "distance == 1 && note_",
+    ),
+    lrc("fork-unreleased", "lrc", "if («tables_.self == NodeId{0}») release()", "false"),
+    Mutant(
+        "fork-counted-as-release",
+        "sync/barriers.cpp",
+        "«is_fork_ && messenger_.self() != NodeId{0}» ?",
+        "false",
     ),
     Mutant(
         "early-acquire-is-the-last",

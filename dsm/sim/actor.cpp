@@ -10,6 +10,7 @@ using Verb = AtomicOperation::Verb;
 constexpr std::uintptr_t first_lock = 0x10000;
 constexpr std::uintptr_t first_barrier = 0x30000;
 constexpr std::uintptr_t first_meeting = 0x40000;
+constexpr std::uintptr_t first_fork = 0x50000;
 
 }  // namespace
 
@@ -275,6 +276,23 @@ void Actor::barrier(int workers, std::size_t generation) {
   generation % 3 == 2 ? meet_with_agenda(address, workers, generation)
                       : node_.barriers.wait(address, workers);
   checker_.acquire(thread_, meeting);
+  if (generation % 4 == 1) fork(generation);
+}
+
+// As between two parallel regions, the first worker runs alone.
+void Actor::fork(std::size_t generation) {
+  VectorClock& start = stage_.clocks[first_fork + generation];
+  const auto mark = static_cast<std::byte>(~generation);
+  Barriers::Note note{};
+  if (thread_ == 0) {
+    perform(stage_.program.set_up);
+    checker_.release(thread_, start);
+    note.fill(mark);
+  }
+  Barriers::Agenda agenda{.note = &note, .is_fork = true};
+  node_.barriers.wait(first_fork, agenda);
+  if (note.back() != mark) fail("a fork has lost its note");
+  checker_.acquire(thread_, start);
 }
 
 void Actor::barrier_of_any(int workers, std::size_t generation) {

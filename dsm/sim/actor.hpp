@@ -55,6 +55,7 @@ class Actor {
 
  private:
   void perform(Step step);
+  void fork(std::size_t generation);
   void meet_with_agenda(std::uintptr_t address, int workers, std::size_t generation);
   void read(Cell cell);
   void write(Cell cell, ConstBytes bytes);

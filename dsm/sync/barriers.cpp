@@ -6,7 +6,7 @@ struct Barriers::RoundMessage {
   static constexpr Kind kind = Kind::barrier_round;
   std::uint64_t era;
   std::uint32_t protocol_votes;
-  std::uint16_t round;
+  std::uint16_t distance;
   std::uint16_t vote;
 };
 
@@ -54,7 +54,7 @@ bool Barriers::enter(std::uint64_t era) {
   arrived_here_ = 0;
   generation_ = meetings_begun_ = 0;
   called_off_from_ = never;
-  for (Round& round : rounds_) round.arrived = round.consumed = 0;
+  for (Channel& channel : channels_) channel.arrived = channel.consumed = 0;
   era_ = era;
   return true;
 }
@@ -63,11 +63,11 @@ void Barriers::hear(const RoundMessage& message, const Note* note) {
   const std::scoped_lock guard(mutex_);
   // A message of a meeting that was called off may come very late.
   if (!enter(message.era)) return;
-  Round& round = rounds_[message.round];
-  const std::size_t slot = round.arrived % 2;
-  round.ballots[slot] = {message.protocol_votes, message.vote != 0};
-  round.notes[slot] = note != nullptr ? std::optional(*note) : std::nullopt;
-  ++round.arrived;  // publishes both to `meet`
+  Channel& channel = channels_[message.distance];
+  const std::size_t slot = channel.arrived % Channel::slots;
+  channel.ballots[slot] = {message.protocol_votes, message.vote != 0};
+  channel.notes[slot] = note != nullptr ? std::optional(*note) : std::nullopt;
+  ++channel.arrived;  // publishes both to `listen`
 }
 
 void Barriers::end_roster(std::uint64_t era) {
@@ -181,7 +181,11 @@ Barriers::Passage Barriers::gather(std::uintptr_t barrier, const Roster& roster,
   agenda_ = &agenda;
   if (team_nodes_ > 1) {
     messenger_.probe().meeting(true);
-    messenger_.count_release([this] { messenger_.protocol().barrier(*this); });
+    meetings_.add();
+    is_fork_ = agenda.is_fork;
+    const auto in_protocol = [this] { messenger_.protocol().barrier(*this); };
+    is_fork_&& messenger_.self() != NodeId{0} ? in_protocol()
+                                              : messenger_.count_release(in_protocol);
     messenger_.probe().meeting(false);
     if (agenda.work != nullptr) working_ &= ~work_stopped;
   }
@@ -247,30 +251,59 @@ void Barriers::stop_work() {
     messenger_.waiter().wait_until([&] { return working_ == work_stopped; });
 }
 
+// The next wait sends it, at a moment when a partner's message can wake no other thread.
+void Barriers::tell(std::size_t distance, std::uint32_t votes, bool with_note) {
+  const NodeId partner = node_id((index(messenger_.self()) + distance) % team_nodes_);
+  const RoundMessage message{era_, votes, static_cast<std::uint16_t>(distance), vote_};
+  if (with_note && note_) {
+    messenger_.send_stamped(partner, NotedRoundMessage{message, *note_}, Flags::more);
+  } else {
+    messenger_.send_stamped(partner, message, Flags::more);
+  }
+  rounds_sent_.add();
+}
+
+std::uint32_t Barriers::listen(std::size_t distance, const Agenda* agenda) {
+  Channel& channel = channels_[distance];
+  const std::uint64_t meeting = channel.consumed++;
+  work_until(current_, agenda,
+             [&] { return channel.arrived > meeting || is_called_off(generation_); });
+  if (is_called_off(generation_)) return 0;
+  invariant(channel.arrived <= meeting + Channel::slots,
+            "no partner is further ahead than its slots");
+  const std::size_t slot = meeting % Channel::slots;
+  vote_ |= channel.ballots[slot].vote;
+  if (channel.notes[slot]) note_ = channel.notes[slot];
+  return channel.ballots[slot].protocol_votes;
+}
+
 std::uint32_t Barriers::meet(std::uint32_t votes) {
   const Agenda* const agenda = std::exchange(agenda_, nullptr);
-  for (std::uint32_t number = 0; std::size_t{1} << number < team_nodes_; ++number) {
-    const NodeId partner =
-        node_id((index(messenger_.self()) + (std::size_t{1} << number)) % team_nodes_);
-    const RoundMessage message{era_, votes, static_cast<std::uint16_t>(number), vote_};
-    // The wait sends it, at a moment when the partner's message can wake no other thread.
-    if (agenda != nullptr && note_) {
-      messenger_.send_stamped(partner, NotedRoundMessage{message, *note_}, Flags::more);
-    } else {
-      messenger_.send_stamped(partner, message, Flags::more);
+  for (std::size_t step = 1; step < team_nodes_; step *= partners + 1) {
+    const std::size_t end = std::min(step * (partners + 1), team_nodes_);
+    for (std::size_t distance = step; distance < end; distance += step)
+      tell(distance, votes, agenda != nullptr);
+    for (std::size_t distance = step; distance < end; distance += step) {
+      votes |= listen(distance, agenda);
+      if (is_called_off(generation_)) return 0;
     }
-    rounds_sent_.add();
-    Round& round = rounds_[number];
-    const std::uint64_t meeting = round.consumed++;
-    work_until(current_, agenda,
-               [&] { return round.arrived > meeting || is_called_off(generation_); });
-    if (is_called_off(generation_)) return 0;
-    votes |= round.ballots[meeting % 2].protocol_votes;
-    vote_ |= round.ballots[meeting % 2].vote;
-    if (round.notes[meeting % 2]) note_ = round.notes[meeting % 2];
   }
   if (agenda != nullptr && agenda->work != nullptr) stop_work();
   return votes;
+}
+
+// These are the messages of a meeting by which each node first hears from node 0.
+void Barriers::pass_on_fork() {
+  const Agenda* const agenda = std::exchange(agenda_, nullptr);
+  const std::size_t self = index(messenger_.self());
+  for (std::size_t step = 1; step < team_nodes_; step *= partners + 1) {
+    const std::size_t end = step * (partners + 1);
+    if (self >= step && self < end) listen(self - self % step, agenda);
+    for (std::size_t distance = step;
+         self < step && distance < end && self + distance < team_nodes_; distance += step)
+      tell(distance, 0, true);
+  }
+  messenger_.fabric().flush();
 }
 
 bool Barriers::wait_at_manager(std::uintptr_t barrier, int workers, const Agenda* agenda) {

@@ -4,14 +4,16 @@
 #include <array>
 #include <atomic>
 #include <optional>
+#include <vector>
 
 #include "sync/barrier_manager.hpp"
 
 namespace edgedsm {
 
-/// Each node gathers its workers, and the nodes then meet in log2(nodes) rounds of dissemination.
-/// That takes a roster, which says how many workers each node must wait for. A team has one from
-/// its start. Other threads go to a manager, which gives them one if it can.
+/// Each node gathers its workers, and the nodes then meet in rounds of dissemination, in each of
+/// which a node tells three others. That takes a roster, which says how many workers each node must
+/// wait for. A team has one from its start. Other threads go to a manager, which gives them one if
+/// it can.
 class Barriers final : private Rendezvous {
  public:
   Barriers(Messenger& messenger, Teams& teams);
@@ -28,6 +30,9 @@ class Barriers final : private Rendezvous {
     /// what that writes, and `work` must return soon once every worker has arrived.
     const multiedge::Predicate* has_work = nullptr;
     const multiedge::Predicate* work = nullptr;
+    /// Only worker 0 has run the program since the team's last barrier, so it need wait for nobody.
+    /// There is no vote.
+    bool is_fork = false;
   };
 
   /// If `workers` is the size of the caller's team, they must be that team.
@@ -49,11 +54,15 @@ class Barriers final : private Rendezvous {
   struct EndOfRoster;
   enum class Passage : std::uint8_t { called_off, passed, chosen };
   static constexpr std::uint64_t never = ~std::uint64_t{0};
-  /// What has come in for one round. A partner can be one meeting ahead, never two.
-  struct Round {
+  /// A round costs a frame's way to its partner, and each further partner only the sending.
+  static constexpr std::size_t partners = 3;
+  /// What has come in from one partner. It can be a meeting ahead, and a fork between the two.
+  struct Channel {
+    static constexpr std::size_t slots = 3;
+
     std::atomic<std::uint64_t> arrived{0};
-    std::array<Ballot, 2> ballots{};
-    std::array<std::optional<Note>, 2> notes{};
+    std::array<Ballot, slots> ballots{};
+    std::array<std::optional<Note>, slots> notes{};
     std::uint64_t consumed = 0;
   };
 
@@ -73,6 +82,12 @@ class Barriers final : private Rendezvous {
   bool wait_at_manager(std::uintptr_t barrier, int workers, const Agenda* agenda = nullptr);
 
   std::uint32_t meet(std::uint32_t votes) override;
+  bool is_fork() const override { return is_fork_; }
+  void pass_on_fork() override;
+  /// In these two, `distance` is how many nodes further on the receiver is than the sender.
+  void tell(std::size_t distance, std::uint32_t votes, bool with_note);
+  /// Returns the partner's votes, and zero if the meeting has been called off.
+  std::uint32_t listen(std::size_t distance, const Agenda* agenda);
   std::uint64_t name() const override;
   bool whole_job() const override {
     return team_nodes_ == messenger_.nodes() && !is_called_off(generation_);
@@ -84,6 +99,7 @@ class Barriers final : private Rendezvous {
   BarrierManager manager_;
   Counter& barriers_;
   Counter& rounds_sent_;
+  Counter& meetings_ = messenger_.probe().counter("barrier_meetings");
 
   /// The last answer of the manager that had a roster.
   std::atomic<BarrierManager::Answer> learned_{};
@@ -111,11 +127,13 @@ class Barriers final : private Rendezvous {
   std::uintptr_t current_ = 0;
   std::uint64_t places_ = 0;
   std::size_t team_nodes_ = 0;
+  bool is_fork_ = false;
   bool vote_ = false;
   std::optional<Note> note_;
   /// Null once the nodes have met: a protocol that meets again needs the workers to stay still.
   const Agenda* agenda_ = nullptr;
-  std::array<Round, std::bit_width(max_nodes)> rounds_;
+  /// By the distance.
+  std::vector<Channel> channels_{messenger_.nodes()};
 
   Mutex mutex_;
   /// Those who end the roster, and wait for this node to pass its last barrier.

@@ -140,7 +140,8 @@ def test_the_back_end_in_use_is_recorded():
     ] * 2
 
 
-@pytest.mark.parametrize(("nodes", "rounds"), [(2, 1), (5, 3), (16, 4), (64, 6)])
-def test_a_barrier_takes_log_n_rounds(nodes, rounds):
+@pytest.mark.parametrize(("nodes", "messages"), [(2, 1), (5, 4), (16, 6), (64, 9)])
+def test_a_barrier_takes_log_n_rounds_of_three_messages(nodes, messages):
     stats = case("ten-barriers", "-n", nodes, "--links", "max").stats
-    assert [node["dsm"]["barrier_rounds"] for node in stats["nodes"]] == [10 * rounds] * nodes
+    assert [node["dsm"]["barrier_rounds"] for node in stats["nodes"]] == [10 * messages] * nodes
+    assert [node["dsm"]["barrier_meetings"] for node in stats["nodes"]] == [10] * nodes

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -57,11 +56,9 @@ double least_for_data(const Plan& plan, const Reports& nodes, std::size_t page_b
 /// No node can leave a barrier of the whole job before a frame has come from the last to arrive.
 double least_for_barriers(const Plan& plan, const Reports& nodes) {
   if (nodes.size() == 1) return 0;
-  double rounds = HUGE_VAL;
+  double barriers = HUGE_VAL;
   for (const Reports& node : nodes)
-    rounds = std::min(rounds, number_at(node, "/roi/dsm/barrier_rounds"));
-  const double barriers =
-      std::floor(rounds / static_cast<double>(std::bit_width(nodes.size() - 1)));
+    barriers = std::min(barriers, number_at(node, "/roi/dsm/barrier_meetings"));
   // The first may have begun before the timed part, and the last may end after it.
   return std::max(barriers - 2, 0.0) * std::chrono::duration<double>(plan.lookahead()).count();
 }

@@ -62,19 +62,7 @@ class Lrc final : public Protocol, private CopyView {
   void acquire() override { acquirer_.acquire(false); }
 
   void barrier(Rendezvous& nodes) override {
-    intervals_.allow_lapses(Lapsing::scattered);
-    release();
-    const Position released = tables_.log.head(tables_.self);
-    const std::uint32_t moves = nodes.meet(nodes.whole_job() ? own_moves() : 0);
-    if (moves == 0) intervals_.allow_lapses(Lapsing::any);
-    {
-      const TablesLock lock(tables_.mutex);
-      if (nodes.whole_job()) tables_.stamps.all_know(tables_.stamps.known());
-      policy_.on_barrier(nodes.name());
-    }
-    acquirer_.acquire(true);
-    if (moves != 0) move_homes(nodes, released, (moves & has_gifts) != 0);
-    if (nodes.whole_job()) migration_.begin_epoch();
+    nodes.is_fork() && tables_.tuning.fewer_releases ? fork(nodes) : meet_all(nodes);
     if (tables_.tuning.background_fetch) prepare_epoch();
   }
 
@@ -184,6 +172,32 @@ class Lrc final : public Protocol, private CopyView {
     pages_.grant(locked.pages());
     invariant(pages_.allowed(page) >= wanted, "a fault ends with the access that it wants");
     return has_too_many;
+  }
+
+  void fork(Rendezvous& nodes) {
+    if (tables_.self == NodeId{0}) release();
+    nodes.pass_on_fork();
+    enter_epoch(nodes);
+  }
+
+  void enter_epoch(const Rendezvous& nodes) {
+    {
+      const TablesLock lock(tables_.mutex);
+      if (nodes.whole_job()) tables_.stamps.all_know(tables_.stamps.known());
+      policy_.on_barrier(nodes.name());
+    }
+    acquirer_.acquire(true);
+  }
+
+  void meet_all(Rendezvous& nodes) {
+    intervals_.allow_lapses(Lapsing::scattered);
+    release();
+    const Position released = tables_.log.head(tables_.self);
+    const std::uint32_t moves = nodes.meet(nodes.whole_job() ? own_moves() : 0);
+    if (moves == 0) intervals_.allow_lapses(Lapsing::any);
+    enter_epoch(nodes);
+    if (moves != 0) move_homes(nodes, released, (moves & has_gifts) != 0);
+    if (nodes.whole_job()) migration_.begin_epoch();
   }
 
   enum Moves : std::uint8_t { has_candidates = 1, has_gifts = 2 };

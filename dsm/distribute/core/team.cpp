@@ -31,7 +31,7 @@ class StandingMember final : public Membership {
     in_runtime([&](Runtime& runtime) {
       Barriers::Note note{};
       std::memcpy(note.data(), &order, sizeof order);
-      Barriers::Agenda agenda{.note = &note};
+      Barriers::Agenda agenda{.note = &note, .is_fork = true};
       runtime.barriers.wait(start_of_region, agenda);
       std::memcpy(&order, note.data(), sizeof order);
     });

@@ -64,6 +64,11 @@ class Rendezvous {
   virtual bool whole_job() const = 0;
   /// Whether the program has threads or signal handlers here, which the barrier does not stop.
   virtual bool other_threads() const = 0;
+  /// Whether this is the start of a parallel region, before which only node 0 has run the program.
+  /// The nodes may then all call `pass_on_fork` in place of `meet`, and only node 0 need release.
+  virtual bool is_fork() const = 0;
+  /// Returns once node 0 has called it, with that node's stamp read.
+  virtual void pass_on_fork() = 0;
 };
 
 inline constexpr std::size_t max_stamp_bytes = 16 * 1024;
