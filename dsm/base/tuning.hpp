@@ -102,10 +102,17 @@ struct Tuning {
   std::size_t seed_transfers = 256;
   /// Locks, barriers or conditions at different addresses: a power of two.
   std::size_t objects = std::size_t{1} << 24;
+  /// Those within so many bytes have one manager. A sweep's requests for them then share a frame,
+  /// and two nodes' sweeps get them all in the same order.
+  std::size_t managed_bytes = 1024;
   /// A table of fewer locks is not worth shrinking.
   std::size_t locks_to_sweep = std::size_t{1} << 16;
   std::size_t waiting_threads = std::size_t{1} << 20;
-  std::size_t locks_in_tenure = 64;
+  std::size_t locks_in_tenure = 512;
+  /// A sweep that asks for so many locks ahead reserves their tokens. Those that it has used stay
+  /// for a slice of time, and so do the others once it has stopped.
+  std::size_t least_reserving_window = 16;
+  Duration sweep_slice = std::chrono::microseconds(200);
   /// After a release this long while it waits for a lock, a node sends its stamp to all.
   Duration long_release = std::chrono::microseconds(100);
   /// A node keeps a right that it has just obtained for this long. The access that asked for it

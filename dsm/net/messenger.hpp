@@ -62,7 +62,7 @@ class Messenger {
   Caller caller(Call& call) const { return {self_, &call}; }
   /// The node that keeps the queue of the lock, barrier or condition at `address`.
   NodeId manager_of(std::uintptr_t address) const {
-    return node_id((address * 0x9e3779b97f4a7c15 >> 32) % nodes_);
+    return node_id((address / tuning_.managed_bytes * 0x9e3779b97f4a7c15 >> 32) % nodes_);
   }
 
   /// `handler(from, message, body)`

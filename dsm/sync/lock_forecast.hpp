@@ -40,6 +40,13 @@ class LockForecast {
     while (sweep.ahead < window) ask(address + ++sweep.ahead * stride);
   }
 
+  /// About how many locks ahead the thread asks.
+  std::size_t window_of(const Thread::LockSweep& sweep) const {
+    return std::min(std::max(2 * sweep.length, sweep.repeats), most_ahead_);
+  }
+  /// The next wait asks for the whole window again.
+  static void forget_requests(Thread::LockSweep& sweep) { sweep.ahead = sweep.repeated_ahead = 0; }
+
  private:
   /// A sweep may skip this many waits of the earlier one, or other threads' may lie between.
   static constexpr std::uint64_t widest_skip = 16;

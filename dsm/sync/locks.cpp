@@ -74,22 +74,39 @@ void Locks::on_granted(std::uintptr_t address) {
 void Locks::on_wanted(std::uintptr_t address, NodeId by) {
   std::unique_lock guard(mutex_);
   const Record& record = records_[address];
-  Tenure tenure{record.moved_at, hand_over_};
-  if (tuning_.lock_tenure != Duration::zero() && record.missed &&
-      deferred_.size() < tuning_.locks_in_tenure && goes_on(tenure, record)) {
-    deferred_.push_back({address, by, tenure});
-    return tenures_.add();
+  Deferred request{address, by, {record.moved_at, hand_over_}};
+  if (tuning_.lock_tenure != Duration::zero() && (record.missed || record.is_reserved) &&
+      deferred_.size() < tuning_.locks_in_tenure) {
+    request.asked_at = waiter_.now();
+    if (goes_on(request, record, false)) {
+      deferred_.push_back(request);
+      return tenures_.add();
+    }
   }
-  const bool has_released =
-      messenger_.has_released(record.needed_release.load(std::memory_order_relaxed));
+  const bool is_spared = tuning_.fewer_releases && is_released(record);
   guard.unlock();
   // A release may take long, and the link that has brought the request must not wait for it.
-  tuning_.fewer_releases&& has_released ? let_go(address, by)
-                                        : messenger_.send_later(HandOver{address, index(by)});
+  if (is_spared) return let_go(address, by);
+  messenger_.send_later(HandOver{address, index(by)});
 }
 
-bool Locks::goes_on(Tenure& tenure, const Record& record) {
-  const Duration left = tenure.left(waiter_.now(), record.uses.load(std::memory_order_relaxed));
+Duration Locks::reserved_until(const Deferred& request, const Record& record) const {
+  // A sweep that waits must not hold up the node that it waits for.
+  if (stalled_sweeps_ != 0) return {};
+  // It may also pass this lock by.
+  constexpr int most_slices = 4;
+  if (record.uses.load(std::memory_order_relaxed) == 0)
+    return std::min(swept_at_ + tuning_.sweep_slice,
+                    request.asked_at + most_slices * tuning_.sweep_slice);
+  return is_released(record) ? Duration::zero() : request.asked_at + tuning_.sweep_slice;
+}
+
+bool Locks::goes_on(Deferred& request, const Record& record, bool ends_tenures) {
+  const Duration now = waiter_.now();
+  const Duration left = record.is_reserved ? reserved_until(request, record) - now
+                        : ends_tenures
+                            ? Duration::zero()
+                            : request.tenure.left(now, record.uses.load(std::memory_order_relaxed));
   if (left > Duration::zero()) messenger_.fabric().set_alarm(left);
   return left > Duration::zero();
 }
@@ -107,7 +124,7 @@ void Locks::end_tenures(bool all) {
   std::unique_lock guard(mutex_);
   for (std::size_t at = 0; at < deferred_.size();) {
     const Deferred request = deferred_[at];
-    if (!all && goes_on(deferred_[at].tenure, records_[request.address])) {
+    if (goes_on(deferred_[at], records_[request.address], all)) {
       ++at;
       continue;
     }
@@ -168,15 +185,20 @@ Locks::Record& Locks::wait_in_line(std::uintptr_t address) {
   Place place;
   // The wait below sends what these two issue.
   bool has_tenures = false;
+  bool was_foreseen = false;
   change_record(address, [&](Record& joined) {
+    was_foreseen = joined.requested || (joined.bits & has_token) != 0;
     join_line(joined, place);
     has_tenures = !deferred_.empty();
   });
   Record& record = records_[address];
-  if (messenger_.nodes() > 1) ask_ahead(record, address);
-  // The node's only worker has turned to another lock.
-  if (has_tenures && tuning_.threads_per_node == 1 && (record.bits & has_token) == 0)
-    end_tenures(true);
+  const bool is_stalled = messenger_.nodes() > 1 && ask_ahead(record, address, was_foreseen);
+  // The tokens that the sweep has used leave in a callback, and so share frames.
+  if (has_tenures && is_stalled) {
+    messenger_.fabric().set_alarm({});
+  } else if (has_tenures && tuning_.threads_per_node == 1 && (record.bits & has_token) == 0) {
+    end_tenures(true);  // the node's only worker has turned to another lock
+  }
   // Nodes that queue for one lock can release side by side now. At the hand-over they would do it
   // one after another.
   if (tuning_.fewer_releases && (record.bits & has_token) == 0 &&
@@ -191,6 +213,11 @@ Locks::Record& Locks::wait_in_line(std::uintptr_t address) {
     if (early_stamps_.exchange(0) == 0) continue;
     early_acquires_.add();
     messenger_.protocol().acquire();
+  }
+  if (is_stalled) {
+    const std::scoped_lock guard(mutex_);
+    --stalled_sweeps_;
+    swept_at_ = waiter_.now();
   }
   invariant((record.bits & (has_token | held)) == (has_token | held), "a wait ends with the lock");
   acquire_if_fresh(record, address);
@@ -266,15 +293,25 @@ void Locks::acquire_if_fresh(Record& record, std::uintptr_t address) {
   messenger_.protocol().acquire();
 }
 
-// A token that comes early is not held, and leaves again as soon as another node asks for it.
-void Locks::ask_ahead(Record& record, std::uintptr_t address) {
+// A token that comes early is not held, so another node can still have it first.
+bool Locks::ask_ahead(Record& record, std::uintptr_t address, bool was_foreseen) {
   const std::scoped_lock guard(mutex_);
-  forecast_.on_wait(waiter_.this_thread().lock_sweep, address, record.position,
-                    [this](std::uintptr_t next) {
-                      Record& other = records_[next];
-                      if ((other.bits & has_token) == 0 && !std::exchange(other.requested, true))
-                        queue_->request(next);
-                    });
+  Thread::LockSweep& sweep = waiter_.this_thread().lock_sweep;
+  const auto is_long = [&] { return forecast_.window_of(sweep) >= tuning_.least_reserving_window; };
+  // Another node has taken this token, and so it has probably taken the next ones too.
+  if (!was_foreseen && is_long()) LockForecast::forget_requests(sweep);
+  forecast_.on_wait(sweep, address, record.position, [&](std::uintptr_t next) {
+    Record& other = records_[next];
+    const bool is_here = (other.bits & has_token) != 0;
+    if (!is_here && !std::exchange(other.requested, true)) queue_->request(next);
+    if (!is_here) other.is_reserved = is_long();
+  });
+  if (!is_long()) return false;
+  swept_at_ = waiter_.now();
+  record.is_reserved = true;
+  const bool is_stalled = (record.bits & has_token) == 0;
+  stalled_sweeps_ += is_stalled ? 1 : 0;
+  return is_stalled;
 }
 
 void Locks::unlock(std::uintptr_t address) {
@@ -401,8 +438,7 @@ bool Locks::change_record(std::uintptr_t address, Change change) {
 void Locks::pass_token(Record& record, std::uintptr_t address, std::unique_lock<Mutex>& guard) {
   const Booked handing_over(messenger_.probe(), activity_of(address));
   const Span span(messenger_.probe(), Event::hand_over, address, index(record.wanted_by));
-  const bool released =
-      messenger_.has_released(record.needed_release.load(std::memory_order_relaxed));
+  const bool released = is_released(record);
   record.cost_a_release.store(!released, std::memory_order_relaxed);
   if (tuning_.fewer_releases && released) {
     releases_spared_.add();
@@ -418,7 +454,7 @@ void Locks::pass_token(Record& record, std::uintptr_t address, std::unique_lock<
   queue_->pass(address, record.wanted_by, messenger_.write_stamp(record.wanted_by, buffer));
   record.bits &= ~has_token;
   record.wanted = false;
-  record.missed = false;
+  record.missed = record.is_reserved = false;
   if (tuning_.lock_tenure != Duration::zero()) record.moved_at = waiter_.now();
   transfers_.add();
 }

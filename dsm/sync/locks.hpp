@@ -20,6 +20,10 @@ namespace edgedsm {
 /// Two nodes that each want a lock again at once would pass it to and fro for every use. So a node
 /// that has asked for a token straight after passing it on gets a *tenure* when it comes back: for
 /// a short time (`Tenure`), the node does not hear that the token is wanted.
+///
+/// Nodes that sweep over the same locks would take each other's early tokens, and then fetch them
+/// one by one. So a token that a long sweep has asked for is *reserved*: it stays until it has been
+/// used, and then leaves with its neighbours, after one release.
 class Locks {
  public:
   /// No object's address has this bit, so the locks that have it are the atomics' own.
@@ -91,6 +95,7 @@ class Locks {
     bool retiring;
     /// Nor may anybody while the release runs that comes before a hand-over.
     bool leaving;
+    bool is_reserved;
     /// The node missed the token the last time that it left.
     bool missed;
     /// It needed a release then.
@@ -107,18 +112,24 @@ class Locks {
   /// that is made with no mutex must also match this.
   static std::uint64_t tag_of(std::uintptr_t address) { return std::rotl(address, 8) & ~7ULL; }
 
-  /// A request that waits for the end of a tenure.
+  /// A request that waits for the end of a tenure or of a reservation.
   struct Deferred {
     std::uintptr_t address;
     NodeId by;
     Tenure tenure;
+    Duration asked_at;
   };
 
   void on_granted(std::uintptr_t address);
   void on_wanted(std::uintptr_t address, NodeId by);
   void let_go(std::uintptr_t address, NodeId by);
   /// If it does, this sets the alarm for the next look. It needs the mutex.
-  bool goes_on(Tenure& tenure, const Record& record);
+  bool goes_on(Deferred& request, const Record& record, bool ends_tenures);
+  Duration reserved_until(const Deferred& request, const Record& record) const;
+  /// Whether a release has followed its last unlock.
+  bool is_released(const Record& record) const {
+    return messenger_.has_released(record.needed_release.load(std::memory_order_relaxed));
+  }
   void end_tenures(bool all);
   void note_hand_over(Duration first_use);
   void check_held(const Record& record, std::uintptr_t address, std::string_view action) const;
@@ -135,7 +146,8 @@ class Locks {
   bool held_anywhere(std::uintptr_t address);
   void acquire_if_fresh(Record& record, std::uintptr_t address);
   void release_while_waiting();
-  void ask_ahead(Record& record, std::uintptr_t address);
+  /// Returns whether the thread is in a long sweep, and must wait for this lock's token.
+  bool ask_ahead(Record& record, std::uintptr_t address, bool was_foreseen);
   template <class Change>
   bool change_record(std::uintptr_t address, Change change);
   template <class Change>
@@ -156,6 +168,9 @@ class Locks {
   std::vector<Deferred> deferred_;
   /// What it has lately cost to pass a token that was missed.
   Duration hand_over_ = tuning_.lock_tenure;
+  /// When a thread last came to a reserved lock, and how many wait for the token of one.
+  Duration swept_at_{};
+  int stalled_sweeps_ = 0;
   LockForecast forecast_{tuning_};
   AddressTable<Record> records_;
   std::unique_ptr<TokenQueue> queue_;

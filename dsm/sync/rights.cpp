@@ -116,7 +116,7 @@ Rights::Rights(Messenger& messenger, ProgramView& view, const NodeMemory& memory
 void Rights::obtain(Page page, const Words& words, Use use, bool guards, Access fault_for) {
   std::optional<Booked> waiting(std::in_place, messenger_.probe(), Activity::atomics);
   obtained_.add();
-  const NodeId manager = messenger_.manager_of(index(page));
+  const NodeId manager = messenger_.manager_of(index(page) * messenger_.tuning().managed_bytes);
   Attempt attempt;
   messenger_.send(manager, Request{messenger_.caller(attempt.call), page});
   messenger_.wait(attempt.call);
