@@ -48,6 +48,9 @@ struct Worker {
 /// call malloc, perhaps in the fault handler.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local Worker* this_worker = nullptr;
 
+/// This node's workers that have a task, and have not gone to sleep in a wait of the runtime's.
+inline constinit std::atomic<int> awake_workers{0};
+
 /// Shows a wait in the calling worker's record while it lives.
 class Waiting {
  public:

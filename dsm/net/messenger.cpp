@@ -35,7 +35,7 @@ bool Messenger::wait_for(Duration time, multiedge::Predicate done) {
        time = end - waiter_.now()) {
     const std::uint64_t seen = alarms_;
     fabric_.set_alarm(time);
-    waiter_.wait_until([&] { return alarms_ != seen || done(); });
+    waiter_.wait_long([&] { return alarms_ != seen || done(); });
   }
   return done();
 }

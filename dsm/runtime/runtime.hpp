@@ -37,7 +37,7 @@ struct Runtime {
   Settings settings;
   Tuning tuning;
 
-  ThreadWaiter waiter{&endpoint};
+  ThreadWaiter waiter{&endpoint, static_cast<int>(tuning.threads_per_node)};
   AddressSpace memory;
   Instruments instruments;
   Counter& read_faults = instruments.counter("read_faults");

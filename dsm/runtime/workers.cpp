@@ -79,6 +79,7 @@ void Workers::adopt_main_thread() {
   invariant(slots_[0] != nullptr, "main runs on the node of worker 0");
   become(slots_[0]->worker);
   ++this_worker->tasks;
+  ++awake_workers;
   open_account();
 }
 
@@ -112,6 +113,7 @@ void Workers::begin_here(int worker, const Task& task) {
   invariant(slot.worker.tasks <= 1, "a worker is given one task at a time");
   slot.task = task;
   ++slot.worker.tasks;
+  ++awake_workers;
   slot.go.ring();
   if (!slot.wanted.exchange(true)) need_threads_();
 }
@@ -145,6 +147,7 @@ void Workers::serve(Slot& slot) {
     teams_.prepare_end();
     messenger_.protocol().release();
     close_account();
+    --awake_workers;
     teams_.report_end(worker.id);
     --worker.tasks;
   }

@@ -153,6 +153,11 @@ void Endpoint::wait_until(Predicate done) {
   engine_->progress().wait_until(done);
 }
 
+void Endpoint::rest_until(Predicate done) {
+  if (!engine_->is_connected()) throw std::logic_error("an endpoint connects before it waits");
+  engine_->progress().rest_until(done);
+}
+
 void Endpoint::wake() {
   if (engine_->is_connected()) engine_->progress().wake();
 }

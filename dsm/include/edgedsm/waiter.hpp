@@ -47,6 +47,9 @@ class Waiter {
   /// Runs work that takes access to many runs of pages away, and that does not wait. The node's
   /// receive threads sleep meanwhile, since each change would otherwise interrupt them.
   virtual void protect_many(multiedge::Predicate work) { work(); }
+  /// As `wait_until`, for a wait that may be long. Here and in `block` other threads may call
+  /// `done`, so it must take no lock.
+  virtual void wait_long(multiedge::Predicate done) { wait_until(done); }
 };
 
 /// A mutex at which the simulator can switch threads.

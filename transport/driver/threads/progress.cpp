@@ -301,8 +301,16 @@ bool Progress::sleep_as_waiter(std::uint32_t seen) {
   return sleeps;
 }
 
+void Progress::rest_until(Predicate done) {
+  const KeepErrno keep;
+  node_.hasten();
+  flush();
+  rest_.until(done);
+}
+
 void Progress::wake() {
   changes_.advance();
+  rest_.wake_those_done();
   if (Watcher asleep = Watcher::asleep;
       watcher_.load() == asleep && watcher_.compare_exchange_strong(asleep, Watcher::called)) {
     watcher_bell_.ring();

@@ -10,6 +10,7 @@
 #include "driver/threads/cpu_meter.hpp"
 #include "driver/threads/placement.hpp"
 #include "driver/threads/relief.hpp"
+#include "driver/threads/rest.hpp"
 #include "link/pump.hpp"
 
 namespace multiedge {
@@ -69,6 +70,7 @@ class Progress {
     if (relief_.wants_glances()) take_glance();
   }
   void wait_until(Predicate done);
+  void rest_until(Predicate done);
   void wake();
   void begin_hush();
   void end_hush();
@@ -112,6 +114,7 @@ class Progress {
   std::atomic<Watcher> watcher_ = Watcher::none;
   Bell watcher_bell_;
   Epoch changes_;
+  Rest rest_;
   /// While any thread hushes them, the receive threads sleep on the epoch between their passes.
   std::atomic<int> hushes_ = 0;
   Epoch hush_changes_;

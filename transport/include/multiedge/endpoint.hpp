@@ -135,6 +135,9 @@ class Endpoint {
   /// Drives the engine until `done`, which runs with no lock of the engine held. It is asked again
   /// whenever an operation has been performed here or has completed, and after `wake`.
   void wait_until(Predicate done);
+  /// Waits likewise, but sleeps at once and leaves the engine and its core to other threads. Those
+  /// call `done` too, so it must take no lock.
+  void rest_until(Predicate done);
   /// Makes waiting threads ask their predicates again. Cheap when nobody sleeps.
   void wake();
   /// Between these calls, the receive threads of a node with one worker sleep and do not spin, so
