@@ -111,7 +111,7 @@ struct Tuning {
   std::size_t locks_in_tenure = 512;
   /// A sweep that asks for so many locks ahead reserves their tokens. Those that it has used stay
   /// for a slice of time, and so do the others once it has stopped.
-  std::size_t least_reserving_window = 16;
+  std::size_t least_reserving_window = 64;
   Duration sweep_slice = std::chrono::microseconds(200);
   /// After a release this long while it waits for a lock, a node sends its stamp to all.
   Duration long_release = std::chrono::microseconds(100);

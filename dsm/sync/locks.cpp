@@ -78,6 +78,7 @@ void Locks::on_wanted(std::uintptr_t address, NodeId by) {
   if (tuning_.lock_tenure != Duration::zero() && (record.missed || record.is_reserved) &&
       deferred_.size() < tuning_.locks_in_tenure) {
     request.asked_at = waiter_.now();
+    request.uses_when_asked = record.uses.load(std::memory_order_relaxed);
     if (goes_on(request, record, false)) {
       deferred_.push_back(request);
       return tenures_.add();
@@ -128,12 +129,23 @@ void Locks::end_tenures(bool all) {
       ++at;
       continue;
     }
+    judge_tenure(request, records_[request.address]);
     deferred_[at] = deferred_.back();
     deferred_.pop_back();
     guard.unlock();
     let_go(request.address, request.by);
     guard.lock();
   }
+}
+
+// Nodes that take strict turns only lose by a tenure.
+void Locks::judge_tenure(const Deferred& request, Record& record) {
+  constexpr int most_doublings = 6;
+  if (record.is_reserved) return;
+  const bool was_used =
+      record.uses.load(std::memory_order_relaxed) > std::max(request.uses_when_asked, 1U);
+  record.idle_tenures = was_used ? 0 : std::min(record.idle_tenures + 1, most_doublings);
+  record.tenures_to_skip = (1U << record.idle_tenures) - 1;
 }
 
 void Locks::lock(std::uintptr_t address) {
@@ -424,6 +436,10 @@ bool Locks::change_record(std::uintptr_t address, Change change) {
       } else if (!std::exchange(record.requested, true)) {
         record.missed =
             record.moved_at != Duration::zero() && waiter_.now() - record.moved_at < hand_over_;
+        if (record.missed && record.tenures_to_skip != 0) {
+          --record.tenures_to_skip;
+          record.missed = false;
+        }
         queue_->request(address);
         sent = true;
       }

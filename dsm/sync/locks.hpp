@@ -98,7 +98,10 @@ class Locks {
     bool is_reserved;
     /// The node missed the token the last time that it left.
     bool missed;
-    /// It needed a release then.
+    /// How many tenures in a row have gone unused, and how many the lock must do without for that.
+    std::uint8_t idle_tenures;
+    std::uint8_t tenures_to_skip;
+    /// It needed a release the last time that it left.
     std::atomic<bool> cost_a_release;
     /// When the token last came or left.
     Duration moved_at;
@@ -118,6 +121,7 @@ class Locks {
     NodeId by;
     Tenure tenure;
     Duration asked_at;
+    std::uint32_t uses_when_asked;
   };
 
   void on_granted(std::uintptr_t address);
@@ -131,6 +135,7 @@ class Locks {
     return messenger_.has_released(record.needed_release.load(std::memory_order_relaxed));
   }
   void end_tenures(bool all);
+  static void judge_tenure(const Deferred& request, Record& record);
   void note_hand_over(Duration first_use);
   void check_held(const Record& record, std::uintptr_t address, std::string_view action) const;
   /// False if the lock is still held, because another thread or node has asked for it.

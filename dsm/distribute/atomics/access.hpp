@@ -95,8 +95,13 @@ bool try_direct(const Extent& extent, Word* object, Ordering order, Word value, 
     const Uninterrupted uninterrupted;
     if (!direct->enter(page)) return false;
     const AtomicOperation operation{verb, sizeof(Word), value, expected};
-    direct->run(page, operation, order, instruction);
-    direct_turns.has_stored |= operation.result(old) != old;
+    // The processor's instruction writes even a value that is there already, which would open the
+    // page. Older code loads in that way. The gate's own instructions are the fences.
+    direct->run(page, operation, order, [&] {
+      old = __atomic_load_n(object, __ATOMIC_SEQ_CST);
+      return operation.changes(old) ? instruction() : old;
+    });
+    direct_turns.has_stored |= operation.changes(old);
   }
   if (gates.counts_steps) multiedge::virtual_time::count_step();
   if (++direct_turns.count >= DirectTurns::most || (acquires(order) && direct->is_behind()))
