@@ -96,6 +96,7 @@ void Streams::on_fault(Page page, Access wanted, Plan& plan) {
 // Faults that barriers lie between are steps of an outer loop, whose pages may not be ready yet.
 void Streams::on_barrier() {
   barrier_fault_ = faults_;
+  scattered_writes_ = 0;
   for (Postponed& postponed : postponed_) postponed.count = 0;
 }
 
@@ -217,11 +218,15 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
   if (stream.fetches && is_confirmed_now && !is_strided(stream) &&
       faults_ - stream.name > few_streams)
     ++continued_;
+  // The first fault of each of many streams of writes comes before any has gone on.
+  if (std::exchange(scattered_in_, history_.age()) != history_.age()) scattered_writes_ = 0;
+  const bool is_scattered_write = row == 0 && stream.fetches && stream.wanted == Access::write &&
+                                  ++scattered_writes_ > few_streams;
   const bool is_early = stream.end > row;
   const bool is_one_of_many =
       tuning_.background_fetch && stream.fetches && !is_strided(stream) &&
       tuning_.read_ahead_pages >= 8 &&
-      (row == 0 ? 3 * continued_ > begun_ + few_streams
+      (row == 0 ? is_scattered_write || 3 * continued_ > begun_ + few_streams
                 : faults_ - stream.fault_number > few_streams && stream.fault_number != 0);
   std::uint32_t end = std::max(stream.end, row);
   std::uint32_t first_marker = UINT32_MAX;
@@ -234,10 +239,13 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
     known_rows = first_marker - first_marker / 8;
   } else if (is_one_of_many) {
     // It will be a while until this stream goes on, so its next rows can wait for other streams'.
+    // Each node has a piece of each bucket, so the more nodes there are, the sooner it ends.
+    const double daring = std::max(4.0 / static_cast<double>(pages_.nodes()), 0.5);
     first_marker = std::max(end, row + 1);
-    end = first_marker + std::min<std::size_t>(std::max(std::sqrt(row), row / 8.0) + 1,
+    end = first_marker + std::min<std::size_t>(std::max(daring * std::sqrt(row + 1), row / 8.0) + 1,
                                                tuning_.read_ahead_pages / 8);
     stream.foreseen = 0;
+    stream.is_one_of_many = true;
   } else if (row >= stream.foreseen) {
     const std::uint32_t window = window_of(stream);
     if (tuning_.background_fetch && window * row_pages >= least_early_window && window > 1 &&
@@ -382,8 +390,9 @@ Intent Streams::intent_at(const Stream& stream, std::uint32_t row, Page page) {
   const State state = pages_.state(page);
   const std::size_t length =
       std::max(stream.next, stream.foreseen) * (stream.width / page_bytes() + 1);
-  if (stream.writes && stream.is_dense && length >= least_borrowed_pages && state == State::invalid)
-    borrowing_.try_loans(page);
+  const bool fills_pages =
+      stream.is_one_of_many ? length != 0 : stream.is_dense && length >= least_borrowed_pages;
+  if (stream.writes && fills_pages && state == State::invalid) borrowing_.try_loans(page);
   const Intent usual = borrowing_.intent_for(page);
   if (!stream.writes || usual == Intent::borrow) return usual;
   if (state == State::lent) return Intent::borrow;

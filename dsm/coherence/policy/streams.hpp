@@ -51,6 +51,7 @@ class Streams {
     bool changes_home;
     /// It fills its pages from edge to edge.
     bool is_dense;
+    bool is_one_of_many;
 
     Offset start_of(std::int64_t row) const { return origin + row * stride; }
   };
@@ -143,6 +144,9 @@ class Streams {
   /// How many streams of misses have begun lately, and how many have gone on as one of many.
   std::size_t begun_ = 0;
   std::size_t continued_ = 0;
+  /// How many write misses have begun a stream since the last barrier, in the `History::age` given.
+  std::size_t scattered_writes_ = 0;
+  std::uint32_t scattered_in_ = 0;
   /// How many faults there have been, and had been at the last barrier.
   std::uint32_t faults_ = 0;
   std::uint32_t barrier_fault_ = 0;
