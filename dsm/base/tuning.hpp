@@ -97,6 +97,8 @@ struct Tuning {
   /// Plans know of half so many sites, and of so many pages in all.
   std::size_t plan_sites = 8192;
   std::size_t planned_pages = std::size_t{1} << 23;
+  /// A site is divided once so many trials have failed there, and one period leads by as many.
+  std::uint8_t trials_to_divide = 8;
   /// An answer of node 0's directory tells of this many pages, which saves asking for them.
   std::size_t homes_in_an_answer = 1024;
   std::size_t seed_transfers = 256;

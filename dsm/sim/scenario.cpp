@@ -102,6 +102,7 @@ void shrink_limits(Tuning& tuning, std::size_t page_bytes, std::size_t nodes, Ra
   tuning.waiting_threads = 128;
   tuning.least_lock_period = 2;
   tuning.lock_log = 16;
+  tuning.trials_to_divide = 1;
   tuning.managed_bytes = 1;
   tuning.least_reserving_window = 2;
   if (random.chance(0.3)) tuning.long_release = {};

@@ -47,6 +47,13 @@ class PlanBook {
     /// Most of its pages have once failed their trials, so it plans only what it has seen three
     /// times.
     bool is_fickle;
+    /// How many trials have failed here, the period that leads among those that have passed, and by
+    /// how much.
+    std::uint8_t failures;
+    std::uint8_t period;
+    std::uint8_t lead;
+    /// Each visit of that period has a site of its own.
+    bool is_divided;
   };
 
   explicit PlanBook(const Tuning& tuning)

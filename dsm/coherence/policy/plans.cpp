@@ -22,6 +22,10 @@ constexpr std::ptrdiff_t farthest_need = 1024;
 constexpr std::size_t most_tested_needs = 1024;
 constexpr std::size_t bulk_bytes = 256 << 10;
 
+std::uint64_t mixed(std::uint64_t name, std::uint64_t more) {
+  return (name ^ name >> 29 ^ more) * 0x9e3779b97f4a7c15;
+}
+
 }  // namespace
 
 Plans::Plans(const PageView& pages, const Tuning& tuning, const Borrowing& borrowing)
@@ -52,8 +56,13 @@ void Plans::on_barrier(std::uint64_t barrier) {
   std::shift_right(barriers_.begin(), barriers_.end(), 1);
   barriers_.front() = barrier;
   std::uint64_t name = 0;
-  for (const std::uint64_t one : barriers_) name = (name ^ name >> 29 ^ one) * 0x9e3779b97f4a7c15;
+  for (const std::uint64_t one : barriers_) name = mixed(name, one);
   site_ = &book_.site(name);
+  while (site_->is_divided) {
+    name = mixed(name, 1 + site_->visits);
+    site_->visits = (site_->visits + 1) % site_->period;
+    site_ = &book_.site(name);
+  }
   Sibling& sibling = siblings_[barrier * 0x9e3779b97f4a7c15 >> 56];
   if (site_->visits++ == 0 && site_->count == 0 && sibling.barrier == barrier)
     inherit(sibling.site);
@@ -225,6 +234,7 @@ void Plans::judge(std::span<Need> needs) const {
     if (last != first && last + 1 < needs.size()) ++last;
     const bool has_passed =
         shown(needs[first].page).has_faulted && shown(needs[last].page).has_faulted;
+    if (has_passed) vote_for(needs[first].period);
     for (Need& need : needs.subspan(first, last - first + 1)) {
       const Mark mark = shown(need.page);
       if (has_passed || mark.has_faulted) {
@@ -241,6 +251,14 @@ void Plans::judge(std::span<Need> needs) const {
     }
   }
   if (failed > passed + few_failures) site_->is_fickle = true;
+  if (failed != 0 && site_->failures < tuning_.trials_to_divide) ++site_->failures;
+}
+
+void Plans::vote_for(std::uint8_t period) const {
+  if (period == 1) return;
+  if (site_->lead == 0) site_->period = period;
+  site_->lead = site_->period == period ? std::min<int>(site_->lead + 1, tuning_.trials_to_divide)
+                                        : site_->lead - 1;
 }
 
 void Plans::review(Need& need) const {
@@ -276,6 +294,12 @@ void Plans::end_epoch() {
   site_->fetched = fetched_;
   const std::span needs = book_.needs_of(*site_);
   judge(needs);
+  // A page that several visits of each period need has no period of its own.
+  if (site_->failures == tuning_.trials_to_divide && site_->lead == tuning_.trials_to_divide) {
+    site_->is_divided = true;
+    site_->visits = 0;
+    return void(book_.resize(*site_, 0));
+  }
   const std::size_t memory =
       std::clamp<std::size_t>(remembered_needs / (needs.size() + 1), 4, UINT8_MAX);
   std::size_t kept = 0;

@@ -74,6 +74,7 @@ class Plans {
   bool share_trial(const Need& one, const Need& next) const;
   void end_epoch();
   void judge(std::span<Need> needs) const;
+  void vote_for(std::uint8_t period) const;
   void review(Need& need) const;
   void add_new_needs();
 
