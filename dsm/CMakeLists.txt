@@ -24,7 +24,8 @@ edgedsm_layer(edgedsm_coherence coherence SEES edgedsm_net SOURCES
   policy/streams.cpp policy/update_budget.cpp
   policy/borrowing.cpp policy/guard.cpp policy/neighbourhoods.cpp
   sc/holds.cpp sc/manager.cpp sc/sc.cpp
-  lrc/acquirer.cpp lrc/eviction.cpp lrc/fetches.cpp lrc/home_atomics.cpp lrc/home_copies.cpp lrc/intervals.cpp
+  lrc/acquirer.cpp lrc/early_diffs.cpp
+  lrc/eviction.cpp lrc/fetches.cpp lrc/home_atomics.cpp lrc/home_copies.cpp lrc/intervals.cpp
   lrc/loans.cpp lrc/lrc.cpp lrc/migration.cpp lrc/notice_log.cpp lrc/page_server.cpp lrc/page_table.cpp
   lrc/parcels.cpp lrc/readers.cpp lrc/spreading.cpp lrc/stamps.cpp lrc/subscriptions.cpp lrc/timestamp.cpp
   lrc/sealer.cpp lrc/update_inbox.cpp lrc/updates.cpp lrc/versions.cpp)

@@ -87,6 +87,9 @@ struct Tuning {
   std::size_t fetches_in_flight = 64;
   /// For updates that have come, and wait for their notices.
   std::size_t update_inbox_bytes = std::size_t{16} << 20;
+  /// The pages of all diffs that have overtaken earlier ones, and wait for those. Each takes an
+  /// eighth of its size.
+  std::size_t shielded_bytes = std::size_t{1} << 30;
   std::size_t updates_a_page = 64;
   std::size_t notices_in_a_message = 2048;
   std::size_t moves_in_a_message = 4096;
@@ -115,8 +118,8 @@ struct Tuning {
   /// for a slice of time, and so do the others once it has stopped.
   std::size_t least_reserving_window = 64;
   Duration sweep_slice = std::chrono::microseconds(200);
-  /// After a release this long while it waits for a lock, a node sends its stamp to all.
-  Duration long_release = std::chrono::microseconds(100);
+  /// After a release of so many pages while it waits for a lock, a node sends its stamp to all.
+  std::size_t large_release_pages = 32;
   /// A node keeps a right that it has just obtained for this long. The access that asked for it
   /// takes a few microseconds to begin, and a hand-over takes about this long.
   Duration right_tenure = std::chrono::microseconds(50);

@@ -148,7 +148,10 @@ OPTIMISATIONS = [
     ),
     lrc("move-after-late-write", "lrc", "«tables_.log.head(tables_.self) != released»", "false"),
     lrc("update-order", "updates", "«entry->update.order»", "0"),
-    lrc("update-before-home", "updates", "«!landed»", "false"),
+    lrc("update-before-home", "updates", "had_early_update = «true»", "false"),
+    lrc("shield-dropped-early", "early_diffs", "if («held[shields_[at].late_writer] < shields_[at].version») continue", "false"),
+    lrc("atomic-in-gap", "early_diffs", "if («count_ == 0») return false", "true"),
+    lrc("shield-for-all", "early_diffs", "«shields_[at].late_writer != landing.writer»", "false"),
     lrc("update-after-gap", "updates", "«!in_order»", "false"),
     lrc("update-after-gap", "acquirer", "«updates_.forget(page)»", NOTHING),
     lrc(
@@ -157,7 +160,7 @@ OPTIMISATIONS = [
         "«diff::apply(entry->diff(), pages_.twin(page), true)»",
         NOTHING,
     ),
-    lrc("update-beside-untracked", "page_server", "if («pushed»)", "false"),
+    lrc("update-beside-untracked", "page_server", "if («landing.pushed»)", "false"),
     lrc(
         "blind-without-notice",
         "intervals",

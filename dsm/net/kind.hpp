@@ -44,8 +44,6 @@ enum class Kind : std::uint8_t {
   fetch_answer,
   fetched_in_place,
   fetch_refusal,
-  versions_request,
-  versions,
   moves,
   offered_homes,
   subscribe,
@@ -103,8 +101,6 @@ constexpr multiedge::Flags cause_of(Kind kind) {
     case Kind::parcel:
       return traffic::page;
     case Kind::packed_diffs:
-    case Kind::versions_request:
-    case Kind::versions:
     case Kind::watch:
     case Kind::update:
       return traffic::diff;

@@ -102,10 +102,11 @@ void shrink_limits(Tuning& tuning, std::size_t page_bytes, std::size_t nodes, Ra
   tuning.waiting_threads = 128;
   tuning.least_lock_period = 2;
   tuning.lock_log = 16;
+  tuning.shielded_bytes = 4096 * page_bytes;
   tuning.trials_to_divide = 1;
   tuning.managed_bytes = 1;
   tuning.least_reserving_window = 2;
-  if (random.chance(0.3)) tuning.long_release = {};
+  if (random.chance(0.3)) tuning.large_release_pages = 1;
   tuning.locks_in_tenure = tiny_or(1, 8);
   tuning.workers = 64;
   // It would rescue a program from a lost release.

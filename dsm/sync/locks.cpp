@@ -240,9 +240,9 @@ Locks::Record& Locks::wait_in_line(std::uintptr_t address) {
 // side by side, and not one after another inside the critical section.
 void Locks::release_while_waiting() {
   messenger_.fabric().flush();
-  const Duration began = waiter_.now();
-  messenger_.release();
-  if (messenger_.nodes() <= 2 || waiter_.now() - began < tuning_.long_release) return;
+  bool is_large = false;
+  messenger_.count_release([&] { is_large = messenger_.protocol().release_ahead(); });
+  if (!is_large) return;
   for (std::size_t node = 0; node < messenger_.nodes(); ++node) {
     if (node_id(node) != messenger_.self()) messenger_.send_stamped(node_id(node), EarlyStamp{});
   }

@@ -20,7 +20,9 @@ struct PackedDiffs {
 /// In a message of packed diffs, this comes before each.
 struct DiffHeader {
   Page page;
-  std::uint32_t bytes : 31;
+  std::uint32_t bytes : 20;
+  /// The label comes first.
+  std::uint32_t label_bytes : 11;
   /// Readers get it too, as an update.
   std::uint32_t pushed : 1;
 };
@@ -70,11 +72,11 @@ Shape shape_of(std::span<const std::uint64_t> mask) {
 DiffSender::Workspace::Workspace(const DiffSender& sender)
     : mutex(sender.messenger_.waiter()),
       mask(sender.memory_.page_bytes() / line_bytes),
-      packed(sender.messenger_.tuning().packed_diff_bytes),
+      packed(sender.messenger_.tuning().packed_diff_bytes + most_label_bytes),
       kept(sender.most_kept() * diff::most_bytes(sender.memory_.page_bytes())) {}
 
 DiffSender::DiffSender(Messenger& messenger, NodeMemory& memory)
-    : land([&memory](Page page, ConstBytes diff, bool) { memory.apply_diff(page, diff, false); }),
+    : land([&memory](const Landing& one) { memory.apply_diff(one.page, one.diff, false); }),
       messenger_(messenger),
       memory_(memory),
       twins_made_(messenger.probe().counter("twins")),
@@ -83,11 +85,12 @@ DiffSender::DiffSender(Messenger& messenger, NodeMemory& memory)
       twins_mutex_(messenger.waiter()),
       twins_(memory.pages() * memory.page_bytes()) {
   while (workspaces_.size() <= messenger.tuning().threads_per_node) workspaces_.emplace_back(*this);
-  messenger.on<PackedDiffs>([this](NodeId, PackedDiffs, ConstBytes diffs) {
+  messenger.on<PackedDiffs>([this](NodeId writer, PackedDiffs, ConstBytes diffs) {
     while (!diffs.empty()) {
       const auto header = take<DiffHeader>(diffs);
-      land(header.page, diffs.first(header.bytes), header.pushed != 0);
-      diffs = diffs.subspan(header.bytes);
+      land({writer, header.page, diffs.subspan(header.label_bytes, header.bytes),
+            header.pushed != 0, diffs.first(header.label_bytes)});
+      diffs = diffs.subspan(header.label_bytes + header.bytes);
     }
   });
 }
@@ -149,11 +152,12 @@ ConstBytes DiffSender::Batch::keep_encoded() {
   return encoded;
 }
 
-void DiffSender::Batch::send(NodeId home, bool pushed) {
+void DiffSender::Batch::send(NodeId home, bool pushed, ConstBytes label) {
   if (changed_bytes_ == 0) return;
   const bool direct = sender_.messenger_.tuning().direct_diffs;
   invariant(!(direct && pushed), "a home sees each diff that readers get as an update");
-  direct ? send_direct(home) : pack(home, pushed);
+  invariant(label.size() <= (direct ? 0 : most_label_bytes), "a diff has room for its label");
+  direct ? send_direct(home) : pack(home, pushed, label);
   sender_.messenger_.probe().diffed(page_);
   sender_.diffs_.add();
   sender_.diff_bytes_.add(changed_bytes_);
@@ -189,16 +193,20 @@ void DiffSender::Batch::send_direct(NodeId home) {
   }
 }
 
-void DiffSender::Batch::pack(NodeId home, bool pushed) {
+void DiffSender::Batch::pack(NodeId home, bool pushed, ConstBytes label) {
   const Bytes packed = workspace_.packed.bytes();
-  const std::size_t most_bytes = sizeof(DiffHeader) + diff::most_bytes(twin_.size());
-  if (home != packed_home_ || packed_bytes_ + most_bytes > packed.size()) finish();
+  const std::size_t head_bytes = sizeof(DiffHeader) + label.size();
+  if (home != packed_home_ || packed_bytes_ + head_bytes + diff::most_bytes(twin_.size()) >
+                                  sender_.messenger_.tuning().packed_diff_bytes)
+    finish();
   packed_home_ = home;
   Bytes room = packed.subspan(packed_bytes_);
   const std::size_t bytes =
-      diff::encode(twin_.data(), workspace_.mask, room.subspan(sizeof(DiffHeader))).size();
-  put(room, bytes_of(DiffHeader{page_, static_cast<std::uint32_t>(bytes), pushed}));
-  packed_bytes_ += sizeof(DiffHeader) + bytes;
+      diff::encode(twin_.data(), workspace_.mask, room.subspan(head_bytes)).size();
+  put(room, bytes_of(DiffHeader{page_, static_cast<std::uint32_t>(bytes),
+                                static_cast<std::uint32_t>(label.size()), pushed}));
+  put(room, label);
+  packed_bytes_ += head_bytes + bytes;
 }
 
 void DiffSender::Batch::finish() {

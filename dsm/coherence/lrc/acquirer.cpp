@@ -20,8 +20,6 @@ struct Notices {
 /// A ring has wrapped past the notices that are needed.
 constexpr Position lost = ~Position{0};
 constexpr std::size_t most_notices_in_a_message = 2048;
-/// An update whose diff has not reached its home after this many round trips is given up.
-constexpr int landing_checks = 2;
 
 }  // namespace
 
@@ -53,9 +51,8 @@ void Acquirer::acquire(bool at_barrier) {
   goal[tables_.self] = 0;
   const bool news = !applied_.covers(goal);
   // The notices are read in one step, so that their updates can be put in order.
-  for (int checks = 0;;) {
+  for (;;) {
     if (gather(goal, lock)) continue;
-    if (checks++ < landing_checks && updates_.confirm_landings(goal, lock)) continue;
     lock.unlock();
     const std::scoped_lock one_at_a_time(acting_);
     lock.lock();

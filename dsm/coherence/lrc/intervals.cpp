@@ -25,6 +25,7 @@ struct Intervals::Closing {
   bool changed;
   bool compared;
   bool has_readers;
+  bool may_be_early;
   bool stays_open;
   /// It has been compared, and that need not be repeated.
   bool is_settled;
@@ -127,6 +128,7 @@ bool Intervals::lets_copy_lapse(Page page, bool is_scattered, std::uint32_t dige
 }
 
 void Intervals::owe_notice(PageRun run, NodeId home) {
+  owed_pages_ += run.count;
   if (owed_count_ != 0 && extend(owed_[owed_count_ - 1], run, home)) return;
   if (owed_count_ == owed_.size()) announce_owed();
   owed_[owed_count_++] = {run.first, static_cast<std::uint16_t>(run.count), home};
@@ -148,10 +150,11 @@ void Intervals::announce_owed() {
   }
   tables_.log.append(joined);
   has_unannounced_loans_ = false;
+  owed_pages_ = 0;
   end_interval(homes);
 }
 
-void Intervals::release() {
+void Intervals::release(bool may_keep_open) {
   // Pairs with the fence in `Messenger::next_release`: the pages are read after the count is
   // raised.
   std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -160,7 +163,7 @@ void Intervals::release() {
   announce_owed();
   if (dirty_count_ == 0 || frozen_) return;
   releases_ = releases_ % 255 + 1;
-  close_oldest(dirty_count_, true, lock);
+  close_oldest(dirty_count_, may_keep_open, lock);
 }
 
 void Intervals::release_page(Page page) {
@@ -227,6 +230,7 @@ void Intervals::close(std::span<const Page> pages, bool may_keep_open, std::size
                      .changed = !has_twin,
                      .compared = has_twin,
                      .has_readers = readers != 0 && readers <= most_readers,
+                     .may_be_early = pages_[page].had_early_update,
                      .stays_open = stays_open};
   }
   lock.unlock();
@@ -271,12 +275,20 @@ void Intervals::send_diff(Closing& closing, DiffSender::Batch& diffs) {
   closing.diff_bytes = diffs.compare(page, pages_.twin(page));
   closing.changed = closing.diff_bytes != 0;
   if (!closing.changed) return;
+  const NodeId home = *pages_.home(page);
   bool pushed = false;
-  if (closing.has_readers) {
+  static_assert(Timestamp::most_bytes <= DiffSender::most_label_bytes);
+  std::array<std::byte, Timestamp::most_bytes> followed;
+  Bytes room = followed;
+  if (closing.has_readers || closing.may_be_early) {
     const TablesLock lock(tables_.mutex);
-    pushed = policy_.pushes(page, closing.diff_bytes, tables_.readers.of(page).count());
+    pushed = closing.has_readers &&
+             policy_.pushes(page, closing.diff_bytes, tables_.readers.of(page).count());
+    const Versions& versions = tables_.versions;
+    if (versions.confirmed(home)) pages_[page].had_early_update = false;
+    if (pages_[page].had_early_update) versions.required(home).write(room, versions.seen(home));
   }
-  if (const NodeId home = *pages_.home(page); home != tables_.self) diffs.send(home, pushed);
+  if (home != tables_.self) diffs.send(home, pushed, {followed.data(), room.data()});
   if (!pushed) return;
   const ConstBytes update = diffs.keep_encoded();
   closing.update = update.data();

@@ -53,6 +53,7 @@ class Intervals {
   /// This node has borrowed the pages, so the copies that others hold need a notice.
   void note_loan(PageRun run, NodeId home);
   bool has_unannounced_loans() const { return has_unannounced_loans_; }
+  std::size_t pages_to_release() const { return dirty_count_ + owed_pages_; }
   bool has_too_many() const { return dirty_count_ > dirty_limit_; }
 
   // These need the pages' locks.
@@ -65,7 +66,7 @@ class Intervals {
 
   // These need no lock.
   /// Closes intervals over all dirty pages.
-  void release();
+  void release(bool may_keep_open = true);
   void allow_lapses(Lapsing which) { lapsing_ = which; }
   /// Bounds the twins, and the diffs of one release: closes intervals over the older dirty pages.
   void shed();
@@ -117,6 +118,7 @@ class Intervals {
   std::size_t dirty_limit_ = tables_.tuning.dirty_pages;
   LazyArray<Notice> owed_{tables_.tuning.owed_notices};
   std::size_t owed_count_ = 0;
+  std::size_t owed_pages_ = 0;
   bool has_unannounced_loans_ = false;
   /// The low bits of the count of releases.
   std::uint8_t releases_ = 1;

@@ -48,6 +48,18 @@ class Lrc final : public Protocol, private CopyView {
     intervals_.release();
   }
 
+  // Pages that stay open would be compared again while every other waiter stands still.
+  bool release_ahead() override {
+    const Booked releasing(messenger_.probe(), Activity::protocol);
+    const Span span(messenger_.probe(), Event::release);
+    TablesLock lock(tables_.mutex);
+    const bool is_large = messenger_.nodes() > 2 &&
+                          intervals_.pages_to_release() >= tables_.tuning.large_release_pages;
+    lock.unlock();
+    intervals_.release(!is_large);
+    return is_large;
+  }
+
   std::size_t write_stamp(NodeId to, Bytes stamp) override {
     parcels_.send(to);
     const TablesLock lock(tables_.mutex);
@@ -277,8 +289,9 @@ class Lrc final : public Protocol, private CopyView {
   Acquirer acquirer_{tables_, copies_, migration_, intervals_, parcels_, loans_};
   Fetches fetches_{tables_, intervals_, loans_};
   Spreading spreading_{tables_, migration_, fetches_};
-  PageServer server_{tables_, copies_, intervals_, loans_};
-  HomeAtomics atomics_{tables_, copies_, intervals_, fetches_, *this};
+  EarlyDiffs early_{tables_};
+  PageServer server_{tables_, copies_, intervals_, loans_, early_};
+  HomeAtomics atomics_{tables_, copies_, intervals_, fetches_, early_, *this};
   Sealer sealer_{tables_, migration_, parcels_, acquirer_, loans_, intervals_};
   Eviction eviction_{tables_, copies_, intervals_, loans_, acquirer_, fetches_, atomics_, sealer_};
 };

@@ -16,12 +16,13 @@ void for_each_alike(PageRun run, const auto& kind_of, const auto& visit) {
 
 }  // namespace
 
-PageServer::PageServer(Tables& tables, HomeCopies& copies, Intervals& intervals, Loans& loans)
-    : tables_(tables), copies_(copies), intervals_(intervals), loans_(loans) {
+PageServer::PageServer(Tables& tables, HomeCopies& copies, Intervals& intervals, Loans& loans,
+                       EarlyDiffs& early)
+    : tables_(tables), copies_(copies), intervals_(intervals), loans_(loans), early_(early) {
   messenger_.on<FetchRequest>(
       [this](NodeId asker, FetchRequest, ConstBytes request) { take_request(asker, request); });
   loans.on_returned = [this](const Batch& batch) { serve(batch); };
-  tables.diffs.land = [this](Page page, ConstBytes diff, bool pushed) { land(page, diff, pushed); };
+  tables.diffs.land = [this](const DiffSender::Landing& landing) { land(landing); };
 }
 
 void PageServer::take_request(NodeId asker, ConstBytes request) {
@@ -179,19 +180,22 @@ void PageServer::send_bytes(const Wanted& wanted, ConstBytes bytes) {
   messenger_.send(wanted.asker, FetchAnswer{wanted}, bytes, Flags::more);
 }
 
-void PageServer::land(Page page, ConstBytes diff, bool pushed) {
+void PageServer::land(const DiffSender::Landing& landing) {
+  const Page page = landing.page;
   messenger_.room().charge(1);  // the runtime's view may not have the page mapped
   const PageLock locked(pages_, page);
   tables_.note(page, "a diff lands");
   pages_.learn_own({page, 1});
-  if (pushed) {
+  if (landing.pushed) {
     TablesLock lock(tables_.mutex);
     pages_[page].had_pushed_diff = true;
     if (!pages_.is_lent(page)) copies_.track(page);
     lock.unlock();
     pages_.settle(locked.pages());
   }
-  pages_.is_lent(page) ? loans_.keep_aside(page, diff) : copies_.land(page, diff);
+  early_.land(landing, [&](ConstBytes diff) {
+    pages_.is_lent(page) ? loans_.keep_aside(page, diff) : copies_.land(page, diff);
+  });
 }
 
 }  // namespace edgedsm::lrc

@@ -1,6 +1,7 @@
 // The home's handlers: it answers misses, and stores diffs.
 #pragma once
 
+#include "coherence/lrc/early_diffs.hpp"
 #include "coherence/lrc/intervals.hpp"
 #include "coherence/lrc/loans.hpp"
 
@@ -8,7 +9,8 @@ namespace edgedsm::lrc {
 
 class PageServer {
  public:
-  PageServer(Tables& tables, HomeCopies& copies, Intervals& intervals, Loans& loans);
+  PageServer(Tables& tables, HomeCopies& copies, Intervals& intervals, Loans& loans,
+             EarlyDiffs& early);
 
  private:
   /// How a page is served. Values below these are the number of the node that has borrowed it.
@@ -25,7 +27,7 @@ class PageServer {
   bool may_send_in_place(PageRun run) const;
   void send_bytes(const Wanted& wanted, ConstBytes bytes);
   bool is_zero(ConstBytes page) const;
-  void land(Page page, ConstBytes diff, bool pushed);
+  void land(const DiffSender::Landing& landing);
 
   Tables& tables_;
   Messenger& messenger_ = tables_.messenger;
@@ -33,6 +35,7 @@ class PageServer {
   HomeCopies& copies_;
   Intervals& intervals_;
   Loans& loans_;
+  EarlyDiffs& early_;
   Counter& zero_pages_ = tables_.counter("zero_pages");
 };
 

@@ -84,6 +84,8 @@ struct Record {
   bool to_hide : 1;
   /// A diff has landed here that readers also got as an update.
   bool had_pushed_diff : 1;
+  /// It has had an update whose diff was not known to be at the home.
+  bool had_early_update : 1;
   /// It has a flag whose writes may race.
   bool is_raced : 1;
   /// A peer may want it sent with a grant.

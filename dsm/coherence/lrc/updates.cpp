@@ -3,20 +3,6 @@
 #include "coherence/diffs/encoding.hpp"
 
 namespace edgedsm::lrc {
-namespace {
-
-struct VersionsRequest {
-  static constexpr Kind kind = Kind::versions_request;
-  Call* call;
-};
-
-/// Followed by a timestamp.
-struct VersionsAnswer {
-  static constexpr Kind kind = Kind::versions;
-  Call* call;
-};
-
-}  // namespace
 
 Updates::Updates(Tables& tables, const Timestamp& applied)
     : tables_(tables),
@@ -25,36 +11,19 @@ Updates::Updates(Tables& tables, const Timestamp& applied)
       updates_stopped_(messenger_.probe().counter("updates_stopped")),
       inbox_(pages_, messenger_.tuning()),
       staged_(inbox_.capacity()),
-      floor_(messenger_.nodes()),
-      arrived_(messenger_.nodes(), floor_) {
+      floor_(messenger_.nodes()) {
   messenger_.on<Update>([this](NodeId writer, const Update& update, ConstBytes diff) {
     const TablesLock lock(tables_.mutex);
     receive(writer, update, diff);
-  });
-  messenger_.on<VersionsRequest>([this](NodeId from, VersionsRequest request, ConstBytes) {
-    std::array<std::byte, Timestamp::most_bytes> buffer;
-    Bytes room = buffer;
-    versions_.at_home().write(room);
-    messenger_.send(from, VersionsAnswer{request.call}, {buffer.data(), room.data()});
-  });
-  messenger_.on<VersionsAnswer>([this](NodeId home, VersionsAnswer answer, ConstBytes body) {
-    {
-      const TablesLock lock(tables_.mutex);
-      versions_.confirm(home, Timestamp::read(body, messenger_.nodes()));
-    }
-    messenger_.complete(*answer.call);
   });
 }
 
 void Updates::receive(NodeId writer, const Update& update, ConstBytes diff) {
   if (update.position <= applied_[writer] || !pages_[update.page].watched[index(writer)]) return;
-  if (!inbox_.keep(writer, update, diff)) {
-    policy_.on_updates_overflowed(update.page);
-    inbox_.clear(update.page);
-    return stop(update.page);
-  }
-  Position& last = arrived_[index(update.home)][writer];
-  if (writer != update.home) last = std::max(last, update.position);
+  if (inbox_.keep(writer, update, diff)) return;
+  policy_.on_updates_overflowed(update.page);
+  inbox_.clear(update.page);
+  stop(update.page);
 }
 
 void Updates::watch(Page page, NodeId writer, bool wanted) {
@@ -76,34 +45,6 @@ void Updates::stop(Page page) {
     watch(page, node_id(writer), false);
 }
 
-bool Updates::confirm_landings(const Timestamp& goal, TablesLock& lock) {
-  if (!messenger_.tuning().update) return false;
-  NodeSet homes;
-  for (std::size_t at = 0; at < messenger_.nodes(); ++at) {
-    const NodeId writer = node_id(at);
-    if (goal[writer] <= applied_[writer]) continue;
-    for (std::size_t home = 0; home < messenger_.nodes(); ++home) {
-      const Position last = arrived_[home][writer];
-      if (last > applied_[writer] &&
-          std::min(last, goal[writer]) > versions_.seen(node_id(home))[writer]) {
-        homes[home] = true;
-      }
-    }
-  }
-  if (homes.none()) return false;
-  lock.unlock();
-  {
-    const Booked waiting(messenger_.probe(), Activity::data);
-    Call call{.pending = homes.count()};
-    for (std::size_t home = 0; home < messenger_.nodes(); ++home) {
-      if (homes[home]) messenger_.send(node_id(home), VersionsRequest{&call}, {}, Flags::more);
-    }
-    messenger_.wait(call);
-  }
-  lock.lock();
-  return true;
-}
-
 bool Updates::stage(Page page, NodeId home, NodeId writer, Position position) {
   if (!messenger_.tuning().update) return false;
   UpdateInbox::Entry* const entry = inbox_.take(page, writer, position);
@@ -113,13 +54,14 @@ bool Updates::stage(Page page, NodeId home, NodeId writer, Position position) {
   }
   const Policy::Verdict verdict = policy_.on_update(page, entry->bytes);
   if (verdict == Policy::Verdict::stop) stop(page);
-  const bool landed = writer == home || position <= versions_.seen(home)[writer];
   const bool in_order = position > floor_[writer];
-  if (!landed || !in_order || !is_valid_copy(pages_.state(page)) || pages_[page].to_invalidate) {
+  if (!in_order || !is_valid_copy(pages_.state(page)) || pages_[page].to_invalidate) {
     inbox_.discard(entry);
     return false;
   }
   if (verdict == Policy::Verdict::hide) pages_[page].to_hide = true;
+  if (writer != home && position > versions_.seen(home)[writer])
+    pages_[page].had_early_update = true;
   staged_[staged_count_++] = entry;
   return true;
 }

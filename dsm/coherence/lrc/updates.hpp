@@ -3,7 +3,7 @@
 // An update is only ever a saving. Where one is missing, or cannot be shown to be safe, its notice
 // invalidates the page as usual. Two rules make one safe:
 // - The updates of one byte are applied in the order in which they happened.
-// - The home holds the diff already. Otherwise a later diff of this node's could land before it.
+// - A later diff of this node's tells the home which ones it follows, since it may get there first.
 #pragma once
 
 #include "coherence/lrc/tables.hpp"
@@ -18,9 +18,6 @@ class Updates {
   /// `applied` is the acquirer's: the notices that have been acted on.
   Updates(Tables& tables, const Timestamp& applied);
 
-  /// Asks the homes of third nodes' updates whether they hold those diffs, if there are any such
-  /// before `goal`. Returns whether it let go of the mutex to wait.
-  bool confirm_landings(const Timestamp& goal, TablesLock& lock);
   /// For each page of a notice. True if an update will keep the copy valid.
   bool stage(Page page, NodeId home, NodeId writer, Position position);
   /// Puts them in the order in which they happened, once all notices up to a timestamp are read.
@@ -55,8 +52,6 @@ class Updates {
   LazyArray<UpdateInbox::Entry*> staged_;
   std::size_t staged_count_ = 0;
   Timestamp floor_;
-  /// For each home and each other writer, the last update that has come.
-  std::vector<Timestamp> arrived_;
 };
 
 }  // namespace edgedsm::lrc

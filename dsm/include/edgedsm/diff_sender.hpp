@@ -40,8 +40,8 @@ class DiffSender {
     /// be writing the page meanwhile. Returns how many there are.
     std::size_t compare(Page page, std::byte* twin);
     /// Sends exactly those bytes to `home`, unfenced. `pushed` tells the home that readers get
-    /// them too, as an update.
-    void send(NodeId home, bool pushed = false);
+    /// them too, as an update. A packed diff can take a `label` to the home's `land`.
+    void send(NodeId home, bool pushed = false, ConstBytes label = {});
     /// Encodes those bytes. The results of up to `most_kept` calls last as long as the batch.
     ConstBytes keep_encoded();
     /// Issues the diffs that have been held back for packing.
@@ -49,7 +49,7 @@ class DiffSender {
 
    private:
     void send_direct(NodeId home);
-    void pack(NodeId home, bool pushed);
+    void pack(NodeId home, bool pushed, ConstBytes label);
 
     DiffSender& sender_;
     Workspace& workspace_;
@@ -64,8 +64,16 @@ class DiffSender {
   };
   std::size_t most_kept() const;
 
+  static constexpr std::size_t most_label_bytes = 2047;
+  struct Landing {
+    NodeId writer;
+    Page page;
+    ConstBytes diff;
+    bool pushed;
+    ConstBytes label;
+  };
   /// What the home does with each packed diff. Unless a protocol replaces it, it stores the diff.
-  std::function<void(Page page, ConstBytes diff, bool pushed)> land;
+  std::function<void(const Landing&)> land;
 
  private:
   struct Workspace {

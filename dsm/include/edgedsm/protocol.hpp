@@ -97,6 +97,12 @@ class Protocol {
     nodes.meet(0);
     acquire();
   }
+  /// A release by a node that waits for a lock, so that its hand-over will have less to do. Returns
+  /// whether the other waiters should hear of it now, since it will take them long to acquire.
+  virtual bool release_ahead() {
+    release();
+    return false;
+  }
   /// A peer is about to read these pages from this node's copy. Must not wait.
   virtual void before_read(PageRun /*run*/) {}
   /// The bytes of that read have been copied. Must not wait.
