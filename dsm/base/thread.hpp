@@ -37,8 +37,8 @@ struct Thread {
     std::size_t turns = 0;
     Duration began_at{};
     Duration answered_at{};
-    /// The thread has waited before until the word no longer had that value.
-    bool is_habit = false;
+    /// The thread has waited before until the word no longer had this value.
+    std::optional<std::uint64_t> habit{};
   };
   /// A thread that unlocks very often looks at the links only after some of its unlocks.
   struct Glances {

@@ -100,8 +100,9 @@ struct Tuning {
   /// Plans know of half so many sites, and of so many pages in all.
   std::size_t plan_sites = 8192;
   std::size_t planned_pages = std::size_t{1} << 23;
-  /// A site is divided once so many trials have failed there, and one period leads by as many.
-  std::uint8_t trials_to_divide = 8;
+  /// A site is divided once so many visits have needed a known page that was not planned, and one
+  /// period leads by as many trials.
+  std::uint8_t visits_to_divide = 8;
   /// An answer of node 0's directory tells of this many pages, which saves asking for them.
   std::size_t homes_in_an_answer = 1024;
   std::size_t seed_transfers = 256;
@@ -131,7 +132,7 @@ struct Tuning {
   Duration retry_turn = std::chrono::microseconds(100);
   /// A thread spins if it asks again within the first time. The word's home may then keep it
   /// waiting for the second, which is also how late it may see a plain store to the word.
-  Duration spin_gap = std::chrono::microseconds(5);
+  Duration spin_gap = std::chrono::microseconds(20);
   Duration longest_parking = std::chrono::microseconds(400);
   /// A node that waits in a loop of flushes or atomics has all others release, once in this time
   /// for each node of the job.

@@ -103,7 +103,7 @@ void shrink_limits(Tuning& tuning, std::size_t page_bytes, std::size_t nodes, Ra
   tuning.least_lock_period = 2;
   tuning.lock_log = 16;
   tuning.shielded_bytes = 4096 * page_bytes;
-  tuning.trials_to_divide = 1;
+  tuning.visits_to_divide = 1;
   tuning.managed_bytes = 1;
   tuning.least_reserving_window = 2;
   if (random.chance(0.3)) tuning.large_release_pages = 1;
@@ -209,7 +209,7 @@ Scenario::Scenario(std::uint64_t seed, const std::string& library) {
   tuning.spread_pages = random.among({1, 1, 2});
   tuning.plan_sites = random.among({2, 64, 64});
   tuning.atomics_to_delegate = random.among({0, 0, 1, 4});
-  tuning.spin_gap = random.among<Time>({5us, 1h});
+  if (network.seed % 3 != 0) tuning.spin_gap = 1h;
   tuning.atomics_that_pay = random.among({0, 2});
   tuning.planned_pages = random.among({4, 512, 512});
   layout.pages = layout.static_pages + Allocator::address_bytes(tuning) / layout.page_bytes;

@@ -1,4 +1,5 @@
 edgedsm_test(dsm_memory_test SOURCES memory_test.cpp ../coherence/diffs/compare.cpp
+             ../coherence/diffs/encoding.cpp
              ../heap/holes.cpp ../heap/ledger.cpp ../linux/memory/reservation.cpp
              LIBRARIES edgedsm_headers multiedge)
 target_include_directories(dsm_memory_test PRIVATE ..)

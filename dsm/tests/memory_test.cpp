@@ -8,7 +8,7 @@
 #include <stdexcept>
 
 #include "base/failure.hpp"
-#include "coherence/diffs/compare.hpp"
+#include "coherence/diffs/encoding.hpp"
 #include "heap/ledger.hpp"
 #include "heap/size_class.hpp"
 
@@ -44,6 +44,36 @@ TEST(Compare, EveryKernelFindsExactlyTheChangedBytes) {
       ASSERT_EQ(comparer.compare(page.data(), twin.data(), mask), differs);
       ASSERT_EQ(mask, expected);
       ASSERT_EQ(twin, page);
+    }
+  }
+}
+
+TEST(Diff, EveryCodecMakesTheSameBytesAndStoresOnlyTheSelectedOnes) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    std::mt19937_64 random(seed);
+    alignas(64) std::array<std::byte, 4096> page{};
+    std::ranges::generate(page, [&] { return static_cast<std::byte>(random() | 1); });
+    std::array<std::uint64_t, 64> mask{};
+    std::ranges::generate(mask, [&] {
+      const std::array<std::uint64_t, 5> kinds{0, diff::whole_line, random(),
+                                               random() >> random() % 64,
+                                               std::uint64_t{1} << random() % 64};
+      return kinds[seed % 7 < kinds.size() ? seed % 7 : random() % kinds.size()];
+    });
+    std::array<std::byte, 4096> expected{};
+    for (std::size_t at = 0; at < page.size(); ++at) {
+      if ((mask[at / 64] >> at % 64 & 1) != 0) expected[at] = page[at];
+    }
+    std::vector<std::byte> portable(diff::most_bytes(page.size()));
+    portable.resize(diff::codecs().back().encode(page.data(), mask, portable).size());
+
+    for (const diff::Codec& codec : diff::codecs()) {
+      SCOPED_TRACE(std::string(codec.name) + " seed " + std::to_string(seed));
+      std::vector<std::byte> room(diff::most_bytes(page.size()));
+      ASSERT_TRUE(std::ranges::equal(codec.encode(page.data(), mask, room), portable));
+      alignas(64) std::array<std::byte, 4096> target{};
+      codec.apply(portable, target.data(), seed % 2 == 0);
+      ASSERT_EQ(target, expected);
     }
   }
 }

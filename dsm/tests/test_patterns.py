@@ -79,5 +79,21 @@ def test_a_claim_that_keeps_failing_stops_costing_meetings() -> None:
     def rounds(*options: object) -> int:
         return run("-n", 3, *options, PROGRAM, "spoiled").stats["dsm"]["barrier_rounds"]
 
-    # A claim costs three meetings of two rounds on each of three nodes, and there are 52 steps.
+    # A claim costs three meetings of two messages from each of three nodes, and there are 52 steps.
     assert rounds() <= rounds("--migrate", "off") + 8 * 18
+
+
+def test_a_page_that_some_turns_of_an_inner_loop_need_is_planned_for_those_turns() -> None:
+    reader = timed("bursts", "--update", "off")[1]
+    # It reads 30 pages in each step, and each may have one trial in so few steps.
+    assert reader["dsm"]["pages_fetched"] <= 1.1 * STEPS * 30
+    assert faults(reader) <= 40
+
+
+def test_nodes_that_sweep_over_the_same_locks_pass_them_on_in_batches() -> None:
+    nodes = timed("convoy", "-n", 4, "--virtual-time")
+    transfers = sum(node["dsm"]["lock_transfers"] for node in nodes)
+    releases = transfers - sum(node["dsm"]["releases_spared"] for node in nodes)
+    assert transfers >= 3 * STEPS * 2000
+    assert releases < transfers / 20
+    assert sum(node["network"]["data_frames"] for node in nodes) < transfers / 2

@@ -256,6 +256,27 @@ TEST(Endpoint, EveryWaiterNoticesAPlainWriteAndAWake) {
   });
 }
 
+TEST(Endpoint, ARestingThreadLooksOnlyWhenItsConditionHolds) {
+  Cluster{}.run([](Member& node) {
+    Endpoint& endpoint = node.endpoint;
+    endpoint.connect();
+    constexpr std::uint64_t rounds = 500;
+    const std::jthread rester([&] {
+      int own_looks = 0;
+      endpoint.rest_until([&, self = std::this_thread::get_id()] {
+        if (std::this_thread::get_id() == self) ++own_looks;
+        return node.word(0) == rounds;
+      });
+      EXPECT_LE(own_looks, 3);
+    });
+    for (std::uint64_t round = 1; round <= rounds; ++round) {
+      if (node.rank() == 1) endpoint.wait_until([&] { return node.word(0) == round; });
+      endpoint.write(node.next(), in_heap(0), bytes_of(round), Flags::copy);
+      if (node.rank() == 0) endpoint.wait_until([&] { return node.word(0) == round; });
+    }
+  });
+}
+
 TEST(Endpoint, SparseWritesNotifyAndReadsAreAnnounced) {
   Cluster{}.run([](Member& node) {
     Endpoint& endpoint = node.endpoint;

@@ -22,13 +22,6 @@ bool EarlyDiffs::is_early(const DiffSender::Landing& landing) const {
   return !landing.label.empty() && !tables_.versions.at_home().covers(followed_by(landing));
 }
 
-bool EarlyDiffs::has_gap(Page page) {
-  if (count_ == 0) return false;
-  const std::scoped_lock lock(mutex_);
-  drop_spent_shields();
-  return std::ranges::count(std::span(shields_.data(), count_), page, &Shield::page) != 0;
-}
-
 // A writer's version has a forward fence. So a diff of its that comes before the version cannot
 // have happened after the shielded one.
 ConstBytes EarlyDiffs::sort_out(const DiffSender::Landing& landing) {

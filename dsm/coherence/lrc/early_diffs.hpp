@@ -3,7 +3,8 @@
 // A node that has been sent a third node's diff as an update may write the page before that diff
 // has reached the home. Its own diff therefore names the versions that it follows. If the home
 // lacks one, it stores the diff all the same, and shields its bytes from that writer's diffs until
-// the version has come.
+// the version has come. Until then the page is incomplete, but whoever may use those bytes knows of
+// both diffs, and so waits for both versions.
 #pragma once
 
 #include "coherence/lrc/tables.hpp"
@@ -21,8 +22,6 @@ class EarlyDiffs {
     const std::scoped_lock lock(mutex_);
     store(sort_out(landing));
   }
-  /// Whether the page holds a diff and lacks an earlier one, so that a word may be half of each.
-  bool has_gap(Page page);
 
  private:
   /// The diffs of `late_writer` before that version must leave some bytes of the page alone.

@@ -34,12 +34,11 @@ Plan plan_to_write(Page page) {
 }  // namespace
 
 HomeAtomics::HomeAtomics(Tables& tables, HomeCopies& copies, Intervals& intervals, Fetches& fetches,
-                         EarlyDiffs& early, Protocol& protocol)
+                         Protocol& protocol)
     : tables_(tables),
       copies_(copies),
       intervals_(intervals),
       fetches_(fetches),
-      early_(early),
       protocol_(protocol) {
   messenger_.on<Request>([this](NodeId from, const Request& request, ConstBytes body) {
     take_request(from, request, body);
@@ -103,23 +102,16 @@ HomeAtomics::Attempt HomeAtomics::try_at_home(ProgramView::Place place,
                                               const AtomicOperation& operation) {
   const Page page = place.page;
   Attempt attempt;
-  bool has_gap = false;
   {
     const PageLock locked(pages_, page);
     if (has_left(page)) return attempt;
-    if (early_.has_gap(page)) {
-      has_gap = true;
-    } else if (!delegations_.delegate(page)) {
+    if (!delegations_.delegate(page)) {
       delegations_.is_next(page, tables_.self);
-      attempt.is_inside = tables_.tuning.loans && !parked_.has_any(page);
+      // Only a fault brings a lent page back.
+      attempt.is_inside = tables_.tuning.loans && (pages_.is_lent(page) || !parked_.has_any(page));
       attempt.is_inside ? direct_.open_and_enter(page, false)
                         : void(attempt.old = run_here(place, operation));
     }
-  }
-  if (has_gap) {
-    const Booked waiting(messenger_.probe(), Activity::atomics);
-    messenger_.pause(std::chrono::microseconds(20));
-    return {};
   }
   if (attempt.old && operation.changes(*attempt.old)) parked_.run_due(place);
   if (!attempt.is_inside && !attempt.old) recall(page);
@@ -198,7 +190,6 @@ void HomeAtomics::serve(const Request& request) {
     if (has_left(page)) return messenger_.reply(request.undone, try_again);
     pages_.learn_own({page, 1});
     if (call_back(page, request.undone)) return;
-    if (early_.has_gap(page)) return messenger_.reply(request.undone, try_again);
     delegates = tables_.tuning.loans && !parked_.has_any(page) &&
                 delegations_.delegate_to(page, asker, request.is_eager);
     if (!delegates) {

@@ -9,7 +9,6 @@
 // and sends a stamp, and the one that gets them acquires.
 #pragma once
 
-#include "coherence/lrc/early_diffs.hpp"
 #include "coherence/lrc/fetches.hpp"
 #include "coherence/lrc/retry_line.hpp"
 #include "coherence/lrc/spinners.hpp"
@@ -19,7 +18,7 @@ namespace edgedsm::lrc {
 class HomeAtomics final : public AtomicProtocol {
  public:
   HomeAtomics(Tables& tables, HomeCopies& copies, Intervals& intervals, Fetches& fetches,
-              EarlyDiffs& early, Protocol& protocol);
+              Protocol& protocol);
 
   std::uint64_t perform(ProgramView& view, std::uintptr_t address, const AtomicOperation& operation,
                         Ordering order) override;
@@ -82,7 +81,6 @@ class HomeAtomics final : public AtomicProtocol {
   HomeCopies& copies_;
   Intervals& intervals_;
   Fetches& fetches_;
-  EarlyDiffs& early_;
   Protocol& protocol_;
   Counter& remote_atomics_ = tables_.counter("remote_atomics");
   Counter& pages_delegated_ = tables_.counter("pages_delegated");

@@ -289,9 +289,8 @@ class Lrc final : public Protocol, private CopyView {
   Acquirer acquirer_{tables_, copies_, migration_, intervals_, parcels_, loans_};
   Fetches fetches_{tables_, intervals_, loans_};
   Spreading spreading_{tables_, migration_, fetches_};
-  EarlyDiffs early_{tables_};
-  PageServer server_{tables_, copies_, intervals_, loans_, early_};
-  HomeAtomics atomics_{tables_, copies_, intervals_, fetches_, early_, *this};
+  PageServer server_{tables_, copies_, intervals_, loans_};
+  HomeAtomics atomics_{tables_, copies_, intervals_, fetches_, *this};
   Sealer sealer_{tables_, migration_, parcels_, acquirer_, loans_, intervals_};
   Eviction eviction_{tables_, copies_, intervals_, loans_, acquirer_, fetches_, atomics_, sealer_};
 };

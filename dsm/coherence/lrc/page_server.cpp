@@ -16,9 +16,8 @@ void for_each_alike(PageRun run, const auto& kind_of, const auto& visit) {
 
 }  // namespace
 
-PageServer::PageServer(Tables& tables, HomeCopies& copies, Intervals& intervals, Loans& loans,
-                       EarlyDiffs& early)
-    : tables_(tables), copies_(copies), intervals_(intervals), loans_(loans), early_(early) {
+PageServer::PageServer(Tables& tables, HomeCopies& copies, Intervals& intervals, Loans& loans)
+    : tables_(tables), copies_(copies), intervals_(intervals), loans_(loans) {
   messenger_.on<FetchRequest>(
       [this](NodeId asker, FetchRequest, ConstBytes request) { take_request(asker, request); });
   loans.on_returned = [this](const Batch& batch) { serve(batch); };

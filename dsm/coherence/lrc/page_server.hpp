@@ -9,8 +9,7 @@ namespace edgedsm::lrc {
 
 class PageServer {
  public:
-  PageServer(Tables& tables, HomeCopies& copies, Intervals& intervals, Loans& loans,
-             EarlyDiffs& early);
+  PageServer(Tables& tables, HomeCopies& copies, Intervals& intervals, Loans& loans);
 
  private:
   /// How a page is served. Values below these are the number of the node that has borrowed it.
@@ -35,7 +34,7 @@ class PageServer {
   HomeCopies& copies_;
   Intervals& intervals_;
   Loans& loans_;
-  EarlyDiffs& early_;
+  EarlyDiffs early_{tables_};
   Counter& zero_pages_ = tables_.counter("zero_pages");
 };
 

@@ -23,24 +23,25 @@ struct Patience {
 inline Patience patience_of(const Thread::RemoteSpin& spin, std::uintptr_t word, Duration now,
                             const Tuning& tuning) {
   if (word != spin.word) return {};
-  if (spin.is_habit) return {tuning.longest_parking, spin.value};
   // Two looks at a word are no loop yet.
-  if (spin.turns < 2 || now - spin.answered_at > tuning.spin_gap) return {};
-  return {std::min(2 * (now - spin.began_at), tuning.longest_parking), spin.value};
+  if (spin.turns >= 2 && now - spin.answered_at <= tuning.spin_gap)
+    return {std::min(4 * (now - spin.began_at), tuning.longest_parking), spin.value};
+  return spin.habit ? Patience{tuning.longest_parking, *spin.habit} : Patience{};
 }
 
-/// For its answer. A thread that has spun on a word until it changed will probably do so again.
+/// For its answer. A thread that has spun on a value until it changed will probably do so again.
 inline void note_answer(Thread::RemoteSpin& spin, std::uintptr_t word,
                         const AtomicOperation& operation, std::uint64_t old, Duration asked_at,
                         Duration now, const Tuning& tuning) {
-  const bool follows =
-      word == spin.word && spin.turns != 0 && asked_at - spin.answered_at <= tuning.spin_gap;
-  if (word == spin.word && old != spin.value && (spin.is_habit || follows)) {
-    spin.is_habit = spin.is_habit || !operation.changes(spin.value);
-    spin.turns = 0;
-  } else if (!operation.changes(old)) {
-    spin = {word, old, follows ? spin.turns + 1 : 1, follows ? spin.began_at : asked_at, now};
-  }
+  const bool is_idle = !operation.changes(old);
+  if (word != spin.word && !is_idle) return;
+  if (word != spin.word) spin = {word};
+  const bool follows = spin.turns != 0 && asked_at - spin.answered_at <= tuning.spin_gap;
+  if (is_idle && old == spin.habit) spin.habit.reset();
+  if (follows && old != spin.value && !operation.changes(spin.value)) spin.habit = spin.value;
+  if (!follows || old != spin.value) spin = {word, old, 0, asked_at, {}, spin.habit};
+  spin.turns = is_idle ? spin.turns + 1 : 0;
+  spin.answered_at = now;
 }
 
 /// The home's side. A page's gate stays closed while it has a parked request, so that the home sees

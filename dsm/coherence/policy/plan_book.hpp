@@ -47,9 +47,9 @@ class PlanBook {
     /// Most of its pages have once failed their trials, so it plans only what it has seen three
     /// times.
     bool is_fickle;
-    /// How many trials have failed here, the period that leads among those that have passed, and by
-    /// how much.
-    std::uint8_t failures;
+    /// How many visits have needed a known page that was not planned.
+    std::uint8_t surprises;
+    /// The period that leads among the trials that have passed, and by how much.
     std::uint8_t period;
     std::uint8_t lead;
     /// Each visit of that period has a site of its own.

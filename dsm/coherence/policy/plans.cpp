@@ -251,13 +251,12 @@ void Plans::judge(std::span<Need> needs) const {
     }
   }
   if (failed > passed + few_failures) site_->is_fickle = true;
-  if (failed != 0 && site_->failures < tuning_.trials_to_divide) ++site_->failures;
 }
 
 void Plans::vote_for(std::uint8_t period) const {
   if (period == 1) return;
   if (site_->lead == 0) site_->period = period;
-  site_->lead = site_->period == period ? std::min<int>(site_->lead + 1, tuning_.trials_to_divide)
+  site_->lead = site_->period == period ? std::min<int>(site_->lead + 1, tuning_.visits_to_divide)
                                         : site_->lead - 1;
 }
 
@@ -293,9 +292,15 @@ void Plans::review(Need& need) const {
 void Plans::end_epoch() {
   site_->fetched = fetched_;
   const std::span needs = book_.needs_of(*site_);
+  const auto was_unforeseen = [&](const Need& need) {
+    const Mark mark = shown(need.page);
+    return mark.is_seen && !mark.is_planned;
+  };
+  if (site_->surprises < tuning_.visits_to_divide && std::ranges::any_of(needs, was_unforeseen))
+    ++site_->surprises;
   judge(needs);
   // A page that several visits of each period need has no period of its own.
-  if (site_->failures == tuning_.trials_to_divide && site_->lead == tuning_.trials_to_divide) {
+  if (site_->surprises == tuning_.visits_to_divide && site_->lead == tuning_.visits_to_divide) {
     site_->is_divided = true;
     site_->visits = 0;
     return void(book_.resize(*site_, 0));

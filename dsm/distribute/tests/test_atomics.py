@@ -61,6 +61,22 @@ def test_an_atomic_costs_what_its_order_asks(build, action, round_trips, release
     assert (counters["intervals"] >= 99) == releases
 
 
+def test_a_thread_that_spins_on_a_remote_word_seldom_asks(build):
+    done = run("-n", 2, "--virtual-time", build("idle.c", "-O2"), "spin")
+    assert done.stdout == "20\n"
+    home, spinner = (node["dsm"] for node in done.stats["nodes"])
+    assert home["atomics_parked"] >= 20
+    # Each round lasts 1.5 ms, which is a hundred round trips.
+    assert spinner["remote_atomics"] < 20 * 20
+
+
+def test_a_compare_and_swap_that_changes_nothing_opens_no_page(build):
+    done = run("-n", 2, build("idle.c", "-O2"), "load")
+    assert done.stdout == "0\n"
+    home = done.stats["nodes"][0]["dsm"]
+    assert home["write_faults"] + home["twins"] + home["blind_opens"] < 20
+
+
 @pytest.mark.parametrize("action", ["relaxed", "release"])
 def test_a_node_that_has_a_pages_atomics_to_itself_runs_them_itself(build, action):
     done = run("-n", 2, build("costs.cpp", "-O2"), action)

@@ -12,7 +12,7 @@ SOURCES = Path(__file__).with_name("openmp")
 COMPILERS = {".c": ["cc"], ".cpp": ["c++", "-std=c++20"], ".f90": ["fortran"]}
 CASES = {
     "teams.c": "regions nested schedules nowait_loops ordered doacross sections singles exclusion"
-    " scans cancels targets allocators from_a_pthread",
+    " scans cancels targets allocators from_a_pthread shares",
     "tasks.cpp": "stolen_at_the_end steals_and_waits_acquire waiter_helps_its_thief recursion"
     " objects_are_copied dependences groups nested_reductions taskloops detached cancelled_group",
     "newer_entries.c": "device_copies registered_scalars no_foreign_runtime affinity_formats",
@@ -90,6 +90,15 @@ def test_a_plain_region_costs_only_its_barriers(build):
     assert many["barriers"] - few["barriers"] == 200 * 3
     for name in ("read_faults", "write_faults", "lock_waits", "remote_atomics"):
         assert many[name] - few[name] < 20, name
+
+
+def test_a_region_starts_with_one_message_to_each_node(build):
+    def messages(times):
+        stats = run("-n", 6, build("teams.c"), "plain_regions", env={"TIMES": str(times)}).stats
+        return stats["dsm"]["barrier_rounds"]
+
+    # Each of its two barriers takes four messages from each node.
+    assert messages(60) - messages(10) == 50 * (5 + 2 * 6 * 4)
 
 
 def test_fortran_s_own_signal_handlers_hide_no_deadlock(build):

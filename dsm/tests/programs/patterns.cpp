@@ -170,6 +170,45 @@ void spoiled() {
   });
 }
 
+/// One loop runs ten times in each step. Node 1 reads a page of node 0's in two of those turns, and
+/// another in just one.
+void bursts() {
+  constexpr int turns = 10;
+  constexpr std::size_t sets = 10;
+  const Words data = pages(1024);
+  const auto word = [=](std::size_t number) { return &data[scattered(number, 0) * page_words]; };
+  repeat(2 * warm_steps, [=](int worker, int step) {
+    for (int turn = 0; turn < turns; ++turn) {
+      const auto each = [&](auto visit) {
+        for (std::size_t set = 0; set < sets; ++set) {
+          if (turn == 3 || turn == 4) visit(word(2 * set));
+          if (turn == 6) visit(word(2 * set + 1));
+        }
+      };
+      const long value = step * turns + turn;
+      if (worker == 0) each([&](Words page) { fill(page, value); });
+      meet();
+      if (worker == 1) each([&](Words page) { expect(page[0], value, "a word"); });
+      meet();
+    }
+  });
+}
+
+/// Every node sweeps over the same locks, from the same place.
+void convoy() {
+  constexpr std::size_t count = 2000;
+  const Words data = pages(count * 8 / page_words + 1);
+  auto* const locks = edgedsm::allocate<edgedsm::Lock>(count, "locks", 0);
+  repeat(0, [=](int worker, int step) {
+    for (std::size_t at = 0; at < count; ++at) {
+      const edgedsm::Guard guard(locks[at]);
+      data[8 * at] = data[8 * at] + 1;
+    }
+    meet();
+    if (worker == 0) expect(data[8 * (count - 1)], (step + 1L) * edsm_slots(), "a count");
+  });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -183,5 +222,7 @@ int main(int argc, char** argv) {
                    {"sparse", at_random<500>},
                    {"crowd", crowd},
                    {"halves", halves},
-                   {"spoiled", spoiled}});
+                   {"spoiled", spoiled},
+                   {"bursts", bursts},
+                   {"convoy", convoy}});
 }

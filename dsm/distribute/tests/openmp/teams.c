@@ -99,6 +99,45 @@ static void nowait_loops(void) {
   for (int loop = 0; loop < LOOPS; ++loop) check_each_is(visits[loop], 1);
 }
 
+/* Each thread begins at its own share of a long loop. A thread that is held up loses the rest of
+ * its share to the others, and whichever runs the last iteration gives `lastprivate` its value. */
+static void shares(void) {
+  enum { LONG = 1000 };
+  for (int held = 0; held < edsm_slots(); ++held) {
+    static int visits[LONG];
+    static int firsts[64];
+    int left = LONG;
+    int last = -1;
+    unsigned started = 0;
+#pragma omp parallel
+    {
+      const int me = omp_get_thread_num();
+      int first = -1;
+      int latest = -1;
+#pragma omp for schedule(dynamic) lastprivate(last)
+      for (int i = 0; i < LONG; ++i) {
+        __atomic_fetch_sub(&left, 1, __ATOMIC_SEQ_CST);
+        if (first < 0) {
+          firsts[me] = first = i;
+          __atomic_fetch_add(&started, 1, __ATOMIC_SEQ_CST);
+          while (__atomic_load_n(&started, __ATOMIC_SEQ_CST) != (unsigned)edsm_slots()) usleep(200);
+          while (me == held && __atomic_load_n(&left, __ATOMIC_SEQ_CST) > 1) usleep(200);
+        }
+        ++visits[last = i];
+      }
+#pragma omp for schedule(monotonic : dynamic)
+      for (int i = 0; i < LONG; ++i) {
+        CHECK(i > latest);
+        latest = i;
+      }
+    }
+    CHECK(last == LONG - 1);
+    for (int i = 0; i < LONG; ++i) CHECK(visits[i] == held + 1);
+    for (int thread = 0; edsm_nodes() > 1 && thread < edsm_slots(); ++thread)
+      CHECK(firsts[thread] == thread * LONG / edsm_slots());
+  }
+}
+
 static void ordered(void) {
   for (int kind = omp_sched_static; kind <= (int)omp_sched_guided; ++kind) {
     int next[2] = {0, 0};
@@ -351,11 +390,11 @@ static void too_many_threads(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Case cases[] = {CASE(regions),       CASE(nested),          CASE(schedules),
-                               CASE(nowait_loops),  CASE(ordered),         CASE(doacross),
-                               CASE(sections),      CASE(singles),         CASE(exclusion),
-                               CASE(scans),         CASE(cancels),         CASE(targets),
-                               CASE(allocators),    CASE(from_a_pthread),  CASE(settings),
-                               CASE(plain_regions), CASE(too_many_threads)};
+  const struct Case cases[] = {CASE(regions),       CASE(nested),           CASE(schedules),
+                               CASE(nowait_loops),  CASE(ordered),          CASE(doacross),
+                               CASE(sections),      CASE(singles),          CASE(exclusion),
+                               CASE(scans),         CASE(cancels),          CASE(targets),
+                               CASE(allocators),    CASE(from_a_pthread),   CASE(settings),
+                               CASE(plain_regions), CASE(too_many_threads), CASE(shares)};
   return argc < 2 || run_cases(argv, cases, sizeof cases / sizeof *cases);
 }
