@@ -87,8 +87,8 @@ struct Tuning {
   std::size_t fetches_in_flight = 64;
   /// For updates that have come, and wait for their notices.
   std::size_t update_inbox_bytes = std::size_t{16} << 20;
-  /// The pages of all diffs that have overtaken earlier ones, and wait for those. Each takes an
-  /// eighth of its size.
+  /// A diff that overtakes earlier ones counts with its page's size, once for each late writer, and
+  /// takes an eighth of that.
   std::size_t shielded_bytes = std::size_t{1} << 30;
   std::size_t updates_a_page = 64;
   std::size_t notices_in_a_message = 2048;

@@ -154,8 +154,10 @@ HomeAtomics::Attempt HomeAtomics::ask(NodeId home, ProgramView::Place place,
   if (undone.done() && undone.value == try_again) return {};
   // A plain read must not find an older value in this node's copy, even after a relaxed atomic. But
   // nothing follows from a relaxed compare-and-swap that has failed, and others wait for its retry.
-  const bool has_failed = done.done() && operation.fails(done.value) && !acquires(order);
-  has_failed ? direct_.note_peers_atomic() : protocol_.acquire();
+  // If it fails on the same value again, the loop is taking its guesses from that copy.
+  const bool is_news = spin.word != word_at(place) || spin.turns == 0 || spin.value != done.value;
+  const bool will_retry = done.done() && operation.fails(done.value) && !acquires(order) && is_news;
+  will_retry ? direct_.note_peers_atomic() : protocol_.acquire();
   if (done.done()) {
     note_answer(spin, word_at(place), operation, done.value, asked_at, messenger_.waiter().now(),
                 tables_.tuning);

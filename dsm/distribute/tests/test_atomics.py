@@ -70,6 +70,12 @@ def test_a_thread_that_spins_on_a_remote_word_seldom_asks(build):
     assert spinner["remote_atomics"] < 20 * 20
 
 
+def test_a_compare_and_swap_loop_may_guess_with_plain_loads(build):
+    done = run("-n", 2, "--virtual-time", "--loans", "off", build("idle.c", "-O2"), "guess")
+    assert done.stdout == "40\n"
+    assert done.stats["nodes"][1]["dsm"]["remote_atomics"] <= 3 * 20
+
+
 def test_a_compare_and_swap_that_changes_nothing_opens_no_page(build):
     done = run("-n", 2, build("idle.c", "-O2"), "load")
     assert done.stdout == "0\n"

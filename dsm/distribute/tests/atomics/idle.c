@@ -40,8 +40,27 @@ static void load_by_swap(void* unused) {
   }
 }
 
+/* Node 1 guesses the word's value with a plain load, and node 0 changes it meanwhile. */
+static void guess_plainly(void* unused) {
+  (void)unused;
+  static edsm_barrier_t barrier;
+  for (long round = 0; round < ROUNDS; ++round) {
+    edsm_barrier(&barrier, 2);
+    long old = *words;
+    usleep(edsm_worker() == 0 ? 500 : 1000);
+    while (
+        !__atomic_compare_exchange_n(words, &old, old + 1, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+      old = *words;
+  }
+}
+
 int main(int argc, char** argv) {
   words = edsm_alloc(sizeof(long) * PAGES * PAGE_WORDS, "words", 0);
-  edsm_run(2, argc > 1 && strcmp(argv[1], "spin") == 0 ? spin : load_by_swap, NULL);
+  const char* const name = argv[argc - 1];
+  edsm_run(2,
+           strcmp(name, "spin") == 0   ? spin
+           : strcmp(name, "load") == 0 ? load_by_swap
+                                       : guess_plainly,
+           NULL);
   printf("%ld\n", words[0]);
 }
