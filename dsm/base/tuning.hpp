@@ -100,8 +100,8 @@ struct Tuning {
   /// Plans know of half so many sites, and of so many pages in all.
   std::size_t plan_sites = 8192;
   std::size_t planned_pages = std::size_t{1} << 23;
-  /// A site is divided once so many visits have needed a known page that was not planned, and one
-  /// period leads by as many trials.
+  /// A site is divided once one period leads by so many trials, and as many visits have missed a
+  /// page that was last needed at another point of that period.
   std::uint8_t visits_to_divide = 8;
   /// An answer of node 0's directory tells of this many pages, which saves asking for them.
   std::size_t homes_in_an_answer = 1024;

@@ -149,7 +149,12 @@ OPTIMISATIONS = [
     lrc("move-after-late-write", "lrc", "«tables_.log.head(tables_.self) != released»", "false"),
     lrc("update-order", "updates", "«entry->update.order»", "0"),
     lrc("update-before-home", "updates", "had_early_update = «true»", "false"),
-    lrc("shield-dropped-early", "early_diffs", "if («held[shields_[at].late_writer] < shields_[at].version») continue", "false"),
+    lrc(
+        "shield-dropped-early",
+        "early_diffs",
+        "if («held[shields_[at].late_writer] < shields_[at].version») continue",
+        "false",
+    ),
     lrc("shield-for-all", "early_diffs", "«shields_[at].late_writer != landing.writer»", "false"),
     lrc("update-after-gap", "updates", "«!in_order»", "false"),
     lrc("update-after-gap", "acquirer", "«updates_.forget(page)»", NOTHING),

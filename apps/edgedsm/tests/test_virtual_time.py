@@ -72,7 +72,7 @@ def test_computing_takes_its_cpu_time_however_few_cores_the_host_has(project, op
     assert stats["roi_seconds"] == approx(seconds, rel=0.25)
 
 
-@pytest.mark.parametrize(("nodes", "rounds"), [(2, 1), (8, 3)])
+@pytest.mark.parametrize(("nodes", "rounds"), [(2, 1), (4, 1), (8, 2)])
 def test_barriers_cost_their_delays(project, nodes, rounds):
     stats = project("barriers", "-n", nodes, "--delay", "50ms").stats
     # Two more barriers and the marks of the timed part lie within it.

@@ -56,8 +56,8 @@ void apply_portable(ConstBytes diff, std::byte* page, bool exclusive) {
 #if defined(__x86_64__)
 
 [[gnu::target("avx512bw,bmi2,popcnt")]] Bytes encode_avx512(const std::byte* page,
-                                                     std::span<const std::uint64_t> mask,
-                                                     Bytes room) {
+                                                            std::span<const std::uint64_t> mask,
+                                                            Bytes room) {
   std::byte* out = room.data();
   for (std::size_t line = 0; line < mask.size(); ++line) {
     if (mask[line] == 0) continue;
@@ -77,7 +77,7 @@ void apply_portable(ConstBytes diff, std::byte* page, bool exclusive) {
 
 // A masked store leaves the other bytes alone, so it does not matter who else is writing them.
 [[gnu::target("avx512bw,bmi2,popcnt")]] void apply_avx512(ConstBytes diff, std::byte* page,
-                                                   bool /*exclusive*/) {
+                                                          bool /*exclusive*/) {
   while (!diff.empty()) {
     const auto number = take<std::uint16_t>(diff);
     const std::uint64_t mask = (number & whole_flag) != 0 ? whole_line : take<std::uint64_t>(diff);

@@ -47,7 +47,7 @@ class PlanBook {
     /// Most of its pages have once failed their trials, so it plans only what it has seen three
     /// times.
     bool is_fickle;
-    /// How many visits have needed a known page that was not planned.
+    /// How many visits have missed a page that was last needed at another point of the period.
     std::uint8_t surprises;
     /// The period that leads among the trials that have passed, and by how much.
     std::uint8_t period;

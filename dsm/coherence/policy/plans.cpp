@@ -292,11 +292,12 @@ void Plans::review(Need& need) const {
 void Plans::end_epoch() {
   site_->fetched = fetched_;
   const std::span needs = book_.needs_of(*site_);
-  const auto was_unforeseen = [&](const Need& need) {
+  const auto is_out_of_turn = [&](const Need& need) {
     const Mark mark = shown(need.page);
-    return mark.is_seen && !mark.is_planned;
+    return mark.is_seen && !mark.is_planned && age_of(need) % site_->period != 0;
   };
-  if (site_->surprises < tuning_.visits_to_divide && std::ranges::any_of(needs, was_unforeseen))
+  if (site_->lead != 0 && site_->surprises < tuning_.visits_to_divide &&
+      std::ranges::any_of(needs, is_out_of_turn))
     ++site_->surprises;
   judge(needs);
   // A page that several visits of each period need has no period of its own.

@@ -196,6 +196,23 @@ std::uint32_t Streams::window_of(const Stream& stream) const {
   return std::max<std::size_t>(pages / row_pages, 1);
 }
 
+bool Streams::count_among_others(const Stream& stream, bool is_confirmed_now) {
+  if (!stream.fetches) return false;
+  const bool is_new = stream.next == 0;
+  if (is_new && ++begun_ == 2 * tuning_.streams) {
+    begun_ /= 2;
+    continued_ /= 2;
+  }
+  if (is_confirmed_now && !is_strided(stream) && faults_ - stream.name > few_streams) ++continued_;
+  // The first fault of each of many streams of writes comes before any has gone on.
+  if (std::exchange(scattered_in_, history_.age()) != history_.age()) scattered_writes_ = 0;
+  const bool is_scattered_write =
+      is_new && stream.wanted == Access::write && ++scattered_writes_ > few_streams;
+  if (!tuning_.background_fetch || is_strided(stream) || tuning_.read_ahead_pages < 8) return false;
+  return is_new ? is_scattered_write || 3 * continued_ > begun_ + few_streams
+                : faults_ - stream.fault_number > few_streams && stream.fault_number != 0;
+}
+
 void Streams::advance(Stream stream, Stream* place, Plan& plan) {
   Worker& worker = own();
   Lengths& lengths = worker.lengths[is_strided(stream)][stream.wanted == Access::write];
@@ -211,23 +228,8 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
   const std::uint32_t expected = is_confirmed_now ? lengths.expected() : 0;
   if (is_confirmed_now) lengths.add(stream.name);
 
-  if (stream.fetches && row == 0 && ++begun_ == 2 * tuning_.streams) {
-    begun_ /= 2;
-    continued_ /= 2;
-  }
-  if (stream.fetches && is_confirmed_now && !is_strided(stream) &&
-      faults_ - stream.name > few_streams)
-    ++continued_;
-  // The first fault of each of many streams of writes comes before any has gone on.
-  if (std::exchange(scattered_in_, history_.age()) != history_.age()) scattered_writes_ = 0;
-  const bool is_scattered_write = row == 0 && stream.fetches && stream.wanted == Access::write &&
-                                  ++scattered_writes_ > few_streams;
+  const bool is_one_of_many = count_among_others(stream, is_confirmed_now);
   const bool is_early = stream.end > row;
-  const bool is_one_of_many =
-      tuning_.background_fetch && stream.fetches && !is_strided(stream) &&
-      tuning_.read_ahead_pages >= 8 &&
-      (row == 0 ? is_scattered_write || 3 * continued_ > begun_ + few_streams
-                : faults_ - stream.fault_number > few_streams && stream.fault_number != 0);
   std::uint32_t end = std::max(stream.end, row);
   std::uint32_t first_marker = UINT32_MAX;
   std::uint32_t known_rows = std::max(row + 1, stream.foreseen);

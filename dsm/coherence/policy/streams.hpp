@@ -115,6 +115,8 @@ class Streams {
   /// A new stream that the stray is the latest row of.
   Stream begin_at(Offset offset, Access wanted);
   std::uint32_t window_of(const Stream& stream) const;
+  /// Counts the stream's fault, and returns whether it is one of many streams that take turns.
+  bool count_among_others(const Stream& stream, bool is_confirmed_now);
   /// The program has come to the stream's next row.
   void advance(Stream stream, Stream* place, Plan& plan);
   /// Returns whether it has left the row's first page closed, which it tries if `marks`.

@@ -162,10 +162,11 @@ void GOMP_parallel_sections(Body body, void* data, unsigned threads, unsigned co
   run_loop_region(body, data, threads, 0, count, 1, 1, Schedule::dynamic, Order::sections);
 }
 
-#define EDGEDSM_PARALLEL_LOOP(name, schedule, order)                                                     \
+#define EDGEDSM_PARALLEL_LOOP(name, schedule, order)                                              \
   void GOMP_parallel_loop_##name(Body body, void* data, unsigned threads, long first, long bound, \
                                  long step, long chunk, unsigned /*flags*/) {                     \
-    run_loop_region(body, data, threads, first, bound, step, chunk, Schedule::schedule, Order::order);          \
+    run_loop_region(body, data, threads, first, bound, step, chunk, Schedule::schedule,           \
+                    Order::order);                                                                \
   }
 EDGEDSM_PARALLEL_LOOP(static, fixed, none)
 EDGEDSM_PARALLEL_LOOP(dynamic, dynamic, none)
@@ -173,10 +174,10 @@ EDGEDSM_PARALLEL_LOOP(guided, guided, none)
 EDGEDSM_PARALLEL_LOOP(nonmonotonic_dynamic, dynamic, nonmonotonic)
 EDGEDSM_PARALLEL_LOOP(nonmonotonic_guided, guided, nonmonotonic)
 
-#define EDGEDSM_PARALLEL_RUNTIME_LOOP(name, order)                                                       \
+#define EDGEDSM_PARALLEL_RUNTIME_LOOP(name, order)                                                \
   void GOMP_parallel_loop_##name(Body body, void* data, unsigned threads, long first, long bound, \
                                  long step, unsigned /*flags*/) {                                 \
-    run_loop_region(body, data, threads, first, bound, step, 0, Schedule::runtime, Order::order);               \
+    run_loop_region(body, data, threads, first, bound, step, 0, Schedule::runtime, Order::order); \
   }
 EDGEDSM_PARALLEL_RUNTIME_LOOP(runtime, none)
 EDGEDSM_PARALLEL_RUNTIME_LOOP(nonmonotonic_runtime, nonmonotonic)

@@ -53,7 +53,8 @@ struct TakeChunks {
   std::int32_t owner;
   std::int32_t is_thief;
 
-  // An owner leaves a loop only when its share is empty, so a thief that gets nothing loses no chunk.
+  // An owner leaves a loop only when its share is empty, so a thief that gets nothing loses no
+  // chunk.
   Range take_here() const {
     const std::scoped_lock lock(*shares_mutex);
     Share& share = shares[owner];
@@ -107,13 +108,14 @@ Range take_from_shares(Member& me, std::uint64_t chunks, std::uint64_t most) {
                              std::min(most, largest_batch),
                              loop.victim,
                              loop.victim != me.number ? 1 : 0};
-    const Range taken = loop.victim == me.number
-                            ? inside([request] { return request.take_here(); })
-                            : unpacked(ask_for_chunks(node_id(distribute::team_node_of(loop.victim)), request));
+    const Range taken =
+        loop.victim == me.number
+            ? inside([request] { return request.take_here(); })
+            : unpacked(ask_for_chunks(node_id(distribute::team_node_of(loop.victim)), request));
     if (!taken.empty()) return taken;
     // Of two threads, each knows who the other is.
-    loop.victim = me.size != 2 ? static_cast<int>(ask_for_chunks(me.leading_node,
-                                                           FindVictim{{}, name, loop.victim, me.size}))
+    loop.victim = me.size != 2 ? static_cast<int>(ask_for_chunks(
+                                     me.leading_node, FindVictim{{}, name, loop.victim, me.size}))
                   : loop.victim == me.number ? 1 - me.number
                                              : me.size;
   }
