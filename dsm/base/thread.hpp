@@ -55,8 +55,9 @@ struct Thread {
   int team = 0;
   /// It is waiting, and will take chores meanwhile.
   bool is_idle = false;
-  /// Where in its page the access lay that faulted last.
+  /// Where in its page the access lay that faulted last, and the instruction that made it.
   std::uint32_t fault_offset = 0;
+  std::uintptr_t fault_instruction = 0;
   LockSweep lock_sweep{};
   Glances glances{};
   Spin spin{};

@@ -139,6 +139,8 @@ bool Runtime::resolve_fault(const void* address, Signals::Attempt attempt) {
   }
   waiter.this_thread().fault_offset =
       memory.locate(reinterpret_cast<std::uintptr_t>(address))->offset;
+  if (this_worker != nullptr)
+    waiter.this_thread().fault_instruction = this_worker->faulting_instruction;
   protocol->fault(*page, wanted);
   if (uses != nullptr) uses->note_use(*page);
   // Prebuilt code may be using a word of another node's page as a flag. The instruction has yet to

@@ -36,6 +36,7 @@ Bytes TableMemory::reach(std::size_t offset, std::size_t bytes, Access wanted) {
     forgotten_[index(page)] = false;
     checker_.note(page, wanted == Access::write ? "write fault" : "read fault");
     fibers_.current().thread.fault_offset = offset % page_bytes();
+    fibers_.current().thread.fault_instruction = bytes;  // accesses of one width stand for a loop
     ceilings_[index(page)] < wanted ? rights_->fault(page, wanted) : protocol_->fault(page, wanted);
   }
   return bytes_.bytes().subspan(offset, bytes);

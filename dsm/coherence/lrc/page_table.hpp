@@ -125,6 +125,9 @@ class PageStates final : public PageView {
   Access access(Page page) const override { return memory_.access(page); }
   int worker() const override { return waiter_.this_thread().worker; }
   std::size_t fault_offset() const override { return waiter_.this_thread().fault_offset; }
+  std::uintptr_t fault_instruction() const override {
+    return waiter_.this_thread().fault_instruction;
+  }
   NodeId self() const override { return self_; }
   std::size_t nodes() const override { return nodes_; }
   std::size_t bound() const override { return room_.bound(); }

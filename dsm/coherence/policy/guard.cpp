@@ -31,6 +31,7 @@ class GuardedPages final : public PageView {
   }
   int worker() const override { return pages_.worker(); }
   std::size_t fault_offset() const override { return pages_.fault_offset(); }
+  std::uintptr_t fault_instruction() const override { return pages_.fault_instruction(); }
   NodeId self() const override { return pages_.self(); }
   std::size_t nodes() const override { return pages_.nodes(); }
   std::size_t bound() const override { return pages_.bound(); }

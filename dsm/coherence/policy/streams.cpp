@@ -24,12 +24,6 @@ constexpr std::uint32_t few_streams = 32;
 
 }  // namespace
 
-void Streams::Lengths::note(std::uint32_t name, std::uint32_t rows) {
-  for (Entry& entry : latest) {
-    if (entry.name == name) entry.rows = rows;
-  }
-}
-
 Streams::Streams(const PageView& pages, const Tuning& tuning, const History& history,
                  Borrowing& borrowing)
     : pages_(pages),
@@ -55,6 +49,8 @@ Streams::Stream& Streams::slot(Page next, Access wanted) const {
 
 Streams::Stream* Streams::expecting(Page page, Access wanted) const {
   Stream& known = slot(page, wanted);
+  // A lone fault in an earlier epoch was another loop's.
+  if (known.fault_number == known.name && is_before_barrier(known.name)) return nullptr;
   return is_alive(known, wanted) && page_of(known.start_of(known.next)) == page ? &known : nullptr;
 }
 
@@ -146,6 +142,7 @@ Streams::Stream Streams::begin_at(Offset offset, Access wanted) {
   const Offset start = offset - offset % page_bytes();
   Stream stream{.origin = start,
                 .stride = page_bytes(),
+                .instruction = pages_.fault_instruction(),
                 .width = 1,
                 .name = faults_,
                 .wanted = wanted,
@@ -173,14 +170,33 @@ Streams::Stream Streams::begin_at(Offset offset, Access wanted) {
     const Offset width = (before.pages - 1) * page_bytes() - before.offset % page_bytes() + 1;
     stream.origin = offset - 2 * stride;
     stream.stride = stride;
+    stream.instruction = std::ranges::find(strays, stream.origin, &Stray::offset)->instruction;
     stream.width = std::clamp<Offset>(width, 1, std::abs(stride));
     stream.next = stream.end = 2;
     stream.writes = before.writes;
     stream.is_dense = before.is_dense && before.pages > 2;
   }
-  worker.strays[worker.stray_count++ % worker.strays.size()] = {offset, faults_, 1, wanted,
-                                                                stream.writes};
+  worker.strays[worker.stray_count++ % worker.strays.size()] = {
+      offset, pages_.fault_instruction(), faults_, 1, wanted, stream.writes};
+  if (stream.next != 0 || pages_.state(*page_of(offset)) != State::invalid) return stream;
+  for (const bool strided : {true, false}) {
+    if (const auto usual = assume_at(offset, {stream.instruction, wanted, strided})) return *usual;
+  }
   return stream;
+}
+
+std::optional<Streams::Stream> Streams::assume_at(Offset offset, StreamHabits::Key key) {
+  const std::optional<StreamHabits::Shape> shape = own().habits.shape_for(key);
+  if (!shape) return std::nullopt;
+  return Stream{.origin = key.is_strided ? offset : offset - offset % page_bytes(),
+                .stride = shape->stride,
+                .instruction = key.instruction,
+                .width = shape->width,
+                .name = faults_,
+                .wanted = key.wanted,
+                .writes = shape->writes,
+                .is_dense = shape->is_dense,
+                .is_assumed = true};
 }
 
 // A fault costs as much as several pages that go unused, and that balance is best at a window which
@@ -215,7 +231,6 @@ bool Streams::count_among_others(const Stream& stream, bool is_confirmed_now) {
 
 void Streams::advance(Stream stream, Stream* place, Plan& plan) {
   Worker& worker = own();
-  Lengths& lengths = worker.lengths[is_strided(stream)][stream.wanted == Access::write];
   const std::uint32_t row = stream.next;
   if (const std::optional<Page> page = page_of(stream.start_of(row)))
     stream.fetches = stream.fetches || (pages_.access(*page) == Access::none &&
@@ -225,8 +240,10 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
       stream.fault_number == 0
           ? row != 0
           : stream.fault_number == stream.name && !is_strided(stream) && stream.stride > 0;
-  const std::uint32_t expected = is_confirmed_now ? lengths.expected() : 0;
-  if (is_confirmed_now) lengths.add(stream.name);
+  const std::uint32_t expected =
+      (stream.is_assumed ? row == 0 : is_confirmed_now)
+          ? worker.habits.begin(key_of(stream), stream.name, stream.shape(), stream.is_assumed)
+          : 0;
 
   const bool is_one_of_many = count_among_others(stream, is_confirmed_now);
   const bool is_early = stream.end > row;
@@ -237,8 +254,8 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
       (expected - row) * row_pages <= 2 * tuning_.read_ahead_pages) {
     // If the program never comes to the closed row near the end, the next stream asks for less.
     stream.foreseen = end = expected;
-    first_marker = expected - 1 - expected / 16;
-    known_rows = first_marker - first_marker / 8;
+    first_marker = expected - 1 - (stream.is_assumed ? 1 + expected / 8 : expected / 16);
+    known_rows = first_marker - (stream.is_assumed ? 0 : first_marker / 8);
   } else if (is_one_of_many) {
     // It will be a while until this stream goes on, so its next rows can wait for other streams'.
     // Each node has a piece of each bucket, so the more nodes there are, the sooner it ends.
@@ -255,10 +272,11 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
       first_marker = is_early ? end : end + window / 2;
     end += window;
   }
-  lengths.note(stream.name, known_rows);
+  worker.habits.note(key_of(stream), stream.name, stream.shape(), known_rows, row != 0);
   for (Stray& stray : worker.strays) {
     if (stray.name == stream.name && !is_strided(stream))
-      stray = {stray.offset, stray.name, known_rows, stray.wanted, stream.writes, stream.is_dense};
+      stray = {stray.offset,  stray.instruction, stray.name, known_rows,
+               stray.wanted, stream.writes, stream.is_dense};
   }
 
   // Data is often laid out by its owner, so a stream is not trusted to go on at another home until
@@ -277,7 +295,7 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
     add_rows_beside(stream, next, plan);
   }
   stream.end = next = std::max(next, row + 1);
-  if (next < stream.foreseen) stream.foreseen = 0;
+  if (next < stream.foreseen) stream.foreseen = stream.is_assumed ? next : 0;
   if (!marker) {
     for (; next < stream.end + tuning_.history_reach_pages; ++next) {
       const std::optional<Page> page = page_of(stream.start_of(next));

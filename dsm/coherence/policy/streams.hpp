@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "coherence/policy/borrowing.hpp"
+#include "coherence/policy/stream_habits.hpp"
 
 namespace edgedsm::policy {
 
@@ -30,6 +31,8 @@ class Streams {
     /// Of the first row.
     Offset origin;
     Offset stride;
+    /// The one that faulted in the first row.
+    std::uintptr_t instruction;
     /// Zero in a free entry.
     std::uint32_t width;
     /// The width has last grown to a multiple of this.
@@ -52,13 +55,17 @@ class Streams {
     /// It fills its pages from edge to edge.
     bool is_dense;
     bool is_one_of_many;
+    /// It has been begun by habit, at its first row.
+    bool is_assumed;
 
     Offset start_of(std::int64_t row) const { return origin + row * stride; }
+    StreamHabits::Shape shape() const { return {stride, width, writes, is_dense}; }
   };
 
   /// A fault that continued no stream.
   struct Stray {
     Offset offset;
+    std::uintptr_t instruction;
     /// Of the stream that began there, and how many pages that is known to have used.
     std::uint32_t name;
     std::uint32_t pages;
@@ -67,26 +74,12 @@ class Streams {
     bool is_dense;
   };
 
-  /// The lengths in rows that the latest streams of one kind are known to have reached.
-  struct Lengths {
-    struct Entry {
-      std::uint32_t name;
-      std::uint32_t rows;
-    };
-    std::array<Entry, 2> latest;
-
-    std::uint32_t expected() const { return std::min(latest[0].rows, latest[1].rows); }
-    void add(std::uint32_t name) { latest = {Entry{name, 0}, latest[0]}; }
-    void note(std::uint32_t name, std::uint32_t rows);
-  };
-
   /// Each worker has its own, since other workers' faults would come between its faults.
   struct Worker {
     std::array<Stray, 8> strays;
     std::size_t stray_count;
     std::array<Stream, 8> strided;
-    /// By whether the streams are strided, and whether they are of writes.
-    std::array<std::array<Lengths, 2>, 2> lengths;
+    StreamHabits habits;
     /// The last fault, if it was a read, and its stream.
     Page last_read;
     Stream* last_stream;
@@ -103,6 +96,9 @@ class Streams {
   /// Empty if that is outside shared memory.
   std::optional<Page> page_of(Offset offset) const;
   bool is_strided(const Stream& stream) const { return std::abs(stream.stride) != page_bytes(); }
+  StreamHabits::Key key_of(const Stream& stream) const {
+    return {stream.instruction, stream.wanted, is_strided(stream)};
+  }
   bool is_alive(const Stream& stream, Access wanted) const;
   bool is_before_barrier(std::uint32_t fault) const {
     return faults_ - fault >= faults_ - barrier_fault_;
@@ -114,6 +110,8 @@ class Streams {
   bool continue_strided(Offset offset, Access wanted, Plan& plan);
   /// A new stream that the stray is the latest row of.
   Stream begin_at(Offset offset, Access wanted);
+  /// The stream that the instruction usually begins, if it has such a habit.
+  std::optional<Stream> assume_at(Offset offset, StreamHabits::Key key);
   std::uint32_t window_of(const Stream& stream) const;
   /// Counts the stream's fault, and returns whether it is one of many streams that take turns.
   bool count_among_others(const Stream& stream, bool is_confirmed_now);

@@ -66,6 +66,7 @@ class Fabric {
   virtual multiedge::Status test(Handle handle) = 0;
   virtual void flush() = 0;
   virtual void glance() = 0;
+  virtual bool attend() = 0;
   virtual void throttle() = 0;
   virtual multiedge::Statistics statistics() const = 0;
 };

@@ -129,6 +129,8 @@ class PageView {
   virtual int worker() const = 0;
   /// During `on_fault`: how many bytes into its page the faulting access lies.
   virtual std::size_t fault_offset() const = 0;
+  /// The address of the instruction that made that access, or zero in a thread that is no worker.
+  virtual std::uintptr_t fault_instruction() const = 0;
   virtual NodeId self() const = 0;
   virtual std::size_t nodes() const = 0;
   /// How many pages may have memory on this node.
