@@ -15,7 +15,7 @@ add_compile_options(-fno-omit-frame-pointer)
 
 # The layers, from the top of the design down. The first five have no system call, clock, thread or
 # global, so the simulator runs them as they are.
-edgedsm_layer(edgedsm_base base SEES edgedsm_headers multiedge_headers LIBRARIES fmt::fmt SOURCES tuning.cpp)
+edgedsm_layer(edgedsm_base base SEES edgedsm_headers multiedge_headers LIBRARIES fmt::fmt SOURCES float_fold.cpp tuning.cpp)
 edgedsm_layer(edgedsm_net net SEES edgedsm_base SOURCES chores.cpp messenger.cpp wait_gossip.cpp)
 edgedsm_layer(edgedsm_coherence coherence SEES edgedsm_net SOURCES
   options.cpp protocol_library.cpp homes/directory.cpp

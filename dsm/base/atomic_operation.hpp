@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "base/float_fold.hpp"
 #include "base/program_view.hpp"
 
 namespace edgedsm {
@@ -28,6 +29,8 @@ struct AtomicOperation {
     fetch_or,
     fetch_xor,
     fetch_nand,
+    /// Floating-point arithmetic with `value`. `expected` holds the code of a `FloatFold`.
+    fold,
   };
 
   Verb verb;
@@ -37,7 +40,9 @@ struct AtomicOperation {
 
   /// What the object holds afterwards, if it held `old`.
   std::uint64_t result(std::uint64_t old) const {
-    return apply(verb, old, value, expected & bits()) & bits();
+    return verb == Verb::fold
+               ? FloatFold{static_cast<std::uint32_t>(expected)}.apply(old, value, bytes)
+               : apply(verb, old, value, expected & bits()) & bits();
   }
   /// Whether it is a compare-and-swap that expects another value.
   bool fails(std::uint64_t old) const {
@@ -62,11 +67,12 @@ struct AtomicOperation {
                         : on(std::uint8_t{});
   }
 
-  /// What a word of any width holds afterwards.
+  /// What a word of any width holds afterwards, for any verb but `fold`.
   template <class Word>
   static Word apply(Verb verb, Word old, Word value, Word expected) {
     switch (verb) {
       case Verb::load:
+      case Verb::fold:
         break;
       case Verb::exchange:
         return value;

@@ -29,6 +29,7 @@ void park() { fail("a thread waits for a node that has closed"); }
 Reservation::Reservation(std::size_t bytes)
     : bytes_(new (std::align_val_t{64}) std::byte[bytes](), bytes) {}
 Reservation::~Reservation() { operator delete[](bytes_.data(), std::align_val_t{64}); }
+void Reservation::expect_dense_use() {}
 void Reservation::trim(std::span<std::byte> part) const {
   std::ranges::fill(bytes_.subspan(part.data() - bytes_.data(), part.size()), std::byte{});
 }

@@ -51,6 +51,22 @@ TEST(Rewriter, LetsTheCheckOfAVolatileAccessChangeOnlyFlagsThatAreFree) {
   }
 }
 
+/// An atomic addition of the number in a slot of the frame, with one more instruction before it.
+std::string update_after(std::string_view instruction) {
+  return x86("call __atomic_load_8@PLT\nmovq %rax, %rbx\n" + std::string(instruction) +
+             "\n.L5:\nmovq %rbx, %xmm1\naddsd 8(%rsp), %xmm1\nmovq %rbx, 24(%rsp)\n"
+             "movq %xmm1, %rdx\ncall __atomic_compare_exchange_8@PLT\n");
+}
+
+TEST(Rewriter, FoldsAnUpdateOnlyIfItsCodeCanRunTwice) {
+  EXPECT_TRUE(has(update_after("movq %r12, %rdi"), "movsd 8(%rsp), %xmm1; movq %rbx, 24(%rsp)"));
+  for (const char* const obstacle :
+       {"movq %rax, (%r12)", "movq %rax, 8(%rsp)", "movl %eax, 12(%rsp)", "movl %ebx, %ebx",
+        "movq %r12, %rdi\nmovq %rax, %r12", "movq %r13, %r10", "jne .L9", "movq %rax, -8(%rbp)",
+        "#(insn (mem/v:DI (reg)))\nmovq 16(%rsp), %rsi"})
+    EXPECT_FALSE(has(update_after(obstacle), "edgedsm_fold")) << obstacle;
+}
+
 TEST(Rewriter, SavesWideRegistersWhereTheyAreUsed) {
   EXPECT_TRUE(has(x86("\tvmovaps %ymm0, %ymm1\nmfence\n"), "edgedsm_instruction_wide@"));
 }

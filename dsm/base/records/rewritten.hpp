@@ -28,6 +28,19 @@ enum class Verb : std::uint8_t {
   fence,
 };
 
+/// The last two give their right operand unless the left one compares as greater, or as less.
+enum class Arithmetic : std::uint8_t { add, subtract, multiply, maximum, minimum };
+
+/// What rewritten code asks of `edgedsm_fold_4` and `edgedsm_fold_8`.
+struct Fold {
+  Arithmetic arithmetic;
+  /// The word is the right operand.
+  bool is_reversed;
+
+  std::uint32_t code() const { return 2 * static_cast<std::uint32_t>(arithmetic) + (is_reversed ? 1 : 0); }
+  static Fold of(std::uint32_t code) { return {static_cast<Arithmetic>(code / 2), code % 2 != 0}; }
+};
+
 /// The unwinder's instructions for each rewritten function begin with this one, which changes
 /// nothing: DW_CFA_GNU_args_size, with zero.
 inline constexpr std::array<std::uint8_t, 2> function_mark{0x2e, 0};

@@ -84,6 +84,7 @@ DiffSender::DiffSender(Messenger& messenger, NodeMemory& memory)
       diff_bytes_(messenger.probe().counter("diff_bytes")),
       twins_mutex_(messenger.waiter()),
       twins_(memory.pages() * memory.page_bytes()) {
+  twins_.expect_dense_use();
   while (workspaces_.size() <= messenger.tuning().threads_per_node) workspaces_.emplace_back(*this);
   messenger.on<PackedDiffs>([this](NodeId writer, PackedDiffs, ConstBytes diffs) {
     while (!diffs.empty()) {

@@ -64,6 +64,7 @@ void Intervals::open(Page page, PageList* twinned) {
 }
 
 void Intervals::fill_twins(const PageList& twinned) {
+  twinned.for_each_run([this](PageRun run) { tables_.memory.populate(run); });
   for (const Page page : twinned) tables_.memory.copy_out(page, pages_.twin(page));
 }
 

@@ -95,6 +95,7 @@ PageServer::Ways PageServer::choose_ways(const Batch& batch) {
   std::array<std::uint32_t, PageList::capacity> digests;
   for (std::size_t at = 0; const Wanted& wanted : batch.runs()) {
     pages_.learn_own(wanted.run);
+    if (!is_own) tables_.memory.populate(wanted.run);
     for (const Page page : wanted.run) {
       const bool is_written = may_lapse(wanted) && pages_.access(page) == Access::write;
       digests[at++] = is_written ? digest_of(tables_.memory.data({page, 1})) : 0;

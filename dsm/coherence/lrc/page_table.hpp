@@ -1,4 +1,4 @@
-// The page table: one record for each page, with its state, its twin and all else that is known.
+// The page table: one record for each page, with its state, its twin and what else is known.
 #pragma once
 
 #include <bitset>
@@ -9,7 +9,6 @@
 namespace edgedsm::lrc {
 
 using NodeSet = std::bitset<max_nodes>;
-struct WaitingUpdate;
 
 /// Pages in ascending order, as many as one fault or one batch deals with.
 class PageList {
@@ -43,6 +42,8 @@ class PageList {
   std::size_t count_ = 0;
 };
 
+/// A node that reads a few pages in every 128 KiB still pays for the memory of all their records. So
+/// what only updates need is kept in tables of their own.
 struct Record {
   // These change only under both the page's lock and the tables' mutex, so either will do to read
   // them.
@@ -100,11 +101,6 @@ struct Record {
   bool was_evicted : 1;
   /// The low bits of the last epoch in which this node sent a diff of it.
   std::uint32_t written_in_epoch;
-  /// Updates that have come, and wait for their notices.
-  WaitingUpdate* updates;
-  /// The nodes that want this node's diffs as updates, and the writers that this node has asked.
-  NodeSet readers;
-  NodeSet watched;
 };
 
 /// Each page has a lock of its own, which guards its bytes, its twin and its protection. So every

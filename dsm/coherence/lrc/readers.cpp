@@ -9,7 +9,7 @@ Readers::Readers(Messenger& messenger, PageStates& pages, Mutex& mutex)
       update_bytes_(messenger.probe().counter("update_bytes")) {
   messenger.on<Watch>([this, &mutex](NodeId reader, const Watch& watch, ConstBytes) {
     const std::scoped_lock lock(mutex);
-    pages_[watch.page].readers[index(reader)] = watch.wanted != 0;
+    readers_[watch.page][index(reader)] = watch.wanted != 0;
   });
 }
 

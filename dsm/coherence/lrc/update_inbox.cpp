@@ -3,7 +3,7 @@
 namespace edgedsm::lrc {
 
 bool UpdateInbox::keep(NodeId writer, const Update& update, ConstBytes diff) {
-  Entry*& list = pages_[update.page].updates;
+  Entry*& list = lists_[update.page];
   std::size_t waiting = 0;
   for (const Entry* entry = list; entry != nullptr; entry = entry->next) ++waiting;
   if (waiting == most_a_page_) return false;
@@ -25,7 +25,7 @@ bool UpdateInbox::keep(NodeId writer, const Update& update, ConstBytes diff) {
 
 UpdateInbox::Entry* UpdateInbox::take(Page page, NodeId writer, Position position) {
   if (live_entries_ == 0) return nullptr;
-  for (Entry** link = &pages_[page].updates; *link != nullptr; link = &(*link)->next) {
+  for (Entry** link = &lists_[page]; *link != nullptr; link = &(*link)->next) {
     if ((*link)->writer == writer && (*link)->update.position == position) {
       return std::exchange(*link, (*link)->next);
     }
@@ -42,7 +42,7 @@ void UpdateInbox::discard(Entry* entry) {
 }
 
 void UpdateInbox::clear(Page page) {
-  Entry*& list = pages_[page].updates;
+  Entry*& list = lists_[page];
   while (list != nullptr) discard(std::exchange(list, list->next));
 }
 

@@ -20,8 +20,8 @@ class UpdateInbox {
  public:
   using Entry = WaitingUpdate;
 
-  UpdateInbox(PageStates& pages, const Tuning& tuning)
-      : most_a_page_(tuning.updates_a_page), store_(tuning.update_inbox_bytes), pages_(pages) {}
+  UpdateInbox(std::size_t pages, const Tuning& tuning)
+      : most_a_page_(tuning.updates_a_page), store_(tuning.update_inbox_bytes), lists_(pages) {}
 
   /// The most entries that there can be.
   std::size_t capacity() const { return store_.bytes().size() / smallest_block; }
@@ -46,7 +46,7 @@ class UpdateInbox {
   std::size_t used_bytes_ = 0;
   std::size_t live_entries_ = 0;
   std::array<Entry*, 12> spare_{};
-  PageStates& pages_;
+  PageTable<Entry*> lists_;
 };
 
 }  // namespace edgedsm::lrc

@@ -9,7 +9,7 @@ Updates::Updates(Tables& tables, const Timestamp& applied)
       applied_(applied),
       updates_applied_(messenger_.probe().counter("updates_applied")),
       updates_stopped_(messenger_.probe().counter("updates_stopped")),
-      inbox_(pages_, messenger_.tuning()),
+      inbox_(pages_.count(), messenger_.tuning()),
       staged_(inbox_.capacity()),
       floor_(messenger_.nodes()) {
   messenger_.on<Update>([this](NodeId writer, const Update& update, ConstBytes diff) {
@@ -19,7 +19,7 @@ Updates::Updates(Tables& tables, const Timestamp& applied)
 }
 
 void Updates::receive(NodeId writer, const Update& update, ConstBytes diff) {
-  if (update.position <= applied_[writer] || !pages_[update.page].watched[index(writer)]) return;
+  if (update.position <= applied_[writer] || !watched_[update.page][index(writer)]) return;
   if (inbox_.keep(writer, update, diff)) return;
   policy_.on_updates_overflowed(update.page);
   inbox_.clear(update.page);
@@ -27,19 +27,19 @@ void Updates::receive(NodeId writer, const Update& update, ConstBytes diff) {
 }
 
 void Updates::watch(Page page, NodeId writer, bool wanted) {
-  if (pages_[page].watched[index(writer)] == wanted) return;
-  pages_[page].watched[index(writer)] = wanted;
+  if (watched_[page][index(writer)] == wanted) return;
+  watched_[page][index(writer)] = wanted;
   // The fence keeps a start and a stop in order.
   messenger_.send(writer, Watch{page, wanted}, {}, Flags::backward_fence | Flags::more);
 }
 
 void Updates::unwatch(Page page, NodeId writer) {
-  if (pages_[page].watched[index(writer)]) updates_stopped_.add();
+  if (watched_[page][index(writer)]) updates_stopped_.add();
   watch(page, writer, false);
 }
 
 void Updates::stop(Page page) {
-  if (pages_[page].watched.none()) return;
+  if (watched_[page].none()) return;
   updates_stopped_.add();
   for (std::size_t writer = 0; writer < messenger_.nodes(); ++writer)
     watch(page, node_id(writer), false);

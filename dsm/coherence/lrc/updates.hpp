@@ -48,6 +48,8 @@ class Updates {
   Counter& updates_applied_;
   Counter& updates_stopped_;
 
+  /// For each page, the writers that this node has asked for updates.
+  PageTable<NodeSet> watched_{pages_.count()};
   UpdateInbox inbox_;
   LazyArray<UpdateInbox::Entry*> staged_;
   std::size_t staged_count_ = 0;

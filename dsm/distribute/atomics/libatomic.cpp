@@ -7,6 +7,13 @@
 #include "core/static_guards.hpp"
 
 namespace edgedsm::distribute {
+
+struct Folded {
+  std::uint64_t old;
+  /// If this is zero the word has only been loaded, and the program's own loop goes on.
+  std::uint64_t is_done = 0;
+};
+
 namespace {
 
 /// A load releases nothing, and a store acquires nothing.
@@ -40,6 +47,21 @@ bool compare_exchange(Word* object, Word* expected, Word value, int success, int
   const Word old = perform<Verb::compare_swap>(object, order, value, wanted);
   if (old != wanted) *expected = old;
   return old == wanted;
+}
+
+/// `doubts` is zero if the load was relaxed, and the compare-and-swap expects the loaded value.
+template <class Word>
+Folded fold(Word* object, std::uint64_t doubts, Word operand, int order, std::uint32_t code,
+            Word* loaded) {
+  if (doubts != 0 || loaded != object || reinterpret_cast<std::uintptr_t>(object) % sizeof(Word) != 0)
+    return {load(loaded, __ATOMIC_ACQUIRE)};
+  const Extent* const extent = this_node.nodes == 1 ? nullptr : this_node.extents->find(object);
+  if (extent == nullptr) return {perform_near<Verb::load, Word>(object, 0, 0)};
+  if (Word old = 0; try_direct<Verb::load, Word>(*extent, object, Ordering::relaxed, 0, 0, old))
+    return {old};
+  return {static_cast<Word>(perform_far(object, sizeof(Word), Verb::fold, ordering_of(order), operand,
+                                        FloatFold::here(rewritten::Fold::of(code)).code)),
+          1};
 }
 
 /// Calls `use` with the object as a word, if it is one.
@@ -152,6 +174,17 @@ EDGEDSM_NAMED(bool, compare_exchange,
 
 EDGEDSM_NAMED(bool, is_lock_free, (std::size_t bytes, void* object)) {
   return as_word(bytes, object, [](auto*) {});
+}
+
+// The assembler calls these in place of a load that a floating-point operation and a
+// compare-and-swap follow.
+extern "C" Folded edgedsm_fold_4(std::uint32_t* object, std::uint64_t doubts, std::uint32_t operand,
+                                 int order, std::uint32_t code, std::uint32_t* loaded) {
+  return fold(object, doubts, operand, order, code, loaded);
+}
+extern "C" Folded edgedsm_fold_8(std::uint64_t* object, std::uint64_t doubts, std::uint64_t operand,
+                                 int order, std::uint32_t code, std::uint64_t* loaded) {
+  return fold(object, doubts, operand, order, code, loaded);
 }
 
 /// Ends a compound assignment to an atomic floating-point object.

@@ -21,7 +21,7 @@ def build(tmp_path_factory):
             program = built[name, options] = tmp_path_factory.mktemp("atomics") / "program"
             command = ["cc"] if name.endswith(".c") else ["c++", "-std=c++20"]
             words = [*command, "--distribute", "-fopenmp", *options, *["-mcx16"] * X86]
-            subprocess.run([EDGEDSM, *words, SOURCES / name, "-o", program], check=True)
+            subprocess.run([EDGEDSM, *words, SOURCES / name, "-lm", "-o", program], check=True)
         return built[name, options]
 
     return build_once
@@ -59,6 +59,15 @@ def test_an_atomic_costs_what_its_order_asks(build, action, round_trips, release
     counters = done.stats["nodes"][1]["dsm"]
     assert counters["remote_atomics"] == round_trips
     assert (counters["intervals"] >= 99) == releases
+
+
+@pytest.mark.parametrize("options", ["-O0", "-O1", "-Os", "-O2 -g", "-O3 -march=native -fno-plt"])
+def test_a_floating_point_update_is_exact_and_takes_one_round_trip(build, options):
+    program = build("folds.c", *options.split())
+    done = run("-n", 2, "--loans", "off", program)
+    assert done.stdout == "19\n"
+    assert done.stats["nodes"][1]["dsm"]["remote_atomics"] == (19 if X86 else 38)
+    assert run("-n", 2, program, "with the other cases").stdout == "19\n"
 
 
 def test_a_thread_that_spins_on_a_remote_word_seldom_asks(build):

@@ -35,7 +35,8 @@ class NodeMemory {
     RunJoiner closed([this](PageRun run) { set_access(run, Access::none); });
     for (const Page page : pages) closed.add(page);
   }
-  /// Gives the runtime's view memory for these pages now, in one step, ahead of a fetch.
+  /// Maps these pages in the runtime's view in one step, ahead of their use there, and gives them
+  /// memory if they have none.
   virtual void populate(PageRun run) = 0;
 
   virtual void copy_out(Page page, std::byte* copy) = 0;

@@ -78,6 +78,9 @@ class Reservation {
   Reservation& operator=(const Reservation&) = delete;
 
   std::span<std::byte> bytes() const { return bytes_; }
+  /// For one that fills up from its start. Beyond its first few MiB it then gets huge pages, which
+  /// cost far less for each byte.
+  void expect_dense_use();
   /// Zeroes it all, and gives its memory back.
   void clear();
   /// Gives back the memory of the whole pages in `part`, which must be all zeros.

@@ -90,6 +90,7 @@ AddressSpace::AddressSpace(const Settings& settings, const ProgramImage& image,
   multiedge::checked(ftruncate(file_.get(), static_cast<off_t>(runtime_view().size())),
                      "cannot size the shared memory file (raise `ulimit -f`)");
   map_view({runtime_view(), 0}, MAP_FIXED);
+  protection_->adopt_runtime_view(runtime_view());
   const Extent heap{{reinterpret_cast<std::byte*>(heap_address), heap_bytes}, heap_offset_};
   map_view(heap, MAP_FIXED_NOREPLACE);
   extents_.add(heap);
@@ -285,14 +286,13 @@ void AddressSpace::close_everything() {
 }
 
 void AddressSpace::populate(PageRun run) {
-  RunJoiner fresh([&](PageRun part) {
-    // Only a hint: where it fails, the pages come one fault at a time.
-    madvise(data(part).data(), data(part).size(), MADV_POPULATE_WRITE);
-  });
+  RunJoiner fresh([this](PageRun part) { protection_->populate(data(part), true); });
+  RunJoiner used([this](PageRun part) { protection_->populate(data(part), false); });
   for (const Page page : run) {
-    if (backing_[page].exchange(Backing::in_runtime_view, std::memory_order_relaxed) !=
-        Backing::in_runtime_view)
-      fresh.add(page);
+    const Backing backing = backing_[page].load(std::memory_order_relaxed);
+    if (backing == Backing::in_runtime_view) continue;
+    backing_[page].store(Backing::in_runtime_view, std::memory_order_relaxed);
+    backing == Backing::none && opening(page) == Access::none ? fresh.add(page) : used.add(page);
   }
 }
 

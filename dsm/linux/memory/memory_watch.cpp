@@ -150,10 +150,6 @@ MemoryUse MemoryWatch::measure() {
     const std::size_t uncounted_bytes = allowance - mapped_twice - 2 * batch_for(limit_bytes_);
     limit = limit_bytes_ - std::min(other - std::min(other, uncounted_bytes), limit_bytes_ / 2);
     const std::size_t most_mapped = limit + std::max(other, uncounted_bytes) + mapped_twice;
-    // Scattered reads would map more of the file between two measurements than is allowed for.
-    if (own.mapped_bytes + 16 * batch_for(limit_bytes_) > most_mapped &&
-        !maps_singly_.exchange(true))
-      memory_.protection().map_singly(memory_.runtime_view());
     // The pages stay in the file. This only keeps tools such as `ps` from counting them twice.
     if (own.mapped_bytes > most_mapped)
       madvise(memory_.runtime_view().data(), memory_.runtime_view().size(), MADV_DONTNEED);

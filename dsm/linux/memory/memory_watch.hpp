@@ -50,7 +50,6 @@ class MemoryWatch final : public MemoryGauge {
   // Only the caller of `follow_growth` uses these.
   std::size_t last_resident_bytes_ = 0;
   std::size_t last_growth_bytes_ = 0;
-  std::atomic<bool> maps_singly_{false};
 };
 
 }  // namespace edgedsm

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "base/failure.hpp"
+#include "linux/memory/newer_kernel.hpp"
 #include "linux/memory/protection.hpp"
 
 namespace edgedsm {
@@ -28,6 +29,9 @@ class Mprotect final : public Protection {
     protect(extent, to == Access::write ? readable_ | PROT_WRITE : readable_);
   }
   void refresh(Extent /*extent*/, Access /*access*/) override {}
+  void populate(Bytes view, bool /*is_fresh*/) override {
+    madvise(view.data(), view.size(), MADV_POPULATE_WRITE);
+  }
 
  private:
   static void protect(Extent extent, int protection) {

@@ -38,9 +38,11 @@ class Protection {
   virtual std::size_t fill(Extent /*extent*/, ConstBytes /*bytes*/, Access /*access*/) { return 0; }
   /// Opens the extent again, in case the kernel has unmapped it unasked.
   virtual void refresh(Extent extent, Access access) = 0;
-  /// From now on a read fault in this other view of the file maps its own page alone, if the back
-  /// end can arrange that. The kernel would otherwise map 15 neighbours too.
-  virtual void map_singly(Bytes /*view*/) const {}
+  /// Takes charge of the runtime's view of the file.
+  virtual void adopt_runtime_view(Bytes /*view*/) {}
+  /// Maps part of that view, and gives it memory where it has none. `is_fresh` says that it probably
+  /// has none. This is only a hint: where it fails, the pages come one fault at a time.
+  virtual void populate(Bytes view, bool is_fresh) = 0;
 };
 
 /// Throws if this kernel or container does not allow it.

@@ -21,6 +21,12 @@ Reservation::Reservation(std::size_t bytes) {
 
 Reservation::~Reservation() { munmap(bytes_.data(), bytes_.size()); }
 
+void Reservation::expect_dense_use() {
+  constexpr std::size_t small_part = 4 << 20;
+  if (bytes_.size() > small_part)
+    madvise(&bytes_[small_part], bytes_.size() - small_part, MADV_HUGEPAGE);
+}
+
 void Reservation::clear() {
   if (madvise(bytes_.data(), bytes_.size(), MADV_DONTNEED) != 0) fail_errno("madvise");
 }

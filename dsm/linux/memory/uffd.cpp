@@ -75,10 +75,25 @@ class Uffd final : public Protection {
 
   void refresh(Extent extent, Access access) override { map(extent, access); }
 
-  // No page of the view is ever write-protected, so it raises no signal.
-  void map_singly(Bytes view) const override {
+  // No page of the view is ever write-protected, so it raises no signal. A read fault there now maps
+  // its own page alone, where the kernel would otherwise map 15 neighbours too.
+  void adopt_runtime_view(Bytes view) override {
     uffdio_register request{.range = range_of(view), .mode = UFFDIO_REGISTER_MODE_WP};
     if (ioctl(uffd_.get(), UFFDIO_REGISTER, &request) != 0) fail_errno("UFFDIO_REGISTER");
+  }
+
+  // These calls take two thirds of the time that the kernel's path for faults does.
+  void populate(Bytes view, bool is_fresh) override {
+    while (!view.empty()) {
+      const std::int64_t done = is_fresh ? try_zero(view) : try_map(view, Access::write);
+      if (done == (is_fresh ? -EEXIST : -EFAULT)) {
+        is_fresh = !is_fresh;
+      } else if (done > 0 || done == -EEXIST) {
+        view = view.subspan(done > 0 ? done : system_page_bytes);
+      } else {
+        return;
+      }
+    }
   }
 
  private:
@@ -96,6 +111,13 @@ class Uffd final : public Protection {
                                     (access == Access::read ? UFFDIO_CONTINUE_MODE_WP : 0)};
     ioctl(uffd_.get(), UFFDIO_CONTINUE, &request);
     return request.mapped > 0 ? request.mapped : -errno;
+  }
+
+  /// The same for pages that have no memory.
+  std::int64_t try_zero(Bytes view) {
+    uffdio_zeropage request{.range = range_of(view), .mode = UFFDIO_ZEROPAGE_MODE_DONTWAKE};
+    ioctl(uffd_.get(), UFFDIO_ZEROPAGE, &request);
+    return request.zeropage > 0 ? request.zeropage : -errno;
   }
 
   void map(Extent extent, Access access) {

@@ -7,7 +7,7 @@ target_link_libraries(edgedsm_stand_in PUBLIC fmt::fmt multiedge_headers)
 target_compile_options(edgedsm_stand_in PRIVATE -O1)
 
 add_library(edgedsm_rewriter STATIC aarch64.cpp aarch64_distances.cpp assembly.cpp x86.cpp
-  x86_checks.cpp)
+  x86_checks.cpp x86_folds.cpp)
 target_link_libraries(edgedsm_rewriter PUBLIC edgedsm_stand_in PRIVATE edgedsm_records)
 target_compile_options(edgedsm_rewriter PRIVATE -O1)
 # Each dialect has helpers of the same names.

@@ -33,6 +33,12 @@ std::string_view take_name(std::string_view& text) {
   return name;
 }
 
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  return line;
+}
+
 std::string lower_case(std::string_view text) {
   std::string result(text);
   for (char& letter : result) letter = static_cast<char>(std::tolower(letter));
@@ -66,7 +72,9 @@ class Rewriter {
   Rewriter(std::string_view source, const Dialect& dialect, Scope scope)
       : source_(source), dialect_(dialect), scope_(scope), comment_(dialect.comment()) {}
 
-  void add_line(std::string_view line) {
+  /// `rest` is what follows the line.
+  void add_line(std::string_view line, std::string_view rest) {
+    sequel_.source = rest;
     if (is_annotation(line)) {
       read_annotation(line);
     } else if (line.starts_with('#') && !in_comment_) {
@@ -179,6 +187,8 @@ class Rewriter {
 
   void read_directive(std::string_view name, std::string_view text) {
     if (name == ".file" && text.ends_with("\"<artificial>\"")) is_link_time_ = true;
+    if (name == ".cfi_startproc") sequel_.has_frame_pointer = false;
+    if (name == ".cfi_def_cfa_register") sequel_.has_frame_pointer = true;
     if (name == ".intel_syntax") intel_ = text;
     if (name == ".att_syntax") intel_.clear();
   }
@@ -196,7 +206,10 @@ class Rewriter {
 
   std::optional<std::string> distributed(const Statement& statement) {
     atomic_ = false;
-    if (intel_.empty()) return dialect_.replace(statement);
+    if (intel_.empty()) {
+      const std::optional<std::string> combined = dialect_.combine(statement, sequel_);
+      return combined ? combined : dialect_.replace(statement);
+    }
     if (!statement.atomic) return std::nullopt;
     throw std::invalid_argument("--distribute cannot read Intel's syntax: leave out -masm=intel");
   }
@@ -205,6 +218,7 @@ class Rewriter {
   const Dialect& dialect_;
   Scope scope_;
   std::string_view comment_;
+  Sequel sequel_{.comment = comment_};
   std::string result_;
   /// The directive that chose Intel's syntax, while that is in force.
   std::string intel_;
@@ -236,6 +250,23 @@ std::vector<std::ptrdiff_t> VolatileUse::further_words() const {
   return offsets;
 }
 
+std::vector<Statement> Sequel::statements() const {
+  constexpr std::size_t most_statements = 32;
+  std::vector<Statement> found;
+  for (std::string_view text = source; !text.empty() && found.size() < most_statements;) {
+    std::string_view line = take_line(text);
+    if (line == "#APP" || line.find("(mem/v") != nowhere || line.find("[-1 ") != nowhere) break;
+    line = trimmed(line.substr(0, line.find(comment)));
+    if (line.find(';') != nowhere) break;
+    const std::string_view name = take_name(line);
+    if (name.empty() || line == ":" || name == ".loc" || name == ".p2align") continue;
+    if (name.starts_with('.')) break;
+    found.push_back({lower_case(name), split_operands(line)});
+    if (name.starts_with("call")) break;
+  }
+  return found;
+}
+
 std::string Statement::text() const {
   return fmt::format("{}{} {}", locked ? "lock " : "", mnemonic, fmt::join(operands, ", "));
 }
@@ -243,9 +274,8 @@ std::string Statement::text() const {
 std::string rewrite(std::string_view source, const Dialect& dialect, Scope scope) {
   Rewriter rewriter(source, dialect, scope);
   while (!source.empty()) {
-    const std::size_t end = std::min(source.find('\n'), source.size());
-    rewriter.add_line(source.substr(0, end));
-    source.remove_prefix(std::min(end + 1, source.size()));
+    const std::string_view line = take_line(source);
+    rewriter.add_line(line, source);
   }
   return dialect.allow_for_growth(rewriter.finish());
 }

@@ -42,6 +42,19 @@ struct VolatileUse {
   std::vector<std::ptrdiff_t> further_words() const;
 };
 
+/// The code that follows an instruction.
+struct Sequel {
+  /// The rest of the file, from the next line on.
+  std::string_view source;
+  std::string_view comment;
+  /// The function addresses its stack frame by a register other than the stack pointer.
+  bool has_frame_pointer = false;
+
+  /// The compiler's next instructions, up to a call. They end sooner at inline assembly, at a
+  /// `volatile` or atomic access, and at any directive that could change their meaning.
+  std::vector<Statement> statements() const;
+};
+
 /// What differs between processors. A replacement is one line, with `;` between its statements.
 class Dialect {
  public:
@@ -51,6 +64,11 @@ class Dialect {
   virtual std::string_view comment() const = 0;
   /// Empty for an instruction that stays. Throws for one that is sure to go wrong.
   virtual std::optional<std::string> replace(const Statement& statement) const = 0;
+  /// The same, for an instruction that only counts together with those that follow it.
+  virtual std::optional<std::string> combine(const Statement& /*statement*/,
+                                             const Sequel& /*sequel*/) const {
+    return std::nullopt;
+  }
   /// For a place where the compiler has kept itself from reordering, and left no instruction.
   virtual std::string blockage() const = 0;
   /// The instruction between the checks of its rights. Empty if it has no operand in memory.

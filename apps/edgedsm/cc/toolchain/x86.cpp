@@ -12,6 +12,7 @@
 #include "cc/toolchain/assembly.hpp"
 #include "cc/toolchain/marker.hpp"
 #include "cc/toolchain/x86_checks.hpp"
+#include "cc/toolchain/x86_folds.hpp"
 #include "rewritten.hpp"
 
 namespace edgedsm::toolchain {
@@ -202,6 +203,11 @@ class X86 final : public Dialect {
     if (!statement.atomic) return std::nullopt;
     throw std::invalid_argument(
         fmt::format("--distribute cannot carry the atomic instruction '{}'", statement.text()));
+  }
+
+  std::optional<std::string> combine(const Statement& statement,
+                                     const Sequel& sequel) const override {
+    return with_x86_fold(statement, sequel);
   }
 
   std::optional<std::string> checked(const Statement& statement,
