@@ -16,6 +16,7 @@ constexpr std::size_t idle_periods = 8;
 constexpr std::size_t remembered_needs = 32768;
 constexpr std::size_t few_failures = 8;
 constexpr std::size_t first_window = 8;
+constexpr std::size_t other_window_step = 4;
 /// A fault looks no further than this along the list.
 constexpr std::ptrdiff_t farthest_need = 1024;
 /// A site with more needs than these does not test with twins whether its writes change anything.
@@ -51,6 +52,7 @@ void Plans::on_barrier(std::uint64_t barrier) {
   if (site_ != nullptr) end_epoch();
   seen_count_ = planned_count_ = planned_fetches_ = fetched_ = 0;
   window_ = first_window;
+  other_window_ = 0;
   has_released_ = false;
   if (!tuning_.history) return;
   std::shift_right(barriers_.begin(), barriers_.end(), 1);
@@ -67,7 +69,7 @@ void Plans::on_barrier(std::uint64_t barrier) {
   if (site_->visits++ == 0 && site_->count == 0 && sibling.barrier == barrier)
     inherit(sibling.site);
   sibling = {barrier, name};
-  ++epoch_;
+  recent_sites_[++epoch_ % recent_sites_.size()] = name;
 }
 
 // The first step of a loop comes from other barriers than the later ones, and mostly does the same.
@@ -168,35 +170,74 @@ void Plans::see(Page page, bool writes) {
 bool Plans::on_fault(Page page, Access wanted, Plan& plan) {
   if (site_ == nullptr) return false;
   const bool is_first = !shown(page).has_faulted;
+  const std::uint32_t last_epoch = marks_[page].epoch;
   see(page, wanted == Access::write);
   Mark& mark = mark_of(page);
   mark.has_faulted = true;
   mark.write_has_faulted = mark.write_has_faulted || wanted == Access::write;
-  const std::span needs = book_.needs_of(*site_);
-  const auto found = std::ranges::lower_bound(needs, page, {}, &Need::page);
-  if (mark.was_lost || found == needs.end() || found->page != page) return false;
+  if (mark.was_lost) return false;
+  const Need* const found = find_need(*site_, page);
+  if (found == nullptr) return wanted == Access::read && follow_other_site(last_epoch, page, plan);
   if (wanted == Access::write && !found->writes) return false;
   if (mark.is_planned) return is_first || mark.is_probe;
 
   // The site has seen this page before, so it will probably go on as it did then.
-  std::size_t count = 0;
-  for (auto next = found + 1;
-       next != needs.end() && count < window_ && next - found < farthest_need; ++next) {
-    const Mark other = shown(next->page);
-    if (next->visit != found->visit || other.is_planned || other.was_lost || other.is_written ||
-        (other.is_seen && wanted != Access::write))
-      continue;
-    const std::optional<Intent> intent = intent_for(*next);
-    if (!intent) continue;
-    plan.add(next->page, *intent);
-    see(next->page, *intent >= Intent::write);
-    if (next->is_late) mark_of(next->page).is_late = true;
-    ++count;
-  }
-  if (count == window_)
-    window_ = std::min({4 * window_, 4 * tuning_.history_reach_pages * tuning_.threads_per_node,
-                        Plan::capacity - 1});
+  const std::size_t count = add_neighbours(*site_, *found, window_, [&](const Need& need) {
+    const std::optional<Intent> intent = intent_for(need);
+    if (!intent || (shown(need.page).is_seen && wanted != Access::write)) return false;
+    plan.add(need.page, *intent);
+    see(need.page, *intent >= Intent::write);
+    if (need.is_late) mark_of(need.page).is_late = true;
+    return true;
+  });
+  if (count == window_) window_ = std::min(4 * window_, widest_window());
   return count != 0;
+}
+
+// Another routine may go through the same data. That is less sure, so the window grows slowly.
+bool Plans::follow_other_site(std::uint32_t epoch, Page page, Plan& plan) {
+  if (pages_.state(page) != State::invalid || epoch_ - epoch >= recent_sites_.size()) return false;
+  const PlanBook::Site* const other = book_.find(recent_sites_[epoch % recent_sites_.size()]);
+  const Need* const found = other != nullptr ? find_need(*other, page) : nullptr;
+  if (found == nullptr) return false;
+  other_window_ = std::min(other_window_ + other_window_step, widest_window());
+  return 0 != add_neighbours(*other, *found, other_window_, [&](const Need& need) {
+    if (pages_.state(need.page) != State::invalid || !pages_.home(need.page) ||
+        shown(need.page).is_seen || borrowing_.has_loans(need.page))
+      return false;
+    plan.add(need.page, Intent::read);
+    see(need.page, false);
+    return true;
+  });
+}
+
+const Need* Plans::find_need(const PlanBook::Site& site, Page page) const {
+  const std::span needs = book_.needs_of(site);
+  const auto found = std::ranges::lower_bound(needs, page, {}, &Need::page);
+  return found != needs.end() && found->page == page ? &*found : nullptr;
+}
+
+std::size_t Plans::widest_window() const {
+  return std::min(4 * tuning_.history_reach_pages * tuning_.threads_per_node, Plan::capacity - 1);
+}
+
+// A program that follows pointers goes to the pages before this one too.
+std::size_t Plans::add_neighbours(const PlanBook::Site& site, const Need& found, std::size_t most,
+                                  const auto& add) {
+  const std::span needs = book_.needs_of(site);
+  const std::ptrdiff_t start = &found - needs.data();
+  std::size_t count = 0;
+  for (const std::ptrdiff_t step : {1, -1}) {
+    const std::ptrdiff_t end =
+        std::clamp<std::ptrdiff_t>(start + step * farthest_need, -1, std::ssize(needs));
+    for (std::ptrdiff_t at = start + step; at != end && count < most; at += step) {
+      const Mark mark = shown(needs[at].page);
+      if (needs[at].visit == found.visit && !mark.is_planned && !mark.was_lost &&
+          !mark.is_written && add(needs[at]))
+        ++count;
+    }
+  }
+  return count;
 }
 
 void Plans::on_guesses(const Plan& plan) {

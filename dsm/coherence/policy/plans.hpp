@@ -72,6 +72,15 @@ class Plans {
   bool is_trial_due(const Need& need) const { return need.credit == 0 && is_due(need); }
   /// Whether two needs that follow each other in the list share a trial.
   bool share_trial(const Need& one, const Need& next) const;
+  /// For a miss of which the site knows nothing. The page was last needed in that epoch.
+  bool follow_other_site(std::uint32_t epoch, Page page, Plan& plan);
+  /// Null if the site's list does not have the page.
+  const Need* find_need(const PlanBook::Site& site, Page page) const;
+  std::size_t widest_window() const;
+  /// Offers `add` the needs of the same visit that lie around `found`, until it has taken `most`.
+  /// Returns how many it took.
+  std::size_t add_neighbours(const PlanBook::Site& site, const Need& found, std::size_t most,
+                             const auto& add);
   void end_epoch();
   void judge(std::span<Need> needs) const;
   void vote_for(std::uint8_t period) const;
@@ -88,6 +97,8 @@ class Plans {
   std::array<std::uint64_t, 3> barriers_{};
   std::array<Sibling, 256> siblings_{};
   std::uint32_t epoch_ = 1;
+  /// The names of the latest epochs' sites.
+  std::array<std::uint64_t, 256> recent_sites_{};
   PageTable<Mark> marks_;
   LazyArray<Page> seen_;
   std::size_t seen_count_ = 0;
@@ -95,6 +106,8 @@ class Plans {
   std::size_t planned_count_ = 0;
   /// How many pages a fault on a known page may bring along.
   std::size_t window_ = 0;
+  /// The same for a page that another site knows.
+  std::size_t other_window_ = 0;
   /// How many pages the epoch has fetched, and how many of them the plan has asked for.
   std::uint32_t fetched_ = 0;
   std::uint32_t planned_fetches_ = 0;
