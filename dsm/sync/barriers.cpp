@@ -184,8 +184,11 @@ Barriers::Passage Barriers::gather(std::uintptr_t barrier, const Roster& roster,
     meetings_.add();
     is_fork_ = agenda.is_fork;
     const auto in_protocol = [this] { messenger_.protocol().barrier(*this); };
-    is_fork_&& messenger_.self() != NodeId{0} ? in_protocol()
-                                              : messenger_.count_release(in_protocol);
+    if (is_fork_ && messenger_.self() != NodeId{0}) {
+      in_protocol();
+    } else {
+      messenger_.count_release(in_protocol);
+    }
     messenger_.probe().meeting(false);
     if (agenda.work != nullptr) working_ &= ~work_stopped;
   }

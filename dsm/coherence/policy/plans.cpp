@@ -221,7 +221,7 @@ std::size_t Plans::widest_window() const {
   return std::min(4 * tuning_.history_reach_pages * tuning_.threads_per_node, Plan::capacity - 1);
 }
 
-// A program that follows pointers goes to the pages before this one too.
+// A program that follows pointers reads the pages before this one too.
 std::size_t Plans::add_neighbours(const PlanBook::Site& site, const Need& found, std::size_t most,
                                   const auto& add) {
   const std::span needs = book_.needs_of(site);
@@ -232,6 +232,7 @@ std::size_t Plans::add_neighbours(const PlanBook::Site& site, const Need& found,
         std::clamp<std::ptrdiff_t>(start + step * farthest_need, -1, std::ssize(needs));
     for (std::ptrdiff_t at = start + step; at != end && count < most; at += step) {
       const Mark mark = shown(needs[at].page);
+      if (step < 0 && needs[at].writes) continue;
       if (needs[at].visit == found.visit && !mark.is_planned && !mark.was_lost &&
           !mark.is_written && add(needs[at]))
         ++count;

@@ -334,7 +334,11 @@ bool Streams::add_row(const Stream& stream, std::uint32_t row, bool marks, bool 
     const Intent intent = intent_at(stream, row, page);
     const Intent hidden = intent == Intent::borrow ? Intent::borrow_hidden : Intent::hide;
     const Plan::Step step{page, marks && page == *first ? hidden : intent};
-    may_wait&& is_absent(state) ? postpone(step, plan) : plan.add(step.page, step.intent);
+    if (may_wait && is_absent(state)) {
+      postpone(step, plan);
+    } else {
+      plan.add(step.page, step.intent);
+    }
   }
   return marks;
 }
