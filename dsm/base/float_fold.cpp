@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "base/failure.hpp"
+
 namespace edgedsm {
 namespace {
 
@@ -57,6 +59,7 @@ FloatFold FloatFold::here(rewritten::Fold fold) {
 }
 
 std::uint64_t FloatFold::apply(std::uint64_t old, std::uint64_t operand, std::uint32_t bytes) const {
+  invariant(bytes == sizeof(double) || bytes == sizeof(float), "a fold is of one number");
   return bytes == sizeof(double) ? apply_as<double>(code, old, operand)
                                  : apply_as<float, std::uint32_t>(code, old, operand);
 }

@@ -242,10 +242,11 @@ OPTIMISATIONS = [
         "distance == 1 && note_",
     ),
     lrc("fork-unreleased", "lrc", "if («tables_.self == NodeId{0}») release()", "false"),
+    Mutant("fold-without-operand", "base/float_fold.cpp", "(«is_reversed ? old : operand»)", "old"),
     Mutant(
         "fork-counted-as-release",
         "sync/barriers.cpp",
-        "«is_fork_ && messenger_.self() != NodeId{0}» ?",
+        "«is_fork_ && messenger_.self() != NodeId{0}») {",
         "false",
     ),
     Mutant(

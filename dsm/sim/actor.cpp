@@ -1,5 +1,8 @@
 #include "sim/actor.hpp"
 
+#include <bit>
+#include <cmath>
+
 namespace edgedsm::simulated {
 namespace {
 
@@ -120,6 +123,25 @@ std::uint64_t Actor::atomic(std::size_t offset, const AtomicOperation& operation
   return old;
 }
 
+namespace {
+
+/// Neighbouring integers are also floating-point numbers at even distances, far from a power of two.
+/// So an increment of such a word can be made by adding that distance, and still commutes.
+AtomicOperation as_fold(const AtomicOperation& addition, std::uint64_t word) {
+  const std::uint64_t second_byte = word >> 8 & 0xFF;
+  if (addition.bytes < 4 || addition.value != 1 || second_byte == 0 || second_byte == 0xFF)
+    return addition;
+  const auto fold = [&]<class Number, class Word>(Number, Word) -> AtomicOperation {
+    const auto number = [](std::uint64_t bits) { return std::bit_cast<Number>(static_cast<Word>(bits)); };
+    if (!std::isfinite(number(word))) return addition;
+    return {Verb::fold, addition.bytes, std::bit_cast<Word>(number(word + 1) - number(word)),
+            FloatFold::here({rewritten::Arithmetic::add, false}).code};
+  };
+  return addition.bytes == 8 ? fold(double{}, std::uint64_t{}) : fold(float{}, std::uint32_t{});
+}
+
+}  // namespace
+
 // Additions commute, so the truth need not know their order. The result of one is known only if no
 // other overlapped it; a later phase reads the sum.
 void Actor::count(std::size_t cell, std::uint64_t addend) {
@@ -129,12 +151,15 @@ void Actor::count(std::size_t cell, std::uint64_t addend) {
   Stage::AtomicUse& use = stage_.atomics[cell];
   const bool first = use.in_flight++ == 0;
   const std::uint64_t number = ++use.begun;
-  const std::uint64_t old = atomic(offset, operation, Ordering::relaxed);
+  const auto truth = [&, at = offset] {
+    std::uint64_t word = 0;
+    std::memcpy(&word, &checker_.truth()[at], operation.bytes);
+    return word;
+  };
+  const std::uint64_t old = atomic(offset, as_fold(operation, truth()), Ordering::relaxed);
   --use.in_flight;
   if (first && use.begun == number) checker_.read(offset, bytes_of(old).first(bytes));
-  std::uint64_t sum = 0;
-  std::memcpy(&sum, &checker_.truth()[offset], bytes);
-  sum = operation.result(sum);
+  const std::uint64_t sum = operation.result(truth());
   checker_.wrote(offset, bytes_of(sum).first(bytes));
 }
 

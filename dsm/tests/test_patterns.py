@@ -54,6 +54,22 @@ def test_a_part_of_a_matrix_comes_in_few_fetches_and_with_little_else(name: str)
     assert reader["fetches"] < used / 40
 
 
+def test_a_loop_that_keeps_its_shape_fetches_new_data_at_its_first_miss() -> None:
+    reader = timed("habit")[1]["dsm"]
+    assert reader["fetches"] <= STEPS + 2
+    assert 40 * STEPS <= reader["pages_fetched"] <= 42 * STEPS
+
+
+def test_a_loop_that_changes_its_shape_soon_fetches_only_what_it_reads() -> None:
+    assert STEPS <= timed("broken-habit")[1]["dsm"]["pages_fetched"] <= STEPS + 2
+
+
+def test_a_new_routine_is_guided_by_the_one_that_last_read_its_pages() -> None:
+    reader = timed("two-routines")[1]["dsm"]
+    assert reader["fetches"] < SCATTERED / 4
+    assert SCATTERED <= reader["pages_fetched"] <= SCATTERED + 4
+
+
 def test_random_reads_bring_their_neighbours_only_if_those_are_read_too() -> None:
     assert timed("dense")[1]["dsm"]["fetches"] < 12000 / 2
     assert timed("dense", "--read-ahead", 0)[1]["dsm"]["fetches"] > 0.9 * 12000

@@ -194,6 +194,44 @@ void bursts() {
   });
 }
 
+/// In each step one loop of node 1's reads another column of a matrix, which it has never seen.
+/// From step `change` on, it reads only that column's first page.
+void columns(int untimed_steps, int change) {
+  constexpr std::size_t length = 40;
+  const Words data = pages(length * row_pages);
+  repeat(untimed_steps, [=](int worker, int step) {
+    for (std::size_t page = 0; worker == 0 && step == 0 && page < length * row_pages; ++page)
+      data[page * page_words] = static_cast<long>(page + 1);
+    meet();
+    for (std::size_t row = 0; worker == 1 && row < (step < change ? length : 1); ++row) {
+      const std::size_t page = row * row_pages + 2 * static_cast<std::size_t>(step);
+      expect(data[page * page_words], static_cast<long>(page + 1), "a word");
+    }
+  });
+}
+
+void habit() { columns(warm_steps, 1000); }
+void broken_habit() { columns(warm_steps + 4, warm_steps); }
+
+/// Node 1 reads the same far-flung pages after two different barriers. Only the second is timed.
+void two_routines() {
+  static edgedsm::Barrier other_barrier;
+  constexpr std::size_t spread = 32;
+  const Words data = pages(1024 * spread);
+  edgedsm::run(2, [=](int worker) {
+    for (long round = 1; round <= 2; ++round) {
+      const auto word = [=](std::size_t at) { return &data[scattered(at, 0) * spread * page_words]; };
+      for (std::size_t at = 0; worker == 0 && at < scattered_count; ++at) *word(at) = round;
+      if (worker == 0 && round == 2) edsm_roi_begin();
+      round == 1 ? meet() : other_barrier.wait(2);
+      for (std::size_t at = 0; worker == 1 && at < scattered_count; ++at)
+        expect(*word(at), round, "a word");
+      meet();
+    }
+    if (worker == 0) edsm_roi_end();
+  });
+}
+
 /// Every node sweeps over the same locks, from the same place.
 void convoy() {
   constexpr std::size_t count = 2000;
@@ -224,5 +262,8 @@ int main(int argc, char** argv) {
                    {"halves", halves},
                    {"spoiled", spoiled},
                    {"bursts", bursts},
+                   {"habit", habit},
+                   {"broken-habit", broken_habit},
+                   {"two-routines", two_routines},
                    {"convoy", convoy}});
 }
