@@ -58,7 +58,8 @@ FloatFold FloatFold::here(rewritten::Fold fold) {
   return {fold.code() << mode_bits | modes_and_flags() | no_traps};
 }
 
-std::uint64_t FloatFold::apply(std::uint64_t old, std::uint64_t operand, std::uint32_t bytes) const {
+std::uint64_t FloatFold::apply(std::uint64_t old, std::uint64_t operand,
+                               std::uint32_t bytes) const {
   invariant(bytes == sizeof(double) || bytes == sizeof(float), "a fold is of one number");
   return bytes == sizeof(double) ? apply_as<double>(code, old, operand)
                                  : apply_as<float, std::uint32_t>(code, old, operand);

@@ -12,8 +12,8 @@ namespace edgedsm {
 struct FloatFold {
   /// With the calling thread's modes.
   static FloatFold here(rewritten::Fold fold);
-  /// The words hold a `float` or a `double`, by their `bytes`. The caller's own modes and flags stay
-  /// as they are.
+  /// The words hold a `float` or a `double`, by their `bytes`. The caller's own modes and flags
+  /// stay as they are.
   std::uint64_t apply(std::uint64_t old, std::uint64_t operand, std::uint32_t bytes) const;
 
   std::uint32_t code;

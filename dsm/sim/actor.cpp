@@ -125,14 +125,16 @@ std::uint64_t Actor::atomic(std::size_t offset, const AtomicOperation& operation
 
 namespace {
 
-/// Neighbouring integers are also floating-point numbers at even distances, far from a power of two.
-/// So an increment of such a word can be made by adding that distance, and still commutes.
+/// Neighbouring integers are also floating-point numbers at even distances, far from a power of
+/// two. So an increment of such a word can be made by adding that distance, and still commutes.
 AtomicOperation as_fold(const AtomicOperation& addition, std::uint64_t word) {
   const std::uint64_t second_byte = word >> 8 & 0xFF;
   if (addition.bytes < 4 || addition.value != 1 || second_byte == 0 || second_byte == 0xFF)
     return addition;
   const auto fold = [&]<class Number, class Word>(Number, Word) -> AtomicOperation {
-    const auto number = [](std::uint64_t bits) { return std::bit_cast<Number>(static_cast<Word>(bits)); };
+    const auto number = [](std::uint64_t bits) {
+      return std::bit_cast<Number>(static_cast<Word>(bits));
+    };
     if (!std::isfinite(number(word))) return addition;
     return {Verb::fold, addition.bytes, std::bit_cast<Word>(number(word + 1) - number(word)),
             FloatFold::here({rewritten::Arithmetic::add, false}).code};

@@ -37,7 +37,9 @@ struct Fold {
   /// The word is the right operand.
   bool is_reversed;
 
-  std::uint32_t code() const { return 2 * static_cast<std::uint32_t>(arithmetic) + (is_reversed ? 1 : 0); }
+  std::uint32_t code() const {
+    return 2 * static_cast<std::uint32_t>(arithmetic) + (is_reversed ? 1 : 0);
+  }
   static Fold of(std::uint32_t code) { return {static_cast<Arithmetic>(code / 2), code % 2 != 0}; }
 };
 

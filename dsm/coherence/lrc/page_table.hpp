@@ -42,8 +42,8 @@ class PageList {
   std::size_t count_ = 0;
 };
 
-/// A node that reads a few pages in every 128 KiB still pays for the memory of all their records. So
-/// what only updates need is kept in tables of their own.
+/// A node that reads a few pages in every 128 KiB still pays for the memory of all their records.
+/// So what only updates need is kept in tables of their own.
 struct Record {
   // These change only under both the page's lock and the tables' mutex, so either will do to read
   // them.

@@ -202,13 +202,13 @@ bool Plans::follow_other_site(std::uint32_t epoch, Page page, Plan& plan) {
   if (found == nullptr) return false;
   other_window_ = std::min(other_window_ + other_window_step, widest_window());
   return 0 != add_neighbours(*other, *found, other_window_, [&](const Need& need) {
-    if (pages_.state(need.page) != State::invalid || !pages_.home(need.page) ||
-        shown(need.page).is_seen || borrowing_.has_loans(need.page))
-      return false;
-    plan.add(need.page, Intent::read);
-    see(need.page, false);
-    return true;
-  });
+           if (pages_.state(need.page) != State::invalid || !pages_.home(need.page) ||
+               shown(need.page).is_seen || borrowing_.has_loans(need.page))
+             return false;
+           plan.add(need.page, Intent::read);
+           see(need.page, false);
+           return true;
+         });
 }
 
 const Need* Plans::find_need(const PlanBook::Site& site, Page page) const {

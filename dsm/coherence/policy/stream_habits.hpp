@@ -93,7 +93,8 @@ class StreamHabits {
     return std::min(habit.latest[0].rows, habit.latest[1].rows);
   }
   Habit& habit_of(Key key) {
-    const std::uint64_t mixed = key.instruction * 4 + key.is_strided * 2 + (key.wanted == Access::write);
+    const std::uint64_t mixed =
+        key.instruction * 4 + key.is_strided * 2 + (key.wanted == Access::write);
     return habits_[mixed * 0x9e3779b97f4a7c15 >> 58];
   }
   std::array<Length, 2> lengths_of(Key key) {

@@ -275,8 +275,8 @@ void Streams::advance(Stream stream, Stream* place, Plan& plan) {
   worker.habits.note(key_of(stream), stream.name, stream.shape(), known_rows, row != 0);
   for (Stray& stray : worker.strays) {
     if (stray.name == stream.name && !is_strided(stream))
-      stray = {stray.offset,  stray.instruction, stray.name, known_rows,
-               stray.wanted, stream.writes, stream.is_dense};
+      stray = {stray.offset, stray.instruction, stray.name,     known_rows,
+               stray.wanted, stream.writes,     stream.is_dense};
   }
 
   // Data is often laid out by its owner, so a stream is not trusted to go on at another home until

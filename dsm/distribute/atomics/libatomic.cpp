@@ -53,14 +53,15 @@ bool compare_exchange(Word* object, Word* expected, Word value, int success, int
 template <class Word>
 Folded fold(Word* object, std::uint64_t doubts, Word operand, int order, std::uint32_t code,
             Word* loaded) {
-  if (doubts != 0 || loaded != object || reinterpret_cast<std::uintptr_t>(object) % sizeof(Word) != 0)
+  if (doubts != 0 || loaded != object ||
+      reinterpret_cast<std::uintptr_t>(object) % sizeof(Word) != 0)
     return {load(loaded, __ATOMIC_ACQUIRE)};
   const Extent* const extent = this_node.nodes == 1 ? nullptr : this_node.extents->find(object);
   if (extent == nullptr) return {perform_near<Verb::load, Word>(object, 0, 0)};
   if (Word old = 0; try_direct<Verb::load, Word>(*extent, object, Ordering::relaxed, 0, 0, old))
     return {old};
-  return {static_cast<Word>(perform_far(object, sizeof(Word), Verb::fold, ordering_of(order), operand,
-                                        FloatFold::here(rewritten::Fold::of(code)).code)),
+  return {static_cast<Word>(perform_far(object, sizeof(Word), Verb::fold, ordering_of(order),
+                                        operand, FloatFold::here(rewritten::Fold::of(code)).code)),
           1};
 }
 

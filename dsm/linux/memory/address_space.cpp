@@ -292,7 +292,7 @@ void AddressSpace::populate(PageRun run) {
     const Backing backing = backing_[page].load(std::memory_order_relaxed);
     if (backing == Backing::in_runtime_view) continue;
     backing_[page].store(Backing::in_runtime_view, std::memory_order_relaxed);
-    backing == Backing::none && opening(page) == Access::none ? fresh.add(page) : used.add(page);
+    backing == Backing::none&& opening(page) == Access::none ? fresh.add(page) : used.add(page);
   }
 }
 

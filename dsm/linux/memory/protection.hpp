@@ -40,8 +40,8 @@ class Protection {
   virtual void refresh(Extent extent, Access access) = 0;
   /// Takes charge of the runtime's view of the file.
   virtual void adopt_runtime_view(Bytes /*view*/) {}
-  /// Maps part of that view, and gives it memory where it has none. `is_fresh` says that it probably
-  /// has none. This is only a hint: where it fails, the pages come one fault at a time.
+  /// Maps part of that view, and gives it memory where it has none. `is_fresh` says that it
+  /// probably has none. This is only a hint: where it fails, the pages come one fault at a time.
   virtual void populate(Bytes view, bool is_fresh) = 0;
 };
 

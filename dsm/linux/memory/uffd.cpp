@@ -75,8 +75,8 @@ class Uffd final : public Protection {
 
   void refresh(Extent extent, Access access) override { map(extent, access); }
 
-  // No page of the view is ever write-protected, so it raises no signal. A read fault there now maps
-  // its own page alone, where the kernel would otherwise map 15 neighbours too.
+  // No page of the view is ever write-protected, so it raises no signal. A read fault there now
+  // maps its own page alone, where the kernel would otherwise map 15 neighbours too.
   void adopt_runtime_view(Bytes view) override {
     uffdio_register request{.range = range_of(view), .mode = UFFDIO_REGISTER_MODE_WP};
     if (ioctl(uffd_.get(), UFFDIO_REGISTER, &request) != 0) fail_errno("UFFDIO_REGISTER");

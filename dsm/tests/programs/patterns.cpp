@@ -220,7 +220,9 @@ void two_routines() {
   const Words data = pages(1024 * spread);
   edgedsm::run(2, [=](int worker) {
     for (long round = 1; round <= 2; ++round) {
-      const auto word = [=](std::size_t at) { return &data[scattered(at, 0) * spread * page_words]; };
+      const auto word = [=](std::size_t at) {
+        return &data[scattered(at, 0) * spread * page_words];
+      };
       for (std::size_t at = 0; worker == 0 && at < scattered_count; ++at) *word(at) = round;
       if (worker == 0 && round == 2) edsm_roi_begin();
       round == 1 ? meet() : other_barrier.wait(2);

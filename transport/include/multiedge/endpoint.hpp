@@ -132,8 +132,8 @@ class Endpoint {
   /// which spares the receive thread its wake-ups; otherwise it costs next to nothing.
   void glance();
   /// For a thread that is about to compute, and expects a peer to ask for something at once. If the
-  /// receive thread would need this thread's core for that, this drives the engine until nothing has
-  /// been sent for 20 µs, and for 100 µs at most. Returns whether any frame has been answered.
+  /// receive thread would need this thread's core for that, this drives the engine until nothing
+  /// has been sent for 20 µs, and for 100 µs at most. Returns whether any frame has been answered.
   bool attend();
   Status wait(Handle handle);
   /// Drives the engine until `done`, which runs with no lock of the engine held. It is asked again

@@ -93,7 +93,8 @@ std::string Flow::place_of(std::string_view operand) const {
   constexpr std::array registers{"%rax", "%rbx", "%rcx", "%rdx", "%rsi", "%rdi",
                                  "%rbp", "%r8",  "%r12", "%r13", "%r14", "%r15"};
   if (std::ranges::count(registers, place) != 0) return place != frame_ ? place : "";
-  const std::string_view base = operand.substr(std::min(operand.size(), operand.find_first_not_of("-0123456789")));
+  const std::string_view base =
+      operand.substr(std::min(operand.size(), operand.find_first_not_of("-0123456789")));
   return base == fmt::format("({})", frame_) ? place : "";
 }
 
@@ -158,8 +159,8 @@ bool Flow::add_arithmetic(const Statement& statement, Arithmetic arithmetic) {
   fold_ = {arithmetic, is_reversed};
   const std::string_view other = operands[is_reversed ? 1 : 0];
   const char* const move = other.starts_with('%') ? "movaps" : bytes_ == 8 ? "movsd" : "movss";
-  first_run_ += fmt::format("{}{} {}, {}; ", operands.size() == 3 ? "v" : "", move, other,
-                            operands.back());
+  first_run_ +=
+      fmt::format("{}{} {}, {}; ", operands.size() == 3 ? "v" : "", move, other, operands.back());
   return write(operands.back(), {std::string(result)}, bytes_);
 }
 

@@ -13,14 +13,12 @@ static struct {
 } words;
 
 #define PRAGMA(text) _Pragma(#text)
-#define FORM(name, Number, word, statement)                                   \
-  __attribute__((noipa)) static void name##_atomic(Number* word, Number x) {  \
-    PRAGMA(omp atomic)                                                        \
-    statement;                                                                \
-  }                                                                           \
-  __attribute__((noipa)) static void name##_plain(Number* word, Number x) {   \
-    statement;                                                                \
-  }
+#define FORM(name, Number, word, statement)                                  \
+  __attribute__((noipa)) static void name##_atomic(Number* word, Number x) { \
+    PRAGMA(omp atomic)                                                       \
+    statement;                                                               \
+  }                                                                          \
+  __attribute__((noipa)) static void name##_plain(Number* word, Number x) { statement; }
 
 FORM(add, double, word, *word += x)
 FORM(subtract, double, word, *word -= x)
@@ -44,19 +42,20 @@ __attribute__((noipa)) static int swap_if_like_other(double x) {
   double guess;
   __atomic_load(&words.other, &guess, __ATOMIC_RELAXED);
   double next = guess + x;
-  return __atomic_compare_exchange(&words.wide, &guess, &next, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return __atomic_compare_exchange(&words.wide, &guess, &next, 0, __ATOMIC_RELAXED,
+                                   __ATOMIC_RELAXED);
 }
 
 static int updates;
 
-#define CHECK(name, word, x)                                 \
-  do {                                                       \
-    __typeof__(word) expected = word;                        \
-    name##_plain(&expected, x);                              \
-    name##_atomic(&(word), x);                               \
-    ++updates;                                               \
-    if (memcmp(&expected, &(word), sizeof expected) != 0)    \
-      printf(#name " gave %a, not %a\n", word, expected);    \
+#define CHECK(name, word, x)                              \
+  do {                                                    \
+    __typeof__(word) expected = word;                     \
+    name##_plain(&expected, x);                           \
+    name##_atomic(&(word), x);                            \
+    ++updates;                                            \
+    if (memcmp(&expected, &(word), sizeof expected) != 0) \
+      printf(#name " gave %a, not %a\n", word, expected); \
   } while (0)
 
 static void update(void) {
