@@ -62,8 +62,8 @@ TEST(Rewriter, FoldsAnUpdateOnlyIfItsCodeCanRunTwice) {
   EXPECT_TRUE(has(update_after("movq %r12, %rdi"), "movsd 8(%rsp), %xmm1; movq %rbx, 24(%rsp)"));
   for (const char* const obstacle :
        {"movq %rax, (%r12)", "movq %rax, 8(%rsp)", "movl %eax, 12(%rsp)", "movl %ebx, %ebx",
-        "movq %r12, %rdi\nmovq %rax, %r12", "movq %r13, %r10", "jne .L9", "movq %rax, -8(%rbp)",
-        "#(insn (mem/v:DI (reg)))\nmovq 16(%rsp), %rsi"})
+        "movq %r12, %rdi\nmovq %rax, %r12", "movq %r13, %r10", "jne .L9", "movq %rax, %rdi",
+        "movq %rax, -8(%rbp)", "#(insn (mem/v:DI (reg)))\nmovq 16(%rsp), %rsi"})
     EXPECT_FALSE(has(update_after(obstacle), "edgedsm_fold")) << obstacle;
 }
 

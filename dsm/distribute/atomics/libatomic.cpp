@@ -11,7 +11,7 @@ namespace edgedsm::distribute {
 struct Folded {
   std::uint64_t old;
   /// If this is zero the word has only been loaded, and the program's own loop goes on.
-  std::uint64_t is_done = 0;
+  std::uint64_t is_done;
 };
 
 namespace {
@@ -55,11 +55,11 @@ Folded fold(Word* object, std::uint64_t doubts, Word operand, int order, std::ui
             Word* loaded) {
   if (doubts != 0 || loaded != object ||
       reinterpret_cast<std::uintptr_t>(object) % sizeof(Word) != 0)
-    return {load(loaded, __ATOMIC_ACQUIRE)};
+    return {load(loaded, __ATOMIC_ACQUIRE), 0};
   const Extent* const extent = this_node.nodes == 1 ? nullptr : this_node.extents->find(object);
-  if (extent == nullptr) return {perform_near<Verb::load, Word>(object, 0, 0)};
+  if (extent == nullptr) return {perform_near<Verb::load, Word>(object, 0, 0), 0};
   if (Word old = 0; try_direct<Verb::load, Word>(*extent, object, Ordering::relaxed, 0, 0, old))
-    return {old};
+    return {old, 0};
   return {static_cast<Word>(perform_far(object, sizeof(Word), Verb::fold, ordering_of(order),
                                         operand, FloatFold::here(rewritten::Fold::of(code)).code)),
           1};

@@ -86,7 +86,7 @@ class Flow {
 
 std::string Flow::place_of(std::string_view operand) const {
   std::string place(operand);
-  if (operand.starts_with("%xmm")) return place;
+  if (operand.starts_with("%xmm") && !operand.ends_with('}')) return place;
   if (operand.starts_with("%e")) place[1] = 'r';
   if (operand.starts_with("%r") && std::isdigit(operand[2]) != 0 && operand.ends_with('d'))
     place.pop_back();
@@ -186,7 +186,14 @@ std::optional<std::string> Flow::replacement() const {
     if (!place.starts_with('%') && holds(value, loaded))
       checks += fmt::format("lea {},%r8; cmp %r8,%rsi; je 73305f; ", place);
   }
-  if (!values_.contains("%rdx") || !holds(values_.at("%rdx"), result) || checks.empty() ||
+  const auto name_in = [&](const char* place) {
+    return values_.contains(place) ? values_.at(place).name : "";
+  };
+  // The first run has neither of these two values.
+  for (const char* const argument : {"%rdi", "%rsi", "%rcx"}) {
+    if (name_in(argument) == loaded || name_in(argument) == result) return std::nullopt;
+  }
+  if (name_in("%rdx") != result || !holds(values_.at("%rdx"), result) || checks.empty() ||
       !can_run_twice())
     return std::nullopt;
   // The program's own code is still there, for the cases that the library leaves to it.

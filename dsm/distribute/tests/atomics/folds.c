@@ -4,7 +4,6 @@
 #include <math.h>
 #include <omp.h>
 #include <stdio.h>
-#include <string.h>
 
 static struct {
   _Alignas(4096) double wide;
@@ -12,22 +11,22 @@ static struct {
   float narrow;
 } words;
 
-#define PRAGMA(text) _Pragma(#text)
-#define FORM(name, Number, word, statement)                                  \
-  __attribute__((noipa)) static void name##_atomic(Number* word, Number x) { \
-    PRAGMA(omp atomic)                                                       \
-    statement;                                                               \
-  }                                                                          \
-  __attribute__((noipa)) static void name##_plain(Number* word, Number x) { statement; }
+#define FORM(name, number, statement)                                                            \
+  __attribute__((noinline)) void name##_atomic(__typeof__(number)* word, __typeof__(number) x) { \
+    _Pragma("omp atomic") statement; /* NOLINT(bugprone-macro-parentheses) */                    \
+  }                                                                                              \
+  __attribute__((noinline)) void name##_plain(__typeof__(number)* word, __typeof__(number) x) {  \
+    (statement);                                                                                 \
+  }
 
-FORM(add, double, word, *word += x)
-FORM(subtract, double, word, *word -= x)
-FORM(subtract_from, double, word, *word = x - *word)
-FORM(multiply, double, word, *word *= x)
-FORM(narrow_add, float, word, *word += x)
-FORM(narrow_subtract_from, float, word, *word = x - *word)
+FORM(add, 0.0, *word += x)
+FORM(subtract, 0.0, *word -= x)
+FORM(subtract_from, 0.0, *word = x - *word)
+FORM(multiply, 0.0, *word *= x)
+FORM(narrow_add, 0.0F, *word += x)
+FORM(narrow_subtract_from, 0.0F, *word = x - *word)
 
-__attribute__((noipa)) static double captured_add(double x) {
+__attribute__((noinline)) double captured_add(double x) {
   double before;
 #pragma omp atomic capture
   {
@@ -38,7 +37,7 @@ __attribute__((noipa)) static double captured_add(double x) {
 }
 
 /* It looks like an update, but the guess comes from another word. */
-__attribute__((noipa)) static int swap_if_like_other(double x) {
+__attribute__((noinline)) int swap_if_like_other(double x) {
   double guess;
   __atomic_load(&words.other, &guess, __ATOMIC_RELAXED);
   double next = guess + x;
@@ -48,14 +47,13 @@ __attribute__((noipa)) static int swap_if_like_other(double x) {
 
 static int updates;
 
-#define CHECK(name, word, x)                              \
-  do {                                                    \
-    __typeof__(word) expected = word;                     \
-    name##_plain(&expected, x);                           \
-    name##_atomic(&(word), x);                            \
-    ++updates;                                            \
-    if (memcmp(&expected, &(word), sizeof expected) != 0) \
-      printf(#name " gave %a, not %a\n", word, expected); \
+#define CHECK(name, word, x)                                                    \
+  do {                                                                          \
+    __typeof__(word) expected = word;                                           \
+    name##_plain(&expected, x);                                                 \
+    name##_atomic(&(word), x);                                                  \
+    ++updates;                                                                  \
+    if (expected != (word)) printf(#name " gave %a, not %a\n", word, expected); \
   } while (0)
 
 static void update(void) {
