@@ -63,7 +63,6 @@ class EndpointFabric final : public Fabric {
 
   multiedge::Status test(Handle handle) override { return endpoint_.test(handle); }
   void flush() override { endpoint_.flush(); }
-  bool attend() override { return endpoint_.attend(); }
   void glance() override { endpoint_.glance(); }
   void throttle() override { endpoint_.throttle(); }
   multiedge::Statistics statistics() const override { return endpoint_.statistics(); }

@@ -61,10 +61,6 @@ class Host final : public Fabric, public Waiter {
   multiedge::Status test(Handle handle) override { return node_.test(handle); }
   void flush() override;
   void glance() override { fibers_.pause(); }
-  bool attend() override {
-    flush();
-    return true;
-  }
   void throttle() override;
   multiedge::Statistics statistics() const override { return pump_.statistics(); }
 

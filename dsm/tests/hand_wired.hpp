@@ -111,7 +111,6 @@ class Host final : public Fabric, public Waiter, public Probe {
   multiedge::Status test(Handle /*handle*/) override { return multiedge::Status::ok; }
   void flush() override {}
   void glance() override {}
-  bool attend() override { return false; }
   void throttle() override {}
   multiedge::Statistics statistics() const override { return {}; }
 

@@ -146,8 +146,6 @@ void Endpoint::glance() {
   if (engine_->is_connected()) engine_->progress().glance();
 }
 
-bool Endpoint::attend() { return engine_->is_connected() && engine_->progress().attend(); }
-
 Status Endpoint::wait(Handle handle) { return engine_->wait(handle); }
 
 void Endpoint::wait_until(Predicate done) {

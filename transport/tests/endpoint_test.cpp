@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "cluster.hpp"
-#include "driver/threads/placement.hpp"
 #include "link/system.hpp"
 
 namespace multiedge::test {
@@ -275,32 +274,6 @@ TEST(Endpoint, ARestingThreadLooksOnlyWhenItsConditionHolds) {
       endpoint.write(node.next(), in_heap(0), bytes_of(round), Flags::copy);
       if (node.rank() == 0) endpoint.wait_until([&] { return node.word(0) == round; });
     }
-  });
-}
-
-TEST(Endpoint, AThreadThatAttendsAnswersAPeerAndLeavesAgain) {
-  if (usable_cpus() < 2) GTEST_SKIP() << "a thread attends only if each worker has a CPU";
-  Cluster cluster;
-  cluster.config.bind_threads = false;
-  cluster.run([](Member& node) {
-    Endpoint& endpoint = node.endpoint;
-    endpoint.connect();
-    const auto tell_peer = [&] {
-      endpoint.write(node.next(), in_heap(0), bytes_of(std::uint64_t{1}), Flags::copy);
-    };
-    if (node.rank() == 0) {
-      // The receive thread may be first to any one request.
-      bool has_answered = false;
-      for (int turn = 0; turn < 100'000 && !has_answered; ++turn) has_answered = endpoint.attend();
-      EXPECT_TRUE(has_answered);
-      tell_peer();
-      endpoint.wait_until([&] { return node.word(0) == 1; });
-      EXPECT_FALSE(endpoint.attend() && endpoint.attend() && endpoint.attend());
-      return;
-    }
-    std::array<std::byte, 8> word{};
-    while (node.word(0) == 0) endpoint.wait(endpoint.read(node.next(), in_heap(8), word));
-    tell_peer();
   });
 }
 

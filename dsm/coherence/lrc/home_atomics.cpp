@@ -108,25 +108,14 @@ HomeAtomics::Attempt HomeAtomics::try_at_home(ProgramView::Place place,
     if (!delegations_.delegate(page)) {
       delegations_.is_next(page, tables_.self);
       // Only a fault brings a lent page back.
-      attempt.is_inside = tables_.tuning.loans && (pages_.is_lent(page) || !is_watched(place));
+      attempt.is_inside = tables_.tuning.loans && (pages_.is_lent(page) || !parked_.has_any(page));
       attempt.is_inside ? direct_.open_and_enter(page, false)
                         : void(attempt.old = run_here(place, operation));
     }
   }
-  if (attempt.old && operation.changes(*attempt.old)) wake_spinners(place);
+  if (attempt.old && operation.changes(*attempt.old)) parked_.run_due(place);
   if (!attempt.is_inside && !attempt.old) recall(page);
   return attempt;
-}
-
-bool HomeAtomics::is_watched(ProgramView::Place place) {
-  return word_at(place) == polled_word_ || parked_.has_any(place.page);
-}
-
-// A peer that has waited for the word goes on with atomics and flushes of its own. If this thread
-// began to compute first, each of those would wait for it, and the two would take turns.
-void HomeAtomics::wake_spinners(ProgramView::Place place) {
-  parked_.run_due(place);
-  if (word_at(place) == polled_word_ && !messenger_.fabric().attend()) polled_word_ = no_word;
 }
 
 void HomeAtomics::recall(Page page) {
@@ -207,7 +196,6 @@ void HomeAtomics::serve(const Request& request) {
                 delegations_.delegate_to(page, asker, request.is_eager);
     if (!delegates) {
       const bool may_park = request.patience.time != Duration::zero() && direct_.close(page);
-      if (may_park) polled_word_ = word_at(request.place);
       direct_.note_peers_atomic();
       old = run_here(request.place, operation);
       const bool is_idle = old && !operation.changes(*old);

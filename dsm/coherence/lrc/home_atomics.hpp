@@ -57,10 +57,6 @@ class HomeAtomics final : public AtomicProtocol {
   /// Needs the page's lock. Whether the page has been spilled since the asker looked, or is being.
   bool has_left(Page page) const;
   Attempt try_at_home(ProgramView::Place place, const AtomicOperation& operation);
-  /// Needs the page's lock. Whether the home must see its own threads' stores to the word.
-  bool is_watched(ProgramView::Place place);
-  /// For a word that a thread of the home has changed.
-  void wake_spinners(ProgramView::Place place);
   Attempt ask(NodeId home, ProgramView::Place place, const AtomicOperation& operation,
               Ordering order);
   std::uintptr_t word_at(ProgramView::Place place) const {
@@ -96,9 +92,6 @@ class HomeAtomics final : public AtomicProtocol {
   /// The page that was delegated to this node last.
   std::atomic<Page> last_delegated_{};
   std::atomic<bool> has_been_delegate_{false};
-  /// The last word of this home's that a peer has been seen to spin on.
-  static constexpr std::uintptr_t no_word = UINTPTR_MAX;
-  std::atomic<std::uintptr_t> polled_word_{no_word};
 };
 
 }  // namespace edgedsm::lrc

@@ -66,7 +66,6 @@ class Fabric {
   virtual multiedge::Status test(Handle handle) = 0;
   virtual void flush() = 0;
   virtual void glance() = 0;
-  virtual bool attend() = 0;
   virtual void throttle() = 0;
   virtual multiedge::Statistics statistics() const = 0;
 };

@@ -236,28 +236,6 @@ void Progress::take_glance() {
   note_serving(monotonic_now() - now);
 }
 
-bool Progress::attend() {
-  // A peer's next request comes a round trip after the answer to its last.
-  constexpr Time quiet = 20us;
-  constexpr Time longest = 100us;
-  if (!plan_.moderated || plan_.has_spare_core || node_.is_calling_back()) return false;
-  const KeepErrno keep;
-  const Time start = monotonic_now();
-  relief_.begin_wait(start);
-  node_.release();
-  bool has_answered = false;
-  Time now = start;
-  for (Time sent_at = start; now - sent_at < quiet && now - start < longest;) {
-    const Pump::Outcome outcome = drive(stations_[0], now, false);
-    now = monotonic_now();
-    if (outcome.sent) sent_at = now;
-    has_answered |= outcome.received && outcome.sent;
-  }
-  relief_.end_wait(now);
-  note_serving(now - start);
-  return has_answered;
-}
-
 void Progress::wait_until(Predicate done) {
   const KeepErrno keep;
   const bool done_already = done();

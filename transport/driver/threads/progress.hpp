@@ -69,7 +69,6 @@ class Progress {
   void glance() {
     if (relief_.wants_glances()) take_glance();
   }
-  bool attend();
   void wait_until(Predicate done);
   void rest_until(Predicate done);
   void wake();

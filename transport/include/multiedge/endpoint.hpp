@@ -131,10 +131,6 @@ class Endpoint {
   /// For a busy thread to call often. While frames keep coming it drives the engine now and then,
   /// which spares the receive thread its wake-ups; otherwise it costs next to nothing.
   void glance();
-  /// For a thread that is about to compute, and expects a peer to ask for something at once. If the
-  /// receive thread would need this thread's core for that, this drives the engine until nothing
-  /// has been sent for 20 µs, and for 100 µs at most. Returns whether any frame has been answered.
-  bool attend();
   Status wait(Handle handle);
   /// Drives the engine until `done`, which runs with no lock of the engine held. It is asked again
   /// whenever an operation has been performed here or has completed, and after `wake`.
