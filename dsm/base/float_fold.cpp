@@ -7,8 +7,6 @@
 namespace edgedsm {
 namespace {
 
-using rewritten::Arithmetic;
-
 /// A code has the modes in its low half.
 constexpr int mode_bits = 16;
 /// A trap must come in the program's thread, which repeats the arithmetic.
@@ -22,32 +20,14 @@ std::uint32_t modes_and_flags() { return 0; }
 void set_modes_and_flags(std::uint32_t /*bits*/) {}
 #endif
 
-template <class Number>
-Number compute(Arithmetic arithmetic, Number left, Number right) {
-  switch (arithmetic) {
-    case Arithmetic::add:
-      return left + right;
-    case Arithmetic::subtract:
-      return left - right;
-    case Arithmetic::multiply:
-      return left * right;
-    case Arithmetic::maximum:
-      return left > right ? left : right;
-    case Arithmetic::minimum:
-      break;
-  }
-  return left < right ? left : right;
-}
-
 template <class Number, class Word>
 Word apply_as(std::uint32_t code, Word old, Word operand) {
-  const auto [arithmetic, is_reversed] = rewritten::Fold::of(code >> mode_bits);
   const std::uint32_t own = modes_and_flags();
   set_modes_and_flags(static_cast<std::uint16_t>(code));
   // The compiler may move arithmetic past the changes of mode, but not these accesses.
-  const volatile auto left = std::bit_cast<Number>(is_reversed ? operand : old);
-  const volatile auto right = std::bit_cast<Number>(is_reversed ? old : operand);
-  const volatile auto result = compute<Number>(arithmetic, left, right);
+  const volatile auto word = std::bit_cast<Number>(old);
+  const volatile auto other = std::bit_cast<Number>(operand);
+  const volatile auto result = compute<Number>(rewritten::Fold::of(code >> mode_bits), word, other);
   set_modes_and_flags(own);
   return std::bit_cast<Word>(Number{result});
 }

@@ -7,6 +7,26 @@
 
 namespace edgedsm {
 
+/// The word's new value, in the calling thread's modes.
+template <class Number>
+Number compute(rewritten::Fold fold, Number word, Number operand) {
+  const Number left = fold.is_reversed ? operand : word;
+  const Number right = fold.is_reversed ? word : operand;
+  switch (fold.arithmetic) {
+    case rewritten::Arithmetic::add:
+      return word + operand;
+    case rewritten::Arithmetic::subtract:
+      return left - right;
+    case rewritten::Arithmetic::multiply:
+      return word * operand;
+    case rewritten::Arithmetic::maximum:
+      return left > right ? left : right;
+    case rewritten::Arithmetic::minimum:
+      break;
+  }
+  return left < right ? left : right;
+}
+
 /// The thread's rounding mode and its treatment of subnormal numbers travel with the operation, so
 /// the result is the one that the thread itself would have had. Only x86-64 programs ask for these.
 struct FloatFold {

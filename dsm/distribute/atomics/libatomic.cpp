@@ -49,20 +49,52 @@ bool compare_exchange(Word* object, Word* expected, Word value, int success, int
   return old == wanted;
 }
 
+/// The program's own loop, from a value that the word has had. Returns the one that it replaced.
+template <class Word>
+Word update(Word old, Word operand, std::uint32_t code, const auto& compare_swap) {
+  using Number = std::conditional_t<sizeof(Word) == sizeof(double), double, float>;
+  for (;;) {
+    const Number next = compute(rewritten::Fold::of(code), std::bit_cast<Number>(old),
+                                std::bit_cast<Number>(operand));
+    const Word seen = compare_swap(std::bit_cast<Word>(next), old);
+    if (seen == old) return old;
+    old = seen;
+  }
+}
+
+template <class Word>
+[[gnu::noinline]] Folded fold_among_nodes(Word* object, std::uint64_t doubts, Word operand,
+                                          int order, std::uint32_t code, Word* loaded) {
+  if (doubts != 0) return {load(loaded, __ATOMIC_ACQUIRE), 0};
+  const Extent* const extent = this_node.extents->find(object);
+  if (extent == nullptr) return {perform_near<Verb::load, Word>(object, 0, 0), 0};
+  if (Word old = 0; try_direct<Verb::load, Word>(*extent, object, Ordering::relaxed, 0, 0, old)) {
+    const auto compare_swap = [&](Word next, Word expected) {
+      Word seen = 0;
+      if (try_direct<Verb::compare_swap>(*extent, object, ordering_of(order), next, expected, seen))
+        return seen;
+      return perform_among_nodes<Verb::compare_swap>(object, order, next, expected);
+    };
+    return {update(old, operand, code, compare_swap), 1};
+  }
+  const FloatFold far = FloatFold::here(rewritten::Fold::of(code));
+  return {static_cast<Word>(
+              perform_far(object, sizeof(Word), Verb::fold, ordering_of(order), operand, far.code)),
+          1};
+}
+
 /// `doubts` is zero if the load was relaxed, and the compare-and-swap expects the loaded value.
 template <class Word>
 Folded fold(Word* object, std::uint64_t doubts, Word operand, int order, std::uint32_t code,
             Word* loaded) {
-  if (doubts != 0 || loaded != object ||
-      reinterpret_cast<std::uintptr_t>(object) % sizeof(Word) != 0)
-    return {load(loaded, __ATOMIC_ACQUIRE), 0};
-  const Extent* const extent = this_node.nodes == 1 ? nullptr : this_node.extents->find(object);
-  if (extent == nullptr) return {perform_near<Verb::load, Word>(object, 0, 0), 0};
-  if (Word old = 0; try_direct<Verb::load, Word>(*extent, object, Ordering::relaxed, 0, 0, old))
-    return {old, 0};
-  return {static_cast<Word>(perform_far(object, sizeof(Word), Verb::fold, ordering_of(order),
-                                        operand, FloatFold::here(rewritten::Fold::of(code)).code)),
-          1};
+  const auto address = reinterpret_cast<std::uintptr_t>(object);
+  doubts |= (address ^ reinterpret_cast<std::uintptr_t>(loaded)) | address % sizeof(Word);
+  if (doubts != 0 || this_node.nodes != 1)
+    return fold_among_nodes(object, doubts, operand, order, code, loaded);
+  const auto compare_swap = [&](Word next, Word expected) {
+    return perform_near<Verb::compare_swap>(object, next, expected);
+  };
+  return {update(perform_near<Verb::load, Word>(object, 0, 0), operand, code, compare_swap), 1};
 }
 
 /// Calls `use` with the object as a word, if it is one.

@@ -67,7 +67,8 @@ def test_a_floating_point_update_is_exact_and_takes_one_round_trip(build, option
     done = run("-n", 2, "--loans", "off", program)
     assert done.stdout == "19\n"
     assert done.stats["nodes"][1]["dsm"]["remote_atomics"] == (19 if X86 else 38)
-    assert run("-n", 2, program, "with the other cases").stdout == "19\n"
+    for layout in (["-n", 2], ["-n", 1, "-t", 2]):
+        assert run(*layout, program, "with the other cases").stdout == "19\n"
 
 
 def test_a_thread_that_spins_on_a_remote_word_seldom_asks(build):
