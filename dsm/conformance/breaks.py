@@ -242,7 +242,9 @@ OPTIMISATIONS = [
         "distance == 1 && note_",
     ),
     lrc("fork-unreleased", "lrc", "if («tables_.self == NodeId{0}») release()", "false"),
-    Mutant("fold-without-operand", "base/float_fold.cpp", "std::bit_cast<Number>(«operand»);", "old"),
+    Mutant(
+        "fold-without-operand", "base/float_fold.cpp", "std::bit_cast<Number>(«operand»);", "old"
+    ),
     Mutant(
         "fork-counted-as-release",
         "sync/barriers.cpp",
